@@ -140,6 +140,10 @@ void check_distinct_outputs(const Job& job) {
       const std::string& path = point.arguments[i];
       if (!option.starts_with("--") || !is_output_option(option.substr(2))) continue;
       if ((path.starts_with('/') || path.starts_with("../")) && !shared.insert(path).second) {
+        if (job.repeat > 1) {
+          job.file.root["repeat"].refuse(
+              fmt::format("each repeat would write {}; use a relative path", path));
+        }
         job.file.root[job.is_sweep ? "sweep" : "options"].refuse(fmt::format(
             "{} would be written twice; use a relative path, or put a {{{{name}}}} in it", path));
       }

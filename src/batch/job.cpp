@@ -95,6 +95,19 @@ Words read_setup(const Job& job, const YamlNode& first_point) {
   return setup;
 }
 
+/// The sweep's values for each point. The repeats of a point are adjacent.
+std::vector<YamlNode> values_of_points(const YamlNode& root, size_t repeat) {
+  const std::vector<YamlNode> swept =
+      root["sweep"] ? expand_sweep(root["sweep"]) : std::vector<YamlNode>(1);
+  if (swept.size() * repeat > most_points) {
+    root["repeat"].refuse(fmt::format("with the sweep's {} points, that is more than {} in all",
+                                      swept.size(), most_points));
+  }
+  std::vector<YamlNode> repeated;
+  for (const YamlNode& values : swept) repeated.insert(repeated.end(), repeat, values);
+  return repeated;
+}
+
 }  // namespace
 
 std::string Point::label() const {
@@ -111,13 +124,13 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
   name = root["name"] ? root["name"].line() : fit_for_a_file(file.path.stem());
   workload = root["workload"].scalar;
   launches_ranks = root["launch"].scalar != "once";
-  is_sweep = static_cast<bool>(root["sweep"]);
+  if (const YamlNode& node = root["repeat"]) repeat = node.count(1, most_points);
+  is_sweep = root["sweep"] || repeat > 1;
   if (const YamlNode& node = root["max_parallel"]) max_parallel = node.count(1, most_points);
   if (const YamlNode& node = root["max_restarts"]) max_restarts = node.count(0, most_restarts);
   modules = merge_modules(site.modules, root["modules"]);
 
-  const std::vector<YamlNode> swept =
-      is_sweep ? expand_sweep(root["sweep"]) : std::vector<YamlNode>(1);
+  const std::vector<YamlNode> swept = values_of_points(root, repeat);
   setup = read_setup(*this, swept.front());
 
   // Points are numbered part by part, so that a point's number is its index in its array.

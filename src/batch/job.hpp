@@ -6,7 +6,7 @@
 
 namespace gpubatch::batch {
 
-/// One run of the program: a point of a sweep, or the whole of a job that has none.
+/// One run of the program: a point of a sweep, a repeat of one, or the whole of a plain job.
 struct Point {
   /// The sweep's keys and values.
   YamlNode values;
@@ -37,7 +37,9 @@ struct Job {
   /// Empty for a command.
   std::string workload;
   bool launches_ranks = true;
+  /// Whether each point has a folder of its own, as with a sweep or repeats.
   bool is_sweep = false;
+  size_t repeat = 1;
   size_t max_parallel = 0;
   size_t max_restarts = 0;
   Words modules;

@@ -99,8 +99,8 @@ JobFile parse_job_file(const std::string& text, const std::filesystem::path& pat
     entry.key_place.refuse(fmt::format("'{}' belongs under 'resources'", entry.key));
   }
   root.allow_keys({"name", "workload", "command", "launch", "inputs", "options", "resources",
-                   "modules", "env", "setup", "directives", "sweep", "max_parallel", "max_restarts",
-                   "save_margin", "expect"});
+                   "modules", "env", "setup", "directives", "sweep", "repeat", "max_parallel",
+                   "max_restarts", "save_margin", "expect"});
   check_program(root, workloads);
   check_env(root["env"]);
   if (const YamlNode& margin = root["save_margin"]) read_walltime(margin);

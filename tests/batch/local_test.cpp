@@ -91,6 +91,19 @@ TEST_F(Local, ASweepRunsOnPastAFailure) {
   EXPECT_EQ(run("gpubatch render job.yaml | bash").status, 7);
 }
 
+TEST_F(Local, RepeatsAreAdjacentPointsWithOneLabel) {
+  const std::string job = "command: [sh, -c, 'echo $0 >seen', '{{n}}']\nlaunch: once\n";
+  ASSERT_EQ(submit(job + "sweep: {n: [a, b]}\nrepeat: 2", "").status, 0);
+  EXPECT_EQ(ok("cat run/point-[0-3]/seen"), "a\na\nb\nb\n");
+  EXPECT_EQ(ok("grep -o 'n=[ab]' run/run.json"), "n=a\nn=a\nn=b\nn=b\n");
+
+  ASSERT_EQ(submit("command: [touch, seen]\nlaunch: once", "--set repeat=3").status, 0);
+  EXPECT_EQ(ok("cd run; echo */seen"), "point-0/seen point-1/seen point-2/seen\n");
+  EXPECT_THAT(refusal(job + "sweep: {n: [a, b]}\nrepeat: 501"), HasSubstr("more than 1000"));
+  EXPECT_THAT(refusal(cov_job() + "repeat: 2", "--set options.output=../c.npy"),
+              HasSubstr("each repeat would write ../c.npy"));
+}
+
 TEST_F(Local, OnlyTheRecordMeansSuccess) {
   const std::string job = "command: [touch, started]\nlaunch: once\n";
   for (const char* line : {"'false'", "'false && true'", "exit 0"}) {

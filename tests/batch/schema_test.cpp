@@ -83,7 +83,7 @@ TEST_F(Schema, AgreesOnJobs) {
   };
   expect_both(
       "job",
-      jobs({"launch: once", "max_restarts: 3\nsave_margin: 5m", "x-anything: [1]",
+      jobs({"launch: once", "repeat: 3", "max_restarts: 3\nsave_margin: 5m", "x-anything: [1]",
             "env: {A: 1, B: null}", "sweep: [{a: 1}, {a: b}]",
             "sweep: {a: [1, 2]}\nmax_parallel: 1", "expect: {a: 1, b: {value: 2, rtol: 1e-9}}",
             "resources: {walltime: 1-12:00:00, memory_per_rank: 1.5GiB}",
@@ -101,6 +101,8 @@ TEST_F(Schema, AgreesOnJobs) {
             "sweep: {}",
             "sweep: {a: 1}",
             "sweep: [1]",
+            "repeat: 0",
+            "repeat: 1001",
             "max_parallel: 0",
             "max_restarts: -1",
             "save_margin: 30",
