@@ -27,6 +27,9 @@ inline double best_of(int runs, const std::function<void()>& run) {
   return best;
 }
 
+/// "read" is the best of several passes, and "read-once" the one that a cold cache allows.
+inline int passes_of(const std::string& mode) { return mode == "read-once" ? 1 : 4; }
+
 /// Threads take the pieces of the files in turn, and call `read(thread, file, bytes)`.
 inline void share_pieces(const Arguments& paths, size_t threads, size_t piece_bytes,
                          const std::function<void(size_t, const File&, Range)>& read) {

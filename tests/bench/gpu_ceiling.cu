@@ -1,4 +1,5 @@
 // gpubatch-ceiling-gpu read FILE...   the seconds of a plain threaded read to the GPU
+// gpubatch-ceiling-gpu read-once FILE...   of its first pass
 // gpubatch-ceiling-gpu sum BYTES      of cub::DeviceReduce::Sum over that much float32
 // gpubatch-ceiling-gpu copy BYTES     of a copy on the GPU that reads and writes that much in all
 // gpubatch-ceiling-gpu popcount BITS of 1024 queries against 1e8 codes of 64 or 256 bits
@@ -13,14 +14,14 @@
 namespace gpubatch::bench {
 namespace {
 
-double time_read(const Arguments& paths, size_t threads) {
+double time_read(const Arguments& paths, size_t threads, int passes) {
   constexpr size_t piece_bytes = 4 * mib;
   const HostBuffer host(2 * threads * piece_bytes);
   const gpu::Pin pin(host.data(), 2 * threads * piece_bytes);
   const gpu::DeviceBuffer device(2 * threads * piece_bytes);
   const std::vector<gpu::Stream> streams(2 * threads);
   std::vector<size_t> turns(threads);
-  return best_of(4, [&] {
+  return best_of(passes, [&] {
     share_pieces(paths, threads, piece_bytes, [&](size_t thread, const File& file, Range bytes) {
       const size_t slot = 2 * thread + turns[thread]++ % 2;
       std::byte* staged = host.data() + slot * piece_bytes;
@@ -86,9 +87,12 @@ double measure_on_gpu(const Arguments& arguments) {
   if (arguments.size() < 2)
     throw InputError("usage: read FILE... | sum BYTES | copy BYTES | popcount BITS");
   gpu::use_device(0);
-  if (arguments[0] == "read") {
+  if (arguments[0].starts_with("read")) {
     const Arguments paths(arguments.begin() + 1, arguments.end());
-    return std::min({time_read(paths, 8), time_read(paths, 12), time_read(paths, 16)});
+    const int passes = passes_of(arguments[0]);
+    if (passes == 1) return time_read(paths, 12, passes);
+    return std::min(
+        {time_read(paths, 8, passes), time_read(paths, 12, passes), time_read(paths, 16, passes)});
   }
 
   const gpu::Stream stream;

@@ -19,6 +19,10 @@ class Timing:
     record: Record
     seconds: dict[str, float]
 
+    @property
+    def peak_bytes(self) -> int:
+        return int(self.record["ranks"][0]["peak_host_bytes"])
+
 
 @dataclass
 class Bench:
@@ -41,8 +45,9 @@ class Bench:
             sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
         return done.stdout, time.perf_counter() - start
 
-    def product(self, arguments: str, runs: int | None = None) -> Timing:
-        command = f"mpirun -n 1 gpubatch {arguments} --device {self.device} --json".split()
+    def product(self, arguments: str, runs: int | None = None, ranks: int = 1) -> Timing:
+        launcher = "mpirun -n 1" if ranks == 1 else f"mpirun --oversubscribe -n {ranks}"
+        command = f"{launcher} gpubatch {arguments} --device {self.device} --json".split()
         samples = []
         for _ in range(runs or self.runs):
             output, wall = self.execute(*command)
@@ -52,7 +57,8 @@ class Bench:
                 seconds | {"process": wall, "work": seconds["stream"] + seconds["reduce"]}
             )
         best = {key: min(sample[key] for sample in samples) for key in samples[0]}
-        print(arguments[:80], {key: round(value, 4) for key, value in best.items()}, flush=True)
+        phases = " ".join(f"{key} {value:.4f}" for key, value in best.items())
+        print(f"  {arguments[:60]}: {phases}", file=sys.stderr, flush=True)
         return Timing(record, best)
 
     def generate(self, name: str, shape: str, dtype: str = "float32", seed: int = 0) -> None:
@@ -78,25 +84,36 @@ class Bench:
         answer = json.loads(output)
         return Timing(answer, {"work": answer["seconds"], "process": wall})
 
-    def within(self, case: str, ours: float, ceiling: str, theirs: float, target: float) -> None:
+    def within(
+        self, case: str, ours: float, ceiling: str, theirs: float, target: float | None = None
+    ) -> None:
         """Adds a row for our time over a ceiling's, which on a GPU should be at most `target`."""
         ratio = ours / theirs
-        judged = verdict(target, ratio <= target) if self.on_gpu else ""
-        self._add(case, ours, ceiling, theirs, f"{ratio:.2f}x its time", judged)
+        judged = verdict(f"{target:.3g}x", ratio <= target) if target and self.on_gpu else ""
+        self._add(case, in_ms(ours), ceiling, in_ms(theirs), f"{ratio:.2f}x its time", judged)
 
     def faster(
         self, case: str, ours: float, peer: str, theirs: float, target: float, on_cpu: bool = False
     ) -> None:
         """Adds a row for our speed-up over a peer, which should be at least `target`."""
         ratio = theirs / ours
-        judged = verdict(target, ratio >= target) if target and on_cpu != self.on_gpu else ""
-        self._add(case, ours, peer, theirs, f"{ratio:.2f}x faster", judged)
+        applies = target and on_cpu != self.on_gpu
+        judged = verdict(f"{target:.3g}x", ratio >= target) if applies else ""
+        self._add(case, in_ms(ours), peer, in_ms(theirs), f"{ratio:.2f}x faster", judged)
 
-    def _add(self, case: str, ours: float, other: str, theirs: float, *judgement: str) -> None:
-        times = [
-            f"{seconds * 1000:.{1 if seconds > 0.01 else 3}f} ms" for seconds in (ours, theirs)
-        ]
-        self.rows.append([case, times[0], other, times[1], *judgement])
+    def smaller(self, case: str, ours: int, peer: str, theirs: int, target: float) -> None:
+        judged = verdict(f"{target:.3g}x", theirs / ours >= target)
+        self._add(case, in_mib(ours), peer, in_mib(theirs), f"{theirs / ours:.2f}x smaller", judged)
+
+    def under(self, case: str, ours: float, limit: float | None) -> None:
+        self.note(case, in_ms(ours), verdict(f"{limit} s", ours <= limit) if limit else "")
+
+    def note(self, case: str, figure: str, judged: str = "") -> None:
+        self._add(case, figure, "", "", "", judged)
+
+    def _add(self, *row: str) -> None:
+        self.rows.append(list(row))
+        print(" | ".join(row), file=sys.stderr, flush=True)
 
     def table(self) -> str:
         rows = [["case", "gpubatch", "beside", "its figure", "ratio", "target"], *self.rows]
@@ -104,8 +121,16 @@ class Bench:
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def verdict(target: float, met: bool) -> str:
-    return f"{target:.3g}x {'met' if met else 'MISSED'}"
+def in_ms(seconds: float) -> str:
+    return f"{seconds * 1000:.{1 if abs(seconds) > 0.01 else 3}f} ms"
+
+
+def in_mib(size: int) -> str:
+    return f"{size / 2**20:.0f} MiB"
+
+
+def verdict(target: str, met: bool) -> str:
+    return f"{target} {'met' if met else 'MISSED'}"
 
 
 def require_close(what: str, ours: float, theirs: float, rtol: float) -> None:

@@ -1,10 +1,11 @@
 """What one would write instead of gpubatch: peers.py LIBRARY JOB RUNS ARGUMENT...
 
-Prints the best time, and a number by which to check the result, as JSON.
+Prints the best time, the peak memory and a number by which to check the result, as JSON.
 """
 
 import importlib
 import json
+import resource
 import sys
 import time
 from typing import Any
@@ -38,6 +39,11 @@ class Peer:
         if output:
             self.save(output, matrix)
         return float(matrix.trace())
+
+    def cov_on_host(self, path: str) -> float:
+        """For a matrix so large that fetching it is much of the work."""
+        matrix = self.xp.cov(self.load(path).T)
+        return float((matrix.get() if self.library == "cupy" else matrix).trace())
 
     def read_csv(self, path: str) -> float:
         return float(self.xp.read_csv(path, header=None, engine="c").sum().sum())
@@ -123,7 +129,8 @@ def main() -> None:
         start = time.perf_counter()
         value = work(*arguments)
         times.append(time.perf_counter() - start)
-    print(json.dumps({"seconds": min(times), "value": value}))
+    peak_bytes = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(json.dumps({"seconds": min(times), "value": value, "peak_bytes": peak_bytes}))
 
 
 if __name__ == "__main__":
