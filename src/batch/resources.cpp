@@ -27,10 +27,13 @@ Words read_nodelist(const YamlNode& node) {
 }  // namespace
 
 const Words& resource_keys() {
-  static const Words keys{
-      "nodes",    "gpus_per_node", "ranks_per_node", "cpus_per_rank", "memory_per_rank",
-      "walltime", "account",       "queue",          "qos",           "gpu_type",
-      "nodelist", "reservation",   "exclusive"};
+  static const Words keys{"nodes",          "gpus_per_node",
+                          "ranks_per_node", "ranks_without_gpus",
+                          "cpus_per_rank",  "memory_per_rank",
+                          "walltime",       "account",
+                          "queue",          "qos",
+                          "gpu_type",       "nodelist",
+                          "reservation",    "exclusive"};
   return keys;
 }
 
@@ -40,7 +43,9 @@ Resources::Resources(YamlNode written, Place fallback)
   if (const YamlNode& node = written_["nodes"]) nodes = node.count(1, most_nodes);
   if (const YamlNode& node = written_["gpus_per_node"])
     gpus_per_node = node.count(0, most_per_node);
-  ranks_per_node = std::max<size_t>(gpus_per_node, 1);
+  if (const YamlNode& node = written_["ranks_without_gpus"])
+    ranks_per_node = node.count(1, most_per_node);
+  if (gpus_per_node > 0) ranks_per_node = gpus_per_node;
   if (const YamlNode& node = written_["ranks_per_node"]) {
     ranks_per_node = node.count(1, most_per_node);
     if (gpus_per_node > 0 && ranks_per_node != gpus_per_node) {
