@@ -52,6 +52,8 @@ void apply_change(YamlNode& root, const std::string& change) {
     overlay_resources(map, layer);
   } else if (section == "sweep" && !value) {
     remove_from_sweep(map, value.key);
+  } else if (section == "expect" && !value) {
+    map.erase(value.key);
   } else {
     map.set(std::move(value));
   }

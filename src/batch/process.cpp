@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
@@ -36,6 +37,14 @@ void hide_variables(const Surroundings& surroundings) {
   }
 }
 
+/// With no signal held, whatever the parent holds, so that the session can be cancelled.
+void start_session() {
+  checked(setsid(), "start a session");
+  sigset_t none;
+  checked(sigemptyset(&none), "release signals");
+  checked(sigprocmask(SIG_SETMASK, &none, nullptr), "release signals");
+}
+
 /// The front end has one thread, so the child may allocate and throw before it execs.
 pid_t spawn(const Words& command, const Surroundings& surroundings, const File& out,
             const File& err, bool own_session) {
@@ -43,7 +52,7 @@ pid_t spawn(const Words& command, const Surroundings& surroundings, const File& 
   const pid_t child = checked(fork(), "start a process");
   if (child > 0) return child;
   try {
-    if (own_session) checked(setsid(), "start a session");
+    if (own_session) start_session();
     checked(dup2(nothing.descriptor(), STDIN_FILENO), "redirect input");
     checked(dup2(out.descriptor(), STDOUT_FILENO), "redirect output");
     checked(dup2(err.descriptor(), STDERR_FILENO), "redirect errors");

@@ -79,9 +79,14 @@ Words list_runs() {
   return folders;
 }
 
+Json read_record(const std::filesystem::path& folder) {
+  Json record = Json::parse(std::ifstream(folder / record_file), nullptr, false);
+  return record.is_object() ? record : Json();
+}
+
 std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {
   try {
-    const Json record = Json::parse(std::ifstream(folder / record_file));
+    const Json record = read_record(folder);
     const std::string status = record.at("status");
     const int usual = status == "complete" ? 0 : status == "stopped" ? stopped_status : 1;
     return Verdict{status, record.value("exit_status", usual), record.value("error", "")};

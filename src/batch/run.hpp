@@ -61,6 +61,9 @@ struct Run {
 /// The folders of the runs under runs/, by name.
 Words list_runs();
 
+/// Null if the folder holds no record that is a JSON object.
+Json read_record(const std::filesystem::path& folder);
+
 /// What a record says of how its program ended.
 struct Verdict {
   std::string status;

@@ -11,7 +11,6 @@
 #include "batch/scheduler.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
-#include "core/stopwatch.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -110,30 +109,33 @@ RunStatus status_of(const Run& run) {
   return status;
 }
 
-RunStatus wait_for(const std::filesystem::path& folder) {
+std::optional<RunStatus> Watch::look() {
   constexpr int most_failed_queries = 20;
   // A shared file system may show the record a little after the job has gone.
   constexpr int looks_for_a_record = 5;
-  const Stopwatch waited;
-  int failed_queries = 0;
-  int looks = 0;
-  while (true) {
-    const Run run = Run::load(folder);
-    double pause = std::clamp(waited.seconds() / 20, run.scheduler == "local" ? 0.05 : 0.25, 30.0);
-    try {
-      RunStatus status = status_of(run);
-      failed_queries = 0;
-      if (!status.active() &&
-          (status.deciding().state != State::lost || ++looks > looks_for_a_record)) {
-        return status;
-      }
-    } catch (const Error& error) {
-      if (++failed_queries > most_failed_queries) throw;
-      if (failed_queries == 1)
-        print_message(fmt::format("gpubatch: {}; trying again\n", error.what()));
-      pause = std::max<double>(pause, failed_queries);
+  const Run run = Run::load(folder_);
+  pause_ = std::clamp(waited_.seconds() / 20, run.scheduler == "local" ? 0.05 : 0.25, 30.0);
+  try {
+    RunStatus status = status_of(run);
+    failed_queries_ = 0;
+    if (!status.active() &&
+        (status.deciding().state != State::lost || ++looks_while_lost_ > looks_for_a_record)) {
+      return status;
     }
-    std::this_thread::sleep_for(std::chrono::duration<double>(pause));
+  } catch (const Error& error) {
+    if (++failed_queries_ > most_failed_queries) throw;
+    if (failed_queries_ == 1)
+      print_message(fmt::format("gpubatch: {}; trying again\n", error.what()));
+    pause_ = std::max<double>(pause_, failed_queries_);
+  }
+  return std::nullopt;
+}
+
+RunStatus wait_for(const std::filesystem::path& folder) {
+  Watch watch(folder);
+  while (true) {
+    if (auto status = watch.look()) return std::move(*status);
+    std::this_thread::sleep_for(std::chrono::duration<double>(watch.pause()));
   }
 }
 

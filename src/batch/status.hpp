@@ -1,6 +1,7 @@
 #pragma once
 
 #include "batch/run.hpp"
+#include "core/stopwatch.hpp"
 
 namespace gpubatch::batch {
 
@@ -33,7 +34,25 @@ struct RunStatus {
 /// Joins what the scheduler says with what the records say.
 RunStatus status_of(const Run& run);
 
-/// Returns when the run has ended. Outlasts a scheduler that does not answer for a while.
+/// Looks for the end of a run. Outlasts a scheduler that does not answer for a while.
+class Watch {
+ public:
+  explicit Watch(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  /// Nothing while the run goes on.
+  std::optional<RunStatus> look();
+  /// Seconds until the next look is due. They grow with the wait, to spare the scheduler.
+  [[nodiscard]] double pause() const { return pause_; }
+
+ private:
+  std::filesystem::path folder_;
+  Stopwatch waited_;
+  double pause_ = 0;
+  int failed_queries_ = 0;
+  int looks_while_lost_ = 0;
+};
+
+/// Returns when the run has ended.
 RunStatus wait_for(const std::filesystem::path& folder);
 
 /// Cancels what is queued or running. False if nothing was.

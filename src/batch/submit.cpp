@@ -13,22 +13,6 @@
 namespace gpubatch::batch {
 namespace {
 
-std::filesystem::path claim_folder(Draft& draft, const Job& job, std::filesystem::path folder) {
-  if (!folder.empty()) {
-    draft.make_folder(folder);
-    if (!std::filesystem::is_directory(folder) || !std::filesystem::is_empty(folder)) {
-      throw InputError(
-          fmt::format("--run-dir: {} exists and is not an empty folder", folder.string()));
-    }
-    return folder;
-  }
-  const std::string stem = fmt::format("{}/{}-{:%Y%m%d-%H%M%S}", runs_folder, job.file_name(),
-                                       fmt::localtime(std::time(nullptr)));
-  folder = stem;
-  for (size_t n = 2; !draft.make_folder(folder); ++n) folder = fmt::format("{}-{}", stem, n);
-  return folder;
-}
-
 Json resolved_job(const Job& job) {
   Json points = Json::array();
   for (const Point& point : job.points) {
@@ -52,6 +36,23 @@ Json resolved_job(const Job& job) {
 }
 
 }  // namespace
+
+std::filesystem::path claim_folder(Draft& draft, const std::string& name,
+                                   std::filesystem::path folder) {
+  if (!folder.empty()) {
+    draft.make_folder(folder);
+    if (!std::filesystem::is_directory(folder) || !std::filesystem::is_empty(folder)) {
+      throw InputError(
+          fmt::format("--run-dir: {} exists and is not an empty folder", folder.string()));
+    }
+    return folder;
+  }
+  const std::string stem =
+      fmt::format("{}/{}-{:%Y%m%d-%H%M%S}", runs_folder, name, fmt::localtime(std::time(nullptr)));
+  folder = stem;
+  for (size_t n = 2; !draft.make_folder(folder); ++n) folder = fmt::format("{}-{}", stem, n);
+  return folder;
+}
 
 Dependencies dependencies(const Job& job, const Words& folders) {
   Words jobs;
@@ -118,7 +119,7 @@ Run submit(const Job& job, const SubmitOptions& options) {
 
   Draft draft;
   Run run;
-  run.folder = claim_folder(draft, job, options.folder);
+  run.folder = claim_folder(draft, job.file_name(), options.folder);
   run.is_sweep = job.is_sweep;
   run.may_change_jobs = !after.chains.empty();
   const Words scripts =

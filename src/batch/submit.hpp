@@ -18,6 +18,10 @@ struct SubmitOptions {
 /// Checks the job, fills its folder and hands it over. If any of that fails, nothing is left.
 Run submit(const Job& job, const SubmitOptions& options);
 
+/// Makes `folder`, unless it is there and empty. If none is given, makes runs/NAME-TIME.
+std::filesystem::path claim_folder(Draft& draft, const std::string& name,
+                                   std::filesystem::path folder);
+
 /// What a script must wait for, of the runs in `folders`. Refuses one that cannot succeed any more,
 /// and leaves out those that have: a scheduler may have forgotten either, and would start at once.
 Dependencies dependencies(const Job& job, const Words& folders);

@@ -8,6 +8,8 @@
 #include "batch/script.hpp"
 #include "batch/status.hpp"
 #include "batch/submit.hpp"
+#include "check/expectation.hpp"
+#include "cli/check_command.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
@@ -20,17 +22,10 @@ using batch::Run;
 using batch::RunStatus;
 using batch::Words;
 
-Words workload_names() {
-  Words names;
-  for (const WorkloadEntry& entry : workloads()) names.emplace_back(entry.name);
-  return names;
-}
-
 batch::Job load_job(const CommandLine& line) {
   batch::JobFile file =
       batch::read_job_file(line.operands().front(), line.all("set"), workload_names());
-  return {std::move(file),
-          batch::load_site(line.has("site") ? line.text("site") : batch::default_site())};
+  return {std::move(file), load_site(line)};
 }
 
 int render(const CommandLine& line) {
@@ -73,30 +68,41 @@ std::vector<Words> status_rows(const Run& run, const RunStatus& status, bool wit
   return rows;
 }
 
+/// Only `check` turns a miss into an exit status.
+void warn_of_misses(const Run& run, const RunStatus& status, const batch::YamlNode& expect) {
+  for (size_t i = 0; expect && i < run.points.size(); ++i) {
+    if (status.points[i].state != batch::State::complete) continue;
+    for (const std::string& miss : check::misses_of(expect, batch::read_record(run.folder_of(i)))) {
+      print_message(fmt::format("warning: {}: expect: {}\n", run.folder_of(i).string(), miss));
+    }
+  }
+}
+
 /// What `submit` and `resume` do once the scheduler has the job.
-int follow(const Run& run, const CommandLine& line) {
+int follow(const Run& run, const batch::Job& job, const CommandLine& line) {
   print_result(run.folder.string() + '\n');
   if (!line.has("wait")) return 0;
   const RunStatus status = batch::wait_for(run.folder);
   print_message(format_table(status_rows(run, status, true)));
+  warn_of_misses(run, status, job.file.root["expect"]);
   return status.exit_status();
 }
 
 int submit(const CommandLine& line) {
-  const Run run =
-      batch::submit(load_job(line), {own_path(), line.text("run-dir"), line.all("after")});
+  const batch::Job job = load_job(line);
+  const Run run = batch::submit(job, {own_path(), line.text("run-dir"), line.all("after")});
   print_message(
       fmt::format("submitted {} to {} as job {}\n", run.name, run.site, run.points.front().job_id));
-  return follow(run, line);
+  return follow(run, job, line);
 }
 
 int resume(const CommandLine& line) {
   Run run = Run::load(line.operands().front());
-  const bool was_unfinished = batch::resume(
-      run, batch::job_of(run, line.all("set"), line.text("site"), workload_names()), own_path());
+  const batch::Job job = batch::job_of(run, line.all("set"), line.text("site"), workload_names());
+  const bool was_unfinished = batch::resume(run, job, own_path());
   print_message(was_unfinished ? fmt::format("resumed {} on {}\n", run.name, run.site)
                                : run.folder.string() + " is complete already\n");
-  return follow(run, line);
+  return follow(run, job, line);
 }
 
 int status_of_all(bool as_json) {
@@ -156,6 +162,16 @@ int cancel(const CommandLine& line) {
 
 }  // namespace
 
+Words workload_names() {
+  Words names;
+  for (const WorkloadEntry& entry : workloads()) names.emplace_back(entry.name);
+  return names;
+}
+
+batch::Site load_site(const CommandLine& line) {
+  return batch::load_site(line.has("site") ? line.text("site") : batch::default_site());
+}
+
 int JobCommand::run(const std::vector<std::string>& arguments) const {
   const CommandLine line(arguments, options);
   const std::string usage =
@@ -168,7 +184,8 @@ int JobCommand::run(const std::vector<std::string>& arguments) const {
     print_result(fmt::format("Usage: {}\n  {}\n\n{}", usage, purpose, format_table(rows, "  ")));
     return 0;
   }
-  if (line.operands().size() > 1 || (line.operands().empty() && !operand.starts_with('['))) {
+  if ((line.operands().size() > 1 && !operand.ends_with("...")) ||
+      (line.operands().empty() && !operand.starts_with('['))) {
     throw InputError("usage: " + usage);
   }
   return action(line);
@@ -193,6 +210,7 @@ const std::vector<JobCommand>& job_commands() {
       {"logs", "RUN", "print a run's log", {}, logs},
       {"cancel", "RUN", "cancel a run", {}, cancel},
       {"resume", "RUN", "continue a run that ended unfinished", {site, set, wait}, resume},
+      check_command({site, set, folder}),
   };
   return commands;
 }

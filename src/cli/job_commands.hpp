@@ -1,12 +1,13 @@
 #pragma once
 
+#include "batch/site.hpp"
 #include "cli/command_line.hpp"
 
 namespace gpubatch::cli {
 
 struct JobCommand {
   std::string name;
-  /// "JOB", or "[RUN]" if it may be left out.
+  /// "JOB"; "[RUN]" if it may be left out; with "..." if there may be many.
   std::string operand;
   std::string purpose;
   std::vector<Option> options;
@@ -17,5 +18,9 @@ struct JobCommand {
 };
 
 const std::vector<JobCommand>& job_commands();
+
+batch::Words workload_names();
+/// The one that --site names, or else the default.
+batch::Site load_site(const CommandLine& line);
 
 }  // namespace gpubatch::cli

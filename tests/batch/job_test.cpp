@@ -78,6 +78,21 @@ Json JobTest::status(const std::string& run_folder) {
   return Json::parse(ok("gpubatch status --json " + run_folder));
 }
 
+std::string JobTest::check(const std::string& arguments, int exit_status) {
+  const Outcome outcome = run("rm -rf check; gpubatch check --run-dir check " + arguments);
+  EXPECT_EQ(outcome.status, exit_status) << arguments << '\n' << outcome.out << outcome.err;
+  const Json results = read_json("check/check.json");
+  std::string verdicts;
+  for (const Json& each : results["cases"]) {
+    verdicts += each["name"].get<std::string>() + ": " + each["verdict"].get<std::string>() + '\n';
+  }
+  return verdicts;
+}
+
+std::string JobTest::problems(std::size_t number) {
+  return read_json("check/check.json")["cases"][number]["problems"].dump();
+}
+
 void JobTest::install(const std::string& name, const std::string& body) {
   folder.write("bin/" + name, "#!/bin/bash\n" + body + '\n');
   std::filesystem::permissions(folder / ("bin/" + name), std::filesystem::perms::owner_all);

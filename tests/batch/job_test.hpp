@@ -49,6 +49,10 @@ class JobTest : public ::testing::Test {
 
   Json read_json(const std::string& name) { return Json::parse(folder.read(name)); }
   Json status(const std::string& run_folder = "run");
+  /// Runs `check` in the folder "check", and expects `exit_status`. Gives "NAME: VERDICT" lines.
+  std::string check(const std::string& arguments, int exit_status);
+  /// What went wrong with one case of that check.
+  std::string problems(std::size_t number);
   /// Puts a bash script on PATH.
   void install(const std::string& name, const std::string& body);
   /// Returns when a job has made the file.

@@ -48,6 +48,38 @@ TEST_F(Qsub, TwoNodesGiveTheRightResult) {
   }
 }
 
+TEST_F(Qsub, CheckSendsAJobToEachNode) {
+  const std::string job = source_path("jobs/regression/stats-numacc3.yaml");
+  EXPECT_EQ(check(job + " --site pbs --each-node 'gpu[09-10]'", 0),
+            "stats-numacc3 on gpu09: pass\nstats-numacc3 on gpu10: pass\n");
+  EXPECT_THAT(folder.read("check/stats-numacc3@gpu10/job.sh"), HasSubstr("select=1:host=gpu10:"));
+}
+
+TEST_F(Qsub, CheckKeepsToItsShareOfTheQueueAndLeavesItEmpty) {
+  folder.write("job.yaml", "command: [/bin/true]");
+  ok("mkdir queue");
+  EXPECT_EQ(check("job.yaml --site torque --each-node a,b --parallel 1 --timeout 1s", 3),
+            "job on a: timeout\njob on b: timeout\n");
+  EXPECT_THAT(problems(0), HasSubstr("still queued"));
+  EXPECT_THAT(problems(1), HasSubstr("not yet submitted"));
+  EXPECT_EQ(ok("ls queue"), "");
+
+  install("qdel", "exit 1");
+  check("job.yaml --site torque --timeout 1s", 3);
+  EXPECT_THAT(problems(0), HasSubstr("try gpubatch cancel check/job"));
+}
+
+TEST_F(Qsub, CtrlCDuringASubmissionLosesNoJob) {
+  folder.write("job.yaml", "command: [/bin/true]");
+  // As from a terminal, the signal goes to qsub too. The job is queued, and its id not yet printed.
+  install("qsub", fmt::format("id=$('{}' \"$@\"); kill -INT $PPID $$; echo $id",
+                              source_path("tests/batch/stand-ins/qsub")));
+  ok("mkdir queue");
+  EXPECT_EQ(check("job.yaml --site torque --each-node a,b; exit $?", 130),
+            "job on a: cancelled\njob on b: cancelled\n");
+  EXPECT_EQ(ok("ls queue; wc -l <submitted"), "1\n");
+}
+
 TEST_F(Qsub, JobTotalsGiveTheRightResult) {
   folder.write("totals.yaml", "dialect: pbs-totals");
   const Outcome outcome =

@@ -108,6 +108,7 @@ TEST_F(Schema, AgreesOnJobs) {
             "save_margin: 30",
             "expect: {a: {rtol: 1}}",
             "resources: {nodes: 0}",
+            "resources: {ranks_without_gpus: 0}",
             "resources: {nodes: 1.5}",
             "resources: {walltime: 30}",
             "resources: {walltime: '30:00'}",
@@ -119,7 +120,7 @@ TEST_F(Schema, AgreesOnJobs) {
                "{workload: cov, options: {--ddof: 1}}", "{workload: cov, options: {record: a}}"});
 
   Json examples = Json::array();
-  for (const std::string& text : shipped("jobs/*.yaml")) {
+  for (const std::string& text : shipped("jobs/{.,regression}/*.yaml")) {
     examples.push_back(batch::to_json(batch::parse_yaml(text, "example")));
   }
   EXPECT_EQ(validate("job", examples), std::string(examples.size(), 'y'));

@@ -186,6 +186,22 @@ TEST_F(Slurm, AnArrayRequeuesOnlyTheTaskThatStopped) {
   EXPECT_EQ(ok("ls run/*/resumed"), "run/point-2/resumed\n");
 }
 
+TEST_F(Slurm, CheckFindsTheBadNode) {
+  folder.write("job.yaml",
+               "command: [sh, -c, 'echo \\\"$SLURMD_NODENAME\\\" >$GPUBATCH_RESULT']\n"
+               "resources: {nodes: 2}\nexpect: {result: n1}");
+  EXPECT_EQ(check("job.yaml --each-node 'n[1-3]'", 3),
+            "job on n1: pass\njob on n2: wrong\njob on n3: refused\n");
+  EXPECT_THAT(problems(2), HasSubstr("sbatch"));
+}
+
+TEST_F(Slurm, CheckCancelsWhatIsQueuedAtItsTimeout) {
+  folder.write("job.yaml", "command: ['true']\ndirectives: [--hold]\nrepeat: 2");
+  EXPECT_EQ(check("job.yaml --timeout 1s", 3), "job #1: timeout\njob #2: timeout\n");
+  EXPECT_THAT(problems(1), ::testing::ContainsRegex("still queued.*JobHeldUser"));
+  EXPECT_EQ(ok("squeue --noheader --states=pending"), "");
+}
+
 TEST_F(Slurm, ARenderedScriptWorksByHand) {
   folder.write("job.sh", render(cov_job() + "resources: {nodes: 2}", ""));
   std::string id = ok("sbatch --wait --parsable job.sh");

@@ -1,0 +1,57 @@
+#include "check/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "check/expectation.hpp"
+
+namespace gpubatch::check {
+namespace {
+
+/// Null if it is not there.
+Json part_of(const Json& record, const char* pointer) {
+  const Json::json_pointer place(pointer);
+  return record.contains(place) ? record[place] : Json();
+}
+
+void describe(Case& subject, const Json& record) {
+  if (const Json backend = part_of(record, "/ranks/0/backend"); backend.is_string()) {
+    subject.ranks = fmt::format("{} {}", record["ranks"].size(), backend.get<std::string>());
+  }
+  if (const Json seconds = part_of(record, "/seconds/total"); seconds.is_number()) {
+    subject.seconds = seconds.get<double>();
+  }
+  subject.rates = rates_in(record);
+}
+
+}  // namespace
+
+void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNode& expect) {
+  using batch::State;
+  const Json record = batch::read_record(subject.folder);
+  describe(subject, record);
+
+  // A job that says how it should end is not held to success.
+  const bool ended_by_itself = status.state == State::failed || status.state == State::stopped;
+  const bool may_fail = expect["status"] || expect["exit_status"];
+  if (status.state != State::complete && !(ended_by_itself && may_fail)) {
+    const std::string state = name_of(status.state);
+    return subject.fail(status.state == State::cancelled ? Verdict::cancelled : Verdict::failed,
+                        status.reason.empty() ? "the job's state is " + state : status.reason);
+  }
+  if (record.is_null()) return subject.fail(Verdict::failed, "the job left no record");
+  for (const std::string& miss : misses_of(expect, record)) subject.fail(Verdict::wrong, miss);
+}
+
+Rates rates_in(const Json& record) {
+  const Json found = part_of(record, record.contains("rates") ? "/rates" : "/result/rates");
+  Rates rates;
+  if (!found.is_object()) return rates;
+  for (const auto& rate : found.items()) {
+    if (rate.value().is_number()) rates[rate.key()] = rate.value().get<double>();
+  }
+  return rates;
+}
+
+}  // namespace gpubatch::check

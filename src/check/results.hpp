@@ -1,0 +1,32 @@
+#pragma once
+
+#include "check/baseline.hpp"
+#include "core/json.hpp"
+
+namespace gpubatch::check {
+
+inline constexpr int results_format = 1;
+inline constexpr std::string_view results_file = "check.json";
+
+/// All that a check found.
+struct Results {
+  std::filesystem::path folder;
+  std::string site;
+  /// In UTC, as 2026-12-25T12:00:00.
+  std::string started;
+  double seconds = 0;
+  /// Null if there is none.
+  const Baseline* baseline = nullptr;
+  Cases cases;
+};
+
+size_t count_failures(const Cases& cases);
+
+/// For people: a row for each case, what went wrong, and a summary.
+std::string to_table(const Results& results);
+Json to_json(const Results& results);
+
+/// With a space for each control character.
+std::string one_line(std::string text);
+
+}  // namespace gpubatch::check

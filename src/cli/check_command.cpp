@@ -1,0 +1,139 @@
+#include "cli/check_command.hpp"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "batch/submit.hpp"
+#include "check/hosts.hpp"
+#include "check/junit.hpp"
+#include "check/runner.hpp"
+#include "cli/workload_launcher.hpp"
+#include "core/atomic_file.hpp"
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace gpubatch::cli {
+namespace {
+
+/// `parse` of an option's value, with the option's name added to its complaint.
+template <class Parse>
+auto parsed(const CommandLine& line, const std::string& option, Parse parse) {
+  try {
+    return parse(line.text(option));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--{}: {}", option, error.what()));
+  }
+}
+
+std::string shipped_suite() {
+  const auto suite = own_path().parent_path().parent_path() / "share/gpubatch/jobs/regression";
+  if (std::error_code unknown; !std::filesystem::is_directory(suite, unknown)) {
+    throw InputError(fmt::format("the regression suite is not at {}; name a job file or a folder",
+                                 suite.string()));
+  }
+  return suite;
+}
+
+check::Selection read_selection(const CommandLine& line) {
+  return {line.operands().empty() ? batch::Words{shipped_suite()} : line.operands(),
+          load_site(line), line.all("set"),
+          line.has("each-node") ? parsed(line, "each-node", check::expand_hosts) : batch::Words{},
+          workload_names()};
+}
+
+std::optional<check::Baseline> read_baseline(const CommandLine& line) {
+  if (!line.has("baseline")) {
+    if (line.has("tolerance")) throw InputError("--tolerance needs a --baseline");
+    return std::nullopt;
+  }
+  constexpr double usual_tolerance = 0.1;
+  const double tolerance =
+      line.has("tolerance") ? parsed(line, "tolerance", check::parse_tolerance) : usual_tolerance;
+  return parsed(line, "baseline",
+                [&](const std::string& folder) { return check::Baseline(folder, tolerance); });
+}
+
+check::RunOptions read_run_options(const CommandLine& line, const batch::Site& site) {
+  check::RunOptions options;
+  options.gpubatch = own_path();
+  // With no scheduler to keep them apart, jobs would spoil each other's rates.
+  if (site.dialect == "local") options.parallel = 1;
+  if (line.has("parallel")) options.parallel = parsed(line, "parallel", parse_count);
+  if (options.parallel == 0) throw InputError("--parallel must be at least 1");
+  if (line.has("timeout")) options.timeout = parsed(line, "timeout", parse_duration);
+  if (options.timeout == 0) throw InputError("--timeout must be more than zero");
+  options.baseline = read_baseline(line);
+  return options;
+}
+
+/// A baseline for other jobs would let every rate pass.
+void require_a_match(const check::Baseline& baseline, const std::vector<check::Trial>& trials) {
+  bool any_job_runs = false;
+  for (const check::Trial& trial : trials) {
+    any_job_runs = any_job_runs || trial.job;
+    for (const check::Case& each : trial.cases) {
+      if (baseline.covers(each)) return;
+    }
+  }
+  if (!any_job_runs) return;
+  throw InputError(fmt::format(
+      "--baseline: {} has rates for none of these jobs; their names and sweep values must match",
+      baseline.folder().string()));
+}
+
+std::filesystem::path make_folder(const CommandLine& line) {
+  batch::Draft draft;
+  auto folder = batch::claim_folder(draft, "check", line.text("run-dir"));
+  // Only now, since the file may be meant for that folder.
+  if (line.has("junit")) {
+    parsed(line, "junit", [](const std::string& path) { require_writable(path); });
+  }
+  draft.keep();
+  return folder;
+}
+
+int run_check(const CommandLine& line) {
+  const check::Selection selection = read_selection(line);
+  check::RunOptions options = read_run_options(line, selection.site);
+  std::vector<check::Trial> trials = check::plan_trials(selection);
+  if (options.baseline) require_a_match(*options.baseline, trials);
+  options.folder = make_folder(line);
+  print_message(fmt::format("checking {} on {}, in {}\n", counted(trials.size(), "job"),
+                            selection.site.name, options.folder.string()));
+
+  const check::Interruption interruption;
+  const Stopwatch stopwatch;
+  check::Results results;
+  results.folder = options.folder;
+  results.site = selection.site.name;
+  results.started = fmt::format("{:%FT%T}", fmt::gmtime(std::time(nullptr)));
+  results.baseline = options.baseline ? &*options.baseline : nullptr;
+  results.cases = check::run_trials(std::move(trials), options, interruption);
+  results.seconds = stopwatch.seconds();
+
+  write_file_atomically(results.folder / check::results_file, to_text(to_json(results)));
+  if (line.has("junit")) write_file_atomically(line.text("junit"), to_junit(results));
+  print_result(to_table(results));
+  return static_cast<int>(count_failures(results.cases) > 0 ? ExitStatus::check_failed
+                                                            : ExitStatus::done);
+}
+
+}  // namespace
+
+JobCommand check_command(std::vector<Option> shared) {
+  shared.insert(
+      shared.end(),
+      {{"junit", "FILE", "also write the verdicts as JUnit XML"},
+       {"baseline", "RUN", "fail a case whose rates fell since that run or check"},
+       {"tolerance", "SHARE", "how far a rate may fall; 10% by default"},
+       {"each-node", "HOSTS", "run every job on each of these, as in 'gpu[01-64]'"},
+       {"timeout", "TIME", "cancel and fail what has not ended by then"},
+       {"parallel", "N", "the most jobs submitted at once; all by default, but 1 on local"}});
+  return {"check", "[JOB|DIR]...", "run jobs, or the regression suite, and judge their results",
+          std::move(shared), run_check};
+}
+
+}  // namespace gpubatch::cli
