@@ -39,6 +39,7 @@ gpubatch_tests(program-tests 5 programs workloads)
 add_dependencies(program-tests gpubatch-all gpubatch-probe)
 
 add_subdirectory(batch)
+add_subdirectory(report)
 add_subdirectory(bench)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
   add_subdirectory(fuzz)

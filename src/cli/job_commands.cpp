@@ -10,6 +10,7 @@
 #include "batch/submit.hpp"
 #include "check/expectation.hpp"
 #include "cli/check_command.hpp"
+#include "cli/report_command.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
@@ -179,7 +180,8 @@ int JobCommand::run(const std::vector<std::string>& arguments) const {
   if (line.has("help")) {
     std::vector<Words> rows;
     for (const Option& option : options) {
-      rows.push_back({fmt::format("--{} {}", option.name, option.placeholder), option.help});
+      const std::string long_name = batch::before(option.name, ",");  // ",o" adds -o
+      rows.push_back({fmt::format("--{} {}", long_name, option.placeholder), option.help});
     }
     print_result(fmt::format("Usage: {}\n  {}\n\n{}", usage, purpose, format_table(rows, "  ")));
     return 0;
@@ -211,6 +213,7 @@ const std::vector<JobCommand>& job_commands() {
       {"cancel", "RUN", "cancel a run", {}, cancel},
       {"resume", "RUN", "continue a run that ended unfinished", {site, set, wait}, resume},
       check_command({site, set, folder}),
+      report_command(),
   };
   return commands;
 }

@@ -1,0 +1,57 @@
+#include "cli/report_command.hpp"
+
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "report/csv.hpp"
+#include "report/display.hpp"
+#include "report/load.hpp"
+#include "report/page.hpp"
+#include "report/table.hpp"
+
+namespace gpubatch::cli {
+namespace {
+
+enum class Form { terminal, csv, page };
+
+/// Refuses an output that cannot be written, before any matrix is read for it.
+Form form_of(const std::vector<std::string>& outputs) {
+  if (outputs.empty()) return Form::terminal;
+  if (outputs.size() > 1) throw InputError("--output is given twice");
+  const std::filesystem::path path = outputs.front();
+  const std::string extension = to_lower(path.extension().string());
+  if (extension != ".csv" && extension != ".html") {
+    throw InputError("cannot write '" + path.string() + "': end its name with .html or .csv");
+  }
+  require_writable(path);
+  return extension == ".csv" ? Form::csv : Form::page;
+}
+
+int write_report(const CommandLine& line) try {
+  const Form form = form_of(line.all("output"));
+  report::Sources sources = report::load_sources(line.operands());
+  const std::vector<report::ScalingCurve> curves = report::compare(sources);
+  if (form == Form::terminal) {
+    print_result(report::to_terminal(sources));
+  } else {
+    write_file_atomically(line.text("output"), form == Form::csv
+                                                   ? report::to_csv(sources)
+                                                   : report::to_page(sources, curves));
+  }
+  return 0;
+} catch (const Error& error) {
+  // A message may quote a damaged file.
+  throw Error(report::printable(error.what()), error.status());
+}
+
+}  // namespace
+
+JobCommand report_command() {
+  return {"report",
+          "RUN...",
+          "compare runs or records, in tables and plots",
+          {{"output,o", "FILE", "write an .html page or a .csv file instead; also -o"}},
+          write_report};
+}
+
+}  // namespace gpubatch::cli

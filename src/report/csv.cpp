@@ -1,0 +1,105 @@
+#include "report/csv.hpp"
+
+#include <fmt/format.h>
+
+#include "batch/words.hpp"
+#include "core/error.hpp"
+#include "core/units.hpp"
+#include "report/display.hpp"
+
+namespace gpubatch::report {
+namespace {
+
+/// A spreadsheet runs such a cell as a formula, even if it is in quotes.
+bool looks_like_formula(std::string_view cell) {
+  if (!batch::contains_any(batch::trim(cell).substr(0, 1), "=+-@")) return false;
+  try {
+    parse_real(cell);
+    return false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
+std::string csv_field(std::string_view text) {
+  std::string cell = (looks_like_formula(text) ? "'" : "") + printable(text);
+  // In some languages a spreadsheet splits at semicolons.
+  if (!batch::contains_any(cell, ",;\"")) return cell;
+  std::string quoted = "\"";
+  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+Settings csv_row(const Source& source, const Case& each, const Point& point) {
+  Settings row{{"run", source.path},
+               {"name", source.job},
+               {"site", source.site},
+               {"workload", source.workload},
+               {"point", std::to_string(point.number)},
+               {"label", each.label},
+               {"state", point.state},
+               {"resumed", point.resumed ? "true" : "false"},
+               {"ranks", point.ranks > 0 ? std::to_string(point.ranks) : ""},
+               {"backend", point.backend},
+               {"device", point.device}};
+  const auto add = [&](const char* name, bool is_known, double value) {
+    row.emplace_back(name, is_known ? fmt::format("{}", value) : "");
+  };
+  add("bytes", point.bytes > 0, point.bytes);
+  add("operations", point.operations > 0, point.operations);
+  for (const char* name : {"seconds", "total_seconds", "setup_seconds", "stream_seconds",
+                           "kernel_seconds", "reduce_seconds", "checkpoint_seconds",
+                           "write_seconds", "bytes_per_second", "operations_per_second"}) {
+    const bool is_known = point.measures.contains(name);
+    add(name, is_known, is_known ? point.measures.at(name) : 0);
+  }
+
+  const bool is_timed = !point.measures.empty();
+  const Spread time = each.spread(compared_seconds).value_or(Spread{});
+  add("median_seconds", is_timed, time.median);
+  add("min_seconds", is_timed, time.least);
+  add("max_seconds", is_timed, time.most);
+  add("relative_time", is_timed && each.relative_time, each.relative_time.value_or(0));
+  const bool scales = is_timed && each.scaling;
+  const Scaling scaling = each.scaling.value_or(Scaling{});
+  row.emplace_back("scaling", !scales ? "" : scaling.is_weak ? "weak" : "strong");
+  add("base_ranks", scales, static_cast<double>(scaling.base_ranks));
+  add("speedup", scales, scaling.speedup);
+  add("efficiency", scales, scaling.efficiency);
+  row.emplace_back("started", point.started);
+  row.emplace_back("note", point.note);
+
+  for (const auto& [key, value] : each.sweep) row.emplace_back("sweep." + key, value);
+  for (const auto& [key, value] : point.result) row.emplace_back("result." + key, value);
+  return row;
+}
+
+}  // namespace
+
+std::string to_csv(const Sources& sources) {
+  batch::Words columns;
+  std::vector<std::map<std::string, std::string>> rows(1);
+  for (const Source& source : sources) {
+    for (const Case& each : source.cases) {
+      for (const Point& point : each.points) {
+        const Settings row = csv_row(source, each, point);
+        for (const auto& cell : row) {
+          if (rows.front().emplace(cell.first, cell.first).second) columns.push_back(cell.first);
+        }
+        rows.emplace_back(row.begin(), row.end());
+      }
+    }
+  }
+  std::stable_partition(columns.begin(), columns.end(),
+                        [](const std::string& name) { return !name.starts_with("result."); });
+
+  std::string csv;
+  for (auto& row : rows) {
+    batch::Words fields;
+    for (const std::string& column : columns) fields.push_back(csv_field(row[column]));
+    csv += batch::join(fields, ",") + '\n';
+  }
+  return csv;
+}
+
+}  // namespace gpubatch::report

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/source.hpp"
+
+namespace gpubatch::report {
+
+/// A row for each point. Scripts rely on the columns, which docs/report.md lists.
+std::string to_csv(const Sources& sources);
+
+}  // namespace gpubatch::report

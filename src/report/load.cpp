@@ -1,0 +1,156 @@
+#include "report/load.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "batch/chain.hpp"
+#include "batch/status.hpp"
+#include "core/file.hpp"
+#include "report/record.hpp"
+
+namespace gpubatch::report {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A command's record does not say whether it began from saved work, but its log has every start.
+bool started_again(const batch::Run& run, size_t point) {
+  if (batch::Chain::load(run.folder_of(point)).restarts > 0) return true;
+  if (run.resumes == 0) return false;
+  constexpr std::string_view mark = "start: ";
+  std::ifstream log(run.folder_of(point) / batch::log_file);
+  size_t starts = 0;
+  for (; log; log.ignore(std::numeric_limits<std::streamsize>::max(), '\n')) {
+    size_t matched = 0;
+    for (; matched < mark.size() && log.peek() == mark[matched]; log.get()) ++matched;
+    if (matched == mark.size()) ++starts;
+  }
+  return starts > 1;
+}
+
+Point point_without_record(std::string state, std::string note) {
+  Point point;
+  point.state = std::move(state);
+  point.note = std::move(note);
+  return point;
+}
+
+/// Reads a run's points. It asks the scheduler only about one that has no record.
+class PointReader {
+ public:
+  explicit PointReader(const batch::Run& run) : run_(run) {}
+
+  Point read(size_t number) {
+    const fs::path record = run_.folder_of(number) / batch::record_file;
+    if (!stamp_of(record)) {
+      const std::vector<batch::PointStatus>& known = statuses();
+      if (known.empty()) return point_without_record("unfinished", "it has no record");
+      // It may have completed just now.
+      if (known[number].state != batch::State::complete) {
+        return point_without_record(name_of(known[number].state), known[number].reason);
+      }
+    }
+    try {
+      Point point = read_record(record);
+      if (point.is_command() && started_again(run_, number)) point.mark_resumed();
+      return point;
+    } catch (const InputError& error) {
+      return point_without_record("damaged", error.what());
+    }
+  }
+
+ private:
+  /// Empty where the scheduler does not answer, as on a laptop that the run was copied to.
+  const std::vector<batch::PointStatus>& statuses() {
+    try {
+      if (!std::exchange(has_asked_, true)) status_ = batch::status_of(run_);
+    } catch (const Error&) {
+      status_ = {};
+    }
+    return status_.points;
+  }
+
+  const batch::Run& run_;
+  bool has_asked_ = false;
+  batch::RunStatus status_;
+};
+
+size_t ranks_asked_for(const Json& resources) {
+  const Settings asked = settings_of(resources);
+  const auto count = [&](const char* key) {
+    return static_cast<size_t>(magnitude_of(value_in(asked, key)).value_or(0));
+  };
+  return std::max<size_t>(count("nodes"), 1) *
+         std::max<size_t>({count("gpus_per_node"), count("ranks_per_node"), 1});
+}
+
+void add_point(Source& source, const std::string& label, const Settings& sweep, Point point) {
+  auto same = std::find_if(source.cases.begin(), source.cases.end(),
+                           [&](const Case& other) { return other.sweep == sweep; });
+  if (same == source.cases.end()) same = source.cases.insert(same, Case{label, sweep, {}});
+  same->points.push_back(std::move(point));
+}
+
+void load_run(Source& source) {
+  const batch::Run run = batch::Run::load(source.path);
+  source.job = run.name;
+  source.site = run.site;
+  const File job_file = File::open(run.folder / batch::resolved_job_file);
+  try {
+    const Json job = batch::read_run_json(job_file.name());
+    source.workload = job.at("workload");
+    PointReader reader(run);
+    for (size_t i = 0; i < run.points.size(); ++i) {
+      const Json& asked = job.at("points").at(i);
+      Point point = reader.read(i);
+      point.number = i;
+      if (point.ranks == 0) point.ranks = ranks_asked_for(asked.at("resources"));
+      add_point(source, run.points[i].label, settings_of(asked.at("sweep")), std::move(point));
+    }
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{} is damaged: {}", job_file.name(), error.what()));
+  }
+}
+
+Source load_source(const std::string& operand) {
+  Source source;
+  source.path = operand;
+  fs::path path = fs::absolute(operand).lexically_normal();
+  source.name = (path.has_filename() ? path : path.parent_path()).filename();
+
+  path = operand;
+  std::error_code absent;
+  if (fs::is_directory(path, absent)) {
+    // A point's folder has only a record, and so has that of a script submitted by hand.
+    if (stamp_of(path / batch::run_file) || !stamp_of(path / batch::record_file)) {
+      load_run(source);
+      return source;
+    }
+    path /= batch::record_file;
+  }
+  Point point = read_record(path);
+  source.workload = point.workload;
+  add_point(source, "", {}, std::move(point));
+  return source;
+}
+
+}  // namespace
+
+Sources load_sources(const std::vector<std::string>& operands) {
+  Sources sources;
+  std::map<std::string, size_t> uses;
+  for (const std::string& operand : operands) {
+    if (operand.empty()) throw InputError("a RUN is empty; name a run's folder or a record");
+    ++uses[sources.emplace_back(load_source(operand)).name];
+  }
+  for (Source& source : sources) {
+    if (uses[source.name] > 1) source.name = source.path;
+  }
+  return sources;
+}
+
+}  // namespace gpubatch::report

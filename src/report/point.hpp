@@ -1,0 +1,84 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpubatch::report {
+
+/// Names and their values, in the order in which they were written.
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+/// Empty if the name is not there.
+std::string value_in(const Settings& settings, std::string_view name);
+
+/// The time that runs are compared by: stream and reduce, or all of a command's.
+inline const std::string compared_seconds = "seconds";
+
+struct RankTime {
+  std::string host;
+  double seconds = 0;
+  double kernel_seconds = 0;
+};
+
+struct Histogram {
+  double low = 0;
+  double high = 0;
+  size_t bins = 0;
+  /// Each count is of this many bins, but the last may be of fewer.
+  size_t bins_per_count = 1;
+  std::vector<double> counts;
+  size_t outside = 0;
+};
+
+/// The matrix that `cov` wrote.
+struct MatrixFile {
+  /// Where it is if its run has moved, and where it was written.
+  std::vector<std::filesystem::path> places;
+  size_t columns = 0;
+  std::optional<double> trace;
+  bool is_correlation = false;
+  /// If so, a CSV file has them in its first row and column.
+  bool has_names = false;
+};
+
+/// One run of a program: what a report needs from its record.
+struct Point {
+  size_t number = 0;
+  std::string workload;
+  /// The record's status; without one, a state of `gpubatch status`, "unfinished" or "damaged".
+  std::string state;
+  std::string note;
+  /// Whether it continued from saved work, so that its clock covers only a part of the job.
+  bool resumed = false;
+  std::string started;
+
+  size_t ranks = 0;
+  std::string backend;
+  std::string device;
+  double bytes = 0;
+  double operations = 0;
+  /// Those that say what is computed and how, and not where things are kept.
+  Settings options;
+
+  /// Times and rates under their CSV names. Empty unless one start did all of the work.
+  std::map<std::string, double> measures;
+  std::vector<RankTime> rank_times;
+
+  /// The result's single values.
+  Settings result;
+  /// Equal for points with equal results.
+  size_t result_hash = 0;
+  std::optional<Histogram> histogram;
+  /// Of the first principal components.
+  std::vector<double> explained_variance;
+  std::optional<MatrixFile> matrix;
+
+  [[nodiscard]] bool is_command() const { return workload == "command"; }
+  /// Drops the times, and says why.
+  void mark_resumed();
+};
+
+}  // namespace gpubatch::report

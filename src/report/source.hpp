@@ -1,0 +1,62 @@
+#pragma once
+
+#include "report/point.hpp"
+
+namespace gpubatch::report {
+
+struct Spread {
+  double median = 0;
+  double least = 0;
+  double most = 0;
+};
+
+struct Scaling {
+  bool is_weak = false;
+  size_t base_ranks = 0;
+  double speedup = 0;
+  double efficiency = 0;
+};
+
+/// The points of a run that have the same sweep values: one, or its repeats.
+struct Case {
+  std::string label;
+  Settings sweep;
+  std::vector<Point> points;
+
+  std::optional<Scaling> scaling{};
+  /// Its time over that of the same case in the first run.
+  std::optional<double> relative_time{};
+
+  /// Of a measure or of "result.KEY", over the points that were timed. Nothing if none has it.
+  [[nodiscard]] std::optional<Spread> spread(const std::string& measure) const;
+  /// The point of median time, or the first if none was timed.
+  [[nodiscard]] const Point& typical() const;
+  /// "complete", "resumed", or for repeats "2 complete, 1 failed".
+  [[nodiscard]] std::string state() const;
+  [[nodiscard]] size_t timed_points() const;
+  /// Whether there is a time that others can be divided by.
+  [[nodiscard]] bool is_comparable() const;
+};
+
+/// What one operand names: a run's folder, or a record.
+struct Source {
+  /// As it was given.
+  std::string path;
+  /// The last part of the path, unless another source has the same.
+  std::string name;
+  std::string job;
+  std::string site;
+  std::string workload;
+  std::vector<Case> cases;
+
+  [[nodiscard]] bool is_sweep() const { return !cases.front().sweep.empty(); }
+  /// "dot on local, NVIDIA H200, 2026-12-25T12:00:00Z".
+  [[nodiscard]] std::string description() const;
+};
+
+using Sources = std::vector<Source>;
+
+/// The size that a sweep's value stands for: "256", "1e9", "32K" or "1000x784".
+std::optional<double> magnitude_of(const std::string& value);
+
+}  // namespace gpubatch::report

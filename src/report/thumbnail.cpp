@@ -1,0 +1,78 @@
+#include "report/thumbnail.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/input_array.hpp"
+
+namespace gpubatch::report {
+namespace {
+
+io::RawLayout layout_of(const std::filesystem::path& path, const MatrixFile& matrix) {
+  const std::string extension = to_lower(path.extension().string());
+  io::RawLayout layout;
+  if (extension == ".npy") return layout;
+  layout.dtype = DType::float64;
+  if (extension == ".csv") {
+    layout.text = {.delimiter = ',', .header = matrix.has_names};
+    if (matrix.has_names) layout.columns = fmt::format("1-{}", matrix.columns);
+  } else {
+    layout.shape = Shape({matrix.columns, matrix.columns});
+  }
+  return layout;
+}
+
+Thumbnail thumbnail_at(const std::filesystem::path& path, const MatrixFile& matrix) {
+  constexpr size_t most_blocks = 128;
+  const size_t columns = matrix.columns;
+  const io::InputArray array({io::describe_file(path, layout_of(path, matrix))});
+  const std::string replaced = path.string() + " is no longer the matrix that this run wrote";
+  if (array.dtype() != DType::float64 || !same_table(array.shape(), Shape({columns, columns})))
+    throw InputError(replaced);
+
+  const Split blocks{{0, columns}, ceil_div(columns, most_blocks)};
+  const size_t side = blocks.parts();
+  std::vector<double> sums(side * side);
+  std::vector<double> counts(side * side);
+  std::vector<double> row(columns);
+  double trace = 0;
+  for (size_t i = 0; i < columns; ++i) {
+    array.read({i * columns, columns}, std::as_writable_bytes(std::span(row)).data());
+    trace += row[i];
+    for (size_t j = 0; j < side; ++j) {
+      double sum = 0;
+      double count = 0;
+      for (const double entry : std::span(row).subspan(blocks[j].first, blocks[j].count)) {
+        if (!std::isfinite(entry)) continue;
+        sum += entry;
+        ++count;
+      }
+      sums[i / blocks.part_size * side + j] += sum;
+      counts[i / blocks.part_size * side + j] += count;
+    }
+  }
+  if (matrix.trace && !(std::abs(trace - *matrix.trace) <= 1e-9 * *matrix.trace)) {
+    throw InputError(replaced);
+  }
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = counts[i] > 0 ? sums[i] / counts[i] : NAN;
+  return {blocks.part_size, side, std::move(sums)};
+}
+
+}  // namespace
+
+Thumbnail read_thumbnail(const MatrixFile& matrix) {
+  std::string complaint = matrix.places.front().string() + " is missing";
+  for (const std::filesystem::path& place : matrix.places) {
+    try {
+      if (stamp_of(place)) return thumbnail_at(place, matrix);
+    } catch (const InputError& error) {
+      complaint = error.what();
+    }
+  }
+  throw Error(complaint);
+}
+
+}  // namespace gpubatch::report

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "report/point.hpp"
+
+namespace gpubatch::report {
+
+/// A square matrix of any size, as the means of its blocks.
+struct Thumbnail {
+  /// Rows and columns of the matrix in a block; the last blocks may have fewer.
+  size_t block = 1;
+  /// Blocks along a side.
+  size_t side = 0;
+  /// In row order. NaN for a block with no finite entry.
+  std::vector<double> means;
+};
+
+/// Holds one row at a time. Throws Error if no place has the matrix that the record describes.
+Thumbnail read_thumbnail(const MatrixFile& matrix);
+
+}  // namespace gpubatch::report
