@@ -166,7 +166,7 @@ void relate_to_first(Sources& sources) {
 
 bool is_rank_key(std::string_view key) {
   return key == "resources.nodes" || key == "resources.gpus_per_node" ||
-         key == "resources.ranks_per_node";
+         key == "resources.ranks_per_node" || key == "resources.ranks_without_gpus";
 }
 
 std::vector<ScalingCurve> compare(Sources& sources) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "report/chart.hpp"
+#include "report/display.hpp"
 
 namespace gpubatch::report {
 namespace {
@@ -63,8 +64,8 @@ Markup heat_scale(double largest) {
     svg.add(R"(<path class="cells" stroke="{}" stroke-width="{:.1f}" d="M{} {:.1f}h12"/>)",
             colour_of(shade), step + 0.5, left, y);
     if (shade % (shades / 2) != 0) continue;
-    svg.add(R"(<text x="{}" y="{:.1f}" dy="4">{:.3g}</text>)", left + 18, y,
-            largest * shade / shades);
+    svg.add(R"(<text x="{}" y="{:.1f}" dy="4">{}</text>)", left + 18, y,
+            format_quantity(largest * shade / shades, ""));
   }
   return svg;
 }

@@ -84,8 +84,9 @@ size_t ranks_asked_for(const Json& resources) {
   const auto count = [&](const char* key) {
     return static_cast<size_t>(magnitude_of(value_in(asked, key)).value_or(0));
   };
-  return std::max<size_t>(count("nodes"), 1) *
-         std::max<size_t>({count("gpus_per_node"), count("ranks_per_node"), 1});
+  const size_t named = std::max(count("gpus_per_node"), count("ranks_per_node"));
+  const size_t per_node = named > 0 ? named : count("ranks_without_gpus");
+  return std::max<size_t>(count("nodes"), 1) * std::max<size_t>(per_node, 1);
 }
 
 void add_point(Source& source, const std::string& label, const Settings& sweep, Point point) {

@@ -119,7 +119,7 @@ Markup bars_of_study(const Study& study, const Measure& measure) {
       const bool names_run = study.sources.size() > 1;
       Bar bar{std::string(batch::trim((names_run ? source->name + "  " : "") + each.label)),
               {},
-              each.state(),
+              each.timed_points() > 0 ? "not measured" : each.state(),
               each.spread(measure.name)};
       if (bar.spread) bar.parts = {bar.spread->median};
       chart.bars.push_back(std::move(bar));
@@ -149,7 +149,7 @@ std::vector<Measure> measures_of(const Study& study) {
             {"total_seconds", "Total time, with setup", "s"}};
   }
   constexpr size_t most_measures = 8;
-  std::vector<Measure> measures{{compared_seconds, "Time", "s"}};
+  std::vector<Measure> measures{{compared_seconds, "Time, in whole seconds", "s"}};
   std::set<std::string> seen;
   for (const Source* source : study.sources) {
     for (const Case& each : source->cases) {

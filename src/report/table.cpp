@@ -102,7 +102,8 @@ std::vector<std::string> notes_of(const Source& source) {
     const batch::Words& labels = labels_with[note];
     std::string subject = labels.front();
     if (labels.size() > 1) subject += fmt::format(" and {} more", labels.size() - 1);
-    note = (subject.empty() ? "" : subject + ": ") + shortened(note, most_letters);
+    note =
+        fmt::format("{}{}{}", subject, subject.empty() ? "" : ": ", shortened(note, most_letters));
   }
   return notes;
 }
