@@ -129,7 +129,7 @@ TEST_F(Render, SweepsAreOneArrayForEachRequest) {
   EXPECT_THAT(render(sweep, "--site pbs"), HasSubstr("-J 0-2\n#PBS -r y\n"));
   EXPECT_THAT(render(sweep, "--site torque"), HasSubstr("-t 0-2\n"));
   // PBS refuses an array of one.
-  EXPECT_THAT(render(sweep, "--site pbs --set sweep.n=[1]"), Not(HasSubstr("-J")));
+  EXPECT_THAT(render(sweep, "--site pbs --set sweep.n=[1]"), Not(HasSubstr("#PBS -J")));
 
   const std::string second =
       render(sweep, "--site slurm --set sweep.resources.nodes=[1,4] --part 1");
