@@ -6,10 +6,8 @@ setup:
   - |
     awk -f "$GPUBATCH_JOB_DIR/cube.awk" -f /dev/stdin >known.txt <<'END'
     BEGIN {
-      for (query = 0; query < 37; query++) for (i = 0; i < 1024; i++) {
-        for (distance = b = 0; b < 10; b++) distance += bit(query, b) != bit(i, b)
-        printf "%d%s", distance, (i < 1023 ? " " : "\n")
-      }
+      for (query = 0; query < 37; query++) for (i = 0; i < 1024; i++)
+        printf "%d%s", distance(query, i), (i < 1023 ? " " : "\n")
     }
     END
   - head -n 37 codes.txt >queries.txt

@@ -25,6 +25,15 @@ void describe(Case& subject, const Json& record) {
   subject.rates = rates_in(record);
 }
 
+/// For a point that is not complete.
+Verdict verdict_on(const batch::PointStatus& status, const Json& record) {
+  if (status.state == batch::State::cancelled) return Verdict::cancelled;
+  // A workload says so when its own check does not hold. A command's status could mean anything.
+  const bool found_itself_wrong =
+      status.exit_status == static_cast<int>(ExitStatus::check_failed) && record.contains("ranks");
+  return found_itself_wrong ? Verdict::wrong : Verdict::failed;
+}
+
 }  // namespace
 
 void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNode& expect) {
@@ -37,7 +46,7 @@ void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNod
   const bool may_fail = expect["status"] || expect["exit_status"];
   if (status.state != State::complete && !(ended_by_itself && may_fail)) {
     const std::string state = name_of(status.state);
-    return subject.fail(status.state == State::cancelled ? Verdict::cancelled : Verdict::failed,
+    return subject.fail(verdict_on(status, record),
                         status.reason.empty() ? "the job's state is " + state : status.reason);
   }
   if (record.is_null()) return subject.fail(Verdict::failed, "the job left no record");

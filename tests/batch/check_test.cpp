@@ -139,10 +139,19 @@ TEST_F(Check, TheSuiteNeverFallsBackAtASiteWithGpus) {
   EXPECT_THAT(problems(0), HasSubstr("--device gpu"));
 }
 
+TEST_F(Check, TheSuiteNoticesRowsThatChangedPlaces) {
+  install("swap-rows", "sed -i '2 { h; d }; 3 G' a.txt && exec \"$@\"");
+  folder.write("faulty.yaml", "extends: local\nlauncher: [swap-rows]");
+  EXPECT_EQ(check(source_path("jobs/regression/{dot-floats,matmul-center}.yaml") +
+                      " --site faulty.yaml --set resources.ranks_per_node=1",
+                  3),
+            "dot-floats: wrong\nmatmul-center: wrong\n");
+}
+
 TEST_F(Check, EachKindOfFailureIsOneCaseAndTheRestGoOn) {
   folder.write("jobs/1-broken.yaml", "comand: [a]");
   folder.write("jobs/2-absent.yml", "command: [./absent]");
-  write_job("jobs/3-exits.yaml", "echo 1; exit 7", "expect: {result: 1}");
+  write_job("jobs/3-exits.yaml", "echo 1; exit 3", "expect: {result: 1}");
   write_job("jobs/4-lost.yaml", "echo 1", "setup: [kill -KILL $$]");
   write_job("jobs/5-stops.yaml", "echo 1; exit 75");
   write_job("jobs/6-sweep.yaml", "echo {{n}}", "sweep: {n: [1, 2]}\nexpect: {result: 2}");
