@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <nlohmann/json.hpp>
 
@@ -13,6 +12,7 @@
 #include "batch/status.hpp"
 #include "batch/submit.hpp"
 #include "core/file.hpp"
+#include "core/file_lock.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -22,7 +22,7 @@ File lock_run(const std::filesystem::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) throw Error(fmt::format("cannot open {}: {}", folder.string(), errno_text()));
   File lock(descriptor, folder);
-  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (try_lock(lock) == Lock::held_by_another) {
     throw InputError(folder.string() + " is being resumed already");
   }
   return lock;

@@ -1,33 +1,20 @@
 #include "io/hdf5_library.hpp"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
-
-#include <filesystem>
 
 #include "core/error.hpp"
+#include "core/shared_library.hpp"
 
 namespace gpubatch::io::hdf5 {
-namespace {
 
-void* load_library() {
+void* symbol(const char* name) try {
   // Only the library that we were compiled against will do, but it may be elsewhere on this host.
-  const std::filesystem::path path = GPUBATCH_HDF5_LIBRARY;
-  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) library = dlopen(path.filename().c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) throw InputError(fmt::format("cannot load HDF5: {}", dlerror()));
-  return library;
-}
-
-}  // namespace
-
-void* symbol(const char* name) {
-  static void* const library = load_library();
+  static const SharedLibrary library(GPUBATCH_HDF5_LIBRARY);
   // A program that links the library itself has its own copies of the variables, and they count.
-  void* found = dlsym(RTLD_DEFAULT, name);
-  if (found == nullptr) found = dlsym(library, name);
-  if (found == nullptr) throw InputError(fmt::format("cannot load HDF5: {}", dlerror()));
-  return found;
+  void* linked = dlsym(RTLD_DEFAULT, name);
+  return linked != nullptr ? linked : library.symbol(name);
+} catch (const Error& error) {
+  throw InputError(std::string("HDF5 is needed to read it: ") + error.what());
 }
 
 std::unique_lock<std::mutex> lock() {
