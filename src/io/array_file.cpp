@@ -3,9 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
-#include <vector>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -18,8 +15,6 @@
 
 namespace gpubatch::io {
 namespace {
-
-static_assert(std::endian::native == std::endian::little);
 
 bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
   const std::string extension = to_lower(std::filesystem::path(path).extension().string());
@@ -60,73 +55,6 @@ bool is_delimited(const File& file, const RawLayout& layout) {
                       [](char byte) { return static_cast<unsigned char>(byte) < '\t'; });
 }
 
-/// Where a column of the flattened array comes in a file whose first axis varies fastest.
-size_t fortran_column(const Shape& shape, size_t column) {
-  size_t stored = 0;
-  for (size_t axis = shape.axes().size() - 1; axis > 0; --axis) {
-    const size_t length = shape.axes()[axis];
-    stored = stored * length + column % length;
-    column /= length;
-  }
-  return stored;
-}
-
-void read_fortran_order(const ArrayFile& array, const File& file, Range elements, std::byte* to) {
-  const size_t size = size_of(array.dtype);
-  const Shape& shape = array.stored_shape;
-  const size_t columns = shape.columns();
-  std::vector<std::byte> run;
-  for (size_t start = 0; start < std::min(columns, elements.count); ++start) {
-    const size_t row = (elements.first + start) / columns;
-    const size_t column = fortran_column(shape, (elements.first + start) % columns);
-    const size_t rows = ceil_div(elements.count - start, columns);
-    run.resize(rows * size);
-    file.read(array.offset + (column * shape.rows() + row) * size, run);
-    for (size_t i = 0; i < rows; ++i) {
-      std::memcpy(to + (start + i * columns) * size, &run[i * size], size);
-    }
-  }
-}
-
-void read_stored(const ArrayFile& array, const File& file, Range elements, std::byte* to) {
-  if (array.storage == Storage::hex) return read_hex(array, file, elements, to);
-  if (array.storage == Storage::hdf5) return read_hdf5(array, elements, to);
-  const size_t size = size_of(array.dtype);
-  if (array.fortran_order && array.stored_shape.columns() > 1) {
-    read_fortran_order(array, file, elements, to);
-  } else {
-    file.read(array.offset + elements.first * size, {to, elements.count * size});
-  }
-  if (array.big_endian) {
-    for (size_t i = 0; i < elements.count; ++i) std::reverse(to + i * size, to + (i + 1) * size);
-  }
-}
-
-/// Reads a few rows at a time, from their first picked column to their last.
-void read_picked(const ArrayFile& array, const File& file, Range elements, std::byte* to) {
-  const size_t size = size_of(array.dtype);
-  const size_t stride = array.stored_shape.columns();
-  const std::vector<size_t> columns = stored_columns(array);
-  const size_t lowest = *std::min_element(columns.begin(), columns.end());
-  const size_t span = *std::max_element(columns.begin(), columns.end()) - lowest + 1;
-  const size_t first_row = elements.first / columns.size();
-  const Split blocks{{first_row, ceil_div(elements.end(), columns.size()) - first_row},
-                     ceil_div(256 * kib, stride * size)};
-  std::vector<std::byte> stored;
-  size_t column = elements.first % columns.size();
-  size_t left = elements.count;
-  for (size_t i = 0; i < blocks.parts(); ++i) {
-    const Range needed{blocks[i].first * stride + lowest, (blocks[i].count - 1) * stride + span};
-    stored.resize(needed.count * size);
-    read_stored(array, file, needed, stored.data());
-    for (size_t row = 0; row < blocks[i].count; ++row, column = 0) {
-      for (; column < columns.size() && left > 0; ++column, --left, to += size) {
-        std::memcpy(to, &stored[(row * stride + columns[column] - lowest) * size], size);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 std::pair<std::string, std::string> split_dataset(const std::string& name) {
@@ -158,11 +86,6 @@ ArrayFile describe_file(const std::string& name, const RawLayout& layout) {
   }
   pick_columns(array, layout.columns);
   return array;
-}
-
-void read_elements(const ArrayFile& array, const File& file, Range elements, std::byte* to) {
-  if (array.storage == Storage::text) return read_delimited(array, file, elements, to);
-  (array.picked.empty() ? read_stored : read_picked)(array, file, elements, to);
 }
 
 }  // namespace gpubatch::io

@@ -50,7 +50,4 @@ std::pair<std::string, std::string> split_dataset(const std::string& name);
 /// Recognises the format of FILE or FILE:/DATASET, and checks its size against its shape.
 ArrayFile describe_file(const std::string& name, const RawLayout& layout);
 
-/// Reads `elements` of the array in row order and this machine's byte order, however it is stored.
-void read_elements(const ArrayFile& array, const File& file, Range elements, std::byte* to);
-
 }  // namespace gpubatch::io

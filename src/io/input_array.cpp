@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/array_reader.hpp"
 #include "io/columns.hpp"
 #include "io/glob.hpp"
 
@@ -141,6 +142,19 @@ void InputArray::read(Range elements, std::byte* to) const {
     const size_t count = std::min(elements.end(), first_elements_[file + 1]) - next;
     read_elements(files_[file], *open(file), {next - first_elements_[file], count}, to);
     to += count * size_of(dtype());
+    next += count;
+  }
+}
+
+void InputArray::read_tile(Range rows, Range columns, std::byte* to) const {
+  const size_t width = shape_.columns();
+  ensure(rows.end() <= shape_.rows() && columns.end() <= width, "a tile is outside its input");
+  for (size_t next = rows.first; next < rows.end();) {
+    const size_t file = file_holding(next * width);
+    const size_t count = std::min(rows.end(), first_elements_[file + 1] / width) - next;
+    io::read_tile(files_[file], *open(file), {next - first_elements_[file] / width, count}, columns,
+                  to);
+    to += count * columns.count * size_of(dtype());
     next += count;
   }
 }

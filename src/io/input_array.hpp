@@ -24,6 +24,7 @@ class InputArray final : public Array {
   [[nodiscard]] DType dtype() const override { return files_.front().dtype; }
   [[nodiscard]] const Shape& shape() const override { return shape_; }
   void read(Range elements, std::byte* to) const override;
+  void read_tile(Range rows, Range columns, std::byte* to) const;
 
   [[nodiscard]] const std::vector<ArrayFile>& files() const { return files_; }
   /// Of the columns, in UTF-8; none unless a file has a header.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "io/array_file.hpp"
+#include "io/array_reader.hpp"
 
 namespace gpubatch::fuzz {
 

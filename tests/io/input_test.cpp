@@ -46,6 +46,25 @@ TEST_F(Input, ReadsBigEndianAndFortranOrderFromAnyElement) {
   EXPECT_THAT(values, ElementsAre(3, 4, 5, 6, 7, 8, 9, 10));
 }
 
+TEST_F(Input, ReadsTilesOfLargeFortranOrderShards) {
+  constexpr size_t rows = 9001;  // more than one block of the transposition, both ways
+  constexpr size_t width = 37;
+  for (const size_t shard : {0U, 1U}) {
+    std::vector<std::uint32_t> stored(rows * width);
+    for (size_t i = 0; i < stored.size(); ++i) {
+      stored[i] = static_cast<std::uint32_t>((shard * rows + i % rows) * width + i / rows);
+    }
+    folder.write(fmt::format("a{}.npy", shard),
+                 npy_with("{'shape': (9001, 37), 'descr': '<u4', 'fortran_order': True}",
+                          {reinterpret_cast<const char*>(stored.data()), 4 * stored.size()}));
+  }
+  std::vector<std::uint32_t> tile(size_t{17000} * 33);
+  open("a*.npy").read_tile({5, 17000}, {3, 33}, reinterpret_cast<std::byte*>(tile.data()));
+  for (size_t i = 0; i < tile.size(); ++i) ASSERT_EQ(tile[i], (5 + i / 33) * width + 3 + i % 33);
+  open("a*.npy").read({20, tile.size()}, reinterpret_cast<std::byte*>(tile.data()));
+  for (size_t i = 0; i < tile.size(); ++i) ASSERT_EQ(tile[i], 20 + i);
+}
+
 TEST_F(Input, NamesWhatIsWrongWithAnNpyFile) {
   const auto with_type = [](const std::string& type) {
     return npy_with("{'descr': " + type + ", 'fortran_order': False, 'shape': (1,)}", "12345678");

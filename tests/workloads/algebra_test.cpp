@@ -49,6 +49,20 @@ for i in range(9):
 )");
 }
 
+TEST_P(Algebra, MultipliesFortranOrderToTheSameBits) {
+  save("a.npy", TestArray::random(DType::float64, {301, 211}));
+  save("b.npy", TestArray::random(DType::float32, {211, 173}));
+  numpy(R"(
+for name in "ab":
+    np.save(f"f{name}.npy", np.asfortranarray(np.load(f"{name}.npy")))
+)");
+  // With so little memory, the pieces of the last tiles begin and end within a row.
+  const std::string options = " --chunk-size 200K --memory 1M";
+  run("matmul a.npy b.npy -o c.npy --verify" + options);
+  run("matmul fa.npy fb.npy -o fc.npy" + options);
+  EXPECT_TRUE(folder.read("fc.npy") == folder.read("c.npy"));
+}
+
 TEST_P(Algebra, DotSumsFloat32InFloat64) {
   Values values(100'001, 1);
   values[0] = 0x1p20L;
