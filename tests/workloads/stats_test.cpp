@@ -4,6 +4,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "core/file.hpp"
 #include "support/program_test.hpp"
 
 namespace gpubatch::test {
@@ -51,6 +52,21 @@ TEST_P(Stats, AgreesWithTheReferenceInEveryType) {
         result("stats a.npy --verify --chunk-size 100k --histogram 11 --range -9:77");
     const long double sum = std::accumulate(array.values.begin(), array.values.end(), 0.0L);
     EXPECT_NEAR(stats["sum"].get<double>(), static_cast<double>(sum), 1e-7);
+  }
+}
+
+TEST_P(Stats, FindsNanAndInfinityDeepInALongTask) {
+  for (const std::string dtype : {"float16", "float32", "float64"}) {
+    run("generate --shape 5000003 --fill normal -o a.bin --dtype " + dtype);
+    const auto plant = [&](size_t index, long double value) {
+      const std::string bytes = TestArray(parse_dtype(dtype), {1}, {value}).raw();
+      File::open_for_update(folder / "a.bin").write_text(index * bytes.size(), bytes);
+    };
+    const std::string job = "stats a.bin --chunk-size 1G --verify --dtype " + dtype;
+    for (const size_t index : {0U, 2'000'001U, 4'900'000U}) plant(index, NAN);
+    EXPECT_EQ(result(job)["nan_count"], 3) << dtype;
+    plant(3'000'002, -HUGE_VAL);
+    EXPECT_EQ(result(job)["min"], "-inf") << dtype;
   }
 }
 

@@ -15,6 +15,32 @@ struct StoreSummary {
   }
 };
 
+/// A strand's packets, in the hope that they hold no NaN or infinity.
+template <class Stored>
+__device__ Run<Stored> summarise_finite(const gpu::Packet<Stored>* packets, size_t count,
+                                        gpu::Strand strand) {
+  using Packet = gpu::Packet<Stored>;
+  // Memory reaches its speed only with several packets on their way to each thread.
+  constexpr size_t in_flight = std::min<size_t>(8, 32 / Packet::size);
+  Run<Stored> run;
+  const auto add = [&](const Packet& packet) {
+#pragma unroll
+    for (const Stored element : packet.elements) run.add_unchecked(element);
+  };
+  size_t i = strand.index;
+  if (i < count) run.start_at(packets[i].elements[0]);
+  for (; i + (in_flight - 1) * strand.count < count; i += in_flight * strand.count) {
+    Packet batch[in_flight];
+#pragma unroll
+    for (size_t j = 0; j < in_flight; ++j) batch[j] = packets[i + j * strand.count];
+#pragma unroll
+    for (const Packet& packet : batch) add(packet);
+  }
+#pragma unroll 1
+  for (; i < count; i += strand.count) add(Packet{packets[i]});
+  return run;
+}
+
 template <class Stored>
 void summarise_all(const gpu::Reduction<SummaryOf<Stored>>& reduction, const engine::Work& work) {
   using Packet = gpu::Packet<Stored>;
@@ -22,15 +48,13 @@ void summarise_all(const gpu::Reduction<SummaryOf<Stored>>& reduction, const eng
   const auto* values = work.inputs[0].as<Stored>();
   const size_t count = work.inputs[0].size();
   const auto accumulate = [=] __device__(size_t, gpu::Strand strand) {
-    Run<Stored> run;
     const size_t whole = count / Packet::size;
-    // The next packet is on its way while this one is added.
-    Packet next = strand.index < whole ? packets[strand.index] : Packet{};
-    for (size_t i = strand.index; i < whole; i += strand.count) {
-      const Packet packet = next;
-      if (i + strand.count < whole) next = packets[i + strand.count];
-#pragma unroll
-      for (const Stored element : packet.elements) run.add(element);
+    Run<Stored> run = summarise_finite(packets, whole, strand);
+    if (is_float_type<Stored> && !run.is_sound()) {
+      run = {};
+      for (size_t i = strand.index; i < whole; i += strand.count) {
+        for (const Stored element : Packet{packets[i]}.elements) run.add(element);
+      }
     }
     if (const size_t i = whole * Packet::size + strand.index; i < count) run.add(values[i]);
     return run.summary();

@@ -76,10 +76,19 @@ class Run {
     if constexpr (is_float_type<Stored>) {
       if (!std::isfinite(value)) return add_non_finite(value);
     }
-    if (count_++ == 0) {
-      min_ = max_ = value;
-      pivot_ = static_cast<double>(value);
-    }
+    if (count_ == 0) start_at(element);
+    add_unchecked(element);
+  }
+
+  GPUBATCH_SHARED void start_at(Stored first) {
+    min_ = max_ = value_of(first);
+    pivot_ = static_cast<double>(min_);
+  }
+
+  /// After start_at(). It has no branch, and gives the bits of add() as long as is_sound().
+  GPUBATCH_SHARED void add_unchecked(Stored element) {
+    const Value value = value_of(element);
+    ++count_;
     min_ = value < min_ ? value : min_;
     max_ = value > max_ ? value : max_;
     sum_ += value;
@@ -87,6 +96,8 @@ class Run {
     deviations_ += offset;
     squares_ += offset * offset;
   }
+
+  [[nodiscard]] GPUBATCH_SHARED bool is_sound() const { return std::isfinite(squares_); }
 
   [[nodiscard]] GPUBATCH_SHARED SummaryOf<Stored> summary() const {
     const Moments finite{static_cast<double>(count_), pivot_, deviations_, squares_};
