@@ -8,17 +8,6 @@
 namespace gpubatch {
 namespace {
 
-Simd supported_simd() {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return Simd::baseline;
-  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl");
-  return avx512 ? Simd::avx512 : Simd::avx2;
-#else
-  return Simd::baseline;
-#endif
-}
-
 Simd permitted_simd() {
   const auto limit = environment("GPUBATCH_SIMD");
   if (!limit) return Simd::avx512;
@@ -29,6 +18,18 @@ Simd permitted_simd() {
 }
 
 }  // namespace
+
+Simd supported_simd() {
+#ifdef __x86_64__
+  __builtin_cpu_init();  // for callers that run before main
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return Simd::baseline;
+  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
+  return avx512 ? Simd::avx512 : Simd::avx2;
+#else
+  return Simd::baseline;
+#endif
+}
 
 Simd simd_level() {
   static const Simd level = std::min(supported_simd(), permitted_simd());

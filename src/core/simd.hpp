@@ -6,7 +6,9 @@ namespace gpubatch {
 
 enum class Simd { baseline, avx2, avx512 };
 
-/// The widest vector instructions this processor has, or less if GPUBATCH_SIMD says so.
+/// The widest vector instructions this processor has.
+Simd supported_simd();
+/// Those, or less if GPUBATCH_SIMD says so.
 Simd simd_level();
 std::string_view name_of(Simd level);
 
