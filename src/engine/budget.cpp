@@ -41,8 +41,9 @@ class BudgetMaker {
     require_fit(least.gpu_bytes, gpu_limit, "GPU");
 
     const size_t host_aim = std::min(host_limit, settings_.memory.value_or(modest_host_bytes));
-    const size_t most_lanes = std::min(on_gpu_ ? settings_.streams : means_.threads,
-                                       ceil_div(plan_.tasks, blueprint_.ranks));
+    const size_t most_lanes =
+        std::min(on_gpu_ ? settings_.streams.value_or(useful_streams()) : means_.threads,
+                 ceil_div(plan_.tasks, blueprint_.ranks));
     for (const bool merge_on_gpu : {on_gpu_ && plan_.merges_on_gpu, false}) {
       for (size_t lanes = most_lanes; lanes > 0; --lanes) {
         const Budget budget = with(lanes, merge_on_gpu);
@@ -56,6 +57,19 @@ class BudgetMaker {
   }
 
  private:
+  /// A lane offers the readers one slice at a time, and none while its kernel runs. So the smaller
+  /// the slices, the more lanes it takes to keep them all reading.
+  [[nodiscard]] size_t useful_streams() const {
+    const Step first = blueprint_.workload->task(0).steps.at(0);
+    size_t slice_bytes = 0;
+    for (size_t i = 0; i < plan_.sources.size(); ++i) {
+      const DType dtype = blueprint_.inputs[plan_.sources[i]].dtype();
+      slice_bytes = std::max(slice_bytes, first.at(i).size() * size_of(dtype));
+    }
+    const size_t wanted = 3 * default_readers * largest_piece;
+    return slice_bytes == 0 ? 4 : std::clamp<size_t>(ceil_div(wanted, slice_bytes), 4, 16);
+  }
+
   [[nodiscard]] Budget with(size_t lanes, bool merge_on_gpu) const {
     Budget budget{.lanes = lanes, .threads = means_.threads};
     const size_t memory = settings_.memory.value_or(SIZE_MAX);

@@ -23,7 +23,7 @@ std::vector<OptionGroup> option_groups(const Definition& definition) {
        {{"device", "auto|gpu|cpu", "where kernels run; gpu never falls back", "auto"},
         {"distribute", "auto|read|scatter", "each rank reads, or rank 0 reads and sends", "auto"},
         {"threads", "N", "CPU threads; with a GPU, reader threads (default: the rank's cores)"},
-        {"streams", "N", "tasks in flight on the GPU", "4"},
+        {"streams", "N", "tasks in flight on the GPU (default: enough to keep the readers busy)"},
         {"memory", "SIZE", "the most that buffers may take, on the host and on the GPU each"},
         {"chunk-size", "SIZE", "input per task; may change the last bits of a result"},
         {"block-size", "N", "CUDA threads per block, 1 to 1024 (default 256)"},
@@ -52,8 +52,7 @@ std::vector<OptionGroup> option_groups(const Definition& definition) {
 }
 
 Settings::Settings(const Options& options)
-    : streams(options.count("streams", 1, 64)),
-      round_seconds(options.parsed("round-time", parse_duration)),
+    : round_seconds(options.parsed("round-time", parse_duration)),
       distinct_gpus(options.has("distinct-gpus")),
       quiet(options.has("quiet")) {
   const std::string device = options.choice("device", {"auto", "gpu", "cpu"});
@@ -67,6 +66,7 @@ Settings::Settings(const Options& options)
     distribution = distribute == "read" ? Distribution::read : Distribution::scatter;
   }
   if (options.has("threads")) threads = options.count("threads", 1, 1024);
+  if (options.has("streams")) streams = options.count("streams", 1, 64);
   if (options.has("memory")) memory = options.parsed("memory", parse_positive_size);
   if (options.has("chunk-size")) chunk_bytes = options.parsed("chunk-size", parse_positive_size);
   if (options.has("block-size")) block_size = options.count("block-size", 1, 1024);

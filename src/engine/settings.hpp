@@ -21,12 +21,12 @@ struct Settings {
   std::optional<Backend> backend;
   std::optional<Distribution> distribution;
   std::optional<size_t> threads;
+  std::optional<size_t> streams;
   std::optional<size_t> memory;
   std::optional<size_t> chunk_bytes;
   std::optional<size_t> block_size;
   std::optional<size_t> expected_ranks;
   std::optional<double> rtol;
-  size_t streams = 4;
   double round_seconds = 5;
   std::filesystem::path checkpoint;
   double save_seconds = 600;

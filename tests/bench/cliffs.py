@@ -84,6 +84,7 @@ def layouts(bench: Bench) -> None:
     for number, shard in enumerate(np.split(array, 4000)):
         np.save(bench.folder / f"shard-{number}.npy", shard)
     np.save(bench.folder / "fortran.npy", np.asfortranarray(array))
+    del array, shard  # or their pages could not be evicted
     os.sync()
 
     plain = bench.product("stats x.npy")

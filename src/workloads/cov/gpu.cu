@@ -203,6 +203,9 @@ class GpuKernel final : public engine::Kernel {
 
   void warm_up(const engine::Work& work) override {
     blas_.emplace(*work.launcher.stream, blas_workspace_, gpu::Blas::usual_workspace_bytes);
+    // Beyond this, one task takes longer than loading its code does.
+    constexpr size_t widest_worth_warming = 4096;
+    if (panel_.pitch > widest_worth_warming) return;
     run(work);
     merge(work.launcher, work.result, work.result);
   }
