@@ -7,23 +7,19 @@ function(gpubatch_library name)
   target_link_libraries(gpubatch_${name} PUBLIC ${arg_LINKS})
 endfunction()
 
-# gpubatch_program(TARGET FOLDER [BLAS]): an MPI executable from a workload's folder.
+# gpubatch_program(TARGET FOLDER): an MPI executable from a workload's folder.
 function(gpubatch_program target folder)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "BLAS" "" "")
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(WITH_CUDA)
     file(GLOB kernels CONFIGURE_DEPENDS ${folder}/*.cu)
   endif()
   add_executable(${target} ${sources} ${kernels})
   target_link_libraries(${target} PRIVATE gpubatch_engine gpubatch_cpu)
-  if(arg_BLAS AND WITH_CUDA)
-    target_link_libraries(${target} PRIVATE gpubatch_cublas)
-  endif()
 endfunction()
 
-# gpubatch_workload(NAME PURPOSE [BLAS]): gpubatch-NAME, and its line in the front end.
+# gpubatch_workload(NAME PURPOSE): gpubatch-NAME, and its line in the front end.
 function(gpubatch_workload name purpose)
-  gpubatch_program(gpubatch-${name} workloads/${name} ${ARGN})
+  gpubatch_program(gpubatch-${name} workloads/${name})
   set_property(GLOBAL APPEND_STRING PROPERTY workload_entries
                "WorkloadEntry{\"${name}\", \"${purpose}\"},\n")
   add_dependencies(gpubatch-all gpubatch-${name})

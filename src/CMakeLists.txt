@@ -1,12 +1,12 @@
 add_custom_target(gpubatch-all)
 
 configure_file(core/version.hpp.in generated/core/version.hpp)
-gpubatch_library(core LINKS fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+gpubatch_library(core LINKS fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(gpubatch_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(gpubatch_core SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 
 if(WITH_HDF5)
-  gpubatch_library(io EXCEPT io/hdf5_absent.cpp LINKS gpubatch_core ${CMAKE_DL_LIBS})
+  gpubatch_library(io EXCEPT io/hdf5_absent.cpp LINKS gpubatch_core)
   # A parallel HDF5's header includes MPI's.
   target_include_directories(gpubatch_io SYSTEM PRIVATE ${HDF5_INCLUDE_DIR} ${MPI_CXX_INCLUDE_DIRS})
   target_compile_definitions(gpubatch_io PRIVATE GPUBATCH_HDF5_LIBRARY="${hdf5_run_time}")
@@ -20,10 +20,9 @@ target_link_libraries(gpubatch_mpi PRIVATE MPI::MPI_CXX)
 
 if(WITH_CUDA)
   # The static runtime looks for the driver only when it is called, so a login node needs none.
-  gpubatch_library(gpu EXCEPT gpu/absent.cpp gpu/blas.cpp LINKS gpubatch_core CUDA::cudart_static)
-  # Apart, because loading cuBLAS takes time that most workloads need not spend.
-  add_library(gpubatch_cublas STATIC gpu/blas.cpp)
-  target_link_libraries(gpubatch_cublas PUBLIC gpubatch_gpu CUDA::cublas)
+  gpubatch_library(gpu EXCEPT gpu/absent.cpp LINKS gpubatch_core CUDA::cudart_static)
+  # cuBLAS is loaded at run time, by the name that stays the same within a major release.
+  target_compile_definitions(gpubatch_gpu PRIVATE GPUBATCH_CUBLAS_LIBRARY="$<TARGET_FILE_DIR:CUDA::cublas>/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
 else()
   gpubatch_library(gpu EXCEPT gpu/runtime.cpp gpu/blas.cpp LINKS gpubatch_core)
 endif()
@@ -32,15 +31,15 @@ target_compile_definitions(gpubatch_gpu PUBLIC GPUBATCH_WITH_CUDA=$<BOOL:${WITH_
 gpubatch_library(engine LINKS gpubatch_io gpubatch_mpi gpubatch_gpu Boost::program_options)
 
 gpubatch_workload(stats "count, extremes, sum, mean, variance and histogram")
-gpubatch_workload(cov "covariance or correlation matrix, and principal components" BLAS)
+gpubatch_workload(cov "covariance or correlation matrix, and principal components")
 gpubatch_workload(hamming "neighbours and duplicates among binary codes")
 gpubatch_workload(pi "Monte Carlo estimate of pi")
 gpubatch_workload(add "sum of two vectors or matrices")
 gpubatch_workload(dot "dot product")
 gpubatch_workload(matvec "product of a matrix and a vector")
-gpubatch_workload(matmul "product of two matrices" BLAS)
+gpubatch_workload(matmul "product of two matrices")
 gpubatch_workload(generate "write a random or constant array")
-gpubatch_workload(devices "which rank has which GPU and cores")
+gpubatch_workload(devices "which rank has which GPU; with --test, which GPU is wrong or slow")
 
 get_property(entries GLOBAL PROPERTY workload_entries)
 file(CONFIGURE OUTPUT generated/workload_entries.inc CONTENT "${entries}")

@@ -36,6 +36,7 @@ endif()
 
 gpubatch_program(gpubatch-probe probe)
 gpubatch_tests(program-tests 5 programs workloads)
+target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
 add_dependencies(program-tests gpubatch-all gpubatch-probe)
 
 add_subdirectory(batch)

@@ -1,11 +1,10 @@
 #include "cli/workload_launcher.hpp"
 
 #include <array>
-#include <csignal>
 
 #include "batch/process.hpp"
 #include "core/environment.hpp"
-#include "core/error.hpp"
+#include "core/stop_signal.hpp"
 
 namespace gpubatch::cli {
 
@@ -22,12 +21,7 @@ void exec_workload(const std::string& name, std::vector<std::string> arguments) 
   // OpenBLAS starts a thread per core as it loads, and the workloads use none of them.
   set_environment_default("OPENBLAS_NUM_THREADS", "1");
 
-  // Hold a scheduler's warning until the workload has loaded and can take it.
-  sigset_t held;
-  if (sigemptyset(&held) != 0 || sigaddset(&held, SIGUSR1) != 0 ||
-      sigprocmask(SIG_BLOCK, &held, nullptr) != 0) {
-    throw Error("cannot hold SIGUSR1: " + errno_text());
-  }
+  hold_stop_signal();  // until the workload has loaded and can take it
 
   const std::string program = "gpubatch-" + name;
   const auto beside = own_path().parent_path() / program;

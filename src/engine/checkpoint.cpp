@@ -1,11 +1,11 @@
 #include "engine/checkpoint.hpp"
 
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "core/file_lock.hpp"
 #include "core/stopwatch.hpp"
 #include "core/version.hpp"
 #include "engine/identity.hpp"
@@ -14,26 +14,26 @@ namespace gpubatch::engine {
 namespace {
 
 constexpr const char* lock_name = "gpubatch.lock";
+constexpr const char* output_name = "gpubatch.output";
 
-/// The kernel drops the lock when its process ends, however it ends.
 File lock_folder(const std::filesystem::path& folder) {
   check_checkpoint_folder(folder);
   std::filesystem::create_directory(folder);
   File lock = File::open_for_update(folder / lock_name);
   // The ranks of a job that was just killed may take a moment to go.
   constexpr double patience_seconds = 3;
-  for (const Stopwatch waiting; flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0;) {
-    if (errno != EWOULDBLOCK && errno != EINTR) {
+  for (const Stopwatch waiting;;) {
+    const Lock outcome = try_lock(lock);
+    if (outcome == Lock::taken) return lock;
+    if (outcome == Lock::unsupported) {
       throw InputError(
-          fmt::format("cannot lock {}: {}; put --checkpoint on a file system with locks",
-                      lock.name(), errno_text()));
+          fmt::format("cannot lock {}; put --checkpoint on a file system with locks", lock.name()));
     }
     if (waiting.seconds() > patience_seconds) {
       throw InputError(fmt::format("another job is using the checkpoint in {}", folder.string()));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  return lock;
 }
 
 }  // namespace
@@ -46,8 +46,8 @@ void check_checkpoint_folder(const std::filesystem::path& folder) {
   require_writable(folder.has_filename() ? folder : folder.parent_path());
 }
 
-std::filesystem::path kept_output_in(const std::filesystem::path& folder) {
-  return folder / "gpubatch.output";
+std::filesystem::path kept_output(const std::filesystem::path& folder, const Plan& plan) {
+  return folder.empty() || plan.yield != Yield::slice ? "" : folder / output_name;
 }
 
 Checkpoint::Checkpoint(std::filesystem::path folder, const Blueprint& blueprint,
@@ -75,7 +75,7 @@ Checkpoint::~Checkpoint() {
 void Checkpoint::remove_results() const {
   // With no state they mean nothing, so failing to remove them loses nothing.
   std::error_code ignored;
-  std::filesystem::remove(output_path(), ignored);
+  std::filesystem::remove(folder_ / output_name, ignored);
   std::filesystem::remove(matches_path(), ignored);
 }
 
@@ -99,7 +99,7 @@ size_t Checkpoint::restore(Pipeline& pipeline, const io::OutputArray* output,
                    [&](Range elements, size_t) { output_->recount(elements); });
     }
     if (state.value("output_checksum", Json()) != output_->checksum())
-      refuse_damaged(output_path());
+      refuse_damaged(folder_ / output_name);
   }
   if (matches_ != nullptr && !matches_->resume(state.at("matches"), state.at("matches_checksum"))) {
     refuse_damaged(matches_path());

@@ -11,8 +11,9 @@ namespace gpubatch::engine {
 /// Throws InputError unless `folder` is one that can be written, or can be made. Writes nothing.
 void check_checkpoint_folder(const std::filesystem::path& folder);
 
-/// Where a checkpoint keeps an output that is made of slices.
-std::filesystem::path kept_output_in(const std::filesystem::path& folder);
+/// Where a checkpoint keeps an output that is made of slices. Empty for any other plan, and if
+/// `folder` is.
+std::filesystem::path kept_output(const std::filesystem::path& folder, const Plan& plan);
 
 /// A job's saved work, on rank 0. The finished tasks are always the first ones, so that is one
 /// task number with a few subtrees, or with the slices or matches so far. Those are written into
@@ -25,7 +26,6 @@ class Checkpoint {
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();
 
-  [[nodiscard]] std::filesystem::path output_path() const { return kept_output_in(folder_); }
   [[nodiscard]] std::filesystem::path matches_path() const { return folder_ / "gpubatch.matches"; }
 
   /// Checks the saved work and hands it back. Returns how many tasks it covers.

@@ -5,32 +5,17 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/stop_signal.hpp"
 #include "engine/identity.hpp"
 #include "engine/inputs.hpp"
+#include "engine/inspection.hpp"
 #include "engine/launch.hpp"
 #include "engine/record.hpp"
-#include "engine/stop_signal.hpp"
+#include "engine/seat_rules.hpp"
 #include "mpi/agreement.hpp"
 
 namespace gpubatch::engine {
 namespace {
-
-Json describe_output(const std::string& path, DType dtype, const Shape& shape) {
-  return {{"path", path}, {"dtype", name_of(dtype)}, {"shape", shape.axes()}};
-}
-
-void record_plan(Json& record, const Blueprint& blueprint, const Budget& budget) {
-  record["inputs"] = describe_inputs(blueprint.inputs);
-  record["plan"] = describe_plan(blueprint, budget);
-  record["tasks"]["total"] = blueprint.plan.tasks;
-}
-
-/// Empty unless a checkpoint keeps the main output.
-std::filesystem::path kept_output(const Settings& settings, const Plan& plan) {
-  return settings.checkpoint.empty() || plan.yield != Yield::slice
-             ? ""
-             : kept_output_in(settings.checkpoint);
-}
 
 std::string backend_reason(const Settings& settings, const Seat& seat) {
   if (settings.backend) return fmt::format("--device {}", name_of(*settings.backend));
@@ -38,29 +23,6 @@ std::string backend_reason(const Settings& settings, const Seat& seat) {
 }
 
 }  // namespace
-
-void plan_only(const Request& request, Json& record) {
-  const Settings& settings = request.settings;
-  const Inputs inputs = find_inputs(request.definition, request.options);
-  const Backend backend = gpu::compiled_in ? settings.backend.value_or(Backend::cpu) : Backend::cpu;
-  const Context context{request.options, inputs, backend, settings.expected_ranks.value_or(1),
-                        settings.chunk_bytes};
-  const Blueprint blueprint(request.definition, context);
-  // The job will run elsewhere, so this host's free memory says nothing.
-  const Budget budget =
-      make_budget(blueprint, settings, {.threads = threads_for(allowed_cores().size(), settings)});
-  check_destinations(blueprint, request.options, kept_output(settings, blueprint.plan));
-  if (!settings.checkpoint.empty()) check_checkpoint_folder(settings.checkpoint);
-  const Checks checks(blueprint, request.options, settings);
-
-  record_plan(record, blueprint, budget);
-  for (const OutputSpec& spec : blueprint.plan.outputs) {
-    if (!request.options.has(spec.option)) continue;
-    record["outputs"].push_back(
-        describe_output(request.options.text(spec.option), spec.dtype, spec.shape));
-  }
-  record["status"] = "planned";
-}
 
 Job::Job(const Request& request, const mpi::Communicator& ranks, Json& record,
          Stopwatch since_start)
@@ -83,7 +45,13 @@ void Job::run(Placement& placement) {
   }
   record_["seconds"]["setup"] = clock_.seconds();
   stream();
-  mpi::on_root(ranks_, [&] { finish(); });
+  Json inspections;
+  if (blueprint_->plan.inspects) {
+    const Seat& seat = seats_[ranks_.rank()];
+    inspections = inspect_ranks(*blueprint_->workload, ranks_, seat,
+                                seat.gpu ? means_.gpu_bytes : means_.host_bytes);
+  }
+  mpi::on_root(ranks_, [&] { finish(inspections); });
 }
 
 void Job::warn(const std::string& warning) const {
@@ -94,7 +62,7 @@ void Job::warn(const std::string& warning) const {
   }
 }
 
-Means Job::means() const {
+Means Job::measure_means() const {
   const Seat& own = seats_[ranks_.rank()];
   const auto sharers = [&](const auto& shares) {
     return static_cast<size_t>(std::count_if(seats_.begin(), seats_.end(), [&](const Seat& other) {
@@ -117,10 +85,12 @@ void Job::plan() {
   context_.emplace(
       Context{request_.options, inputs_, backend, ranks_.size(), settings.chunk_bytes});
   blueprint_.emplace(request_.definition, *context_);
-  budget_ = make_budget(*blueprint_, settings, means());
+  means_ = measure_means();
+  budget_ = make_budget(*blueprint_, settings, means_);
   if (!ranks_.is_root()) return;
 
-  check_destinations(*blueprint_, request_.options, kept_output(settings, blueprint_->plan));
+  check_destinations(*blueprint_, request_.options,
+                     kept_output(settings.checkpoint, blueprint_->plan));
   checks_.emplace(*blueprint_, request_.options, settings);
   if (settings.block_size && (backend == Backend::cpu || !blueprint_->plan.uses_block_size)) {
     warnings.push_back(fmt::format("--block-size has no effect {}",
@@ -145,7 +115,7 @@ void Job::open_outputs() {
                         identity_of(request_.definition, options, *blueprint_, seats_));
   }
   outputs_.emplace(blueprint_->plan.outputs, options, checks_->any(),
-                   kept_output(settings, blueprint_->plan));
+                   kept_output(settings.checkpoint, blueprint_->plan));
   if (blueprint_->plan.yield == Yield::matches) {
     matches_.emplace(options.has("output") ? folder_of(options.text("output"))
                                            : std::filesystem::temp_directory_path(),
@@ -224,7 +194,7 @@ void Job::save_or_stop(const Rounds& rounds, bool signalled) {
   }
 }
 
-void Job::finish() {
+void Job::finish(const Json& inspections) {
   const gpu::TraceRange trace("write");
   Stopwatch phase;
   require_unchanged(inputs_);
@@ -233,18 +203,19 @@ void Job::finish() {
 
   ThreadPool threads(seats_.front().threads);
   const Results results{root.empty() ? nullptr : root.front().partial.get(),
-                        matches_ ? &*matches_ : nullptr, *outputs_, seats_, threads};
+                        matches_ ? &*matches_ : nullptr,
+                        *outputs_,
+                        seats_,
+                        inspections,
+                        threads};
   record_["result"] = blueprint_->workload->finish(results);
   outputs_->publish(threads);
-  for (const OutputSpec& spec : blueprint_->plan.outputs) {
-    if (!request_.options.has(spec.option)) continue;
-    record_["outputs"].push_back(describe_output(request_.options.text(spec.option), spec.dtype,
-                                                 outputs_->find(spec.option)->shape()));
-  }
+  record_outputs(record_, outputs_->specs(), request_.options);
   record_["seconds"]["write"] = phase.lap();
   record_["ranks"][0]["peak_host_bytes"] = peak_host_memory();
 
-  const auto complaint = checks_->run(results, record_);
+  auto complaint = blueprint_->workload->complaint(record_["result"]);
+  if (const auto mismatch = checks_->run(results, record_); !complaint) complaint = mismatch;
   if (checkpoint_) checkpoint_->discard();
   if (complaint) throw Error(*complaint, ExitStatus::check_failed);
   record_["status"] = "complete";

@@ -6,23 +6,11 @@
 #include "engine/checks.hpp"
 #include "engine/placement.hpp"
 #include "engine/remote_store.hpp"
+#include "engine/request.hpp"
 #include "engine/rounds.hpp"
 #include "engine/timetable.hpp"
 
 namespace gpubatch::engine {
-
-/// A checked command line.
-struct Request {
-  const Definition& definition;
-  const Options& options;
-  Settings settings;
-
-  /// "gpubatch cov", as messages begin.
-  [[nodiscard]] std::string program() const { return "gpubatch " + definition.name; }
-};
-
-/// Checks all that can be checked without MPI or a GPU, and puts the plan in `record`.
-void plan_only(const Request& request, Json& record);
 
 /// One rank's part in a run: plan, stream, reduce, write.
 class Job {
@@ -39,8 +27,8 @@ class Job {
   void start_pipeline();
   void stream();
   void save_or_stop(const Rounds& rounds, bool signalled);
-  void finish();
-  [[nodiscard]] Means means() const;
+  void finish(const Json& inspections);
+  [[nodiscard]] Means measure_means() const;
   void warn(const std::string& warning) const;
 
   const Request& request_;
@@ -55,6 +43,7 @@ class Job {
   Distribution distribution_ = Distribution::read;
   std::optional<Context> context_;
   std::optional<Blueprint> blueprint_;
+  Means means_;
   Budget budget_;
 
   // On rank 0 only.

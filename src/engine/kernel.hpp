@@ -90,14 +90,4 @@ std::unique_ptr<Kernel> kernel_from(Function function) {
   return std::make_unique<Adapter>(std::move(function));
 }
 
-/// Calls the `cpu_kernel` or `gpu_kernel` that is declared beside `Problem`. A build without CUDA
-/// needs no definition of the second.
-template <class Problem>
-std::unique_ptr<Kernel> make_kernel(const Problem& problem, const KernelSetup& setup) {
-  if constexpr (gpu::compiled_in) {
-    if (setup.backend == Backend::gpu) return gpu_kernel(problem, setup);
-  }
-  return cpu_kernel(problem, setup);
-}
-
 }  // namespace gpubatch::engine

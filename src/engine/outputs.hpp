@@ -25,6 +25,7 @@ class Outputs {
   Outputs(std::vector<OutputSpec> specs, const Options& options, bool keep_main,
           std::filesystem::path kept);
 
+  [[nodiscard]] const std::vector<OutputSpec>& specs() const { return specs_; }
   /// Null if nobody wants that output.
   [[nodiscard]] const io::OutputArray* find(const std::string& option = "output") const;
   /// Starts the main output anew: for a list, whose length is known only at the end.

@@ -14,7 +14,7 @@ namespace gpubatch::engine {
 class Placement {
  public:
   /// Comes before MPI starts: CUDA takes as long to start, and the two can overlap.
-  explicit Placement(const Settings& settings);
+  Placement(const Settings& settings, bool uses_blas);
 
   /// Every rank's seat. Collective.
   std::vector<Seat> settle(const mpi::Communicator& ranks);
@@ -27,9 +27,6 @@ class Placement {
   bool may_bind_;
   std::future<gpu::Census> census_;
 };
-
-/// Throws if the job must not run on these seats; otherwise returns what to warn of.
-std::vector<std::string> judge_seats(const std::vector<Seat>& seats, const Settings& settings);
 
 /// The thread count for a rank that has `cores` to itself.
 size_t threads_for(size_t cores, const Settings& settings);

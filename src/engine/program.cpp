@@ -7,10 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "core/environment.hpp"
+#include "core/stop_signal.hpp"
 #include "core/version.hpp"
+#include "engine/dry_run.hpp"
 #include "engine/job.hpp"
 #include "engine/record.hpp"
-#include "engine/stop_signal.hpp"
 #include "engine/summary.hpp"
 #include "mpi/agreement.hpp"
 #include "mpi/session.hpp"
@@ -45,7 +46,7 @@ bool may_record_failure(const std::string& path) {
 /// Rank 0's last words.
 ExitStatus report(const Request& request, Json& record, const std::optional<Error>& failure) {
   const Options& options = request.options;
-  const bool has_result = !failure || record.contains("checks");
+  const bool has_result = !failure || failure->status() == ExitStatus::check_failed;
   if (failure) {
     const bool stopped = failure->status() == ExitStatus::stopped;
     if (stopped) record["status"] = "stopped";
@@ -81,7 +82,7 @@ ExitStatus dry_run(const Request& request, Json& record) {
 // mpirun kills the other ranks when one exits non-zero. So rank 0 writes everything before
 // MPI_Finalize, and it alone carries the status.
 ExitStatus run_on_all_ranks(const Request& request, Json& record, const Stopwatch& since_start) {
-  Placement placement(request.settings);
+  Placement placement(request.settings, request.definition.uses_blas);
   const mpi::Session session;
   listen_for_stop_signal();
   const auto ranks = mpi::Communicator::world();
@@ -145,7 +146,7 @@ ExitStatus run_arguments(const Definition& definition, const Arguments& argument
 
 }  // namespace
 
-int run_program(const Definition& definition, int argc, char** argv) {
+int run_definition(const Definition& definition, int argc, char** argv) {
   try {
     return static_cast<int>(run_arguments(definition, {argv + 1, argv + argc}));
   } catch (...) {

@@ -16,6 +16,23 @@ constexpr int record_format = 1;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json describe_inputs(const Inputs& inputs) {
+  Json arrays = Json::array();
+  for (const io::InputArray& input : inputs) {
+    Json files = Json::array();
+    for (const io::ArrayFile& file : input.files()) {
+      files.push_back({{"path", file.path},
+                       {"bytes", file.stamp.bytes},
+                       {"modified_nanoseconds", file.stamp.modified_nanoseconds}});
+      if (!file.dataset.empty()) files.back()["dataset"] = file.dataset;
+    }
+    arrays.push_back({{"dtype", name_of(input.dtype())},
+                      {"shape", input.shape().axes()},
+                      {"files", std::move(files)}});
+  }
+  return arrays;
+}
+
 }  // namespace
 
 Json new_record(const Definition& definition, const Options& options,
@@ -53,32 +70,26 @@ Json new_record(const Definition& definition, const Options& options,
         {"cuda", text_or_null(gpu::runtime_version())}}}};
 }
 
-Json describe_inputs(const Inputs& inputs) {
-  Json arrays = Json::array();
-  for (const io::InputArray& input : inputs) {
-    Json files = Json::array();
-    for (const io::ArrayFile& file : input.files()) {
-      files.push_back({{"path", file.path},
-                       {"bytes", file.stamp.bytes},
-                       {"modified_nanoseconds", file.stamp.modified_nanoseconds}});
-      if (!file.dataset.empty()) files.back()["dataset"] = file.dataset;
-    }
-    arrays.push_back({{"dtype", name_of(input.dtype())},
-                      {"shape", input.shape().axes()},
-                      {"files", std::move(files)}});
-  }
-  return arrays;
+void record_plan(Json& record, const Blueprint& blueprint, const Budget& budget) {
+  record["inputs"] = describe_inputs(blueprint.inputs);
+  record["tasks"]["total"] = blueprint.plan.tasks;
+  record["plan"] = {{"backend", name_of(blueprint.backend)},
+                    {"bytes", blueprint.streamed_bytes()},
+                    {"operations", blueprint.plan.operations},
+                    {"lanes", budget.lanes},
+                    {"threads", budget.threads},
+                    {"merges_on_gpu", budget.gpu_partials > 0},
+                    {"host_bytes", budget.host_bytes},
+                    {"gpu_bytes", budget.gpu_bytes}};
 }
 
-Json describe_plan(const Blueprint& blueprint, const Budget& budget) {
-  return {{"backend", name_of(blueprint.backend)},
-          {"bytes", blueprint.streamed_bytes()},
-          {"operations", blueprint.plan.operations},
-          {"lanes", budget.lanes},
-          {"threads", budget.threads},
-          {"merges_on_gpu", budget.gpu_partials > 0},
-          {"host_bytes", budget.host_bytes},
-          {"gpu_bytes", budget.gpu_bytes}};
+void record_outputs(Json& record, const std::vector<OutputSpec>& outputs, const Options& options) {
+  for (const OutputSpec& output : outputs) {
+    if (!options.has(output.option)) continue;
+    record["outputs"].push_back({{"path", options.text(output.option)},
+                                 {"dtype", name_of(output.dtype)},
+                                 {"shape", output.shape.axes()}});
+  }
 }
 
 void record_rounds(Json& record, const mpi::Communicator& ranks, const Blueprint& blueprint,

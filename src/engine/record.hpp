@@ -10,8 +10,9 @@ namespace gpubatch::engine {
 Json new_record(const Definition& definition, const Options& options,
                 const std::vector<std::string>& arguments);
 
-Json describe_inputs(const Inputs& inputs);
-Json describe_plan(const Blueprint& blueprint, const Budget& budget);
+void record_plan(Json& record, const Blueprint& blueprint, const Budget& budget);
+/// Lists those that have a file.
+void record_outputs(Json& record, const std::vector<OutputSpec>& outputs, const Options& options);
 
 /// Fills in `ranks`, `tasks`, the seconds of the rounds and `rates`, on rank 0. Collective.
 void record_rounds(Json& record, const mpi::Communicator& ranks, const Blueprint& blueprint,

@@ -34,14 +34,40 @@ std::string shape_text(const Json& axes) {
   return to_string(Shape(axes.get<std::vector<size_t>>()));
 }
 
+/// One row for each object, and a column for each plain key that any of them has.
 Rows table_of_objects(const Json& objects) {
-  Rows rows(1);
-  for (const auto& item : objects.front().items()) rows.front().push_back(item.key());
+  std::vector<std::string> keys;
+  for (const Json& object : objects) {
+    for (const auto& item : object.items()) {
+      if (item.value().is_primitive() && std::count(keys.begin(), keys.end(), item.key()) == 0) {
+        keys.push_back(item.key());
+      }
+    }
+  }
+  Rows rows{keys};
   for (const Json& object : objects) {
     rows.emplace_back();
-    for (const Json& value : object) rows.back().push_back(cell(value));
+    for (const std::string& key : keys) rows.back().push_back(cell(object.value(key, Json("-"))));
   }
   return rows;
+}
+
+/// The objects within objects get tables of their own, in which the first key names the row.
+std::string tables_of_objects(const Json& objects) {
+  Json parts = Json::object();
+  for (const Json& object : objects) {
+    for (const auto& item : object.items()) {
+      if (!item.value().is_object()) continue;
+      parts[item.key()].push_back({{object.begin().key(), object.front()}});
+      parts[item.key()].back().update(item.value());
+    }
+  }
+  std::string text = format_table(table_of_objects(objects), "  ") + '\n';
+  for (const auto& part : parts.items()) {
+    text +=
+        fmt::format("  {}\n{}\n", part.key(), format_table(table_of_objects(part.value()), "    "));
+  }
+  return text;
 }
 
 /// Lists of one length, side by side.
@@ -68,7 +94,7 @@ std::string result_text(const Json& result) {
     } else if (keys[0] == "shape") {
       lines.push_back({keys[0], shape_text(value)});
     } else if (!value.empty() && value.front().is_object()) {
-      tables += format_table(table_of_objects(value), "  ") + '\n';
+      tables += tables_of_objects(value);
     } else {
       for (; entry != result.end() && entry->is_array() && entry->size() == value.size(); ++entry) {
         keys.push_back(entry.key());

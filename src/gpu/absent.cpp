@@ -1,6 +1,7 @@
 // The runtime of a build without CUDA. Its census finds no GPU, so nothing else is reached.
 
 #include "core/error.hpp"
+#include "gpu/blas.hpp"
 #include "gpu/runtime.hpp"
 
 // NOLINTBEGIN(readability-convert-member-functions-to-static, readability-named-parameter)
@@ -15,6 +16,8 @@ Census take_census() { return {0, "this build has no CUDA support"}; }
 std::string runtime_version() { return {}; }
 TraceRange::TraceRange(const char*) {}
 TraceRange::~TraceRange() = default;
+
+void preload_blas() noexcept {}
 
 Device describe_device(size_t) { no_cuda(); }
 void use_device(size_t) { no_cuda(); }

@@ -6,13 +6,24 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "core/shared_library.hpp"
+
+/// A function of cuBLAS, by the name that the library exports and not by the header's macro.
+#define GPUBATCH_CUBLAS(name) (cublas().function<decltype(name)>(#name))
 
 namespace gpubatch::gpu {
 namespace {
 
+/// Linking it would cost every start 150 MiB and its load time, even on the CPU.
+const SharedLibrary& cublas() {
+  static const SharedLibrary library(GPUBATCH_CUBLAS_LIBRARY);
+  return library;
+}
+
 void check_blas(cublasStatus_t status, const char* action) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw Error(std::string("cuBLAS failed to ") + action + ": " + cublasGetStatusString(status));
+  throw Error(std::string("cuBLAS failed to ") + action + ": " +
+              GPUBATCH_CUBLAS(cublasGetStatusString)(status));
 }
 
 template <class Real, class Single, class Double>
@@ -22,15 +33,22 @@ auto for_type(Single single, Double double_precision) {
 
 }  // namespace
 
-Blas::Blas(const Stream& stream, std::byte* workspace, size_t workspace_bytes) {
-  cublasHandle_t handle = nullptr;
-  check_blas(cublasCreate(&handle), "start");
-  handle_.reset(handle);
-  check_blas(cublasSetStream(handle, stream.get()), "take a stream");
-  check_blas(cublasSetWorkspace(handle, workspace, workspace_bytes), "take a workspace");
+void preload_blas() noexcept {
+  try {
+    cublas();
+  } catch (const Error&) {  // The first Blas tries again, and reports it.
+  }
 }
 
-void Blas::Destroy::operator()(cublasContext* handle) const noexcept { cublasDestroy(handle); }
+Blas::Blas(const Stream& stream, std::byte* workspace, size_t workspace_bytes) {
+  const auto destroy = GPUBATCH_CUBLAS(cublasDestroy_v2);
+  cublasHandle_t handle = nullptr;
+  check_blas(GPUBATCH_CUBLAS(cublasCreate_v2)(&handle), "start");
+  handle_ = {handle, [destroy](cublasContext* ended) { destroy(ended); }};
+  check_blas(GPUBATCH_CUBLAS(cublasSetStream_v2)(handle, stream.get()), "take a stream");
+  check_blas(GPUBATCH_CUBLAS(cublasSetWorkspace_v2)(handle, workspace, workspace_bytes),
+             "take a workspace");
+}
 
 template <class Real>
 void Blas::gram(const Real* matrices, size_t batches, size_t rows, size_t columns,
@@ -41,15 +59,16 @@ void Blas::gram(const Real* matrices, size_t batches, size_t rows, size_t column
   const int n = narrow<int>(columns);
   const int k = narrow<int>(rows);
   if (batches == 1) {
-    check_blas(
-        for_type<Real>(cublasSsyrk, cublasDsyrk)(handle_.get(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N,
-                                                 n, k, &one, matrices, n, &zero, grams, n),
-        "multiply");
+    check_blas(for_type<Real>(GPUBATCH_CUBLAS(cublasSsyrk_v2), GPUBATCH_CUBLAS(cublasDsyrk_v2))(
+                   handle_.get(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, n, k, &one, matrices, n,
+                   &zero, grams, n),
+               "multiply");
     return;
   }
   const auto stride = narrow<long long>(rows * columns);
   check_blas(
-      for_type<Real>(cublasSgemmStridedBatched, cublasDgemmStridedBatched)(
+      for_type<Real>(GPUBATCH_CUBLAS(cublasSgemmStridedBatched),
+                     GPUBATCH_CUBLAS(cublasDgemmStridedBatched))(
           handle_.get(), CUBLAS_OP_N, CUBLAS_OP_T, n, n, k, &one, matrices, n, stride, matrices, n,
           stride, &zero, grams, n, narrow<long long>(columns * columns), narrow<int>(batches)),
       "multiply");
@@ -63,9 +82,9 @@ void Blas::product(const Real* a, const Real* b, size_t rows, size_t depth, size
   const Real kept = add ? 1 : 0;
   const int n = narrow<int>(columns);
   const int k = narrow<int>(depth);
-  check_blas(for_type<Real>(cublasSgemm, cublasDgemm)(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, n,
-                                                      narrow<int>(rows), k, &one, b, n, a, k, &kept,
-                                                      result, n),
+  check_blas(for_type<Real>(GPUBATCH_CUBLAS(cublasSgemm_v2), GPUBATCH_CUBLAS(cublasDgemm_v2))(
+                 handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, n, narrow<int>(rows), k, &one, b, n, a, k,
+                 &kept, result, n),
              "multiply");
 }
 

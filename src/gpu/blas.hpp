@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "gpu/runtime.hpp"
@@ -7,6 +8,9 @@
 struct cublasContext;
 
 namespace gpubatch::gpu {
+
+/// Loads cuBLAS ahead of its first use.
+void preload_blas() noexcept;
 
 /// cuBLAS on one stream, for float or double matrices in row order. It never drops to TF32, and
 /// has a workspace of its own, which cuBLAS needs to give the same bits beside other streams.
@@ -26,10 +30,7 @@ class Blas {
                Real* result) const;
 
  private:
-  struct Destroy {
-    void operator()(cublasContext* handle) const noexcept;
-  };
-  std::unique_ptr<cublasContext, Destroy> handle_;
+  std::unique_ptr<cublasContext, std::function<void(cublasContext*)>> handle_;
 };
 
 }  // namespace gpubatch::gpu

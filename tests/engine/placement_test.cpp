@@ -1,4 +1,5 @@
 #include "engine/placement.hpp"
+#include "engine/seat_rules.hpp"
 
 #include "support/errors.hpp"
 

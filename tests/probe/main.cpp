@@ -73,12 +73,12 @@ class Probe final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program({"probe",
-                              "Tests the engine, on the CPU.",
-                              {"IN"},
-                              {{"output", "FILE", "the indices of the bytes, sorted by value"},
-                               {"fail-task", "N", "throw in this task", "1e18"},
-                               {"truncate", "FILE", "cut this file short before the last task"}},
-                              engine::create<probe::Probe>},
-                             argc, argv);
+  return engine::run_program<probe::Probe>(
+      {"probe",
+       "Tests the engine, on the CPU.",
+       {"IN"},
+       {{"output", "FILE", "the indices of the bytes, sorted by value"},
+        {"fail-task", "N", "throw in this task", "1e18"},
+        {"truncate", "FILE", "cut this file short before the last task"}}},
+      argc, argv);
 }

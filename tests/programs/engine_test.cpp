@@ -84,13 +84,15 @@ TEST_P(Engine, ADryRunPlansAndWritesNothing) {
   EXPECT_THAT(folder.names(), ElementsAre("a.npy"));
 }
 
-TEST_P(Engine, DevicesRunsAKernelOnEveryRank) {
-  const Json record = run("devices --verify", 3);
-  for (size_t rank = 0; rank < 3; ++rank) {
-    EXPECT_EQ(record["result"]["devices"][rank]["rank"], rank);
-    EXPECT_EQ(record["result"]["devices"][rank].contains("uuid"), on_gpu());
-    EXPECT_EQ(record["ranks"][rank]["tasks"], 1);
-  }
+TEST_P(Engine, GivesTheSameBitsOnSixtyFourRanks) {
+  if (on_gpu()) GTEST_SKIP() << "one GPU need not hold 64 contexts";
+  save("a.npy", TestArray::random(DType::float32, {1000, 9}, 5));
+  const std::string job = "cov a.npy --chunk-size 108 --threads 1 --round-time 0s ";
+  run(job + "-o one.npy --verify");
+  const Json record = run(job + "-o many.npy --distribute scatter", 64);
+  EXPECT_GT(record["plan"]["rounds"], 4);
+  EXPECT_GT(record["ranks"][63]["tasks"], 0);
+  EXPECT_TRUE(folder.read("many.npy") == folder.read("one.npy"));
 }
 
 class Probe : public ::testing::Test {

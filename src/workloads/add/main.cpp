@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "engine/workload.hpp"
 #include "workloads/add/add.hpp"
@@ -7,7 +6,7 @@
 namespace gpubatch::add {
 namespace {
 
-class Add final : public engine::Workload {
+class Add final : public engine::WorkloadOf<Problem> {
  public:
   explicit Add(const engine::Context& context)
       : context_(context),
@@ -16,6 +15,7 @@ class Add final : public engine::Workload {
         output_(result_type(a_.dtype(), b_.dtype())),
         item_bytes_(std::max(size_of(a_.dtype()) + size_of(b_.dtype()), size_of(output_))),
         tasks_(context.tasks_of(a_.shape().elements(), item_bytes_)) {
+    problem_ = {a_.dtype(), b_.dtype()};
     engine::require_fit(
         a_.shape().rows() == b_.shape().rows() && same_table(a_.shape(), b_.shape()), a_, b_,
         "they need the same shape");
@@ -30,25 +30,12 @@ class Add final : public engine::Workload {
   }
 
   [[nodiscard]] engine::Task task(size_t number) const override {
-    return engine::task_from(
-        context_.steps_of(tasks_[number], item_bytes_),
-        [](Range step) {
-          return engine::Step{engine::Slice::of_elements(step), engine::Slice::of_elements(step)};
-        },
-        engine::Slice::of_elements(tasks_[number]));
-  }
-
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(Problem{a_.dtype(), b_.dtype()}, setup);
+    const Range elements = tasks_[number];
+    return context_.elementwise(elements, item_bytes_, engine::Slice::of_elements(elements));
   }
 
   [[nodiscard]] std::string explain_fault(size_t index) const override {
     return "the sum overflows int64 at " + a_.locate(index);
-  }
-
-  [[nodiscard]] Json finish(const engine::Results& /*results*/) const override {
-    return {{"shape", a_.shape().axes()}};
   }
 
   void reference(const engine::Results& /*results*/,
@@ -74,10 +61,10 @@ class Add final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program({"add",
-                              "The sum of two vectors or matrices, element by element.",
-                              {"A", "B"},
-                              {{"output", "FILE", "write the sum to an .npy, .csv or .bin file"}},
-                              engine::create<add::Add>},
-                             argc, argv);
+  return engine::run_program<add::Add>(
+      {.name = "add",
+       .purpose = "The sum of two vectors or matrices, element by element.",
+       .inputs = {"A", "B"},
+       .options = {engine::output_option("the sum")}},
+      argc, argv);
 }

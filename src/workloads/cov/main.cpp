@@ -19,7 +19,7 @@ Split tasks_for(const engine::Context& context) {
   return {{0, rows}, std::min(rows, std::max<size_t>(8192, 8 * mib / columns))};
 }
 
-class Cov final : public engine::Workload {
+class Cov final : public engine::WorkloadOf<Problem> {
  public:
   explicit Cov(const engine::Context& context)
       : context_(context), input_(context.inputs[0]), tasks_(tasks_for(context)) {
@@ -66,11 +66,6 @@ class Cov final : public engine::Workload {
     });
   }
 
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
-  }
-
   void merge(std::byte* left_bytes, const std::byte* right_bytes,
              ThreadPool& threads) const override {
     const size_t columns = problem_.columns;
@@ -113,7 +108,7 @@ class Cov final : public engine::Workload {
       trace += matrix(i, i);
     }
     if (const auto* output = results.outputs.find()) write(matrix, *output, results.threads);
-    if (const auto* output = results.outputs.find("save-mean")) output->write<double>(0, mean);
+    results.write<double>(mean, "save-mean");
 
     Json result{
         {"rows", rows}, {"columns", columns}, {"trace", json_number(static_cast<double>(trace))}};
@@ -189,7 +184,6 @@ class Cov final : public engine::Workload {
   const engine::Context& context_;
   const io::InputArray& input_;
   Split tasks_;
-  Problem problem_;
   size_t components_ = 0;
 };
 
@@ -198,18 +192,20 @@ class Cov final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"cov",
-       "The covariance or correlation matrix of the columns.",
-       {"IN..."},
-       {{"output", "FILE", "write the matrix to an .npy, .csv or .bin file"},
-        {"ddof", "N", "divide by rows - N", "1"},
-        {"correlation", "", "give the correlation matrix instead"},
-        {"save-mean", "FILE", "write the column means"},
-        {"pca", "K", "also find all eigenvalues, and the first K principal components"},
-        {"save-components", "FILE", "write those components, as columns"},
-        {"nan", "error|omit", "what to do with a row that holds NaN or infinity", "error"},
-        {"precision", "double|single", "single is for cards that are slow at float64", "double"}},
-       engine::create<cov::Cov>},
+  return engine::run_program<cov::Cov>(
+      {.name = "cov",
+       .purpose = "The covariance or correlation matrix of the columns.",
+       .inputs = {"IN..."},
+       .options = {engine::output_option("the matrix"),
+                   {"ddof", "N", "divide by rows - N", "1"},
+                   {"correlation", "", "give the correlation matrix instead"},
+                   {"save-mean", "FILE", "write the column means"},
+                   {"pca", "K", "also find all eigenvalues, and the first K principal components"},
+                   {"save-components", "FILE", "write those components, as columns"},
+                   {"nan", "error|omit", "what to do with a row that holds NaN or infinity",
+                    "error"},
+                   {"precision", "double|single", "single is for cards that are slow at float64",
+                    "double"}},
+       .uses_blas = true},
       argc, argv);
 }

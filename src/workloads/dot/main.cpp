@@ -6,15 +6,15 @@
 namespace gpubatch::dot {
 namespace {
 
-class Dot final : public engine::Workload {
+class Dot final : public engine::WorkloadOf<Problem> {
  public:
   explicit Dot(const engine::Context& context)
       : context_(context),
         a_(context.inputs[0]),
         b_(context.inputs[1]),
         pair_bytes_(size_of(a_.dtype()) + size_of(b_.dtype())),
-        tasks_(context.tasks_of(a_.shape().elements(), pair_bytes_)),
-        problem_{a_.dtype(), b_.dtype(), a_.shape().elements(), tasks_.part_size} {
+        tasks_(context.tasks_of(a_.shape().elements(), pair_bytes_)) {
+    problem_ = {a_.dtype(), b_.dtype(), a_.shape().elements(), tasks_.part_size};
     engine::require_fit(same_table(a_.shape(), b_.shape()), a_, b_, "they need the same shape");
   }
 
@@ -28,14 +28,7 @@ class Dot final : public engine::Workload {
   }
 
   [[nodiscard]] engine::Task task(size_t number) const override {
-    return engine::task_from(context_.steps_of(tasks_[number], pair_bytes_), [](Range step) {
-      return engine::Step{engine::Slice::of_elements(step), engine::Slice::of_elements(step)};
-    });
-  }
-
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
+    return context_.elementwise(tasks_[number], pair_bytes_);
   }
 
   void merge(std::byte* left, const std::byte* right, ThreadPool& /*threads*/) const override {
@@ -48,7 +41,7 @@ class Dot final : public engine::Workload {
       const auto& sum = *results.partial_as<ProductSum<Number>>();
       if (sum.overflows()) throw InputError("the dot product overflows int64");
       const auto value = sum.value();
-      if (const auto* output = results.outputs.find()) output->write(0, std::span(&value, 1));
+      results.write(std::span(&value, 1));
       return {{"value", json_number(value)}};
     });
   }
@@ -68,7 +61,6 @@ class Dot final : public engine::Workload {
   const io::InputArray& b_;
   size_t pair_bytes_;
   Split tasks_;
-  Problem problem_;
 };
 
 }  // namespace
@@ -76,11 +68,9 @@ class Dot final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"dot",
-       "The sum of the products of two arrays: in float64, or exact for integers.",
-       {"A", "B"},
-       {},
-       engine::create<dot::Dot>},
+  return engine::run_program<dot::Dot>(
+      {.name = "dot",
+       .purpose = "The sum of the products of two arrays: in float64, or exact for integers.",
+       .inputs = {"A", "B"}},
       argc, argv);
 }

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/units.hpp"
 #include "engine/workload.hpp"
 #include "workloads/generate/generate.hpp"
@@ -47,10 +45,10 @@ Problem problem_from(const engine::Options& options) {
   });
 }
 
-class Generate final : public engine::Workload {
+class Generate final : public engine::WorkloadOf<Problem> {
  public:
   explicit Generate(const engine::Context& context)
-      : problem_(problem_from(context.options)),
+      : WorkloadOf(problem_from(context.options)),
         shape_(context.options.parsed("shape", parse_shape)) {
     if (shape_.elements() == 0)
       throw InputError("--shape " + to_string(shape_) + " holds no values");
@@ -70,15 +68,6 @@ class Generate final : public engine::Workload {
     return {{engine::Step{}}, engine::Slice::of_elements(tasks_[number])};
   }
 
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
-  }
-
-  [[nodiscard]] Json finish(const engine::Results& /*results*/) const override {
-    return {{"shape", shape_.axes()}};
-  }
-
   void reference(const engine::Results& /*results*/,
                  engine::Comparison& comparison) const override {
     visit(problem_.dtype, [&]<class Stored>(Stored) {
@@ -91,7 +80,6 @@ class Generate final : public engine::Workload {
   }
 
  private:
-  Problem problem_;
   Shape shape_;
   Split tasks_;
 };
@@ -101,16 +89,14 @@ class Generate final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"generate",
-       "An array of any size, random or constant. The same seed gives the same array.",
-       {},
-       {{"output", "FILE", "the .npy, .csv or .bin file to write", "", true},
-        {"shape", "RxC", "the axes of the array", "", true},
-        {"dtype", "TYPE", "bool, int8 to int64, uint8 to uint64, float16, float32 or float64", "",
-         true},
-        {"seed", "N", "picks the random numbers", "0"},
-        {"fill", "KIND", "uniform, normal, bits, or a number", "uniform"}},
-       engine::create<generate::Generate>},
+  return engine::run_program<generate::Generate>(
+      {.name = "generate",
+       .purpose = "An array of any size, random or constant. The same seed gives the same array.",
+       .options = {{"output", "FILE", "the .npy, .csv or .bin file to write", "", true},
+                   {"shape", "RxC", "the axes of the array", "", true},
+                   {"dtype", "TYPE",
+                    "bool, int8 to int64, uint8 to uint64, float16, float32 or float64", "", true},
+                   {"seed", "N", "picks the random numbers", "0"},
+                   {"fill", "KIND", "uniform, normal, bits, or a number", "uniform"}}},
       argc, argv);
 }

@@ -55,15 +55,15 @@ Problem problem_from(const engine::Options& options, const io::InputArray& datab
   return problem;
 }
 
-class Hamming final : public engine::Workload {
+class Hamming final : public engine::WorkloadOf<Problem> {
  public:
   explicit Hamming(const engine::Context& context)
-      : database_(context.inputs.front()),
+      : WorkloadOf(problem_from(context.options, context.inputs.front(), context.inputs.back())),
+        database_(context.inputs.front()),
         queries_(context.inputs.back()),
         code_count_(database_.shape().rows()),
         query_count_(queries_.shape().rows()),
         max_matches_(context.options.count("max-matches")),
-        problem_(problem_from(context.options, database_, queries_)),
         grid_(context, problem_, query_count_, code_count_) {
     problem_.tile_queries = grid_.queries_of(0).count;
     problem_.task_codes = grid_.codes_of(0).count;
@@ -114,11 +114,6 @@ class Hamming final : public engine::Workload {
         Slice::of_tile(queries, grid_.codes_of(number), code_count_));
   }
 
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
-  }
-
   [[nodiscard]] Json finish(const engine::Results& results) const override {
     if (problem_.mode == Mode::groups) {
       return {{"codes", code_count_}, {"bits", problem_.bits()}, {"groups", write_groups(results)}};
@@ -145,7 +140,7 @@ class Hamming final : public engine::Workload {
   DisjointSets<size_t>& groups() const { return groups_ ? *groups_ : groups_.emplace(code_count_); }
 
   [[nodiscard]] size_t write_groups(const engine::Results& results) const {
-    if (const auto* output = results.outputs.find()) output->write<size_t>(0, groups().labels());
+    results.write<size_t>(groups().labels());
     return groups().sets();
   }
 
@@ -177,7 +172,6 @@ class Hamming final : public engine::Workload {
   size_t code_count_;
   size_t query_count_;
   size_t max_matches_;
-  Problem problem_;
   Grid grid_;
   mutable std::optional<DisjointSets<size_t>> groups_;
 };
@@ -187,12 +181,12 @@ class Hamming final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
+  return engine::run_program<hamming::Hamming>(
       {.name = "hamming",
        .purpose =
            "Exact neighbours and duplicates among binary codes: rows of an array, or lines of hex.",
        .inputs = {"DB...", "--queries"},
-       .options = {{"output", "FILE", "write the result to an .npy, .csv or .bin file"},
+       .options = {engine::output_option("the result"),
                    {"queries", "FILE", "the codes to search for"},
                    {"all", "", "give every distance from a query to a code"},
                    {"k", "K", "find the K nearest codes to each query"},
@@ -206,7 +200,6 @@ int main(int argc, char** argv) {
                     .default_value = "1e8",
                     .affects_result = false},
                    {"popcount", "", "use plain popcount, not tensor cores or vector instructions"}},
-       .create = engine::create<hamming::Hamming>,
        .reads_hex = true},
       argc, argv);
 }

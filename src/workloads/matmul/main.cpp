@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "engine/workload.hpp"
 #include "workloads/matmul/matmul.hpp"
@@ -20,7 +19,7 @@ size_t tile_area(size_t m, size_t k, size_t n, bool exact) {
   return exact ? area / 8 : area;  // exact sums take eight times the memory
 }
 
-class Matmul final : public engine::Workload {
+class Matmul final : public engine::WorkloadOf<Problem> {
  public:
   explicit Matmul(const engine::Context& context)
       : a_(context.inputs[0]),
@@ -28,8 +27,8 @@ class Matmul final : public engine::Workload {
         mean_(context.inputs.size() > 2 ? &context.inputs[2] : nullptr),
         m_(a_.shape().rows()),
         k_(a_.shape().columns()),
-        n_(b_.shape().columns()),
-        problem_{a_.dtype(), b_.dtype(), result_type(a_.dtype(), b_.dtype()), mean_ != nullptr} {
+        n_(b_.shape().columns()) {
+    problem_ = {a_.dtype(), b_.dtype(), result_type(a_.dtype(), b_.dtype()), mean_ != nullptr};
     engine::require_fit(b_.shape().rows() == k_, a_, b_, "B needs one row for each column of A");
     shape_ = b_.shape().axes().size() > 1 ? Shape({m_, n_}) : Shape({m_});
     if (mean_ != nullptr) {
@@ -69,17 +68,8 @@ class Matmul final : public engine::Workload {
         Slice::of_tile(band, panel, n_));
   }
 
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
-  }
-
   [[nodiscard]] std::string explain_fault(size_t index) const override {
     return fmt::format("row {}, column {} of the product overflows int64", index / n_, index % n_);
-  }
-
-  [[nodiscard]] Json finish(const engine::Results& /*results*/) const override {
-    return {{"shape", shape_.axes()}};
   }
 
   void reference(const engine::Results& /*results*/,
@@ -120,7 +110,6 @@ class Matmul final : public engine::Workload {
   size_t m_;
   size_t k_;
   size_t n_;
-  Problem problem_;
   Shape shape_;
   Split bands_;
   Split panels_;
@@ -131,12 +120,12 @@ class Matmul final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"matmul",
-       "The product of two matrices of any size. Integers are exact.",
-       {"A", "B", "--center"},
-       {{"output", "FILE", "write the product to an .npy, .csv or .bin file"},
-        {"center", "MEAN", "subtract this vector from each row of A first"}},
-       engine::create<matmul::Matmul>},
+  return engine::run_program<matmul::Matmul>(
+      {.name = "matmul",
+       .purpose = "The product of two matrices of any size. Integers are exact.",
+       .inputs = {"A", "B", "--center"},
+       .options = {engine::output_option("the product"),
+                   {"center", "MEAN", "subtract this vector from each row of A first"}},
+       .uses_blas = true},
       argc, argv);
 }

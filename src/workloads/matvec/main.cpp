@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "engine/workload.hpp"
 #include "workloads/matvec/matvec.hpp"
@@ -9,7 +8,7 @@
 namespace gpubatch::matvec {
 namespace {
 
-class Matvec final : public engine::Workload {
+class Matvec final : public engine::WorkloadOf<Problem> {
  public:
   explicit Matvec(const engine::Context& context)
       : context_(context),
@@ -26,6 +25,7 @@ class Matvec final : public engine::Workload {
     const size_t longest =
         context.steps_of(context.tasks_of(columns_, element_bytes)[0], element_bytes)[0].count;
     panels_ = {{0, columns_}, longest};
+    problem_ = {a_.dtype(), x_.dtype(), columns_, bands_of(0)[0].count, panels_[0].count};
   }
 
   [[nodiscard]] engine::Plan plan() const override {
@@ -48,18 +48,8 @@ class Matvec final : public engine::Workload {
     return task;
   }
 
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(
-        Problem{a_.dtype(), x_.dtype(), columns_, bands_of(0)[0].count, panels_[0].count}, setup);
-  }
-
   [[nodiscard]] std::string explain_fault(size_t index) const override {
     return fmt::format("row {} of the product overflows int64", index);
-  }
-
-  [[nodiscard]] Json finish(const engine::Results& /*results*/) const override {
-    return {{"shape", {a_.shape().rows()}}};
   }
 
   void reference(const engine::Results& /*results*/,
@@ -94,11 +84,10 @@ class Matvec final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"matvec",
-       "The product of a matrix and a vector: summed in float64, or exact for integers.",
-       {"A", "X"},
-       {{"output", "FILE", "write the product to an .npy, .csv or .bin file"}},
-       engine::create<matvec::Matvec>},
+  return engine::run_program<matvec::Matvec>(
+      {.name = "matvec",
+       .purpose = "The product of a matrix and a vector: summed in float64, or exact for integers.",
+       .inputs = {"A", "X"},
+       .options = {engine::output_option("the product")}},
       argc, argv);
 }

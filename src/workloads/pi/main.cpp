@@ -17,10 +17,10 @@ Split tasks_for(const engine::Context& context) {
   return {{0, samples}, 2 * std::bit_floor(std::clamp<size_t>(pairs, 1, 2 * gib))};
 }
 
-class Pi final : public engine::Workload {
+class Pi final : public engine::WorkloadOf<Problem> {
  public:
   explicit Pi(const engine::Context& context)
-      : problem_{context.options.count("seed"), tasks_for(context)} {}
+      : WorkloadOf({context.options.count("seed"), tasks_for(context)}) {}
 
   [[nodiscard]] engine::Plan plan() const override {
     return {.tasks = problem_.tasks.parts(),
@@ -30,20 +30,13 @@ class Pi final : public engine::Workload {
             .operation_cost = 10};
   }
 
-  [[nodiscard]] engine::Task task(size_t /*number*/) const override { return {{engine::Step{}}}; }
-
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
-  }
-
   void merge(std::byte* left, const std::byte* right, ThreadPool& /*threads*/) const override {
     engine::add_into<size_t>(left, right);
   }
 
   [[nodiscard]] Json finish(const engine::Results& results) const override {
     const size_t hits = *results.partial_as<size_t>();
-    if (const auto* output = results.outputs.find()) output->write(0, std::span(&hits, 1));
+    results.write(std::span(&hits, 1));
     const auto count = static_cast<double>(samples());
     const double share = static_cast<double>(hits) / count;
     return {{"samples", samples()},
@@ -66,8 +59,6 @@ class Pi final : public engine::Workload {
 
  private:
   [[nodiscard]] size_t samples() const { return problem_.tasks.whole.count; }
-
-  Problem problem_;
 };
 
 }  // namespace
@@ -75,11 +66,10 @@ class Pi final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"pi",
-       "Estimates pi from random points. The hits are the same on any device.",
-       {},
-       {{"samples", "N", "how many points", "", true}, {"seed", "N", "picks the points", "0"}},
-       engine::create<pi::Pi>},
+  return engine::run_program<pi::Pi>(
+      {.name = "pi",
+       .purpose = "Estimates pi from random points. The hits are the same on any device.",
+       .options = {{"samples", "N", "how many points", "", true},
+                   {"seed", "N", "picks the points", "0"}}},
       argc, argv);
 }

@@ -37,6 +37,13 @@ Histogram histogram_from(const engine::Options& options) {
   });
 }
 
+Problem problem_from(const engine::Context& context) {
+  const io::InputArray& input = context.inputs[0];
+  return {.dtype = input.dtype(),
+          .columns = context.options.has("per-column") ? input.shape().columns() : 1,
+          .histogram = histogram_from(context.options)};
+}
+
 double variance_of(const Moments& moments, size_t ddof) {
   if (moments.count <= static_cast<double>(ddof)) return NAN;
   if (!std::isfinite(moments.squares)) return HUGE_VAL;
@@ -55,16 +62,14 @@ double mean_of(const Summary<Wide>& summary) {
   return std::clamp(mean, static_cast<double>(summary.min), static_cast<double>(summary.max));
 }
 
-class Stats final : public engine::Workload {
+class Stats final : public engine::WorkloadOf<Problem> {
  public:
   explicit Stats(const engine::Context& context)
-      : context_(context),
+      : WorkloadOf(problem_from(context)),
+        context_(context),
         input_(context.inputs[0]),
         ddof_(context.options.count("ddof")),
         per_column_(context.options.has("per-column")),
-        problem_{.dtype = input_.dtype(),
-                 .columns = per_column_ ? input_.shape().columns() : 1,
-                 .histogram = histogram_from(context.options)},
         row_bytes_(problem_.columns * size_of(problem_.dtype)),
         tasks_(context.tasks_of(input_.shape().elements() / problem_.columns, row_bytes_)) {
     problem_.task_rows = tasks_.part_size;
@@ -89,11 +94,6 @@ class Stats final : public engine::Workload {
     return engine::task_from(
         context_.steps_of(tasks_[number], row_bytes_, rows_worth_a_merge),
         [&](Range rows) { return engine::Step{engine::Slice::of_rows(rows, problem_.columns)}; });
-  }
-
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& setup) const override {
-    return engine::make_kernel(problem_, setup);
   }
 
   void merge(std::byte* left, const std::byte* right, ThreadPool& /*threads*/) const override {
@@ -145,7 +145,7 @@ class Stats final : public engine::Workload {
       put(summary.sum);
       for (const double moment : {mean_of(summary), variance, std::sqrt(variance)}) put(moment);
     }
-    if (const auto* output = results.outputs.find()) output->write<double>(0, table);
+    results.write<double>(table);
     return result;
   }
 
@@ -153,7 +153,6 @@ class Stats final : public engine::Workload {
   const io::InputArray& input_;
   size_t ddof_;
   bool per_column_;
-  Problem problem_;
   size_t row_bytes_;
   Split tasks_;
 };
@@ -163,15 +162,15 @@ class Stats final : public engine::Workload {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program(
-      {"stats",
-       "Count, minimum, maximum, sum, mean, variance and standard deviation. NaN is skipped.",
-       {"IN..."},
-       {{"output", "FILE", "write the table to an .npy, .csv or .bin file"},
-        {"ddof", "N", "the variance divides by count - N", "1"},
-        {"per-column", "", "treat each column by itself"},
-        {"histogram", "BINS", "also count all values in equal bins"},
-        {"range", "LO:HI", "the ends of the histogram"}},
-       engine::create<stats::Stats>},
+  return engine::run_program<stats::Stats>(
+      {.name = "stats",
+       .purpose =
+           "Count, minimum, maximum, sum, mean, variance and standard deviation. NaN is skipped.",
+       .inputs = {"IN..."},
+       .options = {engine::output_option("the table"),
+                   {"ddof", "N", "the variance divides by count - N", "1"},
+                   {"per-column", "", "treat each column by itself"},
+                   {"histogram", "BINS", "also count all values in equal bins"},
+                   {"range", "LO:HI", "the ends of the histogram"}}},
       argc, argv);
 }

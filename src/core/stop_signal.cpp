@@ -1,11 +1,11 @@
-#include "engine/stop_signal.hpp"
+#include "core/stop_signal.hpp"
 
 #include <atomic>
 #include <csignal>
 
 #include "core/error.hpp"
 
-namespace gpubatch::engine {
+namespace gpubatch {
 namespace {
 
 std::atomic<bool> stop_signalled = false;
@@ -29,4 +29,4 @@ void listen_for_stop_signal() { handle_stop_signal(SIG_UNBLOCK); }
 
 bool stop_was_signalled() { return stop_signalled; }
 
-}  // namespace gpubatch::engine
+}  // namespace gpubatch

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace gpubatch::engine {
+namespace gpubatch {
 
 // SIGUSR1, which schedulers send before the walltime, is a request and not a death.
 
@@ -10,4 +10,4 @@ void hold_stop_signal();
 void listen_for_stop_signal();
 bool stop_was_signalled();
 
-}  // namespace gpubatch::engine
+}  // namespace gpubatch

@@ -1,0 +1,155 @@
+#include "workloads/devices/examination.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "gpu/health.hpp"
+#include "workloads/devices/trials.hpp"
+
+namespace gpubatch::devices {
+namespace {
+
+constexpr size_t least_memory = mib;
+/// The CPU may be a login node's, which others are using.
+constexpr size_t usual_cpu_memory = 64 * mib;
+constexpr size_t largest_message = 16 * mib;
+constexpr double injected_slowness = 1000;
+
+/// Each rank checks what the one before it sends.
+void try_messages(const engine::Inspection& inspection, size_t ranks, size_t bytes, bool spoil,
+                  Findings& findings) {
+  constexpr size_t messages = 6;
+  const size_t rank = inspection.seat.rank;
+  std::vector<Word> sent(bytes / sizeof(Word));
+  std::vector<Word> received(sent.size());
+  for (size_t message = 0; message < messages; ++message) {
+    for (size_t i = 0; i < sent.size(); ++i) sent[i] = pattern(i + rank, message);
+    const double seconds = inspection.pass_along(std::as_bytes(std::span(sent)),
+                                                 std::as_writable_bytes(std::span(received)));
+    findings.samples(Rate::mpi).push_back(static_cast<double>(bytes) / seconds);
+    if (spoil) received.back() ^= 1U;
+    for (size_t i = 0; i < received.size(); ++i) {
+      if (received[i] != pattern(i + (rank + ranks - 1) % ranks, message))
+        ++findings.errors(Trial::mpi);
+    }
+  }
+}
+
+Json figures_of(Findings& findings, double slowness) {
+  Json figures{{"passes", findings.passes}, {"tested_bytes", findings.tested_bytes}};
+  for (size_t i = 0; i < trial_names.size(); ++i) {
+    figures["errors"][trial_names.at(i)] = findings.errors(Trial{i});
+  }
+  for (size_t i = 0; i < rate_keys.size(); ++i) {
+    const RateKey& key = rate_keys.at(i);
+    std::vector<double>& samples = findings.samples(Rate{i});
+    if (samples.empty()) continue;
+    std::sort(samples.begin(), samples.end());
+    const double rate = key.shares_a_bus ? samples.back() : samples[samples.size() / 2];
+    figures[key.group][key.name] = parse_real(fmt::format("{:.4g}", rate / key.unit / slowness));
+  }
+  return figures;
+}
+
+}  // namespace
+
+Examination::Examination(const engine::Context& context) : ranks_(context.ranks) {
+  const engine::Options& options = context.options;
+  seconds_ = options.has("duration") ? options.parsed("duration", parse_duration) : 10;
+  block_size_ = options.has("block-size") ? static_cast<unsigned>(options.count("block-size"))
+                                          : gpu::Launcher{}.block_size;
+  if (options.has("memory")) stated_memory_ = options.parsed("memory", parse_size);
+  if (stated_memory_.value_or(least_memory) < least_memory) {
+    throw InputError("--test needs a --memory of at least " + format_size(least_memory));
+  }
+  if (!options.has("inject")) return;
+
+  options.parsed("inject", [&](const std::string& text) {
+    const auto parts = split(text, ':');
+    std::vector<std::string> faults(trial_names.begin(), trial_names.end());
+    faults.insert(faults.end(), {"ecc", "pcie", "crash", "slow"});
+    fault_ = parts.front();
+    if (parts.size() > 2 || std::count(faults.begin(), faults.end(), fault_) == 0) {
+      throw InputError(fmt::format("'{}' is not FAULT or FAULT:RANK, with a FAULT of {}", text,
+                                   fmt::join(faults, ", ")));
+    }
+    if (parts.size() == 2) faulty_rank_ = parse_count(parts.back());
+    if (options.has("dry-run") && !options.has("expect-ranks")) return;  // the ranks are unknown
+    const size_t needed =
+        std::max<size_t>(faulty_rank_, fault_ == "mpi" || fault_ == "slow" ? 1 : 0);
+    if (needed >= ranks_) {
+      throw InputError(fmt::format("'{}' needs more than {}", text, counted(ranks_, "rank")));
+    }
+  });
+}
+
+Orders Examination::orders_for(const engine::Inspection& inspection) const {
+  const engine::Seat& seat = inspection.seat;
+  const size_t wanted = stated_memory_.value_or(seat.gpu ? SIZE_MAX : usual_cpu_memory);
+  const size_t bytes = std::max(std::min(wanted, inspection.free_bytes), least_memory);
+  Orders orders{seconds_, bytes / least_memory * least_memory, seat.threads, block_size_};
+  for (size_t i = 0; i < trial_names.size(); ++i) {
+    if (injects(trial_names.at(i), seat)) orders.spoiled = Trial{i};
+  }
+  return orders;
+}
+
+Json Examination::run(const engine::Inspection& inspection) const {
+  const engine::Seat& seat = inspection.seat;
+  const Orders orders = orders_for(inspection);
+  Findings findings;
+  if (ranks_ > 1) {
+    const size_t bytes =
+        std::min(largest_message, std::bit_floor(stated_memory_.value_or(SIZE_MAX) / 2));
+    try_messages(inspection, ranks_, bytes, orders.spoiled == Trial::mpi, findings);
+  }
+
+  std::string failure;
+  try {
+    if (injects("crash", seat)) throw Error("the crash that --inject asked for");
+    if constexpr (gpu::compiled_in) {
+      if (seat.gpu) try_gpu(orders, findings);
+    }
+    if (!seat.gpu) try_cpu(orders, findings);
+  } catch (const Error& error) {
+    failure = error.what();
+  }
+  Json figures = figures_of(findings, injects("slow", seat) ? injected_slowness : 1);
+  if (!failure.empty()) figures["failure"] = failure;
+  add_health(seat, figures);
+  return figures;
+}
+
+/// Straight after the trials, which the counts then include, and before an idle link slows down.
+void Examination::add_health(const engine::Seat& seat, Json& figures) const {
+  gpu::Health health;
+  try {
+    if (seat.gpu) health = gpu::read_health(seat.gpu->pci_address);
+  } catch (const Error& error) {
+    figures["no_nvml"] = error.what();
+  }
+  if (injects("ecc", seat)) {
+    health.ecc = health.ecc.value_or(gpu::EccCounts{});
+    ++health.ecc->uncorrected;
+  }
+  if (injects("pcie", seat)) {
+    health.link = health.link.value_or(gpu::PcieLink{.max_width = 16});
+    health.link->width = health.link->max_width / 2;
+  }
+  if (const auto& link = health.link) {
+    figures["pcie"] = {{"generation", link->generation},
+                       {"max_generation", link->max_generation},
+                       {"width", link->width},
+                       {"max_width", link->max_width}};
+  }
+  if (const auto& ecc = health.ecc) {
+    figures["ecc"] = {{"corrected", ecc->corrected},
+                      {"uncorrected", ecc->uncorrected},
+                      {"lifetime_uncorrected", ecc->lifetime_uncorrected}};
+  }
+}
+
+}  // namespace gpubatch::devices
