@@ -1,7 +1,7 @@
 add_custom_target(gpubatch-all)
 
 configure_file(core/version.hpp.in generated/core/version.hpp)
-gpubatch_library(core LINKS fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+gpubatch_library(core LINKS fmt::fmt nlohmann_json::nlohmann_json Boost::program_options Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(gpubatch_core PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(gpubatch_core SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 
@@ -28,7 +28,7 @@ else()
 endif()
 target_compile_definitions(gpubatch_gpu PUBLIC GPUBATCH_WITH_CUDA=$<BOOL:${WITH_CUDA}>)
 
-gpubatch_library(engine LINKS gpubatch_io gpubatch_mpi gpubatch_gpu Boost::program_options)
+gpubatch_library(engine LINKS gpubatch_io gpubatch_mpi gpubatch_gpu)
 
 gpubatch_workload(stats "count, extremes, sum, mean, variance and histogram")
 gpubatch_workload(cov "covariance or correlation matrix, and principal components")
@@ -47,6 +47,6 @@ file(GLOB front_end CONFIGURE_DEPENDS cli/*.cpp)
 add_subdirectory(batch)
 add_subdirectory(check)
 add_executable(gpubatch ${front_end})
-target_link_libraries(gpubatch PRIVATE gpubatch_check Boost::program_options)
+target_link_libraries(gpubatch PRIVATE gpubatch_check)
 add_dependencies(gpubatch-all gpubatch)
 add_subdirectory(report)

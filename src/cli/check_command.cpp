@@ -18,16 +18,6 @@
 namespace gpubatch::cli {
 namespace {
 
-/// `parse` of an option's value, with the option's name added to its complaint.
-template <class Parse>
-auto parsed(const CommandLine& line, const std::string& option, Parse parse) {
-  try {
-    return parse(line.text(option));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--{}: {}", option, error.what()));
-  }
-}
-
 std::string shipped_suite() {
   const auto suite = own_path().parent_path().parent_path() / "share/gpubatch/jobs/regression";
   if (std::error_code unknown; !std::filesystem::is_directory(suite, unknown)) {
@@ -37,36 +27,35 @@ std::string shipped_suite() {
   return suite;
 }
 
-check::Selection read_selection(const CommandLine& line) {
-  return {line.operands().empty() ? batch::Words{shipped_suite()} : line.operands(),
-          load_site(line), line.all("set"),
-          line.has("each-node") ? parsed(line, "each-node", check::expand_hosts) : batch::Words{},
-          workload_names()};
+check::Selection read_selection(const Options& options) {
+  return {
+      options.operands().empty() ? batch::Words{shipped_suite()} : options.operands(),
+      load_site(options), options.all("set"),
+      options.has("each-node") ? options.parsed("each-node", check::expand_hosts) : batch::Words{},
+      workload_names()};
 }
 
-std::optional<check::Baseline> read_baseline(const CommandLine& line) {
-  if (!line.has("baseline")) {
-    if (line.has("tolerance")) throw InputError("--tolerance needs a --baseline");
-    return std::nullopt;
-  }
+std::optional<check::Baseline> read_baseline(const Options& options) {
+  options.require_companion("tolerance", "baseline");
+  if (!options.has("baseline")) return std::nullopt;
   constexpr double usual_tolerance = 0.1;
-  const double tolerance =
-      line.has("tolerance") ? parsed(line, "tolerance", check::parse_tolerance) : usual_tolerance;
-  return parsed(line, "baseline",
-                [&](const std::string& folder) { return check::Baseline(folder, tolerance); });
+  const double tolerance = options.has("tolerance")
+                               ? options.parsed("tolerance", check::parse_tolerance)
+                               : usual_tolerance;
+  return options.parsed(
+      "baseline", [&](const std::string& folder) { return check::Baseline(folder, tolerance); });
 }
 
-check::RunOptions read_run_options(const CommandLine& line, const batch::Site& site) {
-  check::RunOptions options;
-  options.gpubatch = own_path();
+check::RunOptions read_run_options(const Options& options, const batch::Site& site) {
+  check::RunOptions run;
+  run.gpubatch = own_path();
   // With no scheduler to keep them apart, jobs would spoil each other's rates.
-  if (site.dialect == "local") options.parallel = 1;
-  if (line.has("parallel")) options.parallel = parsed(line, "parallel", parse_count);
-  if (options.parallel == 0) throw InputError("--parallel must be at least 1");
-  if (line.has("timeout")) options.timeout = parsed(line, "timeout", parse_duration);
-  if (options.timeout == 0) throw InputError("--timeout must be more than zero");
-  options.baseline = read_baseline(line);
-  return options;
+  if (site.dialect == "local") run.parallel = 1;
+  if (options.has("parallel")) run.parallel = options.count("parallel", 1);
+  if (options.has("timeout")) run.timeout = options.parsed("timeout", parse_duration);
+  if (run.timeout == 0) throw InputError("--timeout must be more than zero");
+  run.baseline = read_baseline(options);
+  return run;
 }
 
 /// A baseline for other jobs would let every rate pass.
@@ -84,38 +73,38 @@ void require_a_match(const check::Baseline& baseline, const std::vector<check::T
       baseline.folder().string()));
 }
 
-std::filesystem::path make_folder(const CommandLine& line) {
+std::filesystem::path make_folder(const Options& options) {
   batch::Draft draft;
-  auto folder = batch::claim_folder(draft, "check", line.text("run-dir"));
+  auto folder = batch::claim_folder(draft, "check", options.text("run-dir"));
   // Only now, since the file may be meant for that folder.
-  if (line.has("junit")) {
-    parsed(line, "junit", [](const std::string& path) { require_writable(path); });
+  if (options.has("junit")) {
+    options.parsed("junit", [](const std::string& path) { require_writable(path); });
   }
   draft.keep();
   return folder;
 }
 
-int run_check(const CommandLine& line) {
-  const check::Selection selection = read_selection(line);
-  check::RunOptions options = read_run_options(line, selection.site);
+int run_check(const Options& options) {
+  const check::Selection selection = read_selection(options);
+  check::RunOptions run = read_run_options(options, selection.site);
   std::vector<check::Trial> trials = check::plan_trials(selection);
-  if (options.baseline) require_a_match(*options.baseline, trials);
-  options.folder = make_folder(line);
+  if (run.baseline) require_a_match(*run.baseline, trials);
+  run.folder = make_folder(options);
   print_message(fmt::format("checking {} on {}, in {}\n", counted(trials.size(), "job"),
-                            selection.site.name, options.folder.string()));
+                            selection.site.name, run.folder.string()));
 
   const check::Interruption interruption;
   const Stopwatch stopwatch;
   check::Results results;
-  results.folder = options.folder;
+  results.folder = run.folder;
   results.site = selection.site.name;
   results.started = fmt::format("{:%FT%T}", fmt::gmtime(std::time(nullptr)));
-  results.baseline = options.baseline ? &*options.baseline : nullptr;
-  results.cases = check::run_trials(std::move(trials), options, interruption);
+  results.baseline = run.baseline ? &*run.baseline : nullptr;
+  results.cases = check::run_trials(std::move(trials), run, interruption);
   results.seconds = stopwatch.seconds();
 
   write_file_atomically(results.folder / check::results_file, to_text(to_json(results)));
-  if (line.has("junit")) write_file_atomically(line.text("junit"), to_junit(results));
+  if (options.has("junit")) write_file_atomically(options.text("junit"), to_junit(results));
   print_result(to_table(results));
   return static_cast<int>(count_failures(results.cases) > 0 ? ExitStatus::check_failed
                                                             : ExitStatus::done);

@@ -23,17 +23,18 @@ using batch::Run;
 using batch::RunStatus;
 using batch::Words;
 
-batch::Job load_job(const CommandLine& line) {
+batch::Job load_job(const Options& options) {
   batch::JobFile file =
-      batch::read_job_file(line.operands().front(), line.all("set"), workload_names());
-  return {std::move(file), load_site(line)};
+      batch::read_job_file(options.operands().front(), options.all("set"), workload_names());
+  return {std::move(file), load_site(options)};
 }
 
-int render(const CommandLine& line) {
-  const batch::Job job = load_job(line);
+int render(const Options& options) {
+  const batch::Job job = load_job(options);
   batch::Destination destination{
-      own_path(), {}, false, batch::dependencies(job, line.all("after"))};
-  if (line.has("run-dir")) destination.folder = std::filesystem::absolute(line.text("run-dir"));
+      own_path(), {}, false, batch::dependencies(job, options.all("after"))};
+  if (options.has("run-dir"))
+    destination.folder = std::filesystem::absolute(options.text("run-dir"));
   Words scripts = batch::render_scripts(job, destination);
   try {
     job.check_required();
@@ -41,8 +42,8 @@ int render(const CommandLine& line) {
     // It can still be given to sbatch or qsub by hand.
     print_message(fmt::format("warning: {}\n", error.what()));
   }
-  if (line.has("part")) {
-    const size_t part = parse_count(line.text("part"));
+  if (options.has("part")) {
+    const size_t part = parse_count(options.text("part"));
     if (part >= scripts.size()) {
       throw InputError(fmt::format("--part must be from 0 to {}", scripts.size() - 1));
     }
@@ -80,30 +81,31 @@ void warn_of_misses(const Run& run, const RunStatus& status, const batch::YamlNo
 }
 
 /// What `submit` and `resume` do once the scheduler has the job.
-int follow(const Run& run, const batch::Job& job, const CommandLine& line) {
+int follow(const Run& run, const batch::Job& job, const Options& options) {
   print_result(run.folder.string() + '\n');
-  if (!line.has("wait")) return 0;
+  if (!options.has("wait")) return 0;
   const RunStatus status = batch::wait_for(run.folder);
   print_message(format_table(status_rows(run, status, true)));
   warn_of_misses(run, status, job.file.root["expect"]);
   return status.exit_status();
 }
 
-int submit(const CommandLine& line) {
-  const batch::Job job = load_job(line);
-  const Run run = batch::submit(job, {own_path(), line.text("run-dir"), line.all("after")});
+int submit(const Options& options) {
+  const batch::Job job = load_job(options);
+  const Run run = batch::submit(job, {own_path(), options.text("run-dir"), options.all("after")});
   print_message(
       fmt::format("submitted {} to {} as job {}\n", run.name, run.site, run.points.front().job_id));
-  return follow(run, job, line);
+  return follow(run, job, options);
 }
 
-int resume(const CommandLine& line) {
-  Run run = Run::load(line.operands().front());
-  const batch::Job job = batch::job_of(run, line.all("set"), line.text("site"), workload_names());
+int resume(const Options& options) {
+  Run run = Run::load(options.operands().front());
+  const batch::Job job =
+      batch::job_of(run, options.all("set"), options.text("site"), workload_names());
   const bool was_unfinished = batch::resume(run, job, own_path());
   print_message(was_unfinished ? fmt::format("resumed {} on {}\n", run.name, run.site)
                                : run.folder.string() + " is complete already\n");
-  return follow(run, job, line);
+  return follow(run, job, options);
 }
 
 int status_of_all(bool as_json) {
@@ -125,20 +127,20 @@ int status_of_all(bool as_json) {
   return exit_status;
 }
 
-int status(const CommandLine& line) {
-  if (line.operands().empty()) {
-    if (line.has("wait")) throw InputError("--wait needs a RUN");
-    return status_of_all(line.has("json"));
+int status(const Options& options) {
+  if (options.operands().empty()) {
+    if (options.has("wait")) throw InputError("--wait needs a RUN");
+    return status_of_all(options.has("json"));
   }
-  const Run run = Run::load(line.operands().front());
-  const RunStatus found = line.has("wait") ? batch::wait_for(run.folder) : status_of(run);
-  print_result(line.has("json") ? to_text(to_json(run, found))
-                                : format_table(status_rows(run, found, true)));
-  return line.has("wait") ? found.exit_status() : 0;
+  const Run run = Run::load(options.operands().front());
+  const RunStatus found = options.has("wait") ? batch::wait_for(run.folder) : status_of(run);
+  print_result(options.has("json") ? to_text(to_json(run, found))
+                                   : format_table(status_rows(run, found, true)));
+  return options.has("wait") ? found.exit_status() : 0;
 }
 
-int logs(const CommandLine& line) {
-  const Run run = Run::load(line.operands().front());
+int logs(const Options& options) {
+  const Run run = Run::load(options.operands().front());
   for (size_t i = 0; i < run.points.size(); ++i) {
     const auto path = run.folder_of(i) / batch::log_file;
     if (!std::filesystem::exists(path)) {
@@ -154,8 +156,8 @@ int logs(const CommandLine& line) {
   return 0;
 }
 
-int cancel(const CommandLine& line) {
-  Run run = Run::load(line.operands().front());
+int cancel(const Options& options) {
+  Run run = Run::load(options.operands().front());
   const bool was_active = batch::cancel(run);
   print_message(run.folder.string() + (was_active ? " is cancelled\n" : " has ended already\n"));
   return 0;
@@ -169,34 +171,36 @@ Words workload_names() {
   return names;
 }
 
-batch::Site load_site(const CommandLine& line) {
-  return batch::load_site(line.has("site") ? line.text("site") : batch::default_site());
+batch::Site load_site(const Options& options) {
+  return batch::load_site(options.has("site") ? options.text("site") : batch::default_site());
 }
 
 int JobCommand::run(const std::vector<std::string>& arguments) const {
-  const CommandLine line(arguments, options);
+  const std::vector<OptionGroup> groups{{"Options", accepted}, {"Help", {help_option()}}};
+  const Options options(arguments, groups);
   const std::string usage =
-      fmt::format("gpubatch {} {}{}", name, operand, options.empty() ? "" : " [OPTION]...");
-  if (line.has("help")) {
-    std::vector<Words> rows;
-    for (const Option& option : options) {
-      const std::string long_name = batch::before(option.name, ",");  // ",o" adds -o
-      rows.push_back({fmt::format("--{} {}", long_name, option.placeholder), option.help});
-    }
-    print_result(fmt::format("Usage: {}\n  {}\n\n{}", usage, purpose, format_table(rows, "  ")));
+      fmt::format("gpubatch {} {}{}", name, operand, accepted.empty() ? "" : " [OPTION]...");
+  if (options.has("help")) {
+    print_result(fmt::format("Usage: {}\n  {}\n{}", usage, purpose, describe_options(groups)));
     return 0;
   }
-  if ((line.operands().size() > 1 && !operand.ends_with("...")) ||
-      (line.operands().empty() && !operand.starts_with('['))) {
+  if ((options.operands().size() > 1 && !operand.ends_with("...")) ||
+      (options.operands().empty() && !operand.starts_with('['))) {
     throw InputError("usage: " + usage);
   }
-  return action(line);
+  return action(options);
 }
 
 const std::vector<JobCommand>& job_commands() {
   static const Option site{"site", "NAME|FILE", "a built-in site, or your own profile"};
-  static const Option set{"set", "KEY=VALUE", "change the job, as in resources.nodes=4", true};
-  static const Option after{"after", "RUN", "start only when that run has succeeded", true};
+  static const Option set{.name = "set",
+                          .placeholder = "KEY=VALUE",
+                          .help = "change the job, as in resources.nodes=4",
+                          .repeats = true};
+  static const Option after{.name = "after",
+                            .placeholder = "RUN",
+                            .help = "start only when that run has succeeded",
+                            .repeats = true};
   static const Option folder{"run-dir", "DIR", "the run's folder, instead of one under runs/"};
   static const Option part{"part", "N", "only that script of a sweep over resources, from 0"};
   static const Option wait{"wait", "", "wait for the end, and exit as the job did"};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "batch/site.hpp"
-#include "cli/command_line.hpp"
+#include "core/options.hpp"
 
 namespace gpubatch::cli {
 
@@ -10,8 +10,8 @@ struct JobCommand {
   /// "JOB"; "[RUN]" if it may be left out; with "..." if there may be many.
   std::string operand;
   std::string purpose;
-  std::vector<Option> options;
-  int (*action)(const CommandLine&);
+  std::vector<Option> accepted;
+  int (*action)(const Options&);
 
   /// Gives the exit status.
   [[nodiscard]] int run(const std::vector<std::string>& arguments) const;
@@ -21,6 +21,6 @@ const std::vector<JobCommand>& job_commands();
 
 batch::Words workload_names();
 /// The one that --site names, or else the default.
-batch::Site load_site(const CommandLine& line);
+batch::Site load_site(const Options& options);
 
 }  // namespace gpubatch::cli

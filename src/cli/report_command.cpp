@@ -15,10 +15,8 @@ namespace {
 enum class Form { terminal, csv, page };
 
 /// Refuses an output that cannot be written, before any matrix is read for it.
-Form form_of(const std::vector<std::string>& outputs) {
-  if (outputs.empty()) return Form::terminal;
-  if (outputs.size() > 1) throw InputError("--output is given twice");
-  const std::filesystem::path path = outputs.front();
+Form form_of(const std::filesystem::path& path) {
+  if (path.empty()) return Form::terminal;
   const std::string extension = to_lower(path.extension().string());
   if (extension != ".csv" && extension != ".html") {
     throw InputError("cannot write '" + path.string() + "': end its name with .html or .csv");
@@ -27,16 +25,16 @@ Form form_of(const std::vector<std::string>& outputs) {
   return extension == ".csv" ? Form::csv : Form::page;
 }
 
-int write_report(const CommandLine& line) try {
-  const Form form = form_of(line.all("output"));
-  report::Sources sources = report::load_sources(line.operands());
+int write_report(const Options& options) try {
+  const Form form = form_of(options.text("output"));
+  report::Sources sources = report::load_sources(options.operands());
   const std::vector<report::ScalingCurve> curves = report::compare(sources);
   if (form == Form::terminal) {
     print_result(report::to_terminal(sources));
   } else {
-    write_file_atomically(line.text("output"), form == Form::csv
-                                                   ? report::to_csv(sources)
-                                                   : report::to_page(sources, curves));
+    write_file_atomically(options.text("output"), form == Form::csv
+                                                      ? report::to_csv(sources)
+                                                      : report::to_page(sources, curves));
   }
   return 0;
 } catch (const Error& error) {
@@ -50,7 +48,7 @@ JobCommand report_command() {
   return {"report",
           "RUN...",
           "compare runs or records, in tables and plots",
-          {{"output,o", "FILE", "write an .html page or a .csv file instead; also -o"}},
+          {{"output", "FILE", "write an .html page or a .csv file instead"}},
           write_report};
 }
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/stop_signal.hpp"
+#include "engine/distribution.hpp"
 #include "engine/identity.hpp"
 #include "engine/inputs.hpp"
 #include "engine/inspection.hpp"

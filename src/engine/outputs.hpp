@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/options.hpp"
+#include "core/options.hpp"
 #include "io/output_array.hpp"
 
 namespace gpubatch::engine {

@@ -1,7 +1,7 @@
 #include "engine/settings.hpp"
 
 #include "core/units.hpp"
-#include "engine/inputs.hpp"
+#include "engine/input_options.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -43,7 +43,7 @@ std::vector<OptionGroup> option_groups(const Definition& definition) {
                      {"rtol", "X", "the relative tolerance of --verify and --expect"},
                      {"dry-run", "", "check everything and print the plan, with no MPI or GPU"},
                      {"quiet", "", "print no summary, progress or warnings"},
-                     {"help", "", "print this help"},
+                     help_option(),
                      {"version", "", "print the version"}}});
   for (OptionGroup& group : std::span(groups).subspan(first_common)) {
     for (Option& option : group.options) option.affects_result = option.name == "chunk-size";

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "core/json.hpp"
+#include "core/options.hpp"
 #include "core/thread_pool.hpp"
 #include "engine/comparison.hpp"
 #include "engine/kernel.hpp"
-#include "engine/options.hpp"
 #include "engine/outputs.hpp"
 #include "engine/seat.hpp"
 #include "io/input_array.hpp"

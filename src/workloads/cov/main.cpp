@@ -23,7 +23,7 @@ class Cov final : public engine::WorkloadOf<Problem> {
  public:
   explicit Cov(const engine::Context& context)
       : context_(context), input_(context.inputs[0]), tasks_(tasks_for(context)) {
-    const engine::Options& options = context.options;
+    const Options& options = context.options;
     problem_ = {.dtype = input_.dtype(),
                 .columns = input_.shape().columns(),
                 .ddof = options.count("ddof"),

@@ -57,7 +57,7 @@ Json figures_of(Findings& findings, double slowness) {
 }  // namespace
 
 Examination::Examination(const engine::Context& context) : ranks_(context.ranks) {
-  const engine::Options& options = context.options;
+  const Options& options = context.options;
   seconds_ = options.has("duration") ? options.parsed("duration", parse_duration) : 10;
   block_size_ = options.has("block-size") ? static_cast<unsigned>(options.count("block-size"))
                                           : gpu::Launcher{}.block_size;

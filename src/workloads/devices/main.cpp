@@ -16,7 +16,7 @@ size_t right_sum(size_t rank) { return terms(rank) * (terms(rank) - 1) / 2; }
 class Devices final : public engine::WorkloadOf<Problem> {
  public:
   explicit Devices(const engine::Context& context) : WorkloadOf({context.ranks}) {
-    const engine::Options& options = context.options;
+    const Options& options = context.options;
     for (const char* name : {"duration", "slow-below", "inject"})
       options.require_companion(name, "test");
     if (!options.has("test")) return;

@@ -33,7 +33,7 @@ std::uint64_t constant_bits(const std::string& text, DType dtype) {
   });
 }
 
-Problem problem_from(const engine::Options& options) {
+Problem problem_from(const Options& options) {
   const DType dtype = options.parsed("dtype", parse_dtype);
   const std::uint64_t seed = options.count("seed");
   return options.parsed("fill", [&](const std::string& fill) -> Problem {

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t longest_code_bytes = 4096;
 constexpr size_t rows_per_write = 4096;
 
-Mode mode_from(const engine::Options& options) {
+Mode mode_from(const Options& options) {
   std::string given;
   for (const char* name : {"queries", "all", "k", "pairs", "groups", "radius"}) {
     if (options.has(name)) given += std::string(given.empty() ? "" : " ") + name;
@@ -41,7 +41,7 @@ size_t code_bytes_of(const io::InputArray& codes) {
   return bytes;
 }
 
-Problem problem_from(const engine::Options& options, const io::InputArray& database,
+Problem problem_from(const Options& options, const io::InputArray& database,
                      const io::InputArray& queries) {
   Problem problem{.mode = mode_from(options),
                   .code_bytes = code_bytes_of(database),

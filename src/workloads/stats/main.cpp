@@ -17,7 +17,7 @@ constexpr std::array statistics{"count", "nan_count", "inf_count", "min",   "max
 constexpr size_t most_bins = size_t{1} << 20;
 constexpr size_t record_bytes_per_number = 64;
 
-Histogram histogram_from(const engine::Options& options) {
+Histogram histogram_from(const Options& options) {
   options.require_companion("histogram", "range");
   options.require_companion("range", "histogram");
   if (!options.has("histogram")) return {};

@@ -9,9 +9,9 @@
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
 
-namespace gpubatch::engine {
+namespace gpubatch {
 
-/// Declares a long option.
+/// Declares a long option. --output, --help, --quiet and --k also go by their first letter.
 struct Option {
   std::string name;
   std::string placeholder;  ///< stands for the value in --help; empty for a flag
@@ -19,7 +19,10 @@ struct Option {
   std::string default_value{};
   bool required = false;
   bool affects_result = true;  ///< so it may not change when a job resumes
+  bool repeats = false;
 };
+
+Option help_option();
 
 struct OptionGroup {
   std::string heading;
@@ -33,11 +36,13 @@ class Options {
 
   [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
   /// Given and default values. A flag that was given has an empty one.
-  [[nodiscard]] const std::map<std::string, std::string>& values() const { return values_; }
+  [[nodiscard]] const std::multimap<std::string, std::string>& values() const { return values_; }
 
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
   /// Empty if the option has no value.
   [[nodiscard]] std::string text(const std::string& name) const;
+  /// Of an option that repeats, in the order given.
+  [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   [[nodiscard]] size_t count(const std::string& name, size_t least = 0,
                              size_t most = SIZE_MAX) const;
   [[nodiscard]] std::string choice(const std::string& name,
@@ -57,9 +62,9 @@ class Options {
 
  private:
   std::vector<std::string> operands_;
-  std::map<std::string, std::string> values_;
+  std::multimap<std::string, std::string> values_;
 };
 
 std::string describe_options(const std::vector<OptionGroup>& groups);
 
-}  // namespace gpubatch::engine
+}  // namespace gpubatch

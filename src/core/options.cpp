@@ -1,4 +1,4 @@
-#include "engine/options.hpp"
+#include "core/options.hpp"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 
-namespace gpubatch::engine {
+namespace gpubatch {
 namespace {
 
 namespace po = boost::program_options;
@@ -65,6 +65,8 @@ std::vector<po::option> tokenise(const std::vector<std::string>& arguments,
 
 }  // namespace
 
+Option help_option() { return {"help", "", "print this help"}; }
+
 Options::Options(const std::vector<std::string>& arguments,
                  const std::vector<OptionGroup>& groups) {
   for (const po::option& token : tokenise(arguments, groups)) {
@@ -73,14 +75,18 @@ Options::Options(const std::vector<std::string>& arguments,
       operands_.push_back(value);
     } else if (!token.value.empty() && (value.empty() || value.starts_with("--"))) {
       throw InputError(fmt::format("--{} needs a value", token.string_key));
-    } else if (!values_.emplace(token.string_key, value).second) {
-      throw InputError(fmt::format("--{} is given twice", token.string_key));
+    } else {
+      values_.emplace(token.string_key, value);
     }
   }
   if (has("help") || has("version")) return;
   for (const OptionGroup& group : groups) {
     for (const Option& option : group.options) {
-      if (!option.default_value.empty()) values_.emplace(option.name, option.default_value);
+      if (!option.repeats && values_.count(option.name) > 1) {
+        throw InputError(fmt::format("--{} is given twice", option.name));
+      }
+      if (!option.default_value.empty() && !has(option.name))
+        values_.emplace(option.name, option.default_value);
       if (option.required && !has(option.name)) {
         throw InputError(fmt::format("--{} {} is required", option.name, option.placeholder));
       }
@@ -89,7 +95,15 @@ Options::Options(const std::vector<std::string>& arguments,
 }
 
 std::string Options::text(const std::string& name) const {
-  return has(name) ? values_.at(name) : "";
+  return has(name) ? values_.find(name)->second : "";
+}
+
+std::vector<std::string> Options::all(const std::string& name) const {
+  std::vector<std::string> given;
+  for (const auto& value : values_) {
+    if (value.first == name) given.push_back(value.second);
+  }
+  return given;
 }
 
 size_t Options::count(const std::string& name, size_t least, size_t most) const {
@@ -121,4 +135,4 @@ std::string describe_options(const std::vector<OptionGroup>& groups) {
   return text.str();
 }
 
-}  // namespace gpubatch::engine
+}  // namespace gpubatch
