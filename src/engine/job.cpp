@@ -182,6 +182,7 @@ void Job::save_or_stop(const Rounds& rounds, bool signalled) {
     return;
 
   require_unchanged(inputs_);
+  pipeline_->download_partials();
   checkpoint_->save(tally_.tasks_done, pipeline_->partials());
   timetable_.note_save(now, clock_.seconds());
   tally_.save_seconds += clock_.seconds() - now;

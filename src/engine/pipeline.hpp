@@ -18,7 +18,7 @@ class Pipeline {
 
   /// Brings the partials that are on the GPU into the host's tree.
   void download_partials();
-  /// The host's tree. On rank 0 it holds all finished work at the end of a round.
+  /// The host's tree. Between rounds, rank 0 has all finished work here or on its GPU.
   [[nodiscard]] MergeTree& partials() { return host_tree_; }
   [[nodiscard]] BlockPool::Block new_partial() { return host_blocks_.take(); }
   void add_partial(Subtree subtree) { add_on_host(*lanes_.front(), std::move(subtree)); }

@@ -105,7 +105,10 @@ void Rounds::run_one(double longest_seconds, Progress& progress) {
     tally_.own_seconds += phase.seconds();
   });
   const double stream_seconds = phase.lap();
-  if (plan_.yield == Yield::partial) reduce_to_root(ranks_, pipeline_, plan_.partial_bytes);
+  // A lone rank leaves its partials on the GPU until the end, or until they are saved.
+  if (plan_.yield == Yield::partial && (ranks_.size() > 1 || window.end() == plan_.tasks)) {
+    reduce_to_root(ranks_, pipeline_, plan_.partial_bytes);
+  }
   const double reduce_seconds = phase.lap();
 
   report(block.count);

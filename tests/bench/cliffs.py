@@ -104,6 +104,9 @@ def layouts(bench: Bench) -> None:
         bench.product(f"stats x.npy --distribute {way}", ranks=2) for way in ("read", "scatter")
     )
     compare("2 ranks by scatter", scatter, "by read", read.seconds["stream"])
+    devices = bench.product("devices --test --duration 0s --memory 64M", runs=1, ranks=2)
+    link = 1e9 * devices.record["result"]["devices"][1]["gb_per_second"]["mpi"]
+    compare("2 ranks by scatter", scatter, "MPI", scatter.record["plan"]["bytes"] / 2 / link)
 
     evict(bench, "x.npy")
     cold_read = bench.ceiling("read-once", "x.npy")
