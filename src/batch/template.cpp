@@ -2,82 +2,98 @@
 
 #include <fmt/format.h>
 
-#include <mustache.hpp>
-
 #include "batch/built_in.hpp"
-#include "batch/yaml_node.hpp"
+#include "batch/template_parser.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
 namespace {
 
-namespace mustache = kainjow::mustache;
-
-/// Drops a BOM and CRs, with which no scheduler would take the script. The library leaves out a
-/// blank line only if a section was rendered on it, so each line of tags gets an empty one.
-std::string prepared(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  Words lines;
-  for (const std::string_view line : split(text, '\n')) {
-    const bool opens_with_tag = line.starts_with("{{") && contains_any(line.substr(2, 1), "#^/>!");
-    lines.push_back(before(line, "\r") + (opens_with_tag ? "{{#true}}{{/true}}" : ""));
-  }
-  return join(lines, "\n");
-}
-
-mustache::data to_data(const View::mapped_type& value) {
-  if (const auto* flag = std::get_if<bool>(&value)) return {*flag};
+/// What {{.}} is on each pass through a section.
+Words passes_of(const View::mapped_type& value) {
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? Words{""} : Words{};
   if (const auto* text = std::get_if<std::string>(&value)) {
-    return text->empty() ? mustache::data(false) : mustache::data(*text);
+    return text->empty() ? Words{} : Words{*text};
   }
-  const auto& words = std::get<Words>(value);
-  return {mustache::list(words.begin(), words.end())};
+  return std::get<Words>(value);
 }
 
-class StrictContext : public mustache::basic_context<std::string> {
+class TemplateWriter {
  public:
-  StrictContext(const View& view, std::string source) : place_{std::move(source)} {
-    for (const auto& entry : view) values_.emplace(entry.first, to_data(entry.second));
-    values_.emplace("true", true);
-    for (const char* name : {"begin", "work"}) {
-      partials_.emplace(name, prepared(built_in_text(fmt::format("templates/{}.mustache", name))));
+  explicit TemplateWriter(const View& view) : view_(view) {}
+
+  void write(const std::vector<TemplatePiece>& pieces, const View::mapped_type& dot) {
+    using enum TemplatePiece::Kind;
+    for (const TemplatePiece& piece : pieces) {
+      if (piece.kind == text) {
+        line_ += piece.text;
+      } else if (piece.kind == line_end) {
+        end_line();
+      } else if (piece.kind == variable) {
+        if (const auto* value = std::get_if<std::string>(&find(piece, dot))) line_ += *value;
+      } else {
+        line_has_tag_ = true;
+        write_block(piece, dot);
+        line_has_tag_ = true;
+      }
     }
   }
 
-  void push(const mustache::data* data) override { sections_.push_back(data); }
-  void pop() override { sections_.pop_back(); }
-  const mustache::data* get(const std::string& name) const override {
-    return name == "." && !sections_.empty() ? sections_.back() : find(values_, name);
-  }
-  const mustache::data* get_partial(const std::string& name) const override {
-    return find(partials_, name);
-  }
+  [[nodiscard]] std::string script() const { return lines_ + (line_vanishes() ? "" : line_); }
 
  private:
-  using Table = std::map<std::string, mustache::data>;
-
-  [[nodiscard]] const mustache::data* find(const Table& table, const std::string& name) const {
-    if (table.contains(name)) return &table.at(name);
-    Words names;
-    for (const auto& entry : table) names.push_back(entry.first);
-    place_.refuse(fmt::format("unknown name '{}'{}", name, did_you_mean(name, names)));
+  void write_block(const TemplatePiece& piece, const View::mapped_type& dot) {
+    using enum TemplatePiece::Kind;
+    if (piece.kind == section) {
+      for (const std::string& item : passes_of(find(piece, dot))) {
+        write(piece.body, item);
+        line_has_tag_ = true;
+      }
+    } else if (piece.kind == inverted_section) {
+      if (passes_of(find(piece, dot)).empty()) write(piece.body, dot);
+    } else if (piece.kind == partial) {
+      const Words names{"begin", "work"};
+      if (!is_among(piece.text, names)) refuse_name(piece, names);
+      const std::string path = fmt::format("templates/{}.mustache", piece.text);
+      write(parse_template(built_in_text(path), path), dot);
+    }
   }
 
-  Place place_;
-  Table values_;
-  Table partials_;
-  std::vector<const mustache::data*> sections_;
+  [[nodiscard]] const View::mapped_type& find(const TemplatePiece& piece,
+                                              const View::mapped_type& dot) const {
+    if (piece.text == ".") return dot;
+    if (view_.contains(piece.text)) return view_.at(piece.text);
+    Words names;
+    for (const auto& entry : view_) names.push_back(entry.first);
+    refuse_name(piece, names);
+  }
+
+  [[noreturn]] static void refuse_name(const TemplatePiece& piece, const Words& names) {
+    piece.place.refuse(
+        fmt::format("unknown name '{}'{}", piece.text, did_you_mean(piece.text, names)));
+  }
+
+  [[nodiscard]] bool line_vanishes() const { return line_has_tag_ && trim(line_).empty(); }
+
+  void end_line() {
+    if (!line_vanishes()) lines_ += line_ + '\n';
+    line_.clear();
+    line_has_tag_ = false;
+  }
+
+  const View& view_;
+  std::string lines_;
+  std::string line_;
+  /// Any tag but a variable.
+  bool line_has_tag_ = false;
 };
 
 }  // namespace
 
 std::string render_template(std::string_view text, const View& view, const std::string& source) {
-  mustache::mustache parsed(prepared(text));
-  parsed.set_custom_escape([](const std::string& value) { return value; });
-  StrictContext context(view, source);
-  std::string script = parsed.is_valid() ? parsed.render(context) : "";
-  if (!parsed.is_valid()) Place{source}.refuse(parsed.error_message());
-  return script;
+  TemplateWriter writer(view);
+  writer.write(parse_template(text, source), false);
+  return writer.script();
 }
 
 }  // namespace gpubatch::batch

@@ -190,7 +190,7 @@ TEST_F(Render, ASiteMayBringItsOwnTemplate) {
   folder.write("site/ours.mustache", "{{nodse}}");
   EXPECT_THAT(refusal(job, "--site site/ours.yaml"), HasSubstr("did you mean 'nodes'"));
   folder.write("site/ours.mustache", "{{#nodes}}");
-  EXPECT_THAT(refusal(job, "--site site/ours.yaml"), HasSubstr("ours.mustache: "));
+  EXPECT_THAT(refusal(job, "--site site/ours.yaml"), HasSubstr("ours.mustache:1:1: "));
 }
 
 TEST_F(Render, ScriptsAreShortAndPassShellcheck) {

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -57,13 +58,13 @@ TEST(Philox, MatchesPublishedVectors) {
     std::string name;
     int rounds = 0;
     if (!(fields >> name >> rounds) || name != "philox4x32" || rounds != 10) continue;
-    philox4x32_ctr_t counter{};
-    philox4x32_key_t key{};
-    philox4x32_ctr_t expected{};
-    for (auto& word : counter) fields >> std::hex >> word;
+    PhiloxWords counter{};
+    std::array<std::uint32_t, 2> key{};
+    std::array<std::uint32_t, 4> expected{};
+    for (auto& word : counter.v) fields >> std::hex >> word;
     for (auto& word : key) fields >> word;
     for (auto& word : expected) fields >> word;
-    EXPECT_TRUE(philox4x32_R(10, counter, key) == expected) << line;
+    EXPECT_EQ(std::to_array(philox_rounds(counter, key[0], key[1]).v), expected) << line;
     ++checked;
   }
   EXPECT_GE(checked, 3);

@@ -13,7 +13,7 @@ struct RoundKeys {
     uint2 key{static_cast<unsigned>(seed), static_cast<unsigned>(seed >> 32U)};
     for (uint2& round : of_round) {
       round = key;
-      key = {key.x + PHILOX_W32_0, key.y + PHILOX_W32_1};
+      key = {key.x + philox_key_step_0, key.y + philox_key_step_1};
     }
   }
 };
@@ -43,8 +43,8 @@ __device__ unsigned hits_of_counter(const RoundKeys& keys, unsigned counter_low,
   uint4 words{counter_low, counter_high, 0, 0};
 #pragma unroll
   for (const uint2 key : keys.of_round) {
-    const uint2 first = wide_product(words.x, PHILOX_M4x32_0);
-    const uint2 second = wide_product(words.z, PHILOX_M4x32_1);
+    const uint2 first = wide_product(words.x, philox_multiplier_0);
+    const uint2 second = wide_product(words.z, philox_multiplier_1);
     words = {second.y ^ words.y ^ key.x, second.x, first.y ^ words.w ^ key.y, first.x};
   }
   const float first = excess(words.x, words.y);
