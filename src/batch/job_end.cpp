@@ -10,6 +10,7 @@
 #include "batch/run.hpp"
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
+#include "core/local_time.hpp"
 #include "core/version.hpp"
 
 namespace gpubatch::batch {
@@ -74,8 +75,8 @@ int end_job(const JobEnd& end) {
     write_file_atomically(end.folder / record_file, to_text(record));
     verdict = Verdict{record["status"], record["exit_status"], record.value("error", "")};
   }
-  print_result(fmt::format("end:   {:%F %T %Z}, {}{}\n", fmt::localtime(std::time(nullptr)),
-                           verdict->status, verdict->error.empty() ? "" : ": " + verdict->error));
+  print_result(fmt::format("end:   {:%F %T %Z}, {}{}\n", local_now(), verdict->status,
+                           verdict->error.empty() ? "" : ": " + verdict->error));
   return verdict->exit_status;
 }
 

@@ -9,6 +9,7 @@
 #include "batch/scheduler.hpp"
 #include "batch/script.hpp"
 #include "batch/status.hpp"
+#include "core/local_time.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -48,7 +49,7 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
     return folder;
   }
   const std::string stem =
-      fmt::format("{}/{}-{:%Y%m%d-%H%M%S}", runs_folder, name, fmt::localtime(std::time(nullptr)));
+      fmt::format("{}/{}-{:%Y%m%d-%H%M%S}", runs_folder, name, local_now());
   folder = stem;
   for (size_t n = 2; !draft.make_folder(folder); ++n) folder = fmt::format("{}-{}", stem, n);
   return folder;

@@ -1,6 +1,7 @@
 #include "batch/words.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace gpubatch::batch {
 namespace {

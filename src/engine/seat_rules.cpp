@@ -1,6 +1,7 @@
 #include "engine/seat_rules.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

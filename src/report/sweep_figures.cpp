@@ -121,7 +121,7 @@ Markup bars_of_study(const Study& study, const Measure& measure) {
               {},
               each.timed_points() > 0 ? "not measured" : each.state(),
               each.spread(measure.name)};
-      if (bar.spread) bar.parts = {bar.spread->median};
+      if (bar.spread) bar.parts.push_back(bar.spread->median);
       chart.bars.push_back(std::move(bar));
     }
   }

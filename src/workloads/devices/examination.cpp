@@ -1,6 +1,7 @@
 #include "workloads/devices/examination.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

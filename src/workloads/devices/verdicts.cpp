@@ -1,6 +1,7 @@
 #include "workloads/devices/verdicts.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
