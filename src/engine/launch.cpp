@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "core/environment.hpp"
+#include "core/text.hpp"
 #include "core/units.hpp"
 #include "engine/cores.hpp"
 
@@ -38,20 +39,32 @@ std::optional<int> open_mpi_launcher() {
   return std::nullopt;
 }
 
+/// Whether a flag of mpirun, or a mapping policy, is about which cores a rank gets.
+bool speaks_of_binding(std::string_view setting) {
+  constexpr std::array signs{"-bind-to",  "binding_policy", "rankfile", "-cpu-set",
+                             "-cpu-list", "cpu_list",       "pe-list",  ":pe"};
+  const std::string lower = to_lower(setting);
+  return std::any_of(signs.begin(), signs.end(),
+                     [&](const char* sign) { return lower.find(sign) != std::string::npos; });
+}
+
 bool binding_was_chosen(int launcher) {
   // Open MPI 4 passes its binding flags on as variables; version 5 leaves them on its own
   // command line.
   if (first_in_environment({"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
                             "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_rmaps_base_cpus_per_rank",
                             "OMPI_MCA_orte_rankfile", "OMPI_MCA_rmaps_rank_file_path",
-                            "PRTE_MCA_hwloc_default_binding_policy"})) {
+                            "PRTE_MCA_hwloc_default_binding_policy",
+                            "PRTE_MCA_hwloc_default_cpu_list"})) {
     return true;
+  }
+  for (const char* name :
+       {"OMPI_MCA_rmaps_base_mapping_policy", "PRTE_MCA_rmaps_default_mapping_policy"}) {
+    if (speaks_of_binding(environment(name).value_or(""))) return true;
   }
   std::ifstream command_line(process_file(launcher, "cmdline"));
   for (std::string argument; std::getline(command_line, argument, '\0');) {
-    for (const char* sign : {"-bind-to", "-rankfile", "-cpu-set", "-cpu-list", ":PE", ":pe"}) {
-      if (argument.find(sign) != std::string::npos) return true;
-    }
+    if (speaks_of_binding(argument)) return true;
     if (argument == "taskset" || argument == "numactl" || argument == "hwloc-bind") return true;
   }
   return false;

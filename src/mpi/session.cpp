@@ -16,7 +16,7 @@ void tune_environment() {
   const bool alone = !first_in_environment({"PMIX_RANK", "PMI_RANK"});
   if (ranks ? ranks == environment("OMPI_COMM_WORLD_LOCAL_SIZE") : alone) {
     set_environment_default("OMPI_MCA_pml", "ob1");
-    set_environment_default("OMPI_MCA_btl", "self,vader");
+    set_environment_default("OMPI_MCA_btl", "self,vader");  // version 5 takes vader for its sm
   }
 }
 
