@@ -1,22 +1,49 @@
 # A thin front to CMake. PRESET=quick builds for one GPU model, and PRESET=cpu without CUDA.
+chosen := $(PRESET)$(CMAKE_FLAGS)$(UNITY)$(GPUBATCH_CONDA)
 PRESET ?= default
 CMAKE_FLAGS ?=
+# UNITY=OFF compiles file by file: slower from nothing, and quicker after an edit.
+UNITY ?= ON
+PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
 MPIRUN ?= mpirun --oversubscribe
+
+# The folder of a conda environment that has the dependencies, or empty if the system has them.
+GPUBATCH_CONDA ?= $(if $(GPUBATCH_NO_SETUP),,$(shell tools/conda-environment choose))
+override GPUBATCH_CONDA := $(abspath $(GPUBATCH_CONDA:~/%=$(HOME)/%))
+export GPUBATCH_CONDA
+ifneq ($(GPUBATCH_CONDA),)
+  export PATH := $(GPUBATCH_CONDA)/bin:$(PATH)
+  export CMAKE_PREFIX_PATH := $(GPUBATCH_CONDA)
+  export MPI_HOME := $(GPUBATCH_CONDA)
+  export CXX := $(GPUBATCH_CONDA)/bin/$(shell uname -m)-conda-linux-gnu-g++
+  export CUDAHOSTCXX := $(CXX)
+endif
 
 export PATH := $(CURDIR)/build/bin:$(PATH)
 # Containers run as root, which Open MPI otherwise refuses.
 export OMPI_ALLOW_RUN_AS_ROOT := 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM := 1
 
-.PHONY: all configure run test test-kills bench fuzz format lint clean
+.PHONY: all configure as-built install package run test test-kills bench fuzz format lint clean
 
 all: configure
 	cmake --build build --target gpubatch-all
 
 configure:
 	@tools/setup build
-	@tools/configure $(PRESET) $(CMAKE_FLAGS)
+	@tools/configure $(PRESET) -DCMAKE_UNITY_BUILD=$(UNITY) $(CMAKE_FLAGS)
+
+# So that `make PRESET=cpu && make install` installs what it built.
+as-built: $(if $(chosen),configure,$(if $(wildcard build/configured-with),,configure))
+	cmake --build build --target gpubatch-all
+
+install: as-built
+	cmake --install build --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+package: as-built
+	@tools/setup package
+	cpack --config build/CPackConfig.cmake
 
 run: all
 	$(MPIRUN) -n 2 gpubatch cov inputs/fashion-mnist-500.npy --chunk-size 100K --verify -o build/cov.npy

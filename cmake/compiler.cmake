@@ -1,6 +1,8 @@
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "Files to a unit in a unity build; 0 for all")
 
 # Results must not depend on where a compiler chooses to fuse a multiply and an add: the host and
 # the GPU merge partials with the same code, and must get the same bits.

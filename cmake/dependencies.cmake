@@ -1,6 +1,10 @@
-# tools/setup lists the packages that provide these.
+# tools/setup and environment.yml list the packages that provide these.
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
+# `submit` launches workloads with this one, since another MPI's may come first on PATH.
+get_filename_component(mpi_programs "${MPI_CXX_COMPILER}" DIRECTORY)
+find_program(GPUBATCH_MPIRUN mpirun HINTS ${mpi_programs} NO_DEFAULT_PATH
+             DOC "The launcher of the MPI that is linked")
 find_package(Threads REQUIRED)
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 find_package(fmt REQUIRED)
@@ -8,7 +12,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
-find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+# iconv is in glibc, but a prefix that has GNU libiconv hides that header with its own.
+find_library(ICONV_LIBRARY iconv)
 
 set(GPUBATCH_HDF5 AUTO CACHE STRING "Read HDF5 and NetCDF-4: ON, OFF, or AUTO if it is found")
 set(WITH_HDF5 OFF)

@@ -14,6 +14,11 @@ function(gpubatch_program target folder)
     file(GLOB kernels CONFIGURE_DEPENDS ${folder}/*.cu)
   endif()
   add_executable(${target} ${sources} ${kernels})
+  # A unity build must not change what is inlined into the kernels. Size 0 is the linters'.
+  if(NOT CMAKE_UNITY_BUILD_BATCH_SIZE EQUAL 0)
+    list(FILTER sources INCLUDE REGEX "/cpu[^/]*$")
+    set_source_files_properties(${sources} ${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
   target_link_libraries(${target} PRIVATE gpubatch_engine gpubatch_cpu)
 endfunction()
 
@@ -23,4 +28,5 @@ function(gpubatch_workload name purpose)
   set_property(GLOBAL APPEND_STRING PROPERTY workload_entries
                "WorkloadEntry{\"${name}\", \"${purpose}\"},\n")
   add_dependencies(gpubatch-all gpubatch-${name})
+  install(TARGETS gpubatch-${name} DESTINATION bin)
 endfunction()

@@ -1,5 +1,4 @@
 find_package(yaml-cpp REQUIRED)
-find_path(MUSTACHE_INCLUDE_DIR mustache.hpp PATH_SUFFIXES kainjow REQUIRED)
 
 # The templates and site profiles go into the program, so that it works wherever it is copied.
 set(entries "")
@@ -18,8 +17,8 @@ file(CONFIGURE OUTPUT generated/built_in_files.inc CONTENT "@entries@" @ONLY)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpubatch_batch STATIC ${sources})
 target_include_directories(gpubatch_batch PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_include_directories(gpubatch_batch SYSTEM PRIVATE ${MUSTACHE_INCLUDE_DIR})
 target_link_libraries(gpubatch_batch PUBLIC gpubatch_core PRIVATE ${YAML_CPP_LIBRARIES})
+target_compile_definitions(gpubatch_batch PRIVATE GPUBATCH_MPIRUN="${GPUBATCH_MPIRUN}")
 # Nothing here is hot, so it is built for a short compile.
 target_compile_options(gpubatch_batch PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(gpubatch_batch PROPERTIES UNITY_BUILD ON)

@@ -1,7 +1,9 @@
 #include "batch/launch_line.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include "batch/process.hpp"
 #include "batch/stop_plan.hpp"
 
 namespace gpubatch::batch {
@@ -15,9 +17,17 @@ Words srun_words(const Site& site, const Resources& asked) {
   return words;
 }
 
+/// A workload runs only under the MPI that it was built with. A command may bring its own.
+std::string mpirun_of(const Job& job) {
+  const bool brings_its_own =
+      job.workload.empty() && (is_on_path("mpirun") || !job.modules.empty() || !job.setup.empty());
+  const bool ours_exists = access(GPUBATCH_MPIRUN, X_OK) == 0;
+  return ours_exists && !brings_its_own ? shell_word(GPUBATCH_MPIRUN) : "mpirun";
+}
+
 Words mpirun_words(const Job& job, const Point& point) {
   const Resources& asked = point.resources;
-  Words words{"mpirun", "-n", std::to_string(asked.ranks()), "--bind-to", "none"};
+  Words words{mpirun_of(job), "-n", std::to_string(asked.ranks()), "--bind-to", "none"};
   if (job.site.dialect == "local") {
     words.emplace_back("--oversubscribe");
     return words;
