@@ -42,7 +42,8 @@ std::string columns_of(const Options& options, size_t array, size_t arrays) {
   std::string text = options.text("columns");
   if (options.has("columns") && text.empty()) throw InputError("--columns: the list is empty");
   const auto lists = split(text, ';');
-  return lists.size() == arrays ? std::string(lists[array]) : text;
+  if (lists.size() < 2 || lists.size() > arrays) return text;
+  return array < lists.size() ? std::string(lists[array]) : "";
 }
 
 }  // namespace

@@ -266,10 +266,10 @@ class TableFinder {
     return names;
   }
 
-  /// Our own tables head their rows, and --expect has to read them back.
+  /// Our own tables head their rows, and come back as inputs and through --expect.
   [[nodiscard]] bool has_our_labels(const std::vector<std::string>& names) const {
-    return names.size() > 1 && names[0] == "column" && layout_.columns.empty() && layout_.shape &&
-           layout_.shape->columns() == names.size() - 1;
+    if (names.size() < 2 || names[0] != "column" || !layout_.columns.empty()) return false;
+    return !numeric_[0] || (layout_.shape && layout_.shape->columns() == names.size() - 1);
   }
 
   void refuse_text_columns(const std::vector<size_t>& columns,

@@ -37,6 +37,13 @@ TEST_P(Inputs, HeaderNamesReachTheOutputs) {
   EXPECT_THAT(folder.read("s.csv"), HasSubstr("\n'=x,3,0,0,1,5,9,3,4,2\n"));
 }
 
+TEST_P(Inputs, NamedComponentsAndMeansProjectTheirTable) {
+  folder.write("a.csv", "id,x,y\na,1,5\nb,3,5\nc,5,5\n");
+  result("cov a.csv --columns x,y --pca 1 --save-components w.csv --save-mean m.csv");
+  result("matmul a.csv w.csv --columns 'x,y;' --center m.csv -o scores.csv");
+  EXPECT_EQ(folder.read("scores.csv"), "-2\n0\n2\n");
+}
+
 TEST_P(Inputs, ABadCellFarDownIsNamedByARunAndByADryRun) {
   std::string text;
   for (size_t line = 1; line <= 30'000; ++line) text += line == 29'000 ? "1.5,oops\n" : "1.5,2\n";
