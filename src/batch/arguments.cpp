@@ -5,6 +5,7 @@
 #include <set>
 
 #include "batch/run.hpp"
+#include "core/text.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -47,6 +48,7 @@ std::string option_value(const Job& job, const YamlNode& option, const Values& p
 
 void add_option(Words& arguments, const Job& job, const YamlNode& option,
                 const Values& placeholders) {
+  if (contains(option.key, ":")) option.key_place.refuse("put a space after the colon");
   if (!is_word(option.key, "-_") || option.key.front() == '-') {
     option.key_place.refuse(fmt::format(
         "'{}' is not an option's name; write it without dashes in front, and sweep a resource as "
@@ -55,6 +57,15 @@ void add_option(Words& arguments, const Job& job, const YamlNode& option,
   }
   if (is_among(option.key, {"record", "expect-ranks", "dry-run", "help", "version"})) {
     option.key_place.refuse(fmt::format("a job cannot set --{}", option.key));
+  }
+  if (option.key == "header" && option.as_flag()) {
+    return append(arguments, {"--header", option.flag() ? "yes" : "no"});
+  }
+  // YAML 1.1 took these for flags. As text, `checkpoint: no` would name a folder.
+  if (!option.quoted && is_among(to_lower(option.scalar), {"yes", "no", "on", "off"}) &&
+      !is_among(option.key, {"header", "columns"})) {
+    option.refuse(
+        fmt::format("write true or false, or put '{}' in quotes if it is text", option.scalar));
   }
   if (!option || option.as_flag() == false) return;
   arguments.push_back("--" + option.key);

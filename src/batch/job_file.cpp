@@ -96,10 +96,7 @@ JobFile parse_job_file(const std::string& text, const std::filesystem::path& pat
   YamlNode root = parse_settings(text, path.string());
   for (const std::string& change : changes) apply_change(root, change);
 
-  for (const YamlNode& entry : root.children) {
-    if (!is_among(entry.key, resource_keys())) continue;
-    entry.key_place.refuse(fmt::format("'{}' belongs under 'resources'", entry.key));
-  }
+  refuse_stray_resources(root);
   root.allow_keys({"name", "workload", "command", "launch", "inputs", "options", "resources",
                    "modules", "env", "setup", "directives", "sweep", "repeat", "max_parallel",
                    "max_restarts", "save_margin", "expect"});

@@ -37,6 +37,13 @@ const Words& resource_keys() {
   return keys;
 }
 
+void refuse_stray_resources(const YamlNode& file) {
+  for (const YamlNode& entry : file.entries()) {
+    if (!is_among(entry.key, resource_keys())) continue;
+    entry.key_place.refuse(fmt::format("'{}' belongs under 'resources'", entry.key));
+  }
+}
+
 Resources::Resources(YamlNode written, Place fallback)
     : written_(std::move(written)), fallback_(std::move(fallback)) {
   written_.allow_keys(resource_keys());

@@ -37,6 +37,9 @@ struct Resources {
 
 const Words& resource_keys();
 
+/// Refuses one of those keys at the top of a job file or a site profile.
+void refuse_stray_resources(const YamlNode& file);
+
 /// Lays `over` on `base`. A layer that gives GPUs or ranks per node alone replaces both.
 void overlay_resources(YamlNode& base, const YamlNode& over);
 

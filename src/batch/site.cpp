@@ -55,6 +55,7 @@ YamlNode read_profile(const std::string& name, const fs::path& folder, const Pla
   }
   if (!profile) profile = parse_settings(read_small_file(path), path.string());
 
+  refuse_stray_resources(profile);
   profile.allow_keys(
       {"extends",           "dialect",      "template", "gpu_request",  "account_option",
        "gpu_type_resource", "select_extra", "omit",     "arrays",       "launcher",

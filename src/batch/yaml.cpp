@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "core/file.hpp"
+#include "core/text.hpp"
 #include "core/units.hpp"
 
 namespace gpubatch::batch {
@@ -146,6 +147,20 @@ class TreeBuilder : public YAML::EventHandler {
   size_t bytes_ = 0;
 };
 
+/// The likely cause of a syntax error at `mark`, which yaml-cpp's message seldom names.
+std::string_view hint_for(const std::string& text, const YAML::Mark& mark) {
+  const auto lines = split(text, '\n');
+  const auto number = static_cast<size_t>(mark.line);
+  const std::string_view line = number < lines.size() ? lines[number] : "";
+  const std::string_view rest =
+      line.substr(std::min(static_cast<size_t>(mark.column), line.size()));
+  if (rest.starts_with('*')) return "; put a pattern that starts with * in quotes";
+  if (contains(text, "\n\t")) return "; indent with spaces, not tabs";
+  if (contains(text, "\xC2\xA0")) return "; the file holds a no-break space";
+  if (contains(line, "${") || contains(line, "{{")) return "; put text with braces in quotes";
+  return "";
+}
+
 }  // namespace
 
 std::string read_small_file(const std::filesystem::path& path) {
@@ -169,10 +184,8 @@ YamlNode parse_yaml(std::string_view text, const std::string& source) {
       if (documents == 2) Place{source}.refuse("expected one YAML document");
     }
   } catch (const YAML::Exception& error) {
-    const char* hint = contains(lines, "\n\t")       ? "; indent with spaces, not tabs"
-                       : contains(lines, "\xC2\xA0") ? "; the file holds a no-break space"
-                                                     : "";
-    builder.place_of(error.mark).refuse("not valid YAML: " + error.msg + hint);
+    builder.place_of(error.mark)
+        .refuse(fmt::format("not valid YAML: {}{}", error.msg, hint_for(lines, error.mark)));
   }
   return builder.take_root();
 }

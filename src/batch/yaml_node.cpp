@@ -19,7 +19,9 @@ void YamlNode::refuse(const std::string& message) const {
 }
 
 const std::string& YamlNode::text() const {
-  if (kind == Kind::null) refuse("a value is missing");
+  if (kind == Kind::null)
+    refuse(key.empty() ? "a value is missing; text that starts with # needs quotes"
+                       : "a value is missing");
   if (kind == Kind::list) refuse("expected one value, not a list");
   if (kind == Kind::map) refuse("expected text; put it in quotes if it holds ': ' or braces");
   return scalar;

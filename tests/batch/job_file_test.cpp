@@ -47,6 +47,9 @@ TEST_F(JobFile, RefusesBadValues) {
       {"---\nname: b", "second document"},
       {"resources:\n\tnodes: 1", "not tabs"},
       {"name: [a", "not valid YAML"},
+      {"inputs: [*.npy]", "starts with * in quotes"},
+      {"inputs: [${HOME}/a.npy]", "braces in quotes"},
+      {"directives:\n- #PBS -m abe", "starts with # needs quotes"},
       {"x-a: &a [*a]", "cannot refer to what holds it"},
   };
   for (const auto& item : cases) {
@@ -57,6 +60,25 @@ TEST_F(JobFile, RefusesBadValues) {
   EXPECT_THAT(refusal("workload: cvo"), HasSubstr("did you mean 'cov'"));
   EXPECT_THAT(refusal("command: [./absent]"), HasSubstr("1:11: cannot run"));
   EXPECT_THAT(refusal("command: [/bin/echo, ':']"), HasSubstr("lone ':'"));
+}
+
+TEST_F(JobFile, YesAndNoAreNeverMisread) {
+  const std::string job = "workload: cov\ninputs: [a.csv]\noptions: ";
+  for (const char* options : {"{correlation: yes}", "{checkpoint: no}", "{verify: Off}"}) {
+    EXPECT_THAT(refusal(job + options), HasSubstr("write true or false"));
+  }
+  EXPECT_THAT(refusal(job + "{pca:3}"), HasSubstr("space after the colon"));
+  // Left to itself, this file is refused as ambiguous.
+  folder.write("a.csv", "0,1,2\n1.5,2.5,3.5\n2.5,1.5,0.5\n");
+  for (const auto& [value, rows] : {std::pair{"true", 2}, {"yes", 2}, {"false", 3}, {"no", 3}}) {
+    ASSERT_EQ(submit(job + "{header: " + value + "}", "--site local").status, 0) << value;
+    EXPECT_EQ(read_json("run/record.json")["result"]["rows"], rows) << value;
+  }
+}
+
+TEST_F(JobFile, ASitesStrayResourceIsShownItsPlace) {
+  folder.write("site.yaml", "extends: pbs\naccount: physics");
+  EXPECT_THAT(refusal(trivial, "--site site.yaml"), HasSubstr("belongs under 'resources'"));
 }
 
 TEST_F(JobFile, RefusesFilesPastTheLimits) {
