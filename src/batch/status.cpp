@@ -118,6 +118,7 @@ std::optional<RunStatus> Watch::look() {
   try {
     RunStatus status = status_of(run);
     failed_queries_ = 0;
+    queued_for_ = status.deciding().state == State::queued ? status.deciding().reason : "";
     if (!status.active() &&
         (status.deciding().state != State::lost || ++looks_while_lost_ > looks_for_a_record)) {
       return status;
@@ -133,8 +134,12 @@ std::optional<RunStatus> Watch::look() {
 
 RunStatus wait_for(const std::filesystem::path& folder) {
   Watch watch(folder);
+  std::set<std::string> said{""};
   while (true) {
     if (auto status = watch.look()) return std::move(*status);
+    if (said.insert(watch.queued_for()).second) {
+      print_message(fmt::format("{} is queued: {}\n", folder.string(), watch.queued_for()));
+    }
     std::this_thread::sleep_for(std::chrono::duration<double>(watch.pause()));
   }
 }

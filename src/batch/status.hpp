@@ -43,16 +43,19 @@ class Watch {
   std::optional<RunStatus> look();
   /// Seconds until the next look is due. They grow with the wait, to spare the scheduler.
   [[nodiscard]] double pause() const { return pause_; }
+  /// Why the run was queued at the last look, if it was and the scheduler said.
+  [[nodiscard]] const std::string& queued_for() const { return queued_for_; }
 
  private:
   std::filesystem::path folder_;
   Stopwatch waited_;
   double pause_ = 0;
+  std::string queued_for_;
   int failed_queries_ = 0;
   int looks_while_lost_ = 0;
 };
 
-/// Returns when the run has ended.
+/// Returns when the run has ended. Says on stderr why it is queued, since that may be for ever.
 RunStatus wait_for(const std::filesystem::path& folder);
 
 /// Cancels what is queued or running. False if nothing was.

@@ -177,8 +177,12 @@ TEST_F(Qsub, ReadsEveryStateOfOpenPbs) {
     install("qstat", "cat " + transcript("qstat-" + item.first + ".json"));
     EXPECT_EQ(status()["state"], item.second) << item.first;
   }
-  install("qstat", "cat " + transcript("qstat-failed.json"));
-  EXPECT_EQ(run("gpubatch status --wait run").status, 3);
+  install("qstat",
+          fmt::format("echo >>looks; (($(wc -l <looks) < 3)) && exec cat {}; cat {}",
+                      transcript("qstat-queued-cannot-run.json"), transcript("qstat-failed.json")));
+  const Outcome waited = run("gpubatch status --wait run");
+  EXPECT_EQ(waited.status, 3);
+  EXPECT_THAT(waited.err, ::testing::MatchesRegex("run is queued: [^\n]*Insufficient[^\n]*\n"));
   install("qstat", R"(sed 's|/var/mail|a"b\\q|' )" + transcript("qstat-running.json"));
   EXPECT_EQ(status()["state"], "running") << "invalid JSON";
   install("qstat", fmt::format("[[ $1 != -x ]] && exec cat {}; sed -n 's/^.stderr. //p' {} >&2",
