@@ -21,6 +21,19 @@ bool has_stopped(const JobEnd& end) {
   return !end.early && end.exit_status == (end.kind == "command" ? stopped_status : 128 + SIGUSR1);
 }
 
+/// Shells and launchers report a death by signal N as the status 128 + N.
+std::string_view signal_behind(int status) {
+  switch (status - 128) {
+    case SIGABRT: return ", as after an abort or a failed assertion";
+    case SIGBUS: return ", as after a bus error";
+    case SIGFPE: return ", as after an integer division by zero";
+    case SIGILL: return ", as after an illegal instruction";
+    case SIGKILL: return ", as after a kill for memory or time";
+    case SIGSEGV: return ", as after a segmentation fault";
+    default: return "";
+  }
+}
+
 /// Empty if the job succeeded or stopped.
 std::string failure_of(const JobEnd& end) {
   if (has_stopped(end)) return "";
@@ -31,11 +44,12 @@ std::string failure_of(const JobEnd& end) {
     return fmt::format("setup ended the job with status {}; see the log", end.exit_status);
   }
   if (end.kind != "command") {
-    return fmt::format("the launcher exited with status {} and {} left no record; see the log",
-                       end.exit_status, end.kind);
+    return fmt::format("{} left no record, and the launcher exited with status {}{}; see the log",
+                       end.kind, end.exit_status, signal_behind(end.exit_status));
   }
-  return end.exit_status == 0 ? ""
-                              : fmt::format("the command exited with status {}", end.exit_status);
+  if (end.exit_status == 0) return "";
+  return fmt::format("the command exited with status {}{}", end.exit_status,
+                     signal_behind(end.exit_status));
 }
 
 Json record_of(const JobEnd& end) {

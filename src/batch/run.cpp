@@ -10,6 +10,21 @@
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
+namespace {
+
+/// What to name instead of a path that is not a run's folder.
+std::string way_to_a_run(std::filesystem::path path) {
+  if (!path.has_filename()) path = path.parent_path();
+  if (const auto above = path.parent_path(); !above.empty() && stamp_of(above / run_file)) {
+    return "it is part of the run " + above.string();
+  }
+  if (const Words runs = list_runs(path); !runs.empty()) {
+    return "name one of the runs in it, such as " + runs.front();
+  }
+  return "name the folder that submit printed, or one that gpubatch status lists";
+}
+
+}  // namespace
 
 bool is_run_file(const std::filesystem::path& path) {
   const std::string name = path.lexically_normal();
@@ -30,7 +45,7 @@ Run Run::load(const std::filesystem::path& folder) {
   const auto path = folder / run_file;
   if (!stamp_of(path)) {
     throw InputError(
-        fmt::format("{} is not a run's folder: it has no {}", folder.string(), run_file));
+        fmt::format("{} is not a run's folder: {}", folder.string(), way_to_a_run(folder)));
   }
   try {
     const Json json = read_run_json(path);
@@ -69,10 +84,11 @@ std::filesystem::path Run::folder_of(size_t point) const {
   return is_sweep ? folder / fmt::format("{}{}", point_prefix, point) : folder;
 }
 
-Words list_runs() {
+Words list_runs(const std::filesystem::path& folder) {
+  if (stamp_of(folder / run_file)) return {};
   Words folders;
   std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(runs_folder, absent)) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
     if (stamp_of(entry.path() / run_file)) folders.push_back(entry.path());
   }
   std::sort(folders.begin(), folders.end(), natural_less);
@@ -82,6 +98,24 @@ Words list_runs() {
 Json read_record(const std::filesystem::path& folder) {
   Json record = Json::parse(std::ifstream(folder / record_file), nullptr, false);
   return record.is_object() ? record : Json();
+}
+
+std::map<std::string, double> slowest_trial_rates(const Json& record) {
+  const Json::json_pointer devices("/result/devices");
+  std::map<std::string, double> slowest;
+  if (!record.contains(devices) || record.value("workload", Json()) != "devices") return slowest;
+  for (const Json& device : record[devices]) {
+    for (const std::string unit : {"gb_per_second", "tflops"}) {
+      if (!device.contains(unit)) continue;
+      for (const auto& trial : device[unit].items()) {
+        if (!trial.value().is_number()) continue;
+        const double rate = trial.value();
+        double& least = slowest.try_emplace(unit + '.' + trial.key(), rate).first->second;
+        least = std::min(least, rate);
+      }
+    }
+  }
+  return slowest;
 }
 
 std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {

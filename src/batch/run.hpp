@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 
 #include "batch/words.hpp"
@@ -58,11 +59,15 @@ struct Run {
   size_t resumes = 0;
 };
 
-/// The folders of the runs under runs/, by name.
-Words list_runs();
+/// The runs that lie directly in a folder, such as runs/ or a check's, by name. A run holds none.
+Words list_runs(const std::filesystem::path& folder);
 
 /// Null if the folder holds no record that is a JSON object.
 Json read_record(const std::filesystem::path& folder);
+
+/// From a record of `devices --test`: each trial's rate on the slowest device, under names such as
+/// "tflops.float64". Empty for any other record.
+std::map<std::string, double> slowest_trial_rates(const Json& record);
 
 /// What a record says of how its program ended.
 struct Verdict {

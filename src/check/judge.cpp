@@ -25,6 +25,14 @@ void describe(Case& subject, const Json& record) {
   subject.rates = rates_in(record);
 }
 
+/// Within one host, a message's speed says nothing about the network.
+bool spans_hosts(const Json& record) {
+  const Json ranks = part_of(record, "/ranks");
+  return std::any_of(ranks.begin(), ranks.end(), [&](const Json& rank) {
+    return part_of(rank, "/host") != part_of(ranks.front(), "/host");
+  });
+}
+
 /// For a point that is not complete.
 Verdict verdict_on(const batch::PointStatus& status, const Json& record) {
   if (status.state == batch::State::cancelled) return Verdict::cancelled;
@@ -54,6 +62,12 @@ void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNod
 }
 
 Rates rates_in(const Json& record) {
+  // The record's own rates time only the moment in which `devices` identifies each rank.
+  if (record.contains("workload") && record["workload"] == "devices") {
+    Rates trials = batch::slowest_trial_rates(record);
+    if (!spans_hosts(record)) trials.erase("gb_per_second.mpi");
+    return trials;
+  }
   const Json found = part_of(record, record.contains("rates") ? "/rates" : "/result/rates");
   Rates rates;
   if (!found.is_object()) return rates;

@@ -108,11 +108,11 @@ int resume(const Options& options) {
   return follow(run, job, options);
 }
 
-int status_of_all(bool as_json) {
+int status_of_all(const Words& folders, bool as_json) {
   std::vector<Words> rows{{"RUN", "STATE", "JOB", "NOTE"}};
   Json list = Json::array();
   int exit_status = 0;
-  for (const std::string& folder : batch::list_runs()) {
+  for (const std::string& folder : folders) {
     try {
       const Run run = Run::load(folder);
       const RunStatus status = status_of(run);
@@ -130,7 +130,11 @@ int status_of_all(bool as_json) {
 int status(const Options& options) {
   if (options.operands().empty()) {
     if (options.has("wait")) throw InputError("--wait needs a RUN");
-    return status_of_all(options.has("json"));
+    return status_of_all(batch::list_runs(batch::runs_folder), options.has("json"));
+  }
+  if (const Words runs = batch::list_runs(options.operands().front());
+      !runs.empty() && !options.has("wait")) {
+    return status_of_all(runs, options.has("json"));
   }
   const Run run = Run::load(options.operands().front());
   const RunStatus found = options.has("wait") ? batch::wait_for(run.folder) : status_of(run);
@@ -139,8 +143,20 @@ int status(const Options& options) {
   return options.has("wait") ? found.exit_status() : 0;
 }
 
+void print_file(const std::filesystem::path& path) {
+  const File file = File::open(path);
+  const size_t bytes = file.stamp().bytes;
+  for (size_t offset = 0; offset < bytes; offset += mib) print_result(file.read_text(offset, mib));
+}
+
 int logs(const Options& options) {
-  const Run run = Run::load(options.operands().front());
+  const std::filesystem::path folder = options.operands().front();
+  // One point of a sweep.
+  if (!stamp_of(folder / batch::run_file) && stamp_of(folder / batch::log_file)) {
+    print_file(folder / batch::log_file);
+    return 0;
+  }
+  const Run run = Run::load(folder);
   for (size_t i = 0; i < run.points.size(); ++i) {
     const auto path = run.folder_of(i) / batch::log_file;
     if (!std::filesystem::exists(path)) {
@@ -149,9 +165,7 @@ int logs(const Options& options) {
     }
     if (run.is_sweep)
       print_result(fmt::format("==> {}: {} <==\n", path.string(), run.points[i].label));
-    const File log = File::open(path);
-    const size_t bytes = log.stamp().bytes;
-    for (size_t offset = 0; offset < bytes; offset += mib) print_result(log.read_text(offset, mib));
+    print_file(path);
   }
   return 0;
 }

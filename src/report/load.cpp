@@ -57,6 +57,11 @@ class PointReader {
     try {
       Point point = read_record(record);
       if (point.is_command() && started_again(run_, number)) point.mark_resumed();
+      // Its script saw only a signal.
+      if (run_.points[number].cancelled && point.state != "complete") {
+        point.state = name_of(batch::State::cancelled);
+        point.note.clear();
+      }
       return point;
     } catch (const InputError& error) {
       return point_without_record("damaged", error.what());
@@ -146,7 +151,9 @@ Sources load_sources(const std::vector<std::string>& operands) {
   std::map<std::string, size_t> uses;
   for (const std::string& operand : operands) {
     if (operand.empty()) throw InputError("a RUN is empty; name a run's folder or a record");
-    ++uses[sources.emplace_back(load_source(operand)).name];
+    batch::Words paths = batch::list_runs(operand);
+    if (paths.empty() || stamp_of(fs::path(operand) / batch::record_file)) paths = {operand};
+    for (const std::string& path : paths) ++uses[sources.emplace_back(load_source(path)).name];
   }
   for (Source& source : sources) {
     if (uses[source.name] > 1) source.name = source.path;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "batch/run.hpp"
 #include "batch/words.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -109,6 +110,9 @@ void read_result(const Json& record, const std::filesystem::path& folder, Point&
   }
   if (point.is_command()) return;
 
+  for (const auto& [trial, rate] : batch::slowest_trial_rates(record)) {
+    point.result.emplace_back(trial, text_of(rate));
+  }
   point.result_hash = std::hash<std::string>{}(result.dump());
   if (!member(result, "histogram").empty()) point.histogram = histogram_of(result);
   constexpr size_t most_components = 100;

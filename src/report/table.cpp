@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "batch/words.hpp"
+#include "core/text.hpp"
 #include "report/display.hpp"
 
 namespace gpubatch::report {
@@ -13,10 +14,10 @@ namespace {
 
 using Cell = std::function<std::string(const Case&)>;
 
-Cell median_cell(const std::string& measure, std::string_view unit) {
+Cell median_cell(const std::string& measure, std::string_view unit, double scale = 1) {
   return [=](const Case& each) {
     const auto spread = each.spread(measure);
-    return spread ? format_quantity(spread->median, unit) : "";
+    return spread ? format_quantity(spread->median * scale, unit) : "";
   };
 }
 
@@ -67,6 +68,16 @@ std::vector<Column> table_of(const Source& source) {
     return each.typical().ranks > 0 ? std::to_string(each.typical().ranks) : "";
   });
   add({"On"}, [](const Case& each) { return each.typical().backend; });
+  if (source.workload == "devices") {
+    add({"Total", true}, median_cell("total_seconds", "s"));
+    for (const std::string trial : {"Memory", "Upload", "Download", "MPI"}) {
+      add({trial, true}, median_cell("result.gb_per_second." + to_lower(trial), "B/s", 1e9));
+    }
+    for (const std::string trial : {"Float32", "Float64"}) {
+      add({trial, true}, median_cell("result.tflops." + to_lower(trial), "op/s", 1e12));
+    }
+    return columns;
+  }
   add({"Time", true}, time_cell);
   add({"Spread", true}, spread_cell);
   add({"Vs first", true}, [](const Case& each) {

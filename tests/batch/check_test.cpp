@@ -221,6 +221,33 @@ TEST_F(Check, AWorkloadsRatesAreCompared) {
   EXPECT_EQ(check("job.yaml --baseline run", 3), "job: slow\n");
 }
 
+TEST_F(Check, ADeviceTestIsComparedByItsTrials) {
+  folder.write(
+      "job.yaml",
+      "workload: devices\noptions: {test: true, duration: 0.01s, device: cpu, memory: 16M}");
+  ok("gpubatch submit job.yaml --wait --run-dir run");
+  Json record = read_json("run/record.json");
+  record["rates"]["operations_per_second"] = 1e30;
+  Json& devices = record["result"]["devices"];
+  devices = {{{"gb_per_second", {{"upload", 1e30}, {"mpi", 1e30}}}},
+             {{"gb_per_second", {{"upload", 1e-30}}}}};
+  folder.write("run/record.json", record.dump());
+  EXPECT_EQ(check("job.yaml --baseline run", 0), "job: pass\n");
+  devices[0]["tflops"]["float64"] = 1e30;
+  folder.write("run/record.json", record.dump());
+  EXPECT_EQ(check("job.yaml --baseline run", 3), "job: slow\n");
+  EXPECT_THAT(problems(0), HasSubstr("tflops.float64 fell"));
+}
+
+TEST_F(Check, StatusListsTheRunsInItsFolder) {
+  write_job("a.yaml", "echo 1");
+  write_job("b.yaml", "echo 1; exit 1");
+  check("a.yaml b.yaml", 3);
+  EXPECT_THAT(ok("gpubatch status check"),
+              ::testing::ContainsRegex("\ncheck/a +complete.*\ncheck/b +failed"));
+  EXPECT_THAT(run("gpubatch cancel check").err, HasSubstr("runs in it, such as check/a\n"));
+}
+
 TEST_F(Check, ASignalCancelsAndStillReports) {
   write_job("a.yaml",
             "echo 1; [ {{n}} = 1 ] || { echo $$ >pid; kill -TERM $CHECK; exec sleep 200; }",

@@ -171,6 +171,16 @@ TEST_F(Local, BindsGpusByLocalRank) {
   EXPECT_THAT(bound(""), HasSubstr("which local rank"));
 }
 
+TEST_F(Local, ACrashIsNamedAndItsPointHasALog) {
+  submit("command: [sh, -c, 'echo with {{n}}; kill -SEGV $$']\nlaunch: once\nsweep: {n: [1, 2]}",
+         "");
+  EXPECT_THAT(ok("gpubatch status run"), HasSubstr("status 139, as after a segmentation fault"));
+  const std::string log = ok("gpubatch logs run/point-1");
+  EXPECT_THAT(log, HasSubstr("\nwith 2\n"));
+  EXPECT_THAT(log, Not(HasSubstr("with 1")));
+  EXPECT_THAT(run("gpubatch cancel run/point-1/").err, HasSubstr("part of the run run\n"));
+}
+
 TEST_F(Local, RefusesWhatIsNoRun) {
   EXPECT_THAT(run("gpubatch status .").err, HasSubstr("not a run's folder"));
   folder.write("run/run.json", R"({"format": 2})");

@@ -50,6 +50,30 @@ TEST_F(Report, RefusesBadInputAndLosesNothing) {
   EXPECT_EQ(ok("ls"), "cut.json\ngood.json\nnew.json\nold.html\n");
 }
 
+TEST_F(Report, AChecksFolderShowsEachNodesSlowestDevice) {
+  Json record = timed(1, 2);
+  record["workload"] = "devices";
+  for (const int node : {10, 2}) {
+    record["result"] = {{"devices",
+                         {{{"gb_per_second", {{"upload", node}}}, {"tflops", {{"float64", 70}}}},
+                          {{"gb_per_second", {{"upload", 50}}}, {"tflops", {{"float64", 60}}}}}}};
+    const std::string name = fmt::format("check/test@n{}", node);
+    make_run(name, {{Json::object(), record}});
+    ok("sed -i s/pi/devices/ " + name + "/job.json");
+  }
+  const Json rows = csv("check");
+  EXPECT_EQ(column(rows, "run"), "check/test@n2|check/test@n10");
+  EXPECT_EQ(column(rows, "result.gb_per_second.upload"), "2|10");
+  EXPECT_THAT(table("check"), HasSubstr("UPLOAD FLOAT64\n complete 2 cpu 11 s 2 GB/s 60 Top/s\n"));
+}
+
+TEST_F(Report, ACancelledPointDidNotFail) {
+  const Json killed{{"format", 1}, {"workload", "pi"}, {"status", "failed"}, {"error", "SIGTERM"}};
+  make_run("run", {{{{"n", 1}}, timed(1)}, {{{"n", 2}}, killed}});
+  ok("sed -i s/false/true/g run/run.json");
+  EXPECT_EQ(column(csv("run"), "state"), "complete|cancelled");
+}
+
 TEST_F(Report, DrawsTheResultsOfAMovedRun) {
   ASSERT_EQ(submit(cov_job(), "--set options.pca=3 --set resources.ranks_per_node=2").status, 0);
   ok("mv run moved");
