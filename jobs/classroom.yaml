@@ -2,6 +2,8 @@
 # Your own CUDA program: the job compiles it, then runs it. Put in your course's account.
 # If the cluster hands out GPUs only on request, add gpus_per_node: 1. If nvcc comes from a
 # module, add modules: [cuda], or put `module purge` and your exports first in setup.
+# For your own file, copy this job beside it and replace each "saxpy". Then:
+#   run=$(gpubatch submit classroom.yaml --wait); gpubatch logs "$run"
 setup:
   - nvcc -O2 -o saxpy "$GPUBATCH_JOB_DIR/saxpy.cu"
 command: [./saxpy]
