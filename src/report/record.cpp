@@ -52,7 +52,8 @@ void read_ranks(const Json& ranks, Point& point) {
 void read_times(const Json& record, Point& point) {
   const Json& seconds = record.at("seconds");
   point.measures["total_seconds"] = seconds.at("total");
-  if (point.is_command()) {
+  // The trials of `devices --test` lie outside the phases, which time only a moment's kernel.
+  if (point.is_command() || !batch::slowest_trial_rates(record).empty()) {
     point.measures[compared_seconds] = seconds["total"];
     return;
   }

@@ -64,6 +64,9 @@ TEST_F(Report, AChecksFolderShowsEachNodesSlowestDevice) {
   const Json rows = csv("check");
   EXPECT_EQ(column(rows, "run"), "check/test@n2|check/test@n10");
   EXPECT_EQ(column(rows, "result.gb_per_second.upload"), "2|10");
+  EXPECT_EQ(column(rows, "seconds"), "11|11");
+  EXPECT_EQ(column(rows, "operations_per_second"), "|");
+  EXPECT_THAT(page("check"), HasSubstr("60 Top/s"));
   EXPECT_THAT(table("check"), HasSubstr("UPLOAD FLOAT64\n complete 2 cpu 11 s 2 GB/s 60 Top/s\n"));
 }
 
