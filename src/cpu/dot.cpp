@@ -8,27 +8,17 @@
 namespace gpubatch::cpu {
 
 template <class Number>
-ProductSum<Number> dot(const Number* a, const Number* b, size_t count) {
-  constexpr size_t lanes = 16;
-  ProductSum<Number> sum;
-  size_t done = 0;
-  if constexpr (sizeof(Number) == 8) {
-    done = count - count % lanes;
-    if (done > 0) {
-      sum.total = vectorised([=] {
-        std::array<Number, lanes> sums{};
-        for (size_t i = 0; i < done; i += lanes) {
+Number dot_by_lanes(const Number* a, const Number* b, size_t count) {
+  return vectorised([=] {
+    std::array<Number, dot_lanes> sums{};
+    for (size_t i = 0; i < count; i += dot_lanes) {
 #pragma omp simd
-          for (size_t lane = 0; lane < lanes; ++lane) sums[lane] += a[i + lane] * b[i + lane];
-        }
-        Number total = 0;
-        for (const Number part : sums) total += part;
-        return total;
-      });
+      for (size_t lane = 0; lane < dot_lanes; ++lane) sums[lane] += a[i + lane] * b[i + lane];
     }
-  }
-  for (size_t i = done; i < count; ++i) sum.add(a[i], b[i]);
-  return sum;
+    Number total = 0;
+    for (const Number part : sums) total += part;
+    return total;
+  });
 }
 
 template <class Number>
@@ -45,9 +35,8 @@ ProductSum<Number> dot(Elements a, Elements b, size_t count) {
   return sum;
 }
 
-template ProductSum<double> dot(const double*, const double*, size_t);
-template ProductSum<std::int64_t> dot(const std::int64_t*, const std::int64_t*, size_t);
-template ProductSum<Int128> dot(const Int128*, const Int128*, size_t);
+template double dot_by_lanes(const double*, const double*, size_t);
+template std::int64_t dot_by_lanes(const std::int64_t*, const std::int64_t*, size_t);
 template ProductSum<double> dot(Elements, Elements, size_t);
 template ProductSum<std::int64_t> dot(Elements, Elements, size_t);
 template ProductSum<Int128> dot(Elements, Elements, size_t);

@@ -8,9 +8,25 @@ namespace gpubatch::cpu {
 /// How many elements are widened at a time: few enough to stay in the nearest cache.
 inline constexpr size_t block_size = 1024;
 
-/// Σ aᵢbᵢ with vector instructions, in an order that `count` alone fixes.
+inline constexpr size_t dot_lanes = 16;
+
+/// For a count that is a multiple of dot_lanes, and a Number that vector instructions can add.
 template <class Number>
-ProductSum<Number> dot(const Number* a, const Number* b, size_t count);
+Number dot_by_lanes(const Number* a, const Number* b, size_t count);
+
+/// Σ aᵢbᵢ, in an order that `count` alone fixes. Inline, or a call would cost more than a short
+/// row.
+template <class Number>
+inline ProductSum<Number> dot(const Number* a, const Number* b, size_t count) {
+  ProductSum<Number> sum;
+  size_t done = 0;
+  if constexpr (sizeof(Number) == 8) {
+    done = count - count % dot_lanes;
+    if (done > 0) sum.total = dot_by_lanes(a, b, done);
+  }
+  for (size_t i = done; i < count; ++i) sum.add(a[i], b[i]);
+  return sum;
+}
 
 /// The same for stored elements of any type.
 template <class Number>

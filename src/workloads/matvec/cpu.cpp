@@ -24,7 +24,7 @@ std::unique_ptr<engine::Kernel> cpu_kernel(const Problem& problem,
         convert(work.inputs[0].from(block.first * columns), block.count * columns, a);
         for (size_t row = 0; row < block.count; ++row) {
           const size_t fault = sink.put(block.first + row, cpu::dot(a + row * columns, x, columns));
-          *work.fault = std::min(*work.fault, fault);
+          if (fault != engine::no_fault) *work.fault = std::min(*work.fault, fault);
         }
       }
     });
