@@ -82,6 +82,19 @@ Inputs find_inputs(const Definition& definition, const Options& options) {
   return inputs;
 }
 
+std::optional<std::string> slow_layout_in(const Inputs& inputs) {
+  for (const io::InputArray& input : inputs) {
+    for (const io::ArrayFile& file : input.files()) {
+      if (file.fortran_order && file.stored_shape.columns() >= 512 && input.bytes() >= 64 * mib) {
+        return file.path +
+               " is wide and in Fortran order, which is slow to read; save it with "
+               "numpy.ascontiguousarray";
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 void require_unchanged(const Inputs& inputs) {
   for (const io::InputArray& input : inputs) {
     if (const io::ArrayFile* changed = input.first_changed_file()) {

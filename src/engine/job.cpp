@@ -97,6 +97,7 @@ void Job::plan() {
     warnings.push_back(fmt::format("--block-size has no effect {}",
                                    backend == Backend::cpu ? "on the CPU" : "on cuBLAS's kernels"));
   }
+  if (const auto slow = slow_layout_in(inputs_)) warnings.push_back(*slow);
   for (const std::string& warning : warnings) warn(warning);
 
   record_plan(record_, *blueprint_, budget_);
