@@ -1,7 +1,7 @@
-# gpubatch_library(NAME [EXCEPT file...] [LINKS target...]): the .cpp files of the folder NAME.
+# gpubatch_library(NAME [EXCEPT file...] [LINKS target...]): the .cpp files under the folder NAME.
 function(gpubatch_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT;LINKS")
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
   list(REMOVE_ITEM sources "" ${arg_EXCEPT})
   add_library(gpubatch_${name} STATIC ${sources})
   target_link_libraries(gpubatch_${name} PUBLIC ${arg_LINKS})

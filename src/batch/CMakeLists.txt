@@ -14,7 +14,7 @@ foreach(folder pbs slurm templates)
 endforeach()
 file(CONFIGURE OUTPUT generated/built_in_files.inc CONTENT "@entries@" @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpubatch_batch STATIC ${sources})
 target_include_directories(gpubatch_batch PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(gpubatch_batch PUBLIC gpubatch_core PRIVATE ${YAML_CPP_LIBRARIES})

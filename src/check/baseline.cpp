@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "batch/run.hpp"
+#include "batch/run/run.hpp"
 #include "check/judge.hpp"
 #include "core/file.hpp"
 #include "core/units.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batch/yaml_node.hpp"
+#include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::check {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "batch/status.hpp"
-#include "batch/yaml_node.hpp"
+#include "batch/run/status.hpp"
+#include "batch/yaml/yaml_node.hpp"
 #include "check/case.hpp"
 
 namespace gpubatch::check {

@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "batch/submit.hpp"
+#include "batch/run/submit.hpp"
 #include "check/judge.hpp"
 #include "check/results.hpp"
 #include "core/file.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batch/job.hpp"
+#include "batch/job/job.hpp"
 #include "check/case.hpp"
 
 namespace gpubatch::check {

@@ -5,7 +5,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "batch/submit.hpp"
+#include "batch/run/submit.hpp"
 #include "check/hosts.hpp"
 #include "check/junit.hpp"
 #include "check/runner.hpp"

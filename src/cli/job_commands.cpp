@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "batch/resume.hpp"
-#include "batch/script.hpp"
-#include "batch/status.hpp"
-#include "batch/submit.hpp"
+#include "batch/run/resume.hpp"
+#include "batch/run/status.hpp"
+#include "batch/run/submit.hpp"
+#include "batch/script/script.hpp"
 #include "check/expectation.hpp"
 #include "cli/check_command.hpp"
 #include "cli/report_command.hpp"

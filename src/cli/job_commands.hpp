@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batch/site.hpp"
+#include "batch/job/site.hpp"
 #include "core/options.hpp"
 
 namespace gpubatch::cli {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <thread>
 
-#include "batch/yaml_node.hpp"
+#include "batch/yaml/yaml_node.hpp"
 #include "cli/job_commands.hpp"
 #include "cli/script_commands.hpp"
 #include "cli/workload_launcher.hpp"

@@ -3,10 +3,10 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "batch/gpu_binding.hpp"
-#include "batch/job_end.hpp"
 #include "batch/process.hpp"
-#include "batch/restart.hpp"
+#include "batch/run/gpu_binding.hpp"
+#include "batch/run/job_end.hpp"
+#include "batch/run/restart.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"

@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/stop_signal.hpp"
-#include "engine/distribution.hpp"
-#include "engine/identity.hpp"
-#include "engine/inputs.hpp"
-#include "engine/inspection.hpp"
-#include "engine/launch.hpp"
-#include "engine/record.hpp"
-#include "engine/seat_rules.hpp"
+#include "engine/checkpoint/identity.hpp"
+#include "engine/placement/inspection.hpp"
+#include "engine/placement/launch.hpp"
+#include "engine/placement/seat_rules.hpp"
+#include "engine/plan/distribution.hpp"
+#include "engine/plan/inputs.hpp"
+#include "engine/record/record.hpp"
 #include "mpi/agreement.hpp"
 
 namespace gpubatch::engine {

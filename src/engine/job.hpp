@@ -2,13 +2,13 @@
 
 #include <optional>
 
-#include "engine/checkpoint.hpp"
-#include "engine/checks.hpp"
-#include "engine/placement.hpp"
-#include "engine/remote_store.hpp"
+#include "engine/checkpoint/checkpoint.hpp"
+#include "engine/checkpoint/timetable.hpp"
+#include "engine/pipeline/remote_store.hpp"
+#include "engine/pipeline/rounds.hpp"
+#include "engine/placement/placement.hpp"
+#include "engine/record/checks.hpp"
 #include "engine/request.hpp"
-#include "engine/rounds.hpp"
-#include "engine/timetable.hpp"
 
 namespace gpubatch::engine {
 

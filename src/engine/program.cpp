@@ -9,10 +9,10 @@
 #include "core/environment.hpp"
 #include "core/stop_signal.hpp"
 #include "core/version.hpp"
-#include "engine/dry_run.hpp"
 #include "engine/job.hpp"
-#include "engine/record.hpp"
-#include "engine/summary.hpp"
+#include "engine/plan/dry_run.hpp"
+#include "engine/record/record.hpp"
+#include "engine/record/summary.hpp"
 #include "mpi/agreement.hpp"
 #include "mpi/session.hpp"
 

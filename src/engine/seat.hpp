@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/json.hpp"
-#include "engine/cores.hpp"
+#include "engine/placement/cores.hpp"
 #include "gpu/runtime.hpp"
 
 namespace gpubatch::engine {

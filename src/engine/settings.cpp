@@ -1,7 +1,7 @@
 #include "engine/settings.hpp"
 
 #include "core/units.hpp"
-#include "engine/input_options.hpp"
+#include "engine/plan/input_options.hpp"
 
 namespace gpubatch::engine {
 namespace {

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "batch/chain.hpp"
-#include "batch/status.hpp"
+#include "batch/run/chain.hpp"
+#include "batch/run/status.hpp"
 #include "core/file.hpp"
 #include "report/record.hpp"
 

@@ -1,6 +1,6 @@
 #include "report/page.hpp"
 
-#include "batch/template.hpp"
+#include "batch/script/template.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 #include "report/display.hpp"

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "batch/run.hpp"
+#include "batch/run/run.hpp"
 #include "batch/words.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"

@@ -1,7 +1,7 @@
 // gpubatch check with no scheduler. slurm_test.cpp and pbs_test.cpp have it with one.
 
 #include "batch/job_test.hpp"
-#include "batch/yaml.hpp"
+#include "batch/yaml/yaml.hpp"
 #include "check/expectation.hpp"
 #include "check/hosts.hpp"
 

@@ -1,7 +1,7 @@
 // The JSON Schemas against the parser: both must take and refuse the same files.
 
 #include "batch/job_test.hpp"
-#include "batch/yaml.hpp"
+#include "batch/yaml/yaml.hpp"
 
 namespace gpubatch::test {
 namespace {

@@ -1,8 +1,8 @@
-#include "batch/template.hpp"
+#include "batch/script/template.hpp"
 
 #include <gmock/gmock.h>
 
-#include "batch/yaml_node.hpp"
+#include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::batch {
 namespace {

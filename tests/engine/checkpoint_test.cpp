@@ -1,5 +1,5 @@
-#include "engine/state_file.hpp"
-#include "engine/timetable.hpp"
+#include "engine/checkpoint/state_file.hpp"
+#include "engine/checkpoint/timetable.hpp"
 #include "io/running_checksum.hpp"
 #include "support/errors.hpp"
 #include "support/folder.hpp"

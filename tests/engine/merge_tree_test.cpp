@@ -1,4 +1,4 @@
-#include "engine/merge_tree.hpp"
+#include "engine/pipeline/merge_tree.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "engine/rounds.hpp"
-#include "engine/task_queue.hpp"
+#include "engine/pipeline/rounds.hpp"
+#include "engine/pipeline/task_queue.hpp"
 #include "support/errors.hpp"
 
 namespace gpubatch::engine {

@@ -1,5 +1,5 @@
-#include "engine/placement.hpp"
-#include "engine/seat_rules.hpp"
+#include "engine/placement/placement.hpp"
+#include "engine/placement/seat_rules.hpp"
 
 #include "support/errors.hpp"
 

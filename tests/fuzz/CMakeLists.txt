@@ -9,6 +9,6 @@ foreach(parser npy delimited hex units yaml)
 endforeach()
 
 # Only the parser, not all of the batch layer.
-target_sources(fuzz-yaml PRIVATE ../../src/batch/yaml.cpp ../../src/batch/yaml_node.cpp ../../src/batch/words.cpp)
+target_sources(fuzz-yaml PRIVATE ../../src/batch/yaml/yaml.cpp ../../src/batch/yaml/yaml_node.cpp ../../src/batch/words.cpp)
 find_package(yaml-cpp REQUIRED)
 target_link_libraries(fuzz-yaml PRIVATE ${YAML_CPP_LIBRARIES})

@@ -1,4 +1,4 @@
-#include "batch/yaml.hpp"
+#include "batch/yaml/yaml.hpp"
 
 #include "fuzz/fuzz.hpp"
 

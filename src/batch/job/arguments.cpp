@@ -1,0 +1,165 @@
+#include "batch/job/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "batch/run/run.hpp"
+#include "core/text.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+bool is_input_option(std::string_view key) {
+  return is_among(key, {"expect", "queries", "center"});
+}
+
+bool is_output_option(std::string_view key) {
+  return is_among(key, {"output", "save-mean", "save-components", "checkpoint"});
+}
+
+/// The program starts in the run's folder, which a script submitted by hand names only then.
+std::string job_path(const Job& job, const YamlNode& node, const Values& placeholders) {
+  return expand_path(
+      node, placeholders,
+      {{"GPUBATCH_JOB_DIR", job.file.path.parent_path()}, {"GPUBATCH_RUN_DIR", "."}});
+}
+
+std::string input_path(const Job& job, const YamlNode& node, const Values& placeholders) {
+  std::string path = job_path(job, node, placeholders);
+  if (node.scalar.starts_with("${GPUBATCH_RUN_DIR}")) return path;
+  std::string folder;
+  for (const char letter : job.file.path.parent_path().string()) {
+    // Only the user's part of a pattern may match other names.
+    if (contains_any(path, "*?") && contains_any("*?[\\", {&letter, 1})) folder += '\\';
+    folder += letter;
+  }
+  return relative_to(folder, path);
+}
+
+std::string option_value(const Job& job, const YamlNode& option, const Values& placeholders) {
+  if (is_input_option(option.key)) return input_path(job, option, placeholders);
+  if (option.kind == YamlNode::Kind::list) return join(option.lines(), ",");
+  if (!is_output_option(option.key)) return fill_placeholders(option, placeholders);
+  std::string path = job_path(job, option, placeholders);
+  if (is_run_file(path)) option.refuse(fmt::format("the run's folder has its own {}", path));
+  return path;
+}
+
+void add_option(Words& arguments, const Job& job, const YamlNode& option,
+                const Values& placeholders) {
+  if (contains(option.key, ":")) option.key_place.refuse("put a space after the colon");
+  if (!is_word(option.key, "-_") || option.key.front() == '-') {
+    option.key_place.refuse(fmt::format(
+        "'{}' is not an option's name; write it without dashes in front, and sweep a resource as "
+        "resources.KEY",
+        option.key));
+  }
+  if (is_among(option.key, {"record", "expect-ranks", "dry-run", "help", "version"})) {
+    option.key_place.refuse(fmt::format("a job cannot set --{}", option.key));
+  }
+  if (option.key == "header" && option.as_flag()) {
+    return append(arguments, {"--header", option.flag() ? "yes" : "no"});
+  }
+  // YAML 1.1 took these for flags. As text, `checkpoint: no` would name a folder.
+  if (!option.quoted && is_among(to_lower(option.scalar), {"yes", "no", "on", "off"}) &&
+      !is_among(option.key, {"header", "columns"})) {
+    option.refuse(
+        fmt::format("write true or false, or put '{}' in quotes if it is text", option.scalar));
+  }
+  if (!option || option.as_flag() == false) return;
+  arguments.push_back("--" + option.key);
+  if (option.as_flag()) return;
+  const std::string value = option_value(job, option, placeholders);
+  if (value.starts_with('-')) {
+    arguments.back() += '=' + value;
+  } else {
+    arguments.push_back(value);
+  }
+}
+
+/// Holds the program to what the scheduler was asked for, unless an option says otherwise.
+Words options_from_resources(const Job& job, const Resources& resources, const YamlNode& options) {
+  Words arguments{"--record", std::string(record_file), "--expect-ranks",
+                  std::to_string(resources.ranks())};
+  if (!options["checkpoint"]) append(arguments, {"--checkpoint", std::string(checkpoint_folder)});
+  if (resources.gpus_per_node > 0) {
+    if (!options["device"]) append(arguments, {"--device", "gpu"});
+    if (!options["distinct-gpus"] && (!options["device"] || options["device"].scalar == "gpu")) {
+      arguments.emplace_back("--distinct-gpus");
+    }
+  }
+  if (!options["threads"] &&
+      (job.site.dialect != "local" || resources.written()["cpus_per_rank"])) {
+    append(arguments, {"--threads", std::to_string(resources.cpus_per_rank)});
+  }
+  if (!options["memory"] && resources.bytes_per_rank > 0) {
+    // The rest is for MPI, the CUDA runtime and the program itself.
+    append(arguments,
+           {"--memory", fmt::format("{}M", (resources.bytes_per_rank * 3 / 4 + mib - 1) / mib)});
+  }
+  return arguments;
+}
+
+}  // namespace
+
+Words workload_arguments(const Job& job, const Point& point, const Values& placeholders) {
+  YamlNode options = job.file.root["options"];
+  for (const YamlNode& value : point.values.entries()) {
+    if (value.key.starts_with("resources.")) continue;
+    options.erase(value.key);
+    options.set(value);
+  }
+  Words arguments;
+  for (const YamlNode& input : job.file.root["inputs"].items()) {
+    arguments.push_back(input_path(job, input, placeholders));
+  }
+  append(arguments, options_from_resources(job, point.resources, options));
+  for (const YamlNode& option : options.entries()) add_option(arguments, job, option, placeholders);
+  return arguments;
+}
+
+Words command_arguments(const Job& job, const Values& placeholders) {
+  const std::vector<YamlNode>& items = job.file.root["command"].items();
+  Words words;
+  for (const YamlNode& item : items) {
+    const bool is_path =
+        words.empty() || (item.text().starts_with("${") && contains(item.scalar, "}/") &&
+                          !contains(item.scalar, " "));
+    words.push_back(is_path ? job_path(job, item, placeholders)
+                            : fill_placeholders(item, placeholders));
+    if (words.back() == ":" && job.launches_ranks) {
+      item.refuse("launchers take a lone ':' for the start of another program");
+    }
+  }
+  std::string& program = words.front();
+  if (program.starts_with('-')) items.front().refuse("the first word must be a program");
+  // With no setup, nothing could have put it in the run's new folder.
+  if (contains(program, "/") && job.file.root["setup"].items().empty()) {
+    const auto beside = relative_to(job.file.path.parent_path(), program);
+    if (job.setup.empty() || std::filesystem::exists(beside)) program = beside;
+  }
+  return words;
+}
+
+void check_distinct_outputs(const Job& job) {
+  if (job.workload.empty()) return;
+  std::set<std::string> shared;
+  for (const Point& point : job.points) {
+    for (size_t i = 1; i < point.arguments.size(); ++i) {
+      const std::string& option = point.arguments[i - 1];
+      const std::string& path = point.arguments[i];
+      if (!option.starts_with("--") || !is_output_option(option.substr(2))) continue;
+      if ((path.starts_with('/') || path.starts_with("../")) && !shared.insert(path).second) {
+        if (job.repeat > 1) {
+          job.file.root["repeat"].refuse(
+              fmt::format("each repeat would write {}; use a relative path", path));
+        }
+        job.file.root[job.is_sweep ? "sweep" : "options"].refuse(fmt::format(
+            "{} would be written twice; use a relative path, or put a {{{{name}}}} in it", path));
+      }
+    }
+  }
+}
+
+}  // namespace gpubatch::batch

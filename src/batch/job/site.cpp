@@ -1,0 +1,178 @@
+#include "batch/job/site.hpp"
+
+#include <fmt/format.h>
+
+#include "batch/job/built_in.hpp"
+#include "batch/job/expansion.hpp"
+#include "batch/process.hpp"
+#include "batch/yaml/yaml.hpp"
+#include "core/environment.hpp"
+#include "core/text.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t most_ancestors = 8;
+
+void overlay_profile(YamlNode& base, const YamlNode& over) {
+  for (const YamlNode& entry : over.entries()) {
+    YamlNode merged = base[entry.key];
+    if (merged.kind != YamlNode::Kind::map || entry.kind != YamlNode::Kind::map) {
+      merged = entry;
+    } else if (entry.key == "resources") {
+      overlay_resources(merged, entry);
+    } else {
+      overlay_profile(merged, entry);
+    }
+    base.set(std::move(merged));
+  }
+}
+
+bool is_built_in(const std::string& name) {
+  const auto files = built_in_files();
+  return std::any_of(files.begin(), files.end(), [&](const BuiltInFile& file) {
+    return file.path.ends_with("/sites/" + name + ".yaml");
+  });
+}
+
+/// The profile that `name` asks for, laid over those that it extends.
+YamlNode read_profile(const std::string& name, const fs::path& folder, const Place& asked_at,
+                      size_t depth) {
+  if (depth > most_ancestors) asked_at.refuse("the profiles extend each other in a circle");
+  Words names;
+  YamlNode profile;
+  for (const BuiltInFile& file : built_in_files()) {
+    if (!file.path.ends_with(".yaml")) continue;
+    names.push_back(fs::path(file.path).stem());
+    if (names.back() == name) profile = parse_settings(file.text, std::string(file.path));
+  }
+  const fs::path path = folder / name;
+  if (!profile && !contains_any(name, "/.") && !fs::is_regular_file(path)) {
+    asked_at.refuse(fmt::format("unknown site '{}': it is no file, and not one of {}{}", name,
+                                join(names, ", "), did_you_mean(name, names)));
+  }
+  if (!profile) profile = parse_settings(read_small_file(path), path.string());
+
+  refuse_stray_resources(profile);
+  profile.allow_keys(
+      {"extends",           "dialect",      "template", "gpu_request",  "account_option",
+       "gpu_type_resource", "select_extra", "omit",     "arrays",       "launcher",
+       "srun_mpi",          "gpu_order",    "limits",   "queue_limits", "required",
+       "resources",         "modules",      "env",      "setup",        "directives"});
+  if (YamlNode own = profile["template"]) {
+    own.scalar = path.parent_path() / expand_path(own);
+    profile.set(std::move(own));
+  }
+  const YamlNode& parent = profile["extends"];
+  if (!parent) return profile;
+  YamlNode merged = read_profile(expand_path(parent), path.parent_path(), parent.place, depth + 1);
+  overlay_profile(merged, profile);
+  return merged;
+}
+
+void read_request_styles(const YamlNode& profile, Site& site) {
+  if (const YamlNode& node = profile["gpu_request"]) {
+    site.gpu_request = node.choice({"gres", "gpus-per-node"});
+  }
+  if (const YamlNode& node = profile["account_option"])
+    site.account_option = node.choice({"-A", "-P"});
+  const auto chunk_text = [](const YamlNode& node, std::string_view others) {
+    if (node && !is_word(node.text(), others)) {
+      node.refuse(fmt::format("may hold only letters, digits and {}", others));
+    }
+    return node.scalar;
+  };
+  site.gpu_type_resource = chunk_text(profile["gpu_type_resource"], "_-");
+  site.select_extra = chunk_text(profile["select_extra"], "_-.=:");
+  for (const YamlNode& item : profile["omit"].items()) {
+    site.omit.push_back(item.choice({"cpus", "ranks", "gpus", "memory", "queue"}));
+  }
+  if (const YamlNode& node = profile["arrays"]) site.arrays = node.flag();
+}
+
+void read_launch_style(const YamlNode& profile, Site& site) {
+  site.launcher = profile["launcher"];
+  if (site.launcher.kind == YamlNode::Kind::list) {
+    if (site.launcher.lines().empty()) site.launcher.refuse("the list is empty");
+  } else if (!site.launcher) {
+    site.launcher.scalar = site.dialect == "slurm" ? "srun" : "mpirun";
+  } else if (site.launcher.text() != "mpirun" &&
+             (site.launcher.scalar != "srun" || site.dialect != "slurm")) {
+    site.launcher.refuse("expected mpirun, srun (with Slurm), or a whole command as a list");
+  }
+  if (const YamlNode& node = profile["srun_mpi"]) site.srun_mpi = node.line();
+  if (const YamlNode& node = profile["gpu_order"]) {
+    site.gpu_order = node.choice({"ascending", "descending", "launcher"});
+  }
+}
+
+std::string site_on_path() {
+  if (is_on_path("sbatch")) return "slurm";
+  if (!is_on_path("qsub")) return "local";
+  const Finished version = run_program({"qsub", "--version"});
+  if (contains(version.out + version.err, "pbs_version")) return "pbs";
+  if (contains(to_lower(version.out + version.err), "version: ")) return "torque";
+  throw InputError("the qsub on PATH is neither PBS's nor Torque's; choose a site with --site");
+}
+
+}  // namespace
+
+void Site::enforce_limits(const Resources& asked) const {
+  limits.enforce(asked, "site " + name);
+  for (const std::string& queue : {asked.queue, asked.qos}) {
+    if (!queue_limits.contains(queue)) continue;
+    queue_limits.at(queue).enforce(asked, fmt::format("queue {} at {}", queue, name));
+  }
+}
+
+Site load_site(const std::string& name_or_path) {
+  const YamlNode profile = read_profile(name_or_path, {}, {"--site"}, 0);
+  if (!profile["dialect"]) profile.refuse("a site needs 'extends' or 'dialect'");
+
+  Site site;
+  site.name = fs::path(name_or_path).stem();
+  site.source = is_built_in(name_or_path) ? name_or_path : fs::absolute(name_or_path).string();
+  site.dialect = profile["dialect"].choice({"slurm", "pbs", "pbs-totals", "torque", "local"});
+  site.template_path = profile["template"].scalar;
+  read_request_styles(profile, site);
+  read_launch_style(profile, site);
+
+  site.limits = Limits(profile["limits"]);
+  for (const YamlNode& queue : profile["queue_limits"].entries()) {
+    site.queue_limits[queue.key] = Limits(queue);
+  }
+  for (const YamlNode& key : profile["required"].items()) {
+    site.required.push_back(key.choice(resource_keys()));
+  }
+  site.resources = Resources(profile["resources"], profile.place).written();
+  site.modules = profile["modules"].lines();
+  site.env = profile["env"];
+  check_env(site.env);
+  site.setup = profile["setup"];
+  for (const YamlNode& line : site.setup.items()) static_cast<void>(line.text());
+  site.directives = profile["directives"];
+  static_cast<void>(site.directives.lines());
+  return site;
+}
+
+std::string default_site() {
+  if (const auto chosen = environment("GPUBATCH_SITE")) return *chosen;
+  if (const auto home = environment("HOME")) {
+    const fs::path own = fs::path(*home) / ".config/gpubatch/site.yaml";
+    if (std::error_code unknown; fs::exists(own, unknown)) return own;
+  }
+  return site_on_path();
+}
+
+void check_env(const YamlNode& env) {
+  for (const YamlNode& entry : env.entries()) {
+    if (!is_word(entry.key, "_") || is_digit(entry.key.front())) {
+      entry.key_place.refuse(fmt::format("'{}' is not the name of a variable", entry.key));
+    }
+    if (entry) static_cast<void>(entry.text());
+  }
+}
+
+}  // namespace gpubatch::batch

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+
+#include "batch/job/limits.hpp"
+
+namespace gpubatch::batch {
+
+/// All that differs between clusters. docs/sites.md describes each key.
+struct Site {
+  std::string name;
+  /// What finds this site again from any folder: a built-in name, or an absolute path.
+  std::string source;
+  /// slurm, pbs, pbs-totals, torque or local.
+  std::string dialect;
+  /// Empty for the dialect's own.
+  std::string template_path;
+
+  std::string gpu_request = "gres";
+  std::string account_option = "-A";
+  std::string gpu_type_resource;
+  std::string select_extra;
+  Words omit;
+  bool arrays = true;
+
+  /// srun, mpirun, or a list of words.
+  YamlNode launcher;
+  std::string srun_mpi;
+  std::string gpu_order = "ascending";
+
+  Limits limits;
+  std::map<std::string, Limits> queue_limits;
+  Words required;
+
+  YamlNode resources;
+  Words modules;
+  YamlNode env;
+  YamlNode setup;
+  YamlNode directives;
+
+  [[nodiscard]] bool omits(std::string_view request) const { return is_among(request, omit); }
+  void enforce_limits(const Resources& asked) const;
+};
+
+/// A built-in site by name, or a profile by path.
+Site load_site(const std::string& name_or_path);
+
+/// GPUBATCH_SITE, else the user's own profile, else the scheduler whose commands are on PATH.
+std::string default_site();
+
+/// Refuses what is not a map from variables' names to text.
+void check_env(const YamlNode& env);
+
+}  // namespace gpubatch::batch

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "batch/job/job.hpp"
+#include "batch/run/run.hpp"
+
+namespace gpubatch::batch {
+
+/// The job of a run as it was last submitted, whatever has become of its file, with `changes` on
+/// top. `site` is empty for the run's own.
+Job job_of(const Run& run, const Words& changes, const std::string& site, const Words& workloads);
+
+/// Submits the points that are not complete again, in their own folders. False if there are none.
+/// If it fails, the run is as it was.
+bool resume(Run& run, Job job, const std::filesystem::path& gpubatch);
+
+}  // namespace gpubatch::batch

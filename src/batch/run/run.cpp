@@ -1,0 +1,132 @@
+#include "batch/run/run.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+/// What to name instead of a path that is not a run's folder.
+std::string way_to_a_run(std::filesystem::path path) {
+  if (!path.has_filename()) path = path.parent_path();
+  if (const auto above = path.parent_path(); !above.empty() && stamp_of(above / run_file)) {
+    return "it is part of the run " + above.string();
+  }
+  if (const Words runs = list_runs(path); !runs.empty()) {
+    return "name one of the runs in it, such as " + runs.front();
+  }
+  return "name the folder that submit printed, or one that gpubatch status lists";
+}
+
+}  // namespace
+
+bool is_run_file(const std::filesystem::path& path) {
+  const std::string name = path.lexically_normal();
+  return name == run_file || name == resolved_job_file || name == record_file || name == log_file ||
+         name == chain_file || name == successor_file;
+}
+
+Json read_run_json(const std::filesystem::path& path) {
+  Json json = Json::parse(std::ifstream(path));
+  if (json.at("format") != run_format) {
+    throw InputError(fmt::format("{} has format {}, and this gpubatch reads format {}",
+                                 path.string(), json["format"].dump(), run_format));
+  }
+  return json;
+}
+
+Run Run::load(const std::filesystem::path& folder) {
+  const auto path = folder / run_file;
+  if (!stamp_of(path)) {
+    throw InputError(
+        fmt::format("{} is not a run's folder: {}", folder.string(), way_to_a_run(folder)));
+  }
+  try {
+    const Json json = read_run_json(path);
+    Run run{folder, json.at("name"), json.at("site"), json.at("scheduler"), json.at("sweep"), {}};
+    run.max_restarts = json.value("max_restarts", size_t{0});
+    run.may_change_jobs = json.value("may_change_jobs", false);
+    run.resumes = json.value("resumes", size_t{0});
+    for (const Json& point : json.at("points")) {
+      run.points.push_back({point.at("job_id"), point.at("label"), point.at("cancelled")});
+    }
+    if (run.points.empty()) throw InputError(path.string() + " is damaged: it has no points");
+    return run;
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
+  }
+}
+
+void Run::save() const {
+  Json json{{"format", run_format},
+            {"name", name},
+            {"site", site},
+            {"scheduler", scheduler},
+            {"sweep", is_sweep},
+            {"max_restarts", max_restarts},
+            {"may_change_jobs", may_change_jobs},
+            {"resumes", resumes},
+            {"points", Json::array()}};
+  for (const Point& point : points) {
+    json["points"].push_back(
+        {{"job_id", point.job_id}, {"label", point.label}, {"cancelled", point.cancelled}});
+  }
+  write_file_atomically(folder / run_file, to_text(json));
+}
+
+std::filesystem::path Run::folder_of(size_t point) const {
+  return is_sweep ? folder / fmt::format("{}{}", point_prefix, point) : folder;
+}
+
+Words list_runs(const std::filesystem::path& folder) {
+  if (stamp_of(folder / run_file)) return {};
+  Words folders;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+    if (stamp_of(entry.path() / run_file)) folders.push_back(entry.path());
+  }
+  std::sort(folders.begin(), folders.end(), natural_less);
+  return folders;
+}
+
+Json read_record(const std::filesystem::path& folder) {
+  Json record = Json::parse(std::ifstream(folder / record_file), nullptr, false);
+  return record.is_object() ? record : Json();
+}
+
+std::map<std::string, double> slowest_trial_rates(const Json& record) {
+  const Json::json_pointer devices("/result/devices");
+  std::map<std::string, double> slowest;
+  if (!record.contains(devices) || record.value("workload", Json()) != "devices") return slowest;
+  for (const Json& device : record[devices]) {
+    for (const std::string unit : {"gb_per_second", "tflops"}) {
+      if (!device.contains(unit)) continue;
+      for (const auto& trial : device[unit].items()) {
+        if (!trial.value().is_number()) continue;
+        const double rate = trial.value();
+        double& least = slowest.try_emplace(unit + '.' + trial.key(), rate).first->second;
+        least = std::min(least, rate);
+      }
+    }
+  }
+  return slowest;
+}
+
+std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {
+  try {
+    const Json record = read_record(folder);
+    const std::string status = record.at("status");
+    const int usual = status == "complete" ? 0 : status == "stopped" ? stopped_status : 1;
+    return Verdict{status, record.value("exit_status", usual), record.value("error", "")};
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace gpubatch::batch

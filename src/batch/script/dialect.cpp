@@ -1,0 +1,50 @@
+#include "batch/script/dialect.hpp"
+
+#include <fmt/format.h>
+
+namespace gpubatch::batch {
+namespace {
+
+class LocalDialect : public Dialect {
+ public:
+  [[nodiscard]] std::string prefix() const override { return ""; }
+  [[nodiscard]] std::string template_path() const override { return "templates/local.sh.mustache"; }
+  [[nodiscard]] Words subjects(const Words&) const override { return {}; }
+
+  void describe(const Request& request, View& view) const override {
+    view["after"] = shell_words(request.after.jobs);
+    view["own_log"] = !request.folder.empty();
+    view["job_id"] = "$$";
+    view["run_id"] = "$$";
+    view["node_names"] = "$(hostname)";
+    view["optional_modules"] = true;
+  }
+};
+
+}  // namespace
+
+std::string Request::array_range() const {
+  if (!is_array()) return "";
+  return fmt::format("{}-{}{}", part.first, part.last(),
+                     job.max_parallel > 0 ? fmt::format("%{}", job.max_parallel) : "");
+}
+
+std::string Request::log_name(const std::string& index_sign, std::string_view file) const {
+  if (!job.is_sweep) return std::string(file);
+  return fmt::format("{}{}/{}", point_prefix, is_array() ? index_sign : std::to_string(part.first),
+                     file);
+}
+
+std::unique_ptr<Dialect> make_dialect(const std::string& name) {
+  if (name == "local") return std::make_unique<LocalDialect>();
+  return name == "slurm" ? make_slurm_dialect() : make_pbs_dialect(name);
+}
+
+std::string whole_memory(size_t bytes, std::string_view giga, std::string_view mega) {
+  if (bytes == 0) return "";
+  const size_t mebibytes = (bytes + mib - 1) / mib;
+  return mebibytes % 1024 == 0 ? fmt::format("{}{}", mebibytes / 1024, giga)
+                               : fmt::format("{}{}", mebibytes, mega);
+}
+
+}  // namespace gpubatch::batch

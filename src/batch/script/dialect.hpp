@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+
+#include "batch/job/job.hpp"
+#include "batch/run/run.hpp"
+#include "batch/script/template.hpp"
+
+namespace gpubatch::batch {
+
+/// What must succeed before a job starts.
+struct Dependencies {
+  /// Job ids; locally, run folders.
+  Words jobs;
+  /// The runs' folders, if they may go on in other jobs, which the scheduler cannot be told of yet.
+  Words chains;
+};
+
+/// What the directives of one script must say.
+struct Request {
+  const Job& job;
+  Part part;
+  /// The run's folder, if it exists when the script is submitted; else empty.
+  std::filesystem::path folder;
+  Dependencies after;
+  /// Whether the log holds earlier starts, or will have later ones.
+  bool shares_log = false;
+
+  [[nodiscard]] const Resources& resources() const { return job.points[part.first].resources; }
+  [[nodiscard]] bool is_array() const { return part.count > 1; }
+  /// "0-9%2", or nothing.
+  [[nodiscard]] std::string array_range() const;
+  /// The log's path from the run's folder, given the scheduler's sign for an array's index.
+  [[nodiscard]] std::string log_name(const std::string& index_sign,
+                                     std::string_view file = log_file) const;
+};
+
+/// How one scheduler wants a job described.
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+
+  /// "#SBATCH" or "#PBS"; empty where there are no directives.
+  [[nodiscard]] virtual std::string prefix() const = 0;
+  [[nodiscard]] virtual std::string template_path() const = 0;
+  /// Adds the values of the directives, quoted. Refuses what the scheduler cannot be told.
+  virtual void describe(const Request& request, View& view) const = 0;
+  /// What a directive's arguments settle, named so that two that clash share a name.
+  [[nodiscard]] virtual Words subjects(const Words& arguments) const = 0;
+};
+
+std::unique_ptr<Dialect> make_dialect(const std::string& name);
+std::unique_ptr<Dialect> make_slurm_dialect();
+/// pbs, pbs-totals or torque.
+std::unique_ptr<Dialect> make_pbs_dialect(const std::string& name);
+
+/// Rounded up to whole mebibytes, with `giga` or `mega` for the unit. Nothing for zero.
+std::string whole_memory(size_t bytes, std::string_view giga, std::string_view mega);
+
+}  // namespace gpubatch::batch

@@ -1,0 +1,106 @@
+#include "batch/script/directives.hpp"
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+/// Splits as sbatch and qsub do. Nothing if a quote stays open or a comment starts.
+std::optional<Words> split_directive(std::string_view line) {
+  Words words(1);
+  char quote = 0;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const char letter = line[i];
+    if (letter == '\\' && i + 1 < line.size()) {
+      words.back() += line[++i];
+    } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+      quote = quote == 0 ? letter : '\0';
+    } else if (quote == 0 && letter == '#') {
+      return std::nullopt;
+    } else if (quote == 0 && letter == ' ') {
+      if (!words.back().empty()) words.emplace_back();
+    } else {
+      words.back() += letter;
+    }
+  }
+  return quote == 0 ? std::optional(words) : std::nullopt;
+}
+
+struct Directive {
+  std::string text;
+  Words subjects;
+
+  [[nodiscard]] bool clashes_with(const Directive& other) const {
+    return std::find_first_of(subjects.begin(), subjects.end(), other.subjects.begin(),
+                              other.subjects.end()) != subjects.end();
+  }
+};
+
+/// Nothing if its prefix is another scheduler's.
+std::optional<Directive> read_directive(const YamlNode& node, std::string_view text,
+                                        const Dialect& dialect) {
+  text = trim(text);
+  const std::string first = before(text, " ");
+  if (first == "#SBATCH" || first == "#PBS") {
+    if (first != dialect.prefix()) return std::nullopt;
+    text = trim(text.substr(first.size()));
+  }
+  const auto words = split_directive(text);
+  if (!words) node.refuse("a directive cannot have a comment or an open quote");
+  if (!text.starts_with('-'))
+    node.refuse("a directive starts with an option, such as -l or --mail-type");
+  if (text.starts_with("--") && dialect.prefix() == "#PBS") {
+    node.refuse("qsub has no long options; write #SBATCH in front to keep it for Slurm only");
+  }
+  return Directive{std::string(text), dialect.subjects(*words)};
+}
+
+std::vector<Directive> directives_in(const std::string& script, const Dialect& dialect) {
+  std::vector<Directive> found;
+  for (const std::string_view line : split(script, '\n')) {
+    if (!line.empty() && !line.starts_with('#')) break;
+    if (!line.starts_with(dialect.prefix())) continue;
+    const auto words = split_directive(line.substr(dialect.prefix().size()));
+    found.push_back({std::string(line), dialect.subjects(words.value_or(Words{}))});
+  }
+  return found;
+}
+
+}  // namespace
+
+Words raw_directives(const Request& request, const Dialect& dialect, const std::string& script) {
+  if (dialect.prefix().empty()) return {};
+  const std::vector<Directive> generated = directives_in(script, dialect);
+  const auto require_no_clash = [&](const YamlNode& node, const Directive& raw) {
+    for (const Directive& other : generated) {
+      if (!raw.clashes_with(other)) continue;
+      node.refuse(
+          fmt::format("the directive '{}' clashes with the generated '{}'", raw.text, other.text));
+    }
+    if (is_among("array", raw.subjects)) node.refuse("write a job array as a sweep");
+  };
+
+  std::vector<Directive> own;
+  for (const YamlNode& node : request.job.file.root["directives"].items()) {
+    if (auto raw = read_directive(node, node.text(), dialect)) {
+      require_no_clash(node, *raw);
+      own.push_back(std::move(*raw));
+    }
+  }
+  Words lines;
+  const std::string& account = request.resources().account;
+  for (const YamlNode& node : request.job.site.directives.items()) {
+    if (contains(node.text(), "{{account}}") && !is_word(account, "_-.")) continue;
+    const auto raw = read_directive(node, fill_placeholders(node, {{"account", account}}), dialect);
+    const auto replaces = [&](const Directive& other) { return raw->clashes_with(other); };
+    if (!raw || std::any_of(own.begin(), own.end(), replaces)) continue;
+    require_no_clash(node, *raw);
+    lines.push_back(raw->text);
+  }
+  for (const Directive& raw : own) lines.push_back(raw.text);
+  return lines;
+}
+
+}  // namespace gpubatch::batch

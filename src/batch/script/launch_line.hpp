@@ -1,0 +1,10 @@
+#pragma once
+
+#include "batch/job/job.hpp"
+
+namespace gpubatch::batch {
+
+/// The shell command that starts the ranks of `point`. `arguments` are shell words already.
+std::string launch_line(const Job& job, const Point& point, const Words& arguments);
+
+}  // namespace gpubatch::batch

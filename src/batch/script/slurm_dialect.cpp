@@ -1,0 +1,133 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "batch/script/dialect.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+struct SbatchOption {
+  std::string_view name;
+  char letter;
+  /// The option whose request this one overrides or contradicts.
+  std::string_view subject;
+};
+
+constexpr auto sbatch_options = std::to_array<SbatchOption>({
+    {"account", 'A', "account"},
+    {"array", 'a', "array"},
+    {"constraint", 'C', "constraint"},
+    {"cpus-per-gpu", 0, "cpus-per-task"},
+    {"cpus-per-task", 'c', "cpus-per-task"},
+    {"dependency", 'd', "dependency"},
+    {"error", 'e', "output"},
+    {"exclusive", 0, "exclusive"},
+    {"gpus", 'G', "gres"},
+    {"gpus-per-node", 0, "gres"},
+    {"gpus-per-socket", 0, "gres"},
+    {"gpus-per-task", 0, "gres"},
+    {"gres", 0, "gres"},
+    {"job-name", 'J', "job-name"},
+    {"mem", 0, "mem"},
+    {"mem-per-cpu", 0, "mem"},
+    {"mem-per-gpu", 0, "mem"},
+    {"no-requeue", 0, "requeue"},
+    {"nodelist", 'w', "nodelist"},
+    {"nodes", 'N', "nodes"},
+    {"ntasks", 'n', "ntasks-per-node"},
+    {"ntasks-per-gpu", 0, "ntasks-per-node"},
+    {"ntasks-per-node", 0, "ntasks-per-node"},
+    {"output", 'o', "output"},
+    {"oversubscribe", 's', "exclusive"},
+    {"partition", 'p', "partition"},
+    {"qos", 'q', "qos"},
+    {"reservation", 0, "reservation"},
+    {"tasks-per-node", 0, "ntasks-per-node"},
+    {"time", 't', "time"},
+});
+
+std::string sbatch_subject(const std::string& argument) {
+  const bool is_long = argument.starts_with("--");
+  std::string name = is_long ? before(argument.substr(2), "=") : argument.substr(1, 1);
+  // sbatch takes abbreviations. The table is sorted, so a whole name is found first.
+  for (const SbatchOption& option : sbatch_options) {
+    if (is_long ? option.name.starts_with(name) : option.letter == name.front()) {
+      return std::string(option.subject);
+    }
+  }
+  return name;
+}
+
+/// sbatch ends a line at an unquoted #, and reads a backslash even inside quotes.
+std::string sbatch_word(const std::string& text) {
+  if (text.empty() || is_word(text, "_-+./:,@%[]")) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') quoted += '\\';
+    quoted += letter;
+  }
+  return quoted + '"';
+}
+
+std::string sbatch_log(const Request& request) {
+  if (request.folder.empty()) {
+    return request.job.file_name() + (request.is_array() ? "-%A_%a.log" : "-%j.log");
+  }
+  const std::string folder = request.folder;
+  if (contains(folder, "\\") || has_control_character(folder)) {
+    throw InputError(fmt::format(
+        "Slurm cannot log to {}, a path with a backslash or newline; choose another --run-dir",
+        shell_word(folder)));
+  }
+  std::string escaped;
+  for (const char letter : folder) escaped.append(letter == '%' ? 2 : 1, letter);
+  return sbatch_word(escaped + '/' + request.log_name("%a"));
+}
+
+class SlurmDialect : public Dialect {
+ public:
+  [[nodiscard]] std::string prefix() const override { return "#SBATCH"; }
+  [[nodiscard]] std::string template_path() const override { return "slurm/job.sh.mustache"; }
+
+  [[nodiscard]] Words subjects(const Words& arguments) const override {
+    Words found;
+    for (const std::string& argument : arguments) {
+      if (argument.size() > 1 && argument.front() == '-') found.push_back(sbatch_subject(argument));
+    }
+    return found;
+  }
+
+  void describe(const Request& request, View& view) const override {
+    const Resources& asked = request.resources();
+    const Site& site = request.job.site;
+    std::string gpus;
+    if (asked.gpus_per_node > 0 && !site.omits("gpus")) {
+      gpus = (asked.gpu_type.empty() ? "" : asked.gpu_type + ':') +
+             std::to_string(asked.gpus_per_node);
+    }
+    view["name"] = sbatch_word(request.job.name);
+    view["account"] = sbatch_word(asked.account);
+    view["queue"] = site.omits("queue") ? "" : sbatch_word(asked.queue);
+    view["qos"] = sbatch_word(asked.qos);
+    view["reservation"] = sbatch_word(asked.reservation);
+    view["nodelist"] = sbatch_word(join(asked.nodelist, ","));
+    view["asks_cpus"] = !site.omits("cpus");
+    view["asks_ranks"] = !site.omits("ranks");
+    view["gres"] = site.gpu_request == "gres" ? gpus : "";
+    view["gpus"] = site.gpu_request == "gres" ? "" : gpus;
+    view["memory"] = site.omits("memory") ? "" : whole_memory(asked.bytes_per_node(), "G", "M");
+    view["after"] = join(request.after.jobs, ":");
+    view["log"] = sbatch_log(request);
+    view["index"] = "$SLURM_ARRAY_TASK_ID";
+    view["job_id"] = "$SLURM_JOB_ID";
+    view["run_id"] = request.is_array() ? "$SLURM_ARRAY_JOB_ID" : "$SLURM_JOB_ID";
+    view["node_names"] = "$SLURM_JOB_NODELIST";
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> make_slurm_dialect() { return std::make_unique<SlurmDialect>(); }
+
+}  // namespace gpubatch::batch

@@ -1,0 +1,92 @@
+#include "engine/checkpoint/state_file.hpp"
+
+#include <fmt/format.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <array>
+
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+struct StateHeader {
+  std::array<char, 16> magic{"gpubatch state\n"};
+  std::uint64_t format = 1;
+  std::uint64_t text_bytes = 0;
+};
+
+class Hasher {
+ public:
+  Hasher() { ensure(XXH64_reset(&state_, 0) == XXH_OK, "a hash does not start"); }
+  void add(std::span<const std::byte> bytes) {
+    ensure(XXH64_update(&state_, bytes.data(), bytes.size()) == XXH_OK, "a hash fails");
+  }
+  [[nodiscard]] std::uint64_t value() const { return XXH64_digest(&state_); }
+
+ private:
+  XXH64_state_t state_{};
+};
+
+}  // namespace
+
+void refuse_damaged(const std::string& path) {
+  throw InputError(
+      fmt::format("the checkpoint is damaged: {} is not as it was saved; restore it, or remove the "
+                  "folder to start again",
+                  path));
+}
+
+void StateFile::write(const std::filesystem::path& path, const std::string& text,
+                      const std::vector<std::span<const std::byte>>& blocks) {
+  AtomicFile draft(path);
+  Hasher hasher;
+  size_t written = 0;
+  const auto append = [&](std::span<const std::byte> bytes) {
+    hasher.add(bytes);
+    draft.file().write(written, bytes);
+    written += bytes.size();
+  };
+  const StateHeader header{.text_bytes = text.size()};
+  append(std::as_bytes(std::span(&header, 1)));
+  append(std::as_bytes(std::span(text)));
+  for (const auto block : blocks) append(block);
+  const std::uint64_t checksum = hasher.value();
+  draft.file().write(written, std::as_bytes(std::span(&checksum, 1)));
+  draft.commit();
+  sync_folder(folder_of(path));
+}
+
+StateFile::StateFile(const std::filesystem::path& path) : file_(File::open(path)) {
+  StateHeader header;
+  std::uint64_t checksum = 0;
+  const size_t size = file_.stamp().bytes;
+  if (size < sizeof(header) + sizeof(checksum)) refuse_damaged(file_.name());
+  read_next(std::as_writable_bytes(std::span(&header, 1)));
+
+  Hasher hasher;
+  const Split blocks{{0, size - sizeof(checksum)}, 64 * kib};
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    const std::string block = file_.read_text(blocks[i].first, blocks[i].count);
+    hasher.add(std::as_bytes(std::span(block)));
+  }
+  file_.read(blocks.whole.count, std::as_writable_bytes(std::span(&checksum, 1)));
+  if (checksum != hasher.value() || header.magic != StateHeader{}.magic)
+    refuse_damaged(file_.name());
+  if (header.format != StateHeader{}.format) {
+    throw InputError(
+        fmt::format("{} has format {}, which needs a later gpubatch", file_.name(), header.format));
+  }
+  text_ = file_.read_text(position_, header.text_bytes);
+  position_ += text_.size();
+}
+
+void StateFile::read_next(std::span<std::byte> block) {
+  file_.read(position_, block);
+  position_ += block.size();
+}
+
+}  // namespace gpubatch::engine

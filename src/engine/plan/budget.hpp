@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/plan/blueprint.hpp"
+
+namespace gpubatch::engine {
+
+/// What a rank has to work with.
+struct Means {
+  size_t threads = 1;
+  size_t host_bytes = SIZE_MAX;
+  size_t gpu_bytes = SIZE_MAX;
+};
+
+/// How much a rank keeps in flight. Nothing here changes a result.
+struct Budget {
+  size_t lanes = 1;         ///< tasks that run at once: CUDA streams, or teams of CPU threads
+  size_t threads = 1;       ///< on the CPU, of all lanes together; with a GPU, the readers
+  size_t servers = 0;       ///< rank 0's threads that read and write for other ranks
+  size_t piece_bytes = 0;   ///< the most that one read, copy or message moves
+  size_t window = 1;        ///< how far the newest task may run ahead of the oldest
+  size_t gpu_partials = 0;  ///< room for partials on the GPU; with none, they merge on the host
+  size_t sort_bytes = 0;    ///< for putting matches in order
+  size_t host_bytes = 0;
+  size_t gpu_bytes = 0;
+
+  [[nodiscard]] size_t threads_of_lane(size_t lane) const {
+    return even_share({0, threads}, lanes, lane).count;
+  }
+};
+
+/// The most parallel budget that fits. Throws InputError, with the bytes needed, if none does.
+Budget make_budget(const Blueprint& blueprint, const Settings& settings, const Means& means);
+
+}  // namespace gpubatch::engine
