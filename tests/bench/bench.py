@@ -8,21 +8,21 @@ import tempfile
 from pathlib import Path
 
 import cliffs
+import headline
 import scale
-import workloads
 from harness import Bench
 
 CASES = {
     case.__name__: case
     for case in (
-        workloads.stats,
-        workloads.cov,
-        workloads.pi,
-        workloads.vectors,
-        workloads.matmul,
-        workloads.hamming,
-        workloads.text,
-        workloads.checkpoint,
+        headline.stats,
+        headline.cov,
+        headline.pi,
+        headline.vectors,
+        headline.matmul,
+        headline.hamming,
+        headline.text,
+        headline.checkpoint,
         cliffs.tiny,
         cliffs.tall,
         cliffs.wide,

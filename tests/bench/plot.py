@@ -53,7 +53,7 @@ def draw(rows: list[tuple[str, float | None]]) -> str:
     size = f'width="{LABEL_WIDTH + BAR_WIDTH + 40}" height="{bottom + 28}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="font: 12px sans-serif">',
             f'<rect {size} fill="white"/>',
             *marks,
             "</svg>",

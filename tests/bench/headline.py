@@ -28,7 +28,9 @@ def compare_with_peers(
         label = f"{case}: stream + reduce"
         bench.faster(label, ours.seconds["work"], library, work, target, on_cpu=not bench.on_gpu)
         if library == "numpy" and job == "cov":
-            bench.smaller(f"{case}: memory", ours.peak_bytes, library, peer.record["peak_bytes"], 10)
+            bench.smaller(
+                f"{case}: memory", ours.peak_bytes, library, peer.record["peak_bytes"], 10
+            )
 
 
 def stats(bench: Bench) -> None:
