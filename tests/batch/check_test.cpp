@@ -239,6 +239,15 @@ TEST_F(Check, ADeviceTestIsComparedByItsTrials) {
   EXPECT_THAT(problems(0), HasSubstr("tflops.float64 fell"));
 }
 
+TEST_F(Check, ANodeWithNoGpuIsNotAccepted) {
+  const std::string check = "CUDA_VISIBLE_DEVICES= gpubatch check --set options.duration=0s " +
+                            source_path("jobs/acceptance.yaml");
+  const Outcome outcome = run(check);
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.out, HasSubstr("has no usable GPU"));
+  ok(check + " --set options.device=cpu --run-dir cores");
+}
+
 TEST_F(Check, StatusListsTheRunsInItsFolder) {
   write_job("a.yaml", "echo 1");
   write_job("b.yaml", "echo 1; exit 1");
