@@ -39,8 +39,8 @@ TEST_P(Inputs, HeaderNamesReachTheOutputs) {
 
 TEST_P(Inputs, NamedComponentsAndMeansProjectTheirTable) {
   folder.write("a.csv", "id,x,y\na,1,5\nb,3,5\nc,5,5\n");
-  result("cov a.csv --columns x,y --pca 1 --save-components w.csv --save-mean m.csv");
-  result("matmul a.csv w.csv --columns 'x,y;' --center m.csv -o scores.csv");
+  run("cov a.csv --columns x,y --pca 1 --save-components w.csv --save-mean m.csv");
+  run("matmul a.csv w.csv --columns 'x,y;' --center m.csv -o scores.csv");
   EXPECT_EQ(folder.read("scores.csv"), "-2\n0\n2\n");
 }
 
