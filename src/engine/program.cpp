@@ -46,7 +46,8 @@ bool may_record_failure(const std::string& path) {
 /// Rank 0's last words.
 ExitStatus report(const Request& request, Json& record, const std::optional<Error>& failure) {
   const Options& options = request.options;
-  const bool has_result = !failure || failure->status() == ExitStatus::check_failed;
+  const bool has_result =
+      !failure || (failure->status() == ExitStatus::check_failed && !record["result"].empty());
   if (failure) {
     const bool stopped = failure->status() == ExitStatus::stopped;
     if (stopped) record["status"] = "stopped";

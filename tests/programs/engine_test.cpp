@@ -51,6 +51,7 @@ TEST_P(Engine, ExpectCanFail) {
   save("wrong.npy", wrong);
   expect_refusal("cov a.npy --expect wrong.npy", "1 of 16 values differ", 2, 3);
   expect_refusal("cov a.npy --expect a.npy", "the shape is 4x4, not 5000x4", 1, 3);
+  EXPECT_EQ(attempt("cov a.npy --expect a.npy").out, "") << "nothing ran, so there is no summary";
   expect_refusal("cov a.npy --expect gone.npy", "cannot read gone.npy");
   EXPECT_EQ(run("cov a.npy --expect wrong.npy --rtol 1e-8")["checks"]["expect"]["passed"], true);
 }

@@ -65,7 +65,7 @@ TEST_P(Stats, FindsNanAndInfinityDeepInALongTask) {
     const std::string job = "stats a.bin --chunk-size 1G --verify --dtype " + dtype;
     for (const size_t index : {0U, 2'000'001U, 4'900'000U}) plant(index, NAN);
     EXPECT_EQ(result(job)["nan_count"], 3) << dtype;
-    plant(3'000'002, -HUGE_VAL);
+    plant(3'000'002, -HUGE_VALL);
     EXPECT_EQ(result(job)["min"], "-inf") << dtype;
   }
 }

@@ -182,8 +182,7 @@ class Trials {
   void try_products(Trial trial, Rate rate) {
     using Matrices = KnownProduct<Real>;
     const std::span<std::byte> memory = machine_.memory();
-    const double room =
-        static_cast<double>(memory.size() / sizeof(Real) - Matrices::table_size) / 3;
+    const size_t room = (memory.size() / sizeof(Real) - Matrices::table_size) / 3;
     const size_t edge =
         std::min(Machine::edge, std::bit_floor(static_cast<size_t>(std::sqrt(room))));
     const Matrices matrices{edge, reinterpret_cast<Real*>(memory.data())};
