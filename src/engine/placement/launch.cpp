@@ -39,7 +39,7 @@ std::optional<int> open_mpi_launcher() {
   return std::nullopt;
 }
 
-/// Whether a flag of mpirun, or a mapping policy, is about which cores a rank gets.
+/// Whether a flag or a variable of mpirun is about which cores a rank gets.
 bool speaks_of_binding(std::string_view setting) {
   constexpr std::array signs{"-bind-to",  "binding_policy", "rankfile", "-cpu-set",
                              "-cpu-list", "cpu_list",       "pe-list",  ":pe"};
@@ -49,18 +49,17 @@ bool speaks_of_binding(std::string_view setting) {
 }
 
 bool binding_was_chosen(int launcher) {
-  // Open MPI 4 passes its binding flags on as variables; version 5 leaves them on its own
-  // command line.
+  // Open MPI 4 passes its binding flags on as variables. Version 5 leaves them on its own command
+  // line, and keeps its own variables from the ranks.
   if (first_in_environment({"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
                             "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_rmaps_base_cpus_per_rank",
-                            "OMPI_MCA_orte_rankfile", "OMPI_MCA_rmaps_rank_file_path",
-                            "PRTE_MCA_hwloc_default_binding_policy",
-                            "PRTE_MCA_hwloc_default_cpu_list"})) {
+                            "OMPI_MCA_orte_rankfile", "OMPI_MCA_rmaps_rank_file_path"}) ||
+      speaks_of_binding(environment("OMPI_MCA_rmaps_base_mapping_policy").value_or(""))) {
     return true;
   }
-  for (const char* name :
-       {"OMPI_MCA_rmaps_base_mapping_policy", "PRTE_MCA_rmaps_default_mapping_policy"}) {
-    if (speaks_of_binding(environment(name).value_or(""))) return true;
+  std::ifstream variables(process_file(launcher, "environ"));
+  for (std::string variable; std::getline(variables, variable, '\0');) {
+    if (variable.starts_with("PRTE_MCA_") && speaks_of_binding(variable)) return true;
   }
   std::ifstream command_line(process_file(launcher, "cmdline"));
   for (std::string argument; std::getline(command_line, argument, '\0');) {
