@@ -57,6 +57,7 @@ struct Plan {
   bool uses_block_size = true;
   double operation_cost = 1;   ///< roughly, in multiplications; sizes the first round
   size_t lane_host_bytes = 0;  ///< host memory that a kernel allocates beside its scratch
+  size_t lane_threads = 1;     ///< how many CPU threads one task keeps busy
   /// The input that each slice of a step is from, where that is not the first, second and third.
   std::vector<size_t> sources{};
   io::MatchLimit match_limit{};

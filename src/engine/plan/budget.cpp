@@ -41,9 +41,9 @@ class BudgetMaker {
     require_fit(least.gpu_bytes, gpu_limit, "GPU");
 
     const size_t host_aim = std::min(host_limit, settings_.memory.value_or(modest_host_bytes));
-    const size_t most_lanes =
-        std::min(on_gpu_ ? settings_.streams.value_or(useful_streams()) : means_.threads,
-                 ceil_div(plan_.tasks, blueprint_.ranks));
+    const size_t most_lanes = std::min(on_gpu_ ? settings_.streams.value_or(useful_streams())
+                                               : ceil_div(means_.threads, plan_.lane_threads),
+                                       ceil_div(plan_.tasks, blueprint_.ranks));
     for (const bool merge_on_gpu : {on_gpu_ && plan_.merges_on_gpu, false}) {
       for (size_t lanes = most_lanes; lanes > 0; --lanes) {
         const Budget budget = with(lanes, merge_on_gpu);

@@ -14,7 +14,6 @@ namespace gpubatch::cov {
 namespace {
 
 constexpr size_t efficient_width = 16;
-constexpr size_t tile_edge = 256;
 
 bool all_finite(const double* values, size_t count) {
   return vectorised([=] {

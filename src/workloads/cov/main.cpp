@@ -57,7 +57,9 @@ class Cov final : public engine::WorkloadOf<Problem> {
         .merges_on_gpu = true,
         .finish_bytes = columns * (band_rows + 2) * sizeof(double) +
                         (components_ > 0 ? pca_bytes(columns, components_) : 0),
-        .tolerance = problem_.single_precision ? 1e-4 : 1e-12};
+        .tolerance = problem_.single_precision ? 1e-4 : 1e-12,
+        // With a few tiles each, threads end a step together.
+        .lane_threads = ceil_div(triangle_size(ceil_div(columns, tile_edge)), 7)};
   }
 
   [[nodiscard]] engine::Task task(size_t number) const override {
