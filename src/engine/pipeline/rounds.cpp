@@ -18,6 +18,12 @@ double guess_task_seconds(const Blueprint& blueprint) {
   return seconds / static_cast<double>(blueprint.plan.tasks);
 }
 
+/// CPU lanes run side by side. A GPU's share it, so each one more would make the shortest round,
+/// and the wait for a stop, longer.
+size_t lanes_to_fill(const Blueprint& blueprint, size_t lanes) {
+  return blueprint.backend == Backend::gpu ? std::min<size_t>(lanes, 4) : lanes;
+}
+
 void send_partials(const mpi::Communicator& ranks, size_t to, Pipeline& pipeline, size_t bytes) {
   for (const Subtree& subtree : pipeline.partials().take_all()) {
     ranks.send_value(to, tags::subtree, Range{subtree.first, subtree.span});
@@ -85,7 +91,8 @@ Rounds::Rounds(const mpi::Communicator& ranks, const Blueprint& blueprint, doubl
       plan_(blueprint.plan),
       pipeline_(pipeline),
       tally_(tally),
-      pacer_(ranks.size(), pipeline.lanes(), aim_seconds, guess_task_seconds(blueprint)) {}
+      pacer_(ranks.size(), lanes_to_fill(blueprint, pipeline.lanes()), aim_seconds,
+             guess_task_seconds(blueprint)) {}
 
 void Rounds::run_one(double longest_seconds, Progress& progress) {
   const gpu::TraceRange trace("round");
