@@ -10,6 +10,7 @@
 #include "core/stop_signal.hpp"
 #include "core/version.hpp"
 #include "engine/job.hpp"
+#include "engine/placement/launch.hpp"
 #include "engine/plan/dry_run.hpp"
 #include "engine/record/record.hpp"
 #include "engine/record/summary.hpp"
@@ -83,8 +84,9 @@ ExitStatus dry_run(const Request& request, Json& record) {
 // mpirun kills the other ranks when one exits non-zero. So rank 0 writes everything before
 // MPI_Finalize, and it alone carries the status.
 ExitStatus run_on_all_ranks(const Request& request, Json& record, const Stopwatch& since_start) {
-  Placement placement(request.settings, request.definition.uses_blas);
+  const bool may_bind = undo_default_binding();
   const mpi::Session session;
+  Placement placement(session, request.settings, request.definition.uses_blas, may_bind);
   listen_for_stop_signal();
   const auto ranks = mpi::Communicator::world();
   record["versions"]["mpi"] = mpi::library_version();

@@ -51,8 +51,9 @@ gpu::Census start_cuda(bool uses_blas) {
 
 }  // namespace
 
-Placement::Placement(const Settings& settings, bool uses_blas)
-    : settings_(settings), may_bind_(undo_default_binding()) {
+Placement::Placement(const mpi::Session& /*session*/, const Settings& settings, bool uses_blas,
+                     bool may_bind)
+    : settings_(settings), may_bind_(may_bind) {
   if (settings.backend != Backend::cpu)
     census_ = std::async(std::launch::async, start_cuda, uses_blas);
 }

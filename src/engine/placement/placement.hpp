@@ -7,14 +7,16 @@
 #include "engine/seat.hpp"
 #include "engine/settings.hpp"
 #include "mpi/communicator.hpp"
+#include "mpi/session.hpp"
 
 namespace gpubatch::engine {
 
 /// Gives each rank its GPU and its cores.
 class Placement {
  public:
-  /// Comes before MPI starts: CUDA takes as long to start, and the two can overlap.
-  Placement(const Settings& settings, bool uses_blas);
+  /// Starts CUDA in the background, while the inputs are found. MPI must be up by then: its start
+  /// rewrites the environment, which crashes a driver that is reading it on another thread.
+  Placement(const mpi::Session& session, const Settings& settings, bool uses_blas, bool may_bind);
 
   /// Every rank's seat. Collective.
   std::vector<Seat> settle(const mpi::Communicator& ranks);
