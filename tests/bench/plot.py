@@ -6,11 +6,11 @@ import sys
 from html import escape
 from pathlib import Path
 
-LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT, LARGEST = 470, 330, 22, 32
+LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT, LARGEST = 470, 330, 22, 64
 
 
 def speedups(page: str) -> list[tuple[str, float | None]]:
-    """Each row that ends in "N× faster", under its section's heading, which has no figure."""
+    """Each row that ends in "N× faster" or "N× as fast", under its section's heading."""
     rows: list[tuple[str, float | None]] = []
     heading = job = ""
     for line in page.replace("`", "").splitlines():
@@ -20,7 +20,7 @@ def speedups(page: str) -> list[tuple[str, float | None]]:
         if len(cells) != 5:
             continue
         job = cells[0] or job
-        if ratio := re.match(r"([\d.]+)× faster", cells[4]):
+        if ratio := re.match(r"([\d.]+)× (faster|as fast)", cells[4]):
             if (heading, None) not in rows:
                 rows.append((heading, None))
             rows.append((f"{job}: {cells[1]}, beside {cells[3].split(',')[0]}", float(ratio[1])))
@@ -34,7 +34,7 @@ def place_of(ratio: float) -> int:
 def draw(rows: list[tuple[str, float | None]]) -> str:
     bottom = ROW_HEIGHT * len(rows) + 10
     marks = []
-    for tick in (1, 2, 4, 8, 16, LARGEST):
+    for tick in (1, 2, 4, 8, 16, 32, LARGEST):
         x = place_of(tick)
         marks.append(f'<path d="M{x} 10V{bottom}" stroke="#ddd"/>')
         marks.append(f'<text x="{x}" y="{bottom + 16}" text-anchor="middle">{tick}×</text>')
@@ -49,7 +49,7 @@ def draw(rows: list[tuple[str, float | None]]) -> str:
             marks.append(
                 f'<path d="M{LABEL_WIDTH} {y - 4}H{end}" stroke="#2a6fb0" stroke-width="14"/>'
             )
-            marks.append(f'<text x="{end + 5}" y="{y}">{ratio:g}×</text>')
+            marks.append(f'<text x="{max(end, LABEL_WIDTH) + 5}" y="{y}">{ratio:g}×</text>')
     size = f'width="{LABEL_WIDTH + BAR_WIDTH + 40}" height="{bottom + 28}"'
     return "\n".join(
         [
