@@ -7,6 +7,7 @@
 #include "batch/run/run.hpp"
 #include "check/judge.hpp"
 #include "core/file.hpp"
+#include "core/median.hpp"
 #include "core/units.hpp"
 
 namespace gpubatch::check {
@@ -18,10 +19,7 @@ Rates median_of(const std::vector<Rates>& samples) {
     for (const auto& [key, rate] : rates) values_of[key].push_back(rate);
   }
   Rates medians;
-  for (auto& [key, values] : values_of) {
-    std::sort(values.begin(), values.end());
-    medians[key] = (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-  }
+  for (const auto& [key, values] : values_of) medians[key] = median(values);
   return medians;
 }
 

@@ -8,6 +8,7 @@
 
 #include "batch/words.hpp"
 #include "core/error.hpp"
+#include "core/median.hpp"
 #include "core/shape.hpp"
 #include "core/units.hpp"
 
@@ -38,9 +39,8 @@ std::optional<Spread> Case::spread(const std::string& measure) const {
     if (const auto value = measure_of(point, measure)) values.push_back(*value);
   }
   if (values.empty()) return std::nullopt;
-  std::sort(values.begin(), values.end());
-  const double median = (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-  return Spread{median, values.front(), values.back()};
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  return Spread{median(values), *least, *most};
 }
 
 const Point& Case::typical() const {
