@@ -17,11 +17,6 @@
 namespace gpubatch::batch {
 namespace {
 
-int checked(int result, const char* action) {
-  if (result < 0) throw Error(fmt::format("cannot {}: {}", action, errno_text()));
-  return result;
-}
-
 File null_device() {
   return {checked(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null"), ""};
 }
@@ -58,6 +53,9 @@ pid_t spawn(const Words& command, const Surroundings& surroundings, const File& 
     checked(dup2(err.descriptor(), STDERR_FILENO), "redirect errors");
     if (!surroundings.folder.empty()) std::filesystem::current_path(surroundings.folder);
     hide_variables(surroundings);
+    for (const auto& [name, value] : surroundings.defaults) {
+      set_environment_default(name.c_str(), value.c_str());
+    }
     exec_program(command);
   } catch (const std::exception& error) {
     print_message(error.what());
@@ -67,14 +65,23 @@ pid_t spawn(const Words& command, const Surroundings& surroundings, const File& 
 
 }  // namespace
 
+int checked(int result, const char* action) {
+  if (result < 0) throw Error(fmt::format("cannot {}: {}", action, errno_text()));
+  return result;
+}
+
+int shell_status(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
 Finished run_program(const Words& command, const Surroundings& surroundings) {
   const File out = memory_file();
   const File err = memory_file();
   const pid_t child = spawn(command, surroundings, out, err, false);
   int status = 0;
   checked(static_cast<int>(TEMP_FAILURE_RETRY(waitpid(child, &status, 0))), "wait for a process");
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          out.read_text(0, SIZE_MAX), std::string(trim(err.read_text(0, SIZE_MAX)))};
+  return {shell_status(status), out.read_text(0, SIZE_MAX),
+          std::string(trim(err.read_text(0, SIZE_MAX)))};
 }
 
 std::string output_of(const Words& command, const Surroundings& surroundings) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 
 #include "batch/words.hpp"
 
@@ -18,7 +19,15 @@ struct Surroundings {
   std::filesystem::path folder;
   /// Says, by name, which environment variables the program must not see.
   std::function<bool(const std::string&)> hides;
+  /// Variables that it gets unless they are set already.
+  std::map<std::string, std::string> defaults{};
 };
+
+/// The result of a system call. Throws "cannot ACTION: ..." if it is negative.
+int checked(int result, const char* action);
+
+/// What a shell would give for a result of waitpid: 128 + N after signal N.
+int shell_status(int wait_status);
 
 /// Runs a program to its end, with no shell and no input.
 Finished run_program(const Words& command, const Surroundings& surroundings = {});

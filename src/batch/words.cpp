@@ -48,6 +48,15 @@ std::string before(std::string_view text, std::string_view characters) {
   return std::string(text.substr(0, text.find_first_of(characters)));
 }
 
+std::string replaced(std::string_view text, std::string_view part, std::string_view replacement) {
+  std::string result;
+  for (size_t at = 0; (at = text.find(part)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)).append(replacement);
+    text.remove_prefix(at + part.size());
+  }
+  return result.append(text);
+}
+
 std::string shell_word(std::string_view text) {
   if (is_word(text, "_-+./:@%") || (text.starts_with('-') && is_word(text, "_-+./:@%="))) {
     return std::string(text);

@@ -4,7 +4,9 @@
 
 #include <list>
 
+#include "batch/run/halt.hpp"
 #include "batch/run/submit.hpp"
+#include "batch/run/watch.hpp"
 #include "check/judge.hpp"
 #include "check/results.hpp"
 #include "core/file.hpp"
@@ -94,10 +96,12 @@ class Runner {
     Trial& trial = flight.trial;
     try {
       batch::Run run = batch::Run::load(flight.folder);
-      const batch::RunStatus status = status_of(run);
+      const batch::RunStatus status = survey(run);
       for (size_t i = 0; i < trial.cases.size(); ++i) {
         const batch::PointStatus& point = status.points.at(i);
-        if (point.state == batch::State::queued || point.state == batch::State::running) {
+        if (!status.doubt.empty() && point.state == batch::State::lost) {
+          trial.cases[i].fail(verdict, fmt::format("not seen to end {}: {}", when, status.doubt));
+        } else if (!point.has_ended()) {
           const std::string why = point.reason.empty() ? "" : " (" + point.reason + ")";
           trial.cases[i].fail(verdict,
                               fmt::format("still {} {}{}", name_of(point.state), when, why));

@@ -4,9 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "batch/run/dependencies.hpp"
+#include "batch/run/halt.hpp"
 #include "batch/run/resume.hpp"
-#include "batch/run/status.hpp"
 #include "batch/run/submit.hpp"
+#include "batch/run/watch.hpp"
 #include "batch/script/script.hpp"
 #include "check/expectation.hpp"
 #include "cli/check_command.hpp"
@@ -23,10 +25,16 @@ using batch::Run;
 using batch::RunStatus;
 using batch::Words;
 
+batch::Job with_warnings_shown(batch::Job job) {
+  for (const std::string& warning : job.warnings)
+    print_message(fmt::format("warning: {}\n", warning));
+  return job;
+}
+
 batch::Job load_job(const Options& options) {
   batch::JobFile file =
       batch::read_job_file(options.operands().front(), options.all("set"), workload_names());
-  return {std::move(file), load_site(options)};
+  return with_warnings_shown({std::move(file), load_site(options)});
 }
 
 int render(const Options& options) {
@@ -37,7 +45,7 @@ int render(const Options& options) {
     destination.folder = std::filesystem::absolute(options.text("run-dir"));
   Words scripts = batch::render_scripts(job, destination);
   try {
-    job.check_required();
+    job.check_acceptable();
   } catch (const InputError& error) {
     // It can still be given to sbatch or qsub by hand.
     print_message(fmt::format("warning: {}\n", error.what()));
@@ -60,7 +68,7 @@ int render(const Options& options) {
 
 std::vector<Words> status_rows(const Run& run, const RunStatus& status, bool with_points) {
   const batch::PointStatus& whole = status.deciding();
-  std::vector<Words> rows{{run.folder, name_of(whole.state), whole.job_id,
+  std::vector<Words> rows{{run.folder, name_of(whole.state), whole.job.id,
                            run.is_sweep ? counted(run.points.size(), "point") : whole.reason}};
   for (size_t i = 0; with_points && run.is_sweep && i < run.points.size(); ++i) {
     const batch::PointStatus& point = status.points[i];
@@ -100,8 +108,8 @@ int submit(const Options& options) {
 
 int resume(const Options& options) {
   Run run = Run::load(options.operands().front());
-  const batch::Job job =
-      batch::job_of(run, options.all("set"), options.text("site"), workload_names());
+  const batch::Job job = with_warnings_shown(
+      batch::job_of(run, options.all("set"), options.text("site"), workload_names()));
   const bool was_unfinished = batch::resume(run, job, own_path());
   print_message(was_unfinished ? fmt::format("resumed {} on {}\n", run.name, run.site)
                                : run.folder.string() + " is complete already\n");
@@ -149,23 +157,30 @@ void print_file(const std::filesystem::path& path) {
   for (size_t offset = 0; offset < bytes; offset += mib) print_result(file.read_text(offset, mib));
 }
 
+/// PBS and Torque say why they killed a job in a file of their own.
+void print_logs(const std::filesystem::path& folder) {
+  for (const std::string_view name : {batch::log_file, batch::scheduler_log_file}) {
+    if (stamp_of(folder / name)) print_file(folder / name);
+  }
+}
+
 int logs(const Options& options) {
   const std::filesystem::path folder = options.operands().front();
   // One point of a sweep.
   if (!stamp_of(folder / batch::run_file) && stamp_of(folder / batch::log_file)) {
-    print_file(folder / batch::log_file);
+    print_logs(folder);
     return 0;
   }
   const Run run = Run::load(folder);
   for (size_t i = 0; i < run.points.size(); ++i) {
     const auto path = run.folder_of(i) / batch::log_file;
-    if (!std::filesystem::exists(path)) {
+    if (!stamp_of(path) && !stamp_of(run.folder_of(i) / batch::scheduler_log_file)) {
       print_message(fmt::format("gpubatch: {} has no log yet\n", run.folder_of(i).string()));
       continue;
     }
     if (run.is_sweep)
       print_result(fmt::format("==> {}: {} <==\n", path.string(), run.points[i].label));
-    print_file(path);
+    print_logs(run.folder_of(i));
   }
   return 0;
 }
@@ -175,6 +190,17 @@ int cancel(const Options& options) {
   const bool was_active = batch::cancel(run);
   print_message(run.folder.string() + (was_active ? " is cancelled\n" : " has ended already\n"));
   return 0;
+}
+
+int stop(const Options& options) {
+  const Run run = Run::load(options.operands().front());
+  const bool was_active = batch::stop(run);
+  print_message(run.folder.string() +
+                (was_active ? " is told to save and stop\n" : " has ended already\n"));
+  if (!options.has("wait")) return 0;
+  const RunStatus status = batch::wait_for(run.folder);
+  print_message(format_table(status_rows(run, status, true)));
+  return status.exit_status();
 }
 
 }  // namespace
@@ -228,6 +254,7 @@ const std::vector<JobCommand>& job_commands() {
        submit},
       {"status", "[RUN]", "show the state of a run, or of all under runs/", {json, wait}, status},
       {"logs", "RUN", "print a run's log", {}, logs},
+      {"stop", "RUN", "have a run save its work and stop", {wait}, stop},
       {"cancel", "RUN", "cancel a run", {}, cancel},
       {"resume", "RUN", "continue a run that ended unfinished", {site, set, wait}, resume},
       check_command({site, set, folder}),

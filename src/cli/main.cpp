@@ -45,6 +45,8 @@ int run(const std::vector<std::string>& arguments) {
 
   const std::vector<std::string> rest(arguments.begin() + 1, arguments.end());
   if (command == "bind-gpu") bind_gpu(rest);
+  if (command == "heed-stop") return heed_stop(rest);
+  if (command == "run-rank") return run_rank(rest);
   if (command == "end-job") return end_job(rest);
   if (command == "restart-job") return restart_job(rest);
   if (command == "await-runs") return await_runs(rest);

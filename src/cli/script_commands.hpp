@@ -6,8 +6,15 @@
 // The commands that job scripts call.
 namespace gpubatch::cli {
 
-/// bind-gpu ascending|descending|all GPUS PROGRAM [ARGUMENT]...
-[[noreturn]] void bind_gpu(const std::vector<std::string>& arguments);
+/// bind-gpu [--shared] ascending|descending|all|any GPUS PROGRAM [ARGUMENT]...
+[[noreturn]] void bind_gpu(std::vector<std::string> arguments);
+
+/// heed-stop PROGRAM [ARGUMENT]... Becomes the program, or gives 75 if it is not to start.
+/// heed-stop --pid PID, for one that the script has started itself.
+int heed_stop(const std::vector<std::string>& arguments);
+
+/// run-rank RANKS PROGRAM [ARGUMENT]... Gives the program's status.
+int run_rank(const std::vector<std::string>& arguments);
 
 /// end-job [--early] WORKLOAD|command STATUS SECONDS
 int end_job(std::vector<std::string> arguments);

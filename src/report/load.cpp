@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <fstream>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "batch/run/chain.hpp"
+#include "batch/run/ending.hpp"
 #include "batch/run/status.hpp"
 #include "core/file.hpp"
 #include "report/record.hpp"
@@ -18,18 +20,26 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A command's record does not say whether it began from saved work, but its log has every start.
-bool started_again(const batch::Run& run, size_t point) {
-  if (batch::Chain::load(run.folder_of(point)).restarts > 0) return true;
-  if (run.resumes == 0) return false;
-  constexpr std::string_view mark = "start: ";
-  std::ifstream log(run.folder_of(point) / batch::log_file);
+void note_earlier_starts(const batch::Run& run, size_t number, Point& point) {
+  if (batch::Chain::load(run.folder_of(number)).restarts > 0) return point.mark_resumed();
+  if (run.resumes == 0) return;
+  std::ifstream log(run.folder_of(number) / batch::log_file);
   size_t starts = 0;
-  for (; log; log.ignore(std::numeric_limits<std::streamsize>::max(), '\n')) {
-    size_t matched = 0;
-    for (; matched < mark.size() && log.peek() == mark[matched]; log.get()) ++matched;
-    if (matched == mark.size()) ++starts;
+  size_t first_stop = SIZE_MAX;
+  // Only the head of a line is read, since a program's may be of any length.
+  for (std::array<char, 80> head{}; log.peek() != std::ifstream::traits_type::eof();) {
+    if (log.peek() != '\n') log.get(head.data(), head.size());
+    const std::string_view line(head.data());
+    if (line.starts_with("start: ")) ++starts;
+    if (line.starts_with("end:   ") && line.ends_with(", stopped")) {
+      first_stop = std::min(first_stop, starts);
+    }
+    head.front() = '\0';
+    log.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
-  return starts > 1;
+  if (first_stop < starts) return point.mark_resumed();
+  if (starts > 1 && point.note.empty())
+    point.note = "tried again; the time is that of its last try";
 }
 
 Point point_without_record(std::string state, std::string note) {
@@ -56,7 +66,9 @@ class PointReader {
     }
     try {
       Point point = read_record(record);
-      if (point.is_command() && started_again(run_, number)) point.mark_resumed();
+      if (point.is_command()) note_earlier_starts(run_, number, point);
+      if (point.state == "failed")
+        point.note = batch::with_cause(point.note, batch::cause_in_logs(run_, number));
       // Its script saw only a signal.
       if (run_.points[number].cancelled && point.state != "complete") {
         point.state = name_of(batch::State::cancelled);
@@ -94,13 +106,6 @@ size_t ranks_asked_for(const Json& resources) {
   return std::max<size_t>(count("nodes"), 1) * std::max<size_t>(per_node, 1);
 }
 
-void add_point(Source& source, const std::string& label, const Settings& sweep, Point point) {
-  auto same = std::find_if(source.cases.begin(), source.cases.end(),
-                           [&](const Case& other) { return other.sweep == sweep; });
-  if (same == source.cases.end()) same = source.cases.insert(same, Case{label, sweep, {}});
-  same->points.push_back(std::move(point));
-}
-
 void load_run(Source& source) {
   const batch::Run run = batch::Run::load(source.path);
   source.job = run.name;
@@ -110,12 +115,16 @@ void load_run(Source& source) {
     const Json job = batch::read_run_json(job_file.name());
     source.workload = job.at("workload");
     PointReader reader(run);
+    std::map<Settings, size_t> case_of_sweep;
     for (size_t i = 0; i < run.points.size(); ++i) {
       const Json& asked = job.at("points").at(i);
       Point point = reader.read(i);
       point.number = i;
       if (point.ranks == 0) point.ranks = ranks_asked_for(asked.at("resources"));
-      add_point(source, run.points[i].label, settings_of(asked.at("sweep")), std::move(point));
+      const Settings sweep = settings_of(asked.at("sweep"));
+      const auto [entry, is_new] = case_of_sweep.emplace(sweep, source.cases.size());
+      if (is_new) source.cases.push_back({run.points[i].label, sweep, {}});
+      source.cases[entry->second].points.push_back(std::move(point));
     }
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{} is damaged: {}", job_file.name(), error.what()));
@@ -140,7 +149,7 @@ Source load_source(const std::string& operand) {
   }
   Point point = read_record(path);
   source.workload = point.workload;
-  add_point(source, "", {}, std::move(point));
+  source.cases.push_back({"", {}, {std::move(point)}});
   return source;
 }
 

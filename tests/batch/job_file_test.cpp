@@ -95,6 +95,41 @@ TEST_F(JobFile, RefusesFilesPastTheLimits) {
   EXPECT_THAT(refusal(sweep), HasSubstr("more than 1000 points"));
 }
 
+TEST_F(JobFile, PlaceholdersAndPointsCannotEscapeTheLimits) {
+  preamble = "ulimit -v 500000";
+  const auto times = [](size_t count, const std::string& text) {
+    std::string all;
+    while (count-- > 0) all += text;
+    return all;
+  };
+  const std::string long_value = "sweep: {a: [" + std::string(100000, 'x') + "]}\n";
+  EXPECT_THAT(refusal(long_value + "command: [a, '" + times(20000, "{{a}}") + "']"),
+              HasSubstr("more than 1 MiB"));
+  const std::string many = "[" + times(9000, "'{{a}}', ") + "b]\n";
+  for (const std::string& job :
+       {long_value + "command: " + many, long_value + "workload: cov\ninputs: " + many,
+        long_value + trivial + "repeat: 1000", "repeat: 1000\ncommand: " + many,
+        trivial + "sweep: {a: [" + many + "], b: [" + times(999, "1, ") + "1]}"}) {
+    EXPECT_THAT(refusal(job), HasSubstr("more than 64 MiB"));
+  }
+}
+
+TEST_F(JobFile, DirectivesThatWouldHideTheJobAreRefused) {
+  const auto with = [&](const std::string& line) {
+    return trivial + "directives: ['" + line + "']";
+  };
+  for (const char* line :
+       {"--wait", "-HW", "--test-only", "--wrap=a", "-Q", "--hold : --hold", "--help"}) {
+    EXPECT_THAT(refusal(with(line), "--site slurm"), HasSubstr("could not queue and follow"))
+        << line;
+  }
+  for (const char* line : {"-I", "-z", "-W block=true", "-C PBS"}) {
+    EXPECT_THAT(refusal(with(line), "--site pbs"), HasSubstr("could not queue and follow")) << line;
+  }
+  EXPECT_THAT(render(with("--wait-all-nodes=1"), "--site slurm"), HasSubstr("--wait-all-nodes"));
+  EXPECT_EQ(occurrences(render(with("-W umask=007"), "--site pbs"), "umask"), 1);
+}
+
 TEST_F(JobFile, CrlfBomAndAnchorsChangeNothing) {
   const std::string plain =
       render(trivial + "resources: {nodes: 2, walltime: 12:00:00}\nsetup:\n- |\n  a\n  b\n",
@@ -136,6 +171,11 @@ TEST_F(JobFile, SitesHaveLimits) {
   folder.write("qos.yaml", "extends: perlmutter\nqueue_limits: {debug: {walltime: 30m}}");
   EXPECT_THAT(at("qos.yaml", "qos: debug, walltime: 1h"), HasSubstr("at most 00:30:00"));
   EXPECT_THAT(at("polaris", "queue: prod"), HasSubstr("at least 10 nodes"));
+  EXPECT_THAT(at("polaris", "queue: prod, nodes: 24, walltime: 4h"), HasSubstr("at most 03:00:00"));
+  EXPECT_THAT(at("polaris", "queue: prod, nodes: 25, walltime: 7h"), HasSubstr("at most 06:00:00"));
+  EXPECT_THAT(at("polaris", "queue: prod, nodes: 100, walltime: 25h"),
+              HasSubstr("at most 24:00:00"));
+  EXPECT_THAT(at("polaris --set repeat=2", "queue: debug"), HasSubstr("holds 1 job"));
   EXPECT_THAT(at("derecho", "memory_per_rank: 200G"), HasSubstr("at most 487 GiB a node"));
   EXPECT_THAT(at("gadi", "cpus_per_rank: 8"), HasSubstr("exactly 12 CPUs"));
   EXPECT_THAT(at("gadi", "nodes: 2, gpus_per_node: 1"), HasSubstr("all 48 CPUs"));

@@ -15,7 +15,7 @@ const std::string JobTest::gpu_report_job =
 Outcome JobTest::run(const std::string& command) {
   return shell(
       "export HOME=$PWD TMPDIR=$PWD PATH=$PWD/bin:$PATH\n"
-      "unset GPUBATCH_SITE CUDA_VISIBLE_DEVICES\n" +
+      "unset GPUBATCH_SITE CUDA_VISIBLE_DEVICES; umask 022\n" +
           preamble + '\n' + command,
       folder.path());
 }
@@ -65,6 +65,18 @@ std::string JobTest::stopping_job(const std::string& starts) {
          "75', '" +
          starts + "']\nlaunch: once\n";
 }
+
+std::string JobTest::uneven_ranks_job(int exit_status) {
+  return fmt::format(
+      "command: [sh, -c, '[ $PMIX_RANK = 1 ] && exit {}; sleep 3; touch saved; exit 75']\n",
+      exit_status);
+}
+
+const std::string JobTest::saving_job =
+    R"(command: [bash, -c, 'r=$PMIX_RANK; [ -e saved-$r ] && exit;
+  trap "echo USR1 >>saved-$r" USR1; touch ready-$r;
+  until [ -e saved-$r ] || ((SECONDS > 60)); do sleep 0.1; done; sleep 0.5; exit 75']
+)";
 
 void JobTest::expect_right_covariance(const std::string& run_folder, std::size_t ranks) {
   ok(fmt::format(

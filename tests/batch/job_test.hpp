@@ -47,6 +47,13 @@ class JobTest : public ::testing::Test {
   /// them in the file "starts".
   static std::string stopping_job(const std::string& starts);
 
+  /// The start of a command job whose rank 1 exits at once with `exit_status`, while the others
+  /// take some seconds to write the file "saved" and exit with 75.
+  static std::string uneven_ranks_job(int exit_status);
+  /// The start of a command job whose ranks write ready-RANK, and on USR1 add a line to saved-RANK
+  /// and exit with 75. It completes if that file is there.
+  static const std::string saving_job;
+
   Json read_json(const std::string& name) { return Json::parse(folder.read(name)); }
   Json status(const std::string& run_folder = "run");
   /// Runs `check` in the folder "check", and expects `exit_status`. Gives "NAME: VERDICT" lines.

@@ -16,8 +16,7 @@ TEST_F(Local, FillsARunFolder) {
   run_folder.pop_back();
   EXPECT_THAT(run_folder, ::testing::StartsWith("runs/faces-2"));
   expect_right_covariance(run_folder, 2);
-  EXPECT_EQ(ok("ls " + run_folder),
-            "checkpoint\ncov.npy\njob.json\njob.log\njob.sh\nrecord.json\nrun.json\n");
+  EXPECT_EQ(ok("ls " + run_folder), "cov.npy\njob.json\njob.log\njob.sh\nrecord.json\nrun.json\n");
   EXPECT_EQ(read_json(run_folder + "/job.json")["format"], 1);
   EXPECT_EQ(status("")[0]["state"], "complete");
   const std::string log = ok("gpubatch logs " + run_folder);
@@ -154,6 +153,86 @@ TEST_F(Local, CancelEndsTheRanksAndWhatWaits) {
   EXPECT_THAT(refusal(cov_job(), "--after run"), HasSubstr("would never start"));
 }
 
+TEST_F(Local, KillingThePidShownLeavesNothingThatCancelMisses) {
+  folder.write("job.yaml", "command: [sh, -c, 'echo $$ >pid.new; mv pid.new pid; exec sleep 200']");
+  const std::string lives = "grep '^State:.[^Z]' /proc/$(cat run/pid)/status";
+  const auto start_and_kill = [&](const std::string& signal) {
+    ok("rm -rf run; gpubatch submit job.yaml --run-dir run");
+    await("run/pid");
+    const std::string id = status()["job_id"];
+    ok(fmt::format(
+        "kill -{0} {1}; while grep -q '^State:.[^Z]' /proc/{1}/status; do sleep 0.05; done", signal,
+        id.substr(0, id.find(':'))));
+  };
+  start_and_kill("TERM");
+  EXPECT_NE(run(lives).status, 0);
+  EXPECT_EQ(status()["state"], "failed");
+
+  start_and_kill("KILL");
+  EXPECT_EQ(status()["state"], "running");
+  ok("gpubatch cancel run");
+  EXPECT_NE(run(lives).status, 0);
+  EXPECT_EQ(status()["state"], "cancelled");
+}
+
+TEST_F(Local, VariablesAreExpandedWhereThatIsSafe) {
+  preamble += " DATA=/data PLAIN=submitted";
+  const Outcome outcome = submit(R"(
+command: [sh, -c, 'cd /; printf "%s\n" "$@" ${PLAIN} $E >$GPUBATCH_RUN_DIR/seen', sh, '--data=${DATA}/d',
+  '${DATA}', '{{where}}', '${GPUBATCH_RUN_DIR}/x', '-o=${GPUBATCH_RUN_DIR}', '${E}', '$${DATA}',
+  'a=${model}', 'two ${DATA}']
+launch: once
+env: {E: own}
+setup: [export PLAIN=later]
+sweep: {where: ['${DATA}/w']})",
+                                 "");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(
+      folder.read("run/point-0/seen"),
+      fmt::format("--data=/data/d\n/data\n/data/w\n{0}/x\n-o={0}\nown\n${{DATA}}\na=${{model}}\n"
+                  "two ${{DATA}}\nlater\nown\n",
+                  std::filesystem::canonical(folder / "run/point-0").string()));
+  EXPECT_EQ(occurrences(outcome.err, "warning: job.yaml:4:"), 2) << outcome.err;
+  EXPECT_EQ(occurrences(outcome.err, "warning: "), 2);
+
+  EXPECT_THAT(
+      render("workload: cov\ninputs: ['{{output}}.in']\nsweep: {output: ['${DATA}/a']}", ""),
+      HasSubstr("cov /data/a.in "));
+  EXPECT_THAT(submit("command: ['true']\nlaunch: once\nenv: {RATE: '{{rate}}'}", "").err,
+              HasSubstr("warning: job.yaml:3:13: {{rate}} is passed as it is written"));
+}
+
+TEST_F(Local, PythonKeepsItsOutputAndItsNans) {
+  folder.write("result.py", R"(import json, os
+print("before the end")
+with open(os.environ["GPUBATCH_RESULT"], "w") as file:
+    json.dump({"a": float("nan"), "b": [-float("inf"), float("inf")], "c": 'x\\"NaN'}, file)
+os._exit(0))");
+  preamble += "; unset PYTHONUNBUFFERED";
+  const Outcome outcome =
+      submit("command: [python3, '${GPUBATCH_JOB_DIR}/result.py']\nlaunch: once", "");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(folder.read("run/job.log"), HasSubstr("before the end"));
+  EXPECT_EQ(read_json("run/record.json")["result"].dump(),
+            R"({"a":null,"b":["-inf","inf"],"c":"x\\\"NaN"})");
+}
+
+TEST_F(Local, JobsOnASharedNodeClaimDifferentGpus) {
+  install("nvidia-smi", "printf 'GPU %s: A100\\n' 0 1");
+  install("hold", "echo $CUDA_VISIBLE_DEVICES; exec \"$@\"");
+  // Each holds its claim while the next starts.
+  const std::string job = "env -u CUDA_VISIBLE_DEVICES gpubatch bind-gpu --shared any 1 hold ";
+  const Outcome outcome = run(job + job + job + "true");
+  EXPECT_EQ(outcome.out, "0\n1\n");
+  EXPECT_THAT(outcome.err, HasSubstr("warning: the scheduler has not said which GPUs"));
+  EXPECT_THAT(outcome.err, HasSubstr("other jobs hold the 2 GPUs"));
+  EXPECT_EQ(ok(job + "true"), "0\n");
+  for (const char* line : {"gpubatch bind-gpu --shared any 2 true",
+                           "CUDA_VISIBLE_DEVICES=1 gpubatch bind-gpu --shared any 1 true"}) {
+    EXPECT_EQ(run(line).err, "") << line;
+  }
+}
+
 TEST_F(Local, BindsGpusByLocalRank) {
   const auto bound = [&](const std::string& variables, const std::string& order = "ascending") {
     const Outcome outcome =
@@ -167,6 +246,8 @@ TEST_F(Local, BindsGpusByLocalRank) {
   EXPECT_THAT(bound("PMI_LOCAL_RANK=0 CUDA_VISIBLE_DEVICES="), HasSubstr("was given 0"));
   EXPECT_THAT(bound("OMPI_COMM_WORLD_LOCAL_RANK=1 CUDA_VISIBLE_DEVICES=3"),
               HasSubstr("was given 1"));
+  ok("printf '%s-gpu%s\\n' other 0 other 1 $(hostname) 2 $(hostname) 3 >gpus");
+  EXPECT_EQ(bound("PMI_LOCAL_RANK=1 CUDA_VISIBLE_DEVICES=0,1 PBS_GPUFILE=gpus"), "3\n");
   EXPECT_THAT(bound("PMI_LOCAL_RANK=2"), HasSubstr("more ranks"));
   EXPECT_THAT(bound(""), HasSubstr("which local rank"));
 }

@@ -24,6 +24,11 @@ class Qsub : public JobTest {
     return source_path("tests/batch/openpbs/" + name);
   }
 
+  /// A command that prints a transcript of qstat, as if its job were that of the folder "run".
+  static std::string replay(const std::string& name) {
+    return "sed \"s|/home/user1/w|$(pwd -P)/run|\" " + transcript("qstat-" + name + ".json");
+  }
+
   /// Each group of directives in the transcript, and whether qsub took it.
   static std::map<std::string, bool> qsub_verdicts() {
     std::map<std::string, bool> verdicts;
@@ -120,6 +125,21 @@ TEST_F(Qsub, ArraysRunEachPointInItsFolder) {
   }
 }
 
+TEST_F(Qsub, LogsGrowLiveAndResultsHaveTheUsersMode) {
+  folder.write("job.yaml", "command: [sh, -c, 'echo early; cp job.log seen']\nlaunch: once");
+  for (const std::string place : {"pbs --run-dir a", "torque --run-dir b", "pbs --run-dir josé"}) {
+    const std::string run_folder = place.substr(place.rfind(' ') + 1);
+    ok("umask 027; gpubatch submit job.yaml --wait --site " + place);
+    EXPECT_THAT(folder.read(run_folder + "/seen"), HasSubstr("early\n"));
+    EXPECT_EQ(ok("stat -c %a " + run_folder + "/record.json"), "640\n");
+  }
+}
+
+TEST_F(Qsub, ARankThatStopsFirstLetsThoseOnOtherNodesSave) {
+  EXPECT_EQ(submit(uneven_ranks_job(75) + "resources: {nodes: 2}", "--site pbs").status, 75);
+  EXPECT_TRUE(std::filesystem::exists(folder / "run/saved"));
+}
+
 TEST_F(Qsub, TakesTheNamesThatOpenPbsTakes) {
   size_t names = 0;
   for (const auto& verdict : qsub_verdicts()) {
@@ -175,19 +195,18 @@ TEST_F(Qsub, ReadsEveryStateOfOpenPbs) {
       {"finished", "lost"},  // Status 0 is no success without a record.
   };
   for (const auto& item : cases) {
-    install("qstat", "cat " + transcript("qstat-" + item.first + ".json"));
+    install("qstat", replay(item.first));
     EXPECT_EQ(status()["state"], item.second) << item.first;
   }
-  install("qstat",
-          fmt::format("echo >>looks; (($(wc -l <looks) < 3)) && exec cat {}; cat {}",
-                      transcript("qstat-queued-cannot-run.json"), transcript("qstat-failed.json")));
+  install("qstat", fmt::format("echo >>looks; (($(wc -l <looks) < 3)) && exec {}; {}",
+                               replay("queued-cannot-run"), replay("failed")));
   const Outcome waited = run("gpubatch status --wait run");
   EXPECT_EQ(waited.status, 3);
   EXPECT_THAT(waited.err, ::testing::MatchesRegex("run is queued: [^\n]*Insufficient[^\n]*\n"));
-  install("qstat", R"(sed 's|/var/mail|a"b\\q|' )" + transcript("qstat-running.json"));
+  install("qstat", replay("running") + R"( | sed 's|/var/mail|a"b\\q|')");
   EXPECT_EQ(status()["state"], "running") << "invalid JSON";
-  install("qstat", fmt::format("[[ $1 != -x ]] && exec cat {}; sed -n 's/^.stderr. //p' {} >&2",
-                               transcript("qstat-held.json"), transcript("history-disabled.txt")));
+  install("qstat", fmt::format("[[ $1 != -x ]] && exec {}; sed -n 's/^.stderr. //p' {} >&2",
+                               replay("held"), transcript("history-disabled.txt")));
   EXPECT_EQ(status()["state"], "queued") << "no history";
   for (const std::string words : {"Job has finished, use", "Unknown Job Id"}) {
     install("qstat", fmt::format("grep -m1 '{}' {} >&2; exit 35", words,
@@ -198,15 +217,111 @@ TEST_F(Qsub, ReadsEveryStateOfOpenPbs) {
   EXPECT_THAT(run("gpubatch status run").err, HasSubstr("cannot connect"));
 
   queue("108[].pbs01", "--site pbs --set 'sweep={n: [0, 1, 2]}'");
-  install("qstat", "[[ $* == *-t* ]] && cat " + transcript("qstat-array-subjobs.json"));
+  install("qstat", "[[ $* == *-t* ]] && " + replay("array-subjobs"));
   EXPECT_EQ(status()["points"][1]["exit_status"], 1);
   EXPECT_EQ(status()["points"][2]["exit_status"], 2);
+}
+
+TEST_F(Qsub, EveryStateOfTheManualHasItsReason) {
+  queue("98.pbs01", "--site pbs");
+  const std::vector<std::array<std::string, 3>> cases{
+      {"H Hold_Types=u", "queued", "held by its user"},
+      {"H Hold_Types=o", "queued", "held by an operator"},
+      {"H Hold_Types=s depend=afterok:7", "queued", "dependency afterok:7"},
+      {"W Execution_Time=noon", "queued", "waiting until noon"},
+      {"T", "queued", "in transit"},
+      {"M", "queued", "moved"},
+      {"S", "queued", "suspended"},
+      {"U", "queued", "suspended"},
+      {"E", "running", "exiting"},
+      {"C exit_status=-11", "failed", "status -11"},
+      {"F Exit_status=266", "failed", "USR1"},
+  };
+  for (const auto& item : cases) {
+    install("qstat", "echo 'Job Id: 98.pbs01'; printf '    %s\\n' job_state=" + item[0]);
+    const Json seen = status();
+    EXPECT_EQ(seen["state"], item[1]) << item[0];
+    EXPECT_THAT(seen["reason"].dump(), HasSubstr(item[2]));
+  }
+}
+
+TEST_F(Qsub, TheCauseOfADeathOutlastsTheServersMemory) {
+  queue("98.pbs01", "--site pbs");
+  install("qstat", replay("walltime-exceeded"));
+  ok("gpubatch status run && rm bin/qstat");
+  EXPECT_EQ(status()["state"], "failed");
+  EXPECT_THAT(status()["reason"].dump(), HasSubstr("exceeded resource walltime"));
+
+  // Nobody asks in time, and the message is all that is left.
+  ok("rm bin/qsub");
+  folder.write("site.yaml", "extends: pbs\nsetup: ['spool=$(dirname \"$PBS_NODEFILE\")']");
+  EXPECT_EQ(
+      submit("command: ['true']\nsetup: ['echo \"=>> PBS: job killed: mem 9kb exceeded limit 8kb\" "
+             ">>$spool/log', kill -TERM $$]",
+             "--site site.yaml")
+          .status,
+      143);
+  for (const std::string command : {"status", "logs", "report"}) {
+    EXPECT_THAT(ok("gpubatch " + command + " run"), HasSubstr("mem 9kb exceeded limit 8kb"));
+  }
+  install("qsub", "echo 99.pbs01");
+  ok("gpubatch resume run");
+  EXPECT_EQ(status()["state"], "lost") << "that was an earlier job";
+}
+
+TEST_F(Qsub, ALaterJobWithTheSameIdIsLeftAlone) {
+  queue("98.pbs01", "--site pbs");
+  install("qstat", "sed 's/ 2026/ 2099/' " + transcript("qstat-running.json"));
+  install("qdel", "touch deleted");
+  EXPECT_EQ(status()["state"], "lost");
+  ok("gpubatch cancel run && [[ ! -e deleted ]]");
+  // A hook has moved its log.
+  install("qstat", "sed 's/ 2026/ 2001/' " + transcript("qstat-running.json"));
+  EXPECT_EQ(status()["state"], "running");
+  install(
+      "qstat",
+      R"sh(printf 'Job Id: 98\n    job_state = R\n    Output_Path = a:%s/r\n\tun/x\n' "$(pwd -P)")sh");
+  EXPECT_EQ(status()["state"], "running") << "a line that Torque has folded";
+}
+
+TEST_F(Qsub, ACachingQstatHidesNothing) {
+  const std::string unknown = "echo 'qstat: Unknown Job Id 98.pbs01'; exit 153";
+  queue("98.pbs01", "--site pbs");
+  install("qstat", "[[ $QSCACHE_BYPASS ]] && exec " + replay("running") + "; " + unknown);
+  EXPECT_EQ(status()["state"], "running");
+  queue("108[].pbs01", "--site pbs --set 'sweep={n: [0, 1, 2]}'");
+  install("qstat", replay("array-subjobs") + "; " + unknown);
+  EXPECT_EQ(status()["points"][2]["exit_status"], 2);
+
+  install("qdel", "echo \"$@\" >deleted");
+  for (const std::string& qstat : {unknown, std::string("echo 'no route to the server'; exit 1")}) {
+    queue("98.pbs01", "--site pbs");
+    install("qstat", qstat);
+    EXPECT_EQ(ok("rm -f deleted; gpubatch cancel run; cat deleted"), "98.pbs01\n");
+    EXPECT_EQ(status()["state"], "cancelled");
+  }
+  queue("98.pbs01", "--site pbs");
+  EXPECT_THAT(run("gpubatch status run").err, HasSubstr("no route"));
+  ok("rm bin/qstat bin/qdel");
+  EXPECT_THAT(run("gpubatch cancel run").err, HasSubstr("has ended already"));
+  EXPECT_EQ(status()["state"], "lost");
+}
+
+TEST_F(Qsub, AJobIsFoundAfterQsubLosesItsAnswer) {
+  install("qsub", "echo 'qsub: End of File' >&2; exit 1");
+  install("qselect", "echo 4.server; echo 5.server");
+  install(
+      "qstat",
+      R"(printf 'Job Id: %s\n    job_state = Q\n    Submit_arguments = %s\n' 4.server other.sh 5.server "$(pwd -P)/run/job.sh")");
+  folder.write("job.yaml", "command: [/bin/true]");
+  EXPECT_THAT(run("gpubatch submit job.yaml --site pbs --run-dir run").err,
+              HasSubstr("as job 5.server"));
 }
 
 TEST_F(Qsub, DependsOnWholeArraysAndCancels) {
   install("qdel", "echo \"$@\" >deleted");
   queue("9[].server", "--site pbs --set 'sweep={n: [0, 1]}'");
-  install("qstat", "cat " + transcript("qstat-held.json"));
+  install("qstat", replay("held"));
   EXPECT_THAT(ok("gpubatch render job.yaml --site pbs --after run"),
               HasSubstr("-W depend=afterok:9[].server\n"));
 

@@ -54,6 +54,7 @@ TEST_F(Render, PbsAndTorque) {
 #PBS -S /bin/bash
 #PBS -j oe
 #PBS -k oed
+#PBS -W umask=0022
 )");
   EXPECT_EQ(directives("--site torque --set resources.cpus_per_rank=8 --set resources.gpu_type=k80 "
                        "--set name=2-long-for-an-old-torque"),
@@ -64,6 +65,7 @@ TEST_F(Render, PbsAndTorque) {
 #PBS -l walltime=00:40:00
 #PBS -S /bin/bash
 #PBS -j oe
+#PBS -W umask=0022
 )");
   EXPECT_THAT(directives("--site torque --set resources.nodelist=a,b"),
               HasSubstr("nodes=a:ppn=4:gpus=4+b:ppn=4:gpus=4\n"));
@@ -88,8 +90,16 @@ TEST_F(Render, NamedSites) {
          {"ngpus", "ncpus"});
   expect("polaris --set 'directives=[-l filesystems=grand]'", {"=grand"}, {"eagle"});
   expect("derecho",
-         {"-q main", "select=2:ncpus=64:mpiprocs=4:ompthreads=16:ngpus=4", "-ppn 4 set_gpu_rank"},
-         {"bind-gpu"});
+         {"-q main", "select=2:ncpus=64:mpiprocs=4:ompthreads=16:ngpus=4", "module load cuda ",
+          "bind-gpu --shared ascending 4"},
+         {"set_gpu_rank"});
+  const std::string wide =
+      "polaris --set resources.queue=prod --set resources.nodes=10 --set repeat=";
+  expect(wide + "12", {"-J 0-11%10\n"}, {});
+  expect(wide + "12 --set max_parallel=11", {"-J 0-11%10\n"}, {});
+  expect(wide + "12 --set max_parallel=3", {"-J 0-11%3\n"}, {});
+  expect(wide + "10", {"-J 0-9\n"}, {});
+  expect("derecho --set resources.queue=preempt --set resources.walltime=100h", {"=100:00:00"}, {});
   expect("gadi",
          {"-P ab12", "-l ncpus=96\n", "-l ngpus=8\n", "-l mem=9012mb\n",
           "-l storage=scratch/ab12\n", "-l wd\n"},
@@ -97,11 +107,26 @@ TEST_F(Render, NamedSites) {
   expect("gadi --set 'sweep={n: [1, 2]}'", {"point-0", "point-1"}, {"#PBS -J"});
 }
 
+TEST_F(Render, AJobThatAsksForNoGpuKeepsOffOthers) {
+  const auto device = [&](const std::string& arguments) {
+    render("workload: pi", "--site " + arguments);
+    return ok("gpubatch render job.yaml --site " + arguments +
+              " | sed -n 's/.*--device \\(...\\).*/\\1/p'");
+  };
+  for (const char* site : {"slurm", "pbs", "torque", "slurm --set options.device=auto"}) {
+    EXPECT_EQ(device(site), "cpu\n") << site;
+  }
+  EXPECT_EQ(device("slurm --set resources.gpus_per_node=1"), "gpu\n");
+  EXPECT_EQ(device("torque --set options.device=gpu"), "gpu\n");
+  EXPECT_EQ(device("slurm --set 'directives=[--gres=gpu:1]'"), "");
+  EXPECT_EQ(device("local"), "");
+}
+
 TEST_F(Render, Classroom) {
   const std::string script =
       ok("gpubatch render --site torque " + source_path("jobs/classroom.yaml"));
   for (const char* part : {"-A my-course\n", "-N classroom\n", "walltime=00:02:00\n",
-                           "nodes=1:ppn=1\n", "pmem=16gb\n", "-j oe\n", "\nnvcc ", "\n./saxpy\n"}) {
+                           "nodes=1:ppn=1\n", "pmem=16gb\n", "-j oe\n", "\nnvcc ", "\n./saxpy "}) {
     EXPECT_THAT(script, HasSubstr(part));
   }
 }
@@ -175,7 +200,7 @@ TEST_F(Render, FindsTheSite) {
   install("sbatch", "");
   EXPECT_THAT(site(""), HasSubstr("the site slurm,"));
   folder.write(".config/gpubatch/site.yaml", "extends: derecho");
-  EXPECT_THAT(site(""), HasSubstr("set_gpu_rank"));
+  EXPECT_THAT(site(""), HasSubstr("-q main"));
   EXPECT_THAT(site("GPUBATCH_SITE=gadi"), HasSubstr("the site gadi,"));
 }
 
@@ -208,7 +233,7 @@ TEST_F(Render, ScriptsAreShortAndPassShellcheck) {
       gpubatch render command.yaml --site $site --set 'command=[a, "{{x}}"]' --part 0 >command-$site.sh
     done
     shellcheck ./*.sh)");
-  EXPECT_LT(std::stoi(ok("wc -l <workload-slurm.sh")), 45);
+  EXPECT_LT(std::stoi(ok("wc -l <workload-slurm.sh")), 50);
   EXPECT_LT(std::stoi(ok("wc -l <restarts-slurm.sh")), 65);
 }
 

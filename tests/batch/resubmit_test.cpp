@@ -81,6 +81,48 @@ TEST_P(Resubmit, AfterGivesUpWithTheChain) {
   EXPECT_FALSE(std::filesystem::exists(folder / "second/starts"));
 }
 
+TEST_P(Resubmit, AfterASweepNeedsEveryPointAndNotJustTheLast) {
+  const std::string sweep =
+      "command: [sh, -c, 'exit $0', '{{x}}']\nlaunch: once\nmax_parallel: 1\n";
+  enqueue(sweep + "sweep: {x: [5, 0]}", "--run-dir failed");
+  enqueue(sweep + "sweep: {x: [0, 0]}", "--run-dir deleted");
+  enqueue(sweep + "sweep: {x: [0, 0]}", "--run-dir good");
+  for (const std::string name : {"failed", "deleted", "good"}) {
+    enqueue(stopping_job("1"), fmt::format("--after {0} --run-dir after-{0}", name));
+  }
+  ok("qdel '12[0].server'");
+  drain();
+  EXPECT_EQ(ok("ls after-*/starts"), "after-good/starts\n");
+  EXPECT_EQ(status("after-failed")["state"], "cancelled");
+  EXPECT_EQ(status("after-deleted")["state"], "cancelled");
+}
+
+TEST_P(Resubmit, ARunWhoseDependencyFailedIsCancelledAndResumeStillWaits) {
+  enqueue(stopping_job("2"), "--run-dir first");
+  enqueue("command: [cp, ../first/starts, seen]\nlaunch: once", "--run-dir second --after first");
+  drain();
+  EXPECT_EQ(status("second")["state"], "cancelled");
+  const Outcome early = run("gpubatch resume second");
+  EXPECT_EQ(early.status, 2);
+  EXPECT_THAT(early.err, HasSubstr("would never start"));
+
+  ok("gpubatch resume first && gpubatch resume second");
+  EXPECT_THAT(folder.read("submitted"), ::testing::EndsWith("afterok:13.server\n"));
+  drain();
+  EXPECT_EQ(folder.read("second/seen"), "started\nstarted\n");
+}
+
+TEST_P(Resubmit, StopSavesAndEndsTheChain) {
+  enqueue(saving_job + "max_restarts: 3");
+  ok("gpubatch stop run && rmdir queue");
+  EXPECT_EQ(status()["state"], "stopped") << "taken out of the queue";
+
+  ok("gpubatch resume run; run-next & until [[ -e run/ready-0 ]]; do sleep 0.05; done\n"
+     "gpubatch stop run && wait && rmdir queue");
+  EXPECT_EQ(folder.read("run/saved-0"), "USR1\n");
+  EXPECT_EQ(status()["state"], "stopped");
+}
+
 TEST_P(Resubmit, CancelEndsTheChain) {
   enqueue(stopping_job("9") + "max_restarts: 9");
   ok("run-next && gpubatch cancel run && rmdir queue");

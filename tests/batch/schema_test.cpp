@@ -135,6 +135,8 @@ TEST_F(Schema, AgreesOnSites) {
                                "gpu_order: random",
                                "required: [acount]",
                                "limits: {walltime: 60}",
+                               "limits: {walltime_by_nodes: {few: 1h}}",
+                               "limits: {jobs: 0}",
                                "queue_limits: {a: {node: 1}}",
                                "resources: {nodes: many}",
                                "select_extra: a b"};

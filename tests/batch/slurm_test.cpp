@@ -101,6 +101,7 @@ TEST_F(Slurm, ADependentJobRunsOnlyAfterSuccess) {
   EXPECT_FALSE(std::filesystem::exists(folder / "after-bad/started"));
   // Slurm starts a job at once if it has forgotten the one before.
   EXPECT_THAT(run("gpubatch submit job.yaml --after bad").err, HasSubstr("would never start"));
+  EXPECT_THAT(run("gpubatch resume after-bad").err, HasSubstr("would never start"));
   EXPECT_THAT(ok("gpubatch render job.yaml --after good"), Not(HasSubstr("--dependency")));
 }
 
@@ -159,6 +160,51 @@ TEST_F(Slurm, AJobSignalledAndRequeuedTwiceGivesTheRightBytes) {
   EXPECT_GT(read_json("run/record.json")["tasks"]["resumed"], 0);
   EXPECT_EQ(status()["job_id"], id);
   EXPECT_EQ(occurrences(folder.read("run/job.log"), ", stopped\n"), 2);
+}
+
+TEST_F(Slurm, RanksEndInTheirOwnTimeAndWithTheirOwnStatus) {
+  const std::string resources = "resources: {nodes: 2}\n";
+  EXPECT_EQ(submit(uneven_ranks_job(75) + resources, "").status, 75);
+  EXPECT_TRUE(std::filesystem::exists(folder / "run/saved"));
+  EXPECT_EQ(submit(uneven_ranks_job(9) + resources, "").status, 9);
+  EXPECT_FALSE(std::filesystem::exists(folder / "run/saved"));
+}
+
+TEST_F(Slurm, StopReachesEachRankOnce) {
+  folder.write("job.yaml", saving_job + "resources: {nodes: 2}\nmax_restarts: 1");
+  for (const std::string site : {"slurm", "mpirun.yaml"}) {
+    ok("rm -rf run; gpubatch submit job.yaml --run-dir run --site " + site);
+    await("run/ready-0");
+    await("run/ready-1");
+    EXPECT_EQ(run("gpubatch stop run --wait").status, 75);
+    EXPECT_EQ(ok("cat run/saved-[01]"), "USR1\nUSR1\n") << site;
+    EXPECT_EQ(status()["restarts"], 0);
+  }
+}
+
+TEST_F(Slurm, DirectivesThatChangeTheSurroundingsStillWork) {
+  folder.write("job.yaml",
+               "command: [sh, -c, 'echo $V >seen; until [ -e ../go ]; do sleep 0.1; done']\n"
+               "env: {V: own}\ndirectives: [--export=NONE, --chdir=/]\n"
+               "setup: ['export SLURM_CONF=${SLURM_CONF:-$(<../conf)}']");
+  ok("echo $SLURM_CONF >conf; gpubatch submit job.yaml --run-dir run");
+  await("run/seen");
+  ok("scontrol suspend " + status()["job_id"].get<std::string>());
+  EXPECT_EQ(status()["state"], "queued");
+  EXPECT_THAT(status()["reason"].dump(), HasSubstr("SUSPENDED"));
+  ok("scontrol resume " + status()["job_id"].get<std::string>());
+  ok("touch go && gpubatch status --wait run");
+  EXPECT_EQ(folder.read("run/seen"), "own\n");
+}
+
+TEST_F(Slurm, AJobIsFoundAfterSbatchTimesOut) {
+  install("sbatch",
+          "PATH=${PATH#*:} sbatch \"$@\" >/dev/null; echo 'Socket timed out' >&2; exit 1");
+  folder.write("job.yaml", "command: ['true']\ndirectives: [--hold]");
+  ok("gpubatch submit job.yaml --run-dir run");
+  EXPECT_EQ(status()["reason"], "JobHeldUser");
+  ok("gpubatch cancel run");
+  EXPECT_EQ(ok("squeue --noheader --states=pending"), "");
 }
 
 TEST_F(Slurm, AnArrayRequeuesOnlyTheTaskThatStopped) {

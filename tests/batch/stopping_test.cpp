@@ -46,9 +46,9 @@ TEST_F(Stopping, TheDeadlineLeavesRoomToSave) {
 
 TEST_F(Stopping, OnlyWhatCanSaveIsWarned) {
   const std::string walltime = "resources: {walltime: 1h}\n";
-  EXPECT_THAT(render("command: [a]\n" + walltime, "--site slurm"), Not(HasSubstr("USR1")));
+  EXPECT_THAT(render("command: [a]\n" + walltime, "--site slurm"), Not(HasSubstr("--signal")));
   EXPECT_THAT(render(cov_job() + walltime, "--site slurm --set options.checkpoint=false"),
-              Not(::testing::AnyOf(HasSubstr("USR1"), HasSubstr("--checkpoint"),
+              Not(::testing::AnyOf(HasSubstr("--signal"), HasSubstr("--checkpoint"),
                                    HasSubstr("--time-limit"))));
   EXPECT_EQ(occurrences(render(hurried_cov_job() + walltime, ""), "--time-limit"), 1);
   EXPECT_THAT(render("command: [a]\nmax_restarts: 1\n" + walltime, "--site slurm"),
@@ -113,6 +113,54 @@ TEST_F(Stopping, UsrOnePassesThroughMpirun) {
   EXPECT_EQ(run("kill -USR1 $(<run/pid) && gpubatch status --wait run").status, 75);
   EXPECT_EQ(status()["state"], "stopped");
   EXPECT_GT(read_json("run/record.json")["tasks"]["done"], 0);
+}
+
+TEST_F(Stopping, StopSavesAWorkloadAndHoldsBackTheRest) {
+  folder.write("job.yaml",
+               "workload: pi\noptions: {samples: 1e12, device: cpu, threads: 1, round-time: 0.05s, "
+               "checkpoint-every: 0.01s}\nsweep: {seed: [1, 2]}\nmax_restarts: 3");
+  ok("gpubatch submit job.yaml --run-dir run && gpubatch submit job.yaml --after run --run-dir "
+     "next");
+  await_checkpoint("run/point-0");
+  EXPECT_EQ(run("gpubatch stop next --wait").status, 75);
+  EXPECT_EQ(run("gpubatch stop run --wait").status, 75);
+  const Json points = status()["points"];
+  EXPECT_EQ(points[0]["state"], "stopped");
+  EXPECT_EQ(points[0]["restarts"], 0);
+  EXPECT_GT(read_json("run/point-0/record.json")["tasks"]["done"], 0);
+  EXPECT_EQ(points[1]["state"], "stopped");
+  EXPECT_FALSE(std::filesystem::exists(folder / "run/point-1/checkpoint"));
+  EXPECT_THAT(run("gpubatch stop run").err, HasSubstr("has ended already"));
+
+  ok("gpubatch resume run --set options.checkpoint=false --set options.checkpoint-every=null "
+     "--set max_restarts=0; until gpubatch status run | grep -q running; do sleep 0.05; done");
+  const Outcome refused = run("gpubatch stop run");
+  ok("gpubatch cancel run");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("cannot save"));
+}
+
+TEST_F(Stopping, AFunctionFromSetupIsACommandThatCanBeStopped) {
+  folder.write("job.yaml",
+               "command: [work]\nlaunch: once\nsetup: ['work() { trap \"exit 75\" USR1; "
+               "touch ready; for _ in {1..600}; do sleep 0.1; done; }']");
+  ok("gpubatch submit job.yaml --run-dir run");
+  await("run/ready");
+  EXPECT_EQ(run("gpubatch stop run --wait").status, 75);
+}
+
+TEST_F(Stopping, ARankThatStopsFirstLetsTheOthersSave) {
+  const Outcome outcome = submit(uneven_ranks_job(75) + "resources: {ranks_per_node: 2}", "");
+  EXPECT_EQ(outcome.status, 75) << outcome.err;
+  EXPECT_EQ(ok("ls -A run | grep -E 'saved|ranks'"), "saved\n");
+}
+
+TEST_F(Stopping, AnUnhandledUsrOneIsNamed) {
+  for (const char* job : {"command: [sh, -c, 'sleep 0.3; kill -USR1 $PPID; exec sleep 60']",
+                          "command: ['true']\nsetup: [kill -USR1 $$]"}) {
+    EXPECT_EQ(submit(std::string(job) + "\nlaunch: once", "").status, 138) << job;
+    EXPECT_THAT(status()["reason"].dump(), HasSubstr("USR1 that it did not handle"));
+  }
 }
 
 TEST_F(Stopping, TermIsNeitherASuccessNorARestart) {

@@ -139,6 +139,11 @@ sweep: {n: [1, 2, 3]}
   ASSERT_EQ(submit(stopping_job("2"), "").status, 75);
   ok("gpubatch resume run --wait");
   EXPECT_THAT(table("run"), HasSubstr("resumed"));
+
+  ASSERT_EQ(submit("command: [sh, -c, 'echo; ! mkdir tried']\nlaunch: once", "").status, 1);
+  ok("gpubatch resume run --wait");
+  EXPECT_EQ(column(csv("run"), "resumed"), "false");
+  EXPECT_THAT(table("run"), HasSubstr("tried again"));
 }
 
 TEST_F(Report, TheBenchmarksRenderAndRun) {

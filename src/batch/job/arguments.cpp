@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <set>
 
 #include "batch/run/run.hpp"
@@ -18,16 +19,15 @@ bool is_output_option(std::string_view key) {
   return is_among(key, {"output", "save-mean", "save-components", "checkpoint"});
 }
 
-/// The program starts in the run's folder, which a script submitted by hand names only then.
-std::string job_path(const Job& job, const YamlNode& node, const Values& placeholders) {
-  return expand_path(
-      node, placeholders,
-      {{"GPUBATCH_JOB_DIR", job.file.path.parent_path()}, {"GPUBATCH_RUN_DIR", "."}});
+/// The program starts in the run's folder.
+std::string from_run_folder(const std::string& path) {
+  return replaced(path, run_folder_sign, ".");
 }
 
-std::string input_path(const Job& job, const YamlNode& node, const Values& placeholders) {
-  std::string path = job_path(job, node, placeholders);
-  if (node.scalar.starts_with("${GPUBATCH_RUN_DIR}")) return path;
+std::string input_path(const Job& job, const YamlNode& node, const PointText& text) {
+  const std::string written = text.path(node);
+  std::string path = from_run_folder(written);
+  if (written.starts_with(run_folder_sign)) return path;
   std::string folder;
   for (const char letter : job.file.path.parent_path().string()) {
     // Only the user's part of a pattern may match other names.
@@ -37,17 +37,16 @@ std::string input_path(const Job& job, const YamlNode& node, const Values& place
   return relative_to(folder, path);
 }
 
-std::string option_value(const Job& job, const YamlNode& option, const Values& placeholders) {
-  if (is_input_option(option.key)) return input_path(job, option, placeholders);
-  if (option.kind == YamlNode::Kind::list) return join(option.lines(), ",");
-  if (!is_output_option(option.key)) return fill_placeholders(option, placeholders);
-  std::string path = job_path(job, option, placeholders);
+std::string option_value(const Job& job, const YamlNode& option, const PointText& text) {
+  if (is_input_option(option.key)) return input_path(job, option, text);
+  if (option.kind == YamlNode::Kind::list) return text.list(option);
+  if (!is_output_option(option.key)) return text.literal(option);
+  std::string path = from_run_folder(text.path(option));
   if (is_run_file(path)) option.refuse(fmt::format("the run's folder has its own {}", path));
   return path;
 }
 
-void add_option(Words& arguments, const Job& job, const YamlNode& option,
-                const Values& placeholders) {
+void add_option(Words& arguments, const Job& job, const YamlNode& option, const PointText& text) {
   if (contains(option.key, ":")) option.key_place.refuse("put a space after the colon");
   if (!is_word(option.key, "-_") || option.key.front() == '-') {
     option.key_place.refuse(fmt::format(
@@ -70,12 +69,38 @@ void add_option(Words& arguments, const Job& job, const YamlNode& option,
   if (!option || option.as_flag() == false) return;
   arguments.push_back("--" + option.key);
   if (option.as_flag()) return;
-  const std::string value = option_value(job, option, placeholders);
+  const std::string value = option_value(job, option, text);
   if (value.starts_with('-')) {
     arguments.back() += '=' + value;
   } else {
     arguments.push_back(value);
   }
+}
+
+/// Whether GPUs are asked for, if only by a raw directive.
+bool asks_for_gpus(const Job& job, const Resources& resources) {
+  Words lines = job.file.root["directives"].lines();
+  append(lines, job.site.directives.lines());
+  lines.push_back(job.site.select_extra);
+  return resources.gpus_per_node > 0 || std::ranges::any_of(lines, [](const std::string& line) {
+           const std::array signs{"--gpus", "--gres=gpu", "--gres gpu", "gpus=", " -G"};
+           return std::ranges::any_of(signs,
+                                      [&](const char* sign) { return contains(' ' + line, sign); });
+         });
+}
+
+/// Whether the next word of a command is a line for a shell, or for a language like one.
+bool is_followed_by_code(const Words& words) {
+  if (words.empty() || !words.back().starts_with('-') || words.back().starts_with("--"))
+    return false;
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    const std::string program =
+        before(std::filesystem::path(word).filename().string(), "0123456789");
+    return program == "perl" ? words.back().ends_with('e')
+                             : words.back().ends_with('c') &&
+                                   is_among(program, {"sh", "bash", "dash", "ksh", "zsh", "csh",
+                                                      "tcsh", "fish", "python"});
+  });
 }
 
 /// Holds the program to what the scheduler was asked for, unless an option says otherwise.
@@ -103,36 +128,47 @@ Words options_from_resources(const Job& job, const Resources& resources, const Y
 
 }  // namespace
 
-Words workload_arguments(const Job& job, const Point& point, const Values& placeholders) {
+Words workload_arguments(const Job& job, const Point& point, const PointText& text) {
   YamlNode options = job.file.root["options"];
   for (const YamlNode& value : point.values.entries()) {
     if (value.key.starts_with("resources.")) continue;
     options.erase(value.key);
     options.set(value);
   }
+  // A scheduler need not hide the GPUs that it has given to others.
+  if (job.site.dialect != "local" && !asks_for_gpus(job, point.resources) &&
+      !options["distinct-gpus"] && (!options["device"] || options["device"].scalar == "auto")) {
+    YamlNode device;
+    device.kind = YamlNode::Kind::scalar;
+    device.key = "device";
+    device.scalar = "cpu";
+    options.set(std::move(device));
+  }
   Words arguments;
   for (const YamlNode& input : job.file.root["inputs"].items()) {
-    arguments.push_back(input_path(job, input, placeholders));
+    arguments.push_back(input_path(job, input, text));
   }
   append(arguments, options_from_resources(job, point.resources, options));
-  for (const YamlNode& option : options.entries()) add_option(arguments, job, option, placeholders);
+  for (const YamlNode& option : options.entries()) add_option(arguments, job, option, text);
   return arguments;
 }
 
-Words command_arguments(const Job& job, const Values& placeholders) {
+Words command_arguments(const Job& job, const Point& point, const PointText& text) {
   const std::vector<YamlNode>& items = job.file.root["command"].items();
   Words words;
   for (const YamlNode& item : items) {
     const bool is_path =
         words.empty() || (item.text().starts_with("${") && contains(item.scalar, "}/") &&
                           !contains(item.scalar, " "));
-    words.push_back(is_path ? job_path(job, item, placeholders)
-                            : fill_placeholders(item, placeholders));
+    words.push_back(is_path                      ? text.path(item)
+                    : is_followed_by_code(words) ? text.code(item)
+                                                 : text.argument(item, point.env));
     if (words.back() == ":" && job.launches_ranks) {
       item.refuse("launchers take a lone ':' for the start of another program");
     }
   }
   std::string& program = words.front();
+  program = from_run_folder(program);
   if (program.starts_with('-')) items.front().refuse("the first word must be a program");
   // With no setup, nothing could have put it in the run's new folder.
   if (contains(program, "/") && job.file.root["setup"].items().empty()) {

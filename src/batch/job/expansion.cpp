@@ -28,54 +28,83 @@ std::optional<std::string> take_placeholder(std::string_view& text, const Values
   return values.at(name);
 }
 
-std::string variable_value(const std::string& name, const Values& own, const YamlNode& node) {
-  if (own.contains(name)) return own.at(name);
-  const auto value = environment(name.c_str());
-  if (!value) node.refuse(fmt::format("the variable {} is not set", name));
-  return *value;
+std::optional<std::string> variable_value(const std::string& name, const Values& own) {
+  return own.contains(name) ? own.at(name) : environment(name.c_str());
+}
+
+enum class Variables { stay, if_set, must_be_set };
+
+/// Takes a leading ${NAME} or $${ off `text` and gives what it stands for.
+std::optional<std::string> take_variable(std::string_view& text, const Values& own,
+                                         const YamlNode& node, Variables variables) {
+  if (variables != Variables::stay && text.starts_with("$${")) {
+    text.remove_prefix(3);
+    return "${";
+  }
+  if (variables == Variables::stay || !text.starts_with("${")) return std::nullopt;
+  const std::string name = before(text.substr(2), "}$");
+  const bool is_variable = is_word(name, "_") && text.substr(2 + name.size()).starts_with('}');
+  auto value = is_variable ? variable_value(name, own) : std::nullopt;
+  if (!value && variables == Variables::must_be_set) {
+    node.refuse(is_variable ? fmt::format("the variable {} is not set", name)
+                            : "write a variable as ${NAME}, or $${ for the characters themselves");
+  }
+  if (value) text.remove_prefix(name.size() + 3);
+  return value;
+}
+
+std::string expand(std::string_view text, const YamlNode& node, const Values& values,
+                   const Values& own, Variables variables) {
+  if (contains(text, run_folder_sign)) node.refuse("a program cannot be given a zero byte");
+  std::string expanded;
+  while (!text.empty()) {
+    auto value = take_placeholder(text, values, node);
+    if (!value) value = take_variable(text, own, node, variables);
+    if (value) {
+      expanded += *value;
+    } else {
+      expanded += text.front();
+      text.remove_prefix(1);
+    }
+    if (expanded.size() > mib) node.refuse("with its values put in, the text is more than 1 MiB");
+  }
+  return expanded;
+}
+
+std::string first_name_between(std::string_view text, std::string_view open, std::string_view close,
+                               std::string_view others) {
+  for (size_t at = 0; (at = text.find(open, at)) != std::string_view::npos; ++at) {
+    const std::string name = before(text.substr(at + open.size()), "{}");
+    if (is_word(trim(name), others) && !trim(name).starts_with('.') &&
+        text.substr(at + open.size() + name.size()).starts_with(close)) {
+      return fmt::format("{}{}{}", open, name, close);
+    }
+  }
+  return "";
 }
 
 }  // namespace
 
 std::string fill_placeholders(const YamlNode& node, const Values& values) {
-  std::string filled;
-  for (std::string_view rest = node.text(); !rest.empty();) {
-    if (const auto value = take_placeholder(rest, values, node)) {
-      filled += *value;
-    } else {
-      filled += rest.front();
-      rest.remove_prefix(1);
-    }
-  }
-  return filled;
+  return expand(node.text(), node, values, {}, Variables::stay);
 }
 
 std::string expand_path(const YamlNode& node, const Values& values, const Values& own) {
-  std::string path;
-  std::string_view rest = node.line();
-  if (rest.starts_with("~/")) {
-    path = variable_value("HOME", own, node);
-    rest.remove_prefix(1);
-  }
-  while (!rest.empty()) {
-    if (const auto value = take_placeholder(rest, values, node)) {
-      path += *value;
-    } else if (rest.starts_with("$${")) {
-      path += "${";
-      rest.remove_prefix(3);
-    } else if (rest.starts_with("${")) {
-      const std::string name = before(rest.substr(2), "}");
-      if (!contains(rest, "}") || !is_word(name, "_")) {
-        node.refuse("write a variable as ${NAME}, or $${ for the characters themselves");
-      }
-      path += variable_value(name, own, node);
-      rest.remove_prefix(name.size() + 3);
-    } else {
-      path += rest.front();
-      rest.remove_prefix(1);
-    }
-  }
-  return path;
+  const std::string& text = node.line();
+  return expand(text.starts_with("~/") ? "${HOME}" + text.substr(1) : text, node, values, own,
+                Variables::must_be_set);
+}
+
+std::string expand_known(const YamlNode& node, const Values& values, const Values& own) {
+  return expand(node.text(), node, values, own, Variables::if_set);
+}
+
+std::string first_variable(std::string_view text) {
+  return first_name_between(text, "${", "}", "_");
+}
+
+std::string first_placeholder(std::string_view text) {
+  return first_name_between(text, "{{", "}}", "_-.");
 }
 
 std::filesystem::path relative_to(std::filesystem::path folder, std::string_view path) {

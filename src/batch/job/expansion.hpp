@@ -9,12 +9,23 @@ namespace gpubatch::batch {
 
 using Values = std::map<std::string, std::string>;
 
+/// Stands for the run's folder, which a script submitted by hand names only when it runs. No
+/// argument can hold this byte.
+inline constexpr std::string_view run_folder_sign{"\0", 1};
+
 /// The text of `node`, with each {{name}} replaced. What is put in is not searched again.
 std::string fill_placeholders(const YamlNode& node, const Values& values);
 
 /// A path, with ${VAR} and a leading ~/ replaced from `own` or the environment, and {{name}} from
 /// `values`. $${ stands for ${ itself.
 std::string expand_path(const YamlNode& node, const Values& values = {}, const Values& own = {});
+
+/// As expand_path, for text that need not be meant so. A variable that is not set stays as written.
+std::string expand_known(const YamlNode& node, const Values& values, const Values& own);
+
+/// The name in the first ${NAME} or {{name}} of `text`, with its braces. Empty if there is none.
+std::string first_variable(std::string_view text);
+std::string first_placeholder(std::string_view text);
 
 /// `path` as seen from `folder`, which is absolute and has no links in it.
 std::filesystem::path relative_to(std::filesystem::path folder, std::string_view path);

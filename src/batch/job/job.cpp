@@ -6,6 +6,7 @@
 
 #include "batch/job/arguments.hpp"
 #include "batch/job/sweep.hpp"
+#include "core/text.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -31,16 +32,6 @@ Words merge_modules(Words modules, const YamlNode& own) {
   return modules;
 }
 
-/// A sweep's values, as {{name}} gives them. A list is joined by commas.
-Values placeholders_of(const YamlNode& point) {
-  Values values;
-  for (const YamlNode& value : point.entries()) {
-    values[value.key] =
-        value.kind == YamlNode::Kind::list ? join(value.lines(), ",") : value.text();
-  }
-  return values;
-}
-
 Resources resources_of(const Job& job, const YamlNode& point) {
   constexpr std::string_view prefix = "resources.";
   YamlNode swept;
@@ -56,26 +47,29 @@ Resources resources_of(const Job& job, const YamlNode& point) {
   return {std::move(layers), own ? own.key_place : job.file.root.place};
 }
 
-Values env_of(const Job& job, const Values& placeholders) {
+Values env_of(const Job& job, const PointText& text) {
   Values env;
+  // Python holds back what it prints to a file, and a job that is killed loses that.
+  if (job.workload.empty()) env["PYTHONUNBUFFERED"] = "1";
   for (const YamlNode* layer : {&job.site.env, &job.file.root["env"]}) {
     for (const YamlNode& entry : layer->entries()) {
       if (entry.key == "CUDA_VISIBLE_DEVICES" && job.site.dialect != "local") {
         entry.key_place.refuse("the scheduler sets CUDA_VISIBLE_DEVICES; use gpus_per_node");
       }
       env.erase(entry.key);
-      if (entry) env[entry.key] = fill_placeholders(entry, placeholders);
+      if (entry) env[entry.key] = text.literal(entry);
     }
   }
   return env;
 }
 
-Point resolve_point(const Job& job, const YamlNode& values) {
-  const Values placeholders = placeholders_of(values);
-  Point point{values, resources_of(job, values), {}, env_of(job, placeholders)};
+Point resolve_point(const Job& job, const YamlNode& values, Ledger& ledger) {
+  const PointText text(job, values, ledger);
+  Point point{values, resources_of(job, values), {}, env_of(job, text)};
+  ledger.charge(point.resources.written(), 1, job.file.root);
   job.site.enforce_limits(point.resources);
-  point.arguments = job.workload.empty() ? command_arguments(job, placeholders)
-                                         : workload_arguments(job, point, placeholders);
+  point.arguments = job.workload.empty() ? command_arguments(job, point, text)
+                                         : workload_arguments(job, point, text);
   return point;
 }
 
@@ -96,15 +90,18 @@ Words read_setup(const Job& job, const YamlNode& first_point) {
 }
 
 /// The sweep's values for each point. The repeats of a point are adjacent.
-std::vector<YamlNode> values_of_points(const YamlNode& root, size_t repeat) {
+std::vector<YamlNode> values_of_points(const YamlNode& root, size_t repeat, Ledger& ledger) {
   const std::vector<YamlNode> swept =
-      root["sweep"] ? expand_sweep(root["sweep"]) : std::vector<YamlNode>(1);
+      root["sweep"] ? expand_sweep(root["sweep"], ledger) : std::vector<YamlNode>(1);
   if (swept.size() * repeat > most_points) {
     root["repeat"].refuse(fmt::format("with the sweep's {} points, that is more than {} in all",
                                       swept.size(), most_points));
   }
   std::vector<YamlNode> repeated;
-  for (const YamlNode& values : swept) repeated.insert(repeated.end(), repeat, values);
+  for (const YamlNode& values : swept) {
+    ledger.charge(values, repeat - 1, root["repeat"]);
+    repeated.insert(repeated.end(), repeat, values);
+  }
   return repeated;
 }
 
@@ -130,14 +127,15 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
   if (const YamlNode& node = root["max_restarts"]) max_restarts = node.count(0, most_restarts);
   modules = merge_modules(site.modules, root["modules"]);
 
-  const std::vector<YamlNode> swept = values_of_points(root, repeat);
+  Ledger ledger;
+  const std::vector<YamlNode> swept = values_of_points(root, repeat, ledger);
   setup = read_setup(*this, swept.front());
 
   // Points are numbered part by part, so that a point's number is its index in its array.
   std::map<std::string, size_t> group_of_request;
   std::vector<std::vector<Point>> groups;
   for (const YamlNode& values : swept) {
-    Point point = resolve_point(*this, values);
+    Point point = resolve_point(*this, values, ledger);
     const std::string request =
         site.arrays ? to_text(to_json(point.resources.written())) : std::to_string(groups.size());
     const size_t group = group_of_request.emplace(request, groups.size()).first->second;
@@ -152,11 +150,33 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
     root["max_parallel"].refuse("can hold back only one job array, and this sweep is several jobs");
   }
   check_distinct_outputs(*this);
+  for (const char* key : {"setup", "directives", "modules", "name"}) {
+    ledger.charge(root[key], parts.size(), root);  // Each script has them.
+  }
+  if (max_restarts > 0 && site.dialect != "slurm" &&
+      site.least_limit(points.front().resources, &Limits::jobs) == 1) {
+    ledger.warn(
+        root["max_restarts"],
+        "the queue holds one job at a time, so this one cannot submit its successor; use resume");
+  }
+  warnings = ledger.warnings();
 }
 
 std::string Job::file_name() const { return fit_for_a_file(name); }
 
-void Job::check_required() const {
+void Job::check_acceptable() const {
+  std::map<std::string, size_t> jobs_in_queue;
+  for (const Part& part : parts) {
+    const Resources& asked = points[part.first].resources;
+    const size_t most = site.least_limit(asked, &Limits::jobs);
+    const size_t jobs = jobs_in_queue[asked.queue + '\n' + asked.qos] += part.count;
+    if (most == 0 || jobs <= most) continue;
+    asked.refuse(
+        "queue",
+        fmt::format(
+            "at {} it holds {} of yours at a time, queued or running, and each point is a job",
+            site.name, counted(most, "job")));
+  }
   for (const Point& point : points) {
     for (const std::string& key : site.required) {
       if (point.resources.written()[key]) continue;

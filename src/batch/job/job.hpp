@@ -46,11 +46,14 @@ struct Job {
   Words setup;
   std::vector<Point> points;
   std::vector<Part> parts;
+  /// Of what is allowed, but hardly meant. Each starts with its place.
+  Words warnings;
 
   /// The name, made fit for a file.
   [[nodiscard]] std::string file_name() const;
-  /// Refuses a job that lacks a resource that its site requires.
-  void check_required() const;
+  /// Refuses a job that lacks a resource that its site requires, or has more points than its
+  /// queue holds.
+  void check_acceptable() const;
 };
 
 }  // namespace gpubatch::batch

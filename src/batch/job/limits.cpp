@@ -9,7 +9,8 @@ namespace gpubatch::batch {
 
 Limits::Limits(const YamlNode& node) {
   node.allow_keys({"min_nodes", "nodes", "gpus_per_node", "cpus_per_node", "cpus_per_gpu",
-                   "memory_per_node", "min_walltime", "walltime"});
+                   "memory_per_node", "min_walltime", "walltime", "walltime_by_nodes",
+                   "max_parallel", "jobs"});
   const auto count = [&](const char* key) { return node[key] ? node[key].count(1, 1000000) : 0; };
   min_nodes = count("min_nodes");
   nodes = count("nodes");
@@ -19,6 +20,13 @@ Limits::Limits(const YamlNode& node) {
   if (const YamlNode& value = node["memory_per_node"]) bytes_per_node = read_memory(value);
   if (const YamlNode& value = node["min_walltime"]) min_seconds = read_walltime(value);
   if (const YamlNode& value = node["walltime"]) seconds = read_walltime(value);
+  for (const YamlNode& step : node["walltime_by_nodes"].entries()) {
+    YamlNode most_nodes = step;
+    most_nodes.scalar = step.key;
+    seconds_by_nodes[most_nodes.count(1, 1000000)] = read_walltime(step);
+  }
+  max_parallel = count("max_parallel");
+  jobs = count("jobs");
 }
 
 void Limits::enforce(const Resources& resources, const std::string& owner) const {
@@ -37,6 +45,12 @@ void Limits::enforce(const Resources& resources, const std::string& owner) const
          [](size_t n) { return format_size(n) + " a node"; });
   if (resources.seconds > 0) {
     within("walltime", resources.seconds, min_seconds, seconds, format_walltime);
+    if (const auto step = seconds_by_nodes.lower_bound(resources.nodes);
+        step != seconds_by_nodes.end()) {
+      within("walltime", resources.seconds, 0, step->second, [&](size_t n) {
+        return format_walltime(n) + " on " + counted(resources.nodes, "node");
+      });
+    }
   }
   if (cpus_per_gpu > 0 && resources.gpus_per_node == 0) {
     resources.refuse("gpus_per_node", owner + " takes only jobs that ask for GPUs");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "batch/job/resources.hpp"
 
 namespace gpubatch::batch {
@@ -18,6 +20,12 @@ struct Limits {
   size_t bytes_per_node = 0;
   size_t min_seconds = 0;
   size_t seconds = 0;
+  /// The longest walltime for a job of up to so many nodes.
+  std::map<size_t, size_t> seconds_by_nodes;
+  /// Of an array's points that run at once.
+  size_t max_parallel = 0;
+  /// Of one user, queued or running.
+  size_t jobs = 0;
 
   /// `owner` is whose limits these are, for the message: "site gadi".
   void enforce(const Resources& resources, const std::string& owner) const;

@@ -127,6 +127,15 @@ void Site::enforce_limits(const Resources& asked) const {
   }
 }
 
+size_t Site::least_limit(const Resources& asked, size_t Limits::*limit) const {
+  size_t least = limits.*limit;
+  for (const std::string& queue : {asked.queue, asked.qos}) {
+    const size_t own = queue_limits.contains(queue) ? queue_limits.at(queue).*limit : 0;
+    if (own > 0 && (least == 0 || own < least)) least = own;
+  }
+  return least;
+}
+
 Site load_site(const std::string& name_or_path) {
   const YamlNode profile = read_profile(name_or_path, {}, {"--site"}, 0);
   if (!profile["dialect"]) profile.refuse("a site needs 'extends' or 'dialect'");

@@ -40,6 +40,8 @@ struct Site {
 
   [[nodiscard]] bool omits(std::string_view request) const { return is_among(request, omit); }
   void enforce_limits(const Resources& asked) const;
+  /// The strictest of the site's and the queue's, or 0.
+  [[nodiscard]] size_t least_limit(const Resources& asked, size_t Limits::*limit) const;
 };
 
 /// A built-in site by name, or a profile by path.

@@ -4,7 +4,7 @@
 
 namespace gpubatch::batch {
 
-std::vector<YamlNode> expand_sweep(const YamlNode& sweep) {
+std::vector<YamlNode> expand_sweep(const YamlNode& sweep, Ledger& ledger) {
   const auto require_few = [&](size_t count) {
     if (count > most_points) sweep.refuse(fmt::format("more than {} points", most_points));
   };
@@ -21,10 +21,17 @@ std::vector<YamlNode> expand_sweep(const YamlNode& sweep) {
 
   constexpr size_t most_keys = 32;
   if (sweep.children.size() > most_keys) sweep.refuse(fmt::format("more than {} keys", most_keys));
-  std::vector<YamlNode> points(1);
+  size_t count = 1;
   for (const YamlNode& axis : sweep.children) {
     if (axis.items().empty()) axis.refuse("the list is empty");
-    require_few(points.size() * axis.children.size());
+    require_few(count *= axis.children.size());
+  }
+  std::vector<YamlNode> points(1);
+  for (const YamlNode& axis : sweep.children) {
+    for (YamlNode value : axis.children) {
+      value.key = axis.key;
+      ledger.charge(value, count / axis.children.size(), sweep);
+    }
     std::vector<YamlNode> grown;
     for (const YamlNode& point : points) {
       for (YamlNode value : axis.children) {

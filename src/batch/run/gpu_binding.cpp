@@ -1,13 +1,17 @@
 #include "batch/run/gpu_binding.hpp"
 
 #include <fmt/format.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
 
-#include "batch/words.hpp"
+#include "batch/process.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
+#include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -28,29 +32,74 @@ Words gpus_in_file(std::istream& file) {
   return gpus;
 }
 
-/// Indices or UUIDs.
-Words gpus_of_this_node(size_t asked) {
-  Words gpus;
+/// Indices or UUIDs. Nothing if the scheduler has not said which.
+std::optional<Words> gpus_of_this_node() {
+  // The file comes first, because Torque hands every node the first one's variable.
+  std::ifstream file(environment("PBS_GPUFILE").value_or(""));
+  if (file.peek() != std::ifstream::traits_type::eof()) return gpus_in_file(file);
   // Set but empty means none.
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    for (const std::string_view gpu : split(visible, ',')) {
-      if (!gpu.empty() && gpu != "NoDevFiles") gpus.emplace_back(gpu);
-    }
-    return gpus;
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible == nullptr) return std::nullopt;
+  Words gpus;
+  for (const std::string_view gpu : split(visible, ',')) {
+    if (!gpu.empty() && gpu != "NoDevFiles") gpus.emplace_back(gpu);
   }
-  if (std::ifstream file(environment("PBS_GPUFILE").value_or("")); file) return gpus_in_file(file);
-  while (gpus.size() < asked) gpus.push_back(std::to_string(gpus.size()));
   return gpus;
+}
+
+/// 0 if that cannot be told.
+size_t gpus_installed() {
+  const std::string list = run_program({"nvidia-smi", "--list-gpus"}).out;
+  return static_cast<size_t>(std::ranges::count_if(
+      split(list, '\n'), [](std::string_view line) { return line.starts_with("GPU "); }));
+}
+
+/// A claim is the name of an abstract socket, which nothing connects to. It needs no folder that
+/// all users share, and lasts until the program that this process becomes has ended.
+bool claim_gpu(size_t index) {
+  sockaddr_un address{AF_UNIX, {}};
+  const std::string name = fmt::format("gpubatch-gpu-{}", index);
+  name.copy(&address.sun_path[1], name.size());
+  const int descriptor = checked(socket(AF_UNIX, SOCK_STREAM, 0), "claim a GPU");
+  const int result = bind(descriptor, reinterpret_cast<sockaddr*>(&address), sizeof address);
+  if (result == 0) return true;
+  if (errno != EADDRINUSE) checked(result, "claim a GPU");
+  checked(close(descriptor), "claim a GPU");
+  return false;
+}
+
+std::string claim_gpus(size_t count, size_t installed) {
+  Words claimed;
+  for (size_t index = 0; index < installed && claimed.size() < count; ++index) {
+    if (claim_gpu(index)) claimed.push_back(std::to_string(index));
+  }
+  if (claimed.size() == count) return join(claimed, ",");
+  throw Error(fmt::format("other jobs hold the {} of {}", counted(installed, "GPU"), host_name()));
 }
 
 }  // namespace
 
-std::string gpus_of_this_rank(const std::string& order, size_t gpus) {
-  const Words visible = gpus_of_this_node(gpus);
+std::optional<std::string> gpus_of_this_rank(const std::string& order, size_t gpus,
+                                             bool node_is_shared) {
   // Slurm's comes last: under mpirun it is 0 for every rank.
   const auto local_rank =
       first_in_environment({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",
                             "PMI_LOCAL_RANK", "SLURM_LOCALID"});
+  const std::optional<Words> given = gpus_of_this_node();
+  if (const size_t installed = node_is_shared && !given ? gpus_installed() : gpus;
+      installed != gpus) {
+    if (local_rank.value_or("0") == "0") {
+      print_message(fmt::format(
+          "warning: the scheduler has not said which GPUs of {} are this job's, so another job "
+          "may be using the same; ask for them all, or for exclusive nodes\n",
+          host_name()));
+    }
+    if (installed > gpus) return claim_gpus(order == "all" ? gpus : 1, installed);
+  }
+  if (order == "any") return std::nullopt;
+
+  Words visible = given.value_or(Words{});
+  while (!given && visible.size() < gpus) visible.push_back(std::to_string(visible.size()));
   // mpirun shows all of a node's ranks the same list, but srun may have chosen for each already.
   const bool may_be_bound =
       environment("SLURM_STEP_ID") && !environment("OMPI_COMM_WORLD_LOCAL_RANK");

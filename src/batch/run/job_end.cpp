@@ -2,12 +2,15 @@
 
 #include <fmt/chrono.h>
 
+#include <array>
 #include <csignal>
 #include <ctime>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "batch/run/ending.hpp"
+#include "batch/run/ranks.hpp"
 #include "batch/run/run.hpp"
+#include "batch/run/stop_request.hpp"
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
 #include "core/local_time.hpp"
@@ -18,7 +21,10 @@ namespace {
 
 /// A workload that USR1 killed had not begun, so whatever was saved before still stands.
 bool has_stopped(const JobEnd& end) {
-  return !end.early && end.exit_status == (end.kind == "command" ? stopped_status : 128 + SIGUSR1);
+  if (end.early) return false;
+  if (end.kind == "command") return end.exit_status == stopped_status;
+  return end.exit_status == 128 + SIGUSR1 ||
+         (end.exit_status == stopped_status && stop_is_requested(end.folder));
 }
 
 /// Shells and launchers report a death by signal N as the status 128 + N.
@@ -30,6 +36,7 @@ std::string_view signal_behind(int status) {
     case SIGILL: return ", as after an illegal instruction";
     case SIGKILL: return ", as after a kill for memory or time";
     case SIGSEGV: return ", as after a segmentation fault";
+    case SIGUSR1: return ", as after a USR1 that it did not handle";
     default: return "";
   }
 }
@@ -41,7 +48,8 @@ std::string failure_of(const JobEnd& end) {
   if (end.early && end.exit_status == terminated)
     return "ended by SIGTERM, as at walltime or cancel";
   if (end.early) {
-    return fmt::format("setup ended the job with status {}; see the log", end.exit_status);
+    return fmt::format("setup ended the job with status {}{}; see the log", end.exit_status,
+                       signal_behind(end.exit_status));
   }
   if (end.kind != "command") {
     return fmt::format("{} left no record, and the launcher exited with status {}{}; see the log",
@@ -52,12 +60,44 @@ std::string failure_of(const JobEnd& end) {
                      signal_behind(end.exit_status));
 }
 
+/// Python writes NaN and Infinity, which JSON lacks. They become what json_number() gives.
+std::string with_json_numbers(std::string_view text) {
+  constexpr std::array<std::array<std::string_view, 2>, 3> spellings{
+      {{"NaN", "null"}, {"Infinity", R"("inf")"}, {"-Infinity", R"("-inf")"}}};
+  std::string json;
+  for (bool in_string = false; !text.empty();) {
+    const auto* number =
+        std::ranges::find_if(spellings, [&](auto& pair) { return text.starts_with(pair[0]); });
+    if (!in_string && number != spellings.end()) {
+      json += (*number)[1];
+      text.remove_prefix((*number)[0].size());
+      continue;
+    }
+    if (text.front() == '"') in_string = !in_string;
+    const std::string_view taken = text.substr(0, text.front() == '\\' ? 2 : 1);
+    json += taken;
+    text.remove_prefix(taken.size());
+  }
+  return json;
+}
+
+/// A workload leaves its lock behind, since it holds that to its end.
+void remove_spent_checkpoint(const std::filesystem::path& folder) {
+  std::error_code not_ours;
+  std::filesystem::remove(folder / "gpubatch.lock", not_ours);
+  if (std::filesystem::is_directory(std::filesystem::symlink_status(folder, not_ours))) {
+    std::filesystem::remove(folder, not_ours);
+  }
+}
+
 Json record_of(const JobEnd& end) {
   std::string error = failure_of(end);
+  if (!error.empty()) error = with_cause(error, cause_in_log(end.folder / log_file));
   Json result = Json::object();
   if (const auto stamp = stamp_of(end.folder / result_file); stamp && end.kind == "command") {
     try {
-      result = Json::parse(std::ifstream(end.folder / result_file));
+      result = Json::parse(
+          with_json_numbers(File::open(end.folder / result_file).read_text(0, SIZE_MAX)));
     } catch (const Json::exception& bad) {
       if (error.empty()) error = fmt::format("$GPUBATCH_RESULT is not JSON: {}", bad.what());
     }
@@ -82,12 +122,18 @@ Json record_of(const JobEnd& end) {
 
 }  // namespace
 
-int end_job(const JobEnd& end) {
+int end_job(JobEnd end) {
+  // Also makes a record show that a rank on another node has written.
+  const auto status_of_ranks = take_status_of_ranks(end.folder);
+  if (status_of_ranks && !end.early) end.exit_status = *status_of_ranks;
   auto verdict = end.kind == "command" ? std::nullopt : read_verdict(end.folder);
   if (!verdict) {
     const Json record = record_of(end);
     write_file_atomically(end.folder / record_file, to_text(record));
     verdict = Verdict{record["status"], record["exit_status"], record.value("error", "")};
+  }
+  if (verdict->status == "complete" && end.kind != "command") {
+    remove_spent_checkpoint(end.folder / checkpoint_folder);
   }
   print_result(fmt::format("end:   {:%F %T %Z}, {}{}\n", local_now(), verdict->status,
                            verdict->error.empty() ? "" : ": " + verdict->error));

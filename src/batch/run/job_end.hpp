@@ -18,6 +18,6 @@ struct JobEnd {
 
 /// Writes the record, unless a workload has left its own, and logs the end. Gives the status that
 /// the script exits with, which is 0 only if the record says complete.
-int end_job(const JobEnd& end);
+int end_job(JobEnd end);
 
 }  // namespace gpubatch::batch

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "batch/run/dependencies.hpp"
 #include "batch/run/draft.hpp"
 #include "batch/run/preflight.hpp"
 #include "batch/run/status.hpp"
@@ -53,6 +54,15 @@ std::vector<Part> unfinished_parts(const Job& job, const RunStatus& status) {
   return parts;
 }
 
+/// None once a point has left a record, which shows that they had all completed. They may have
+/// been cleared away since.
+Words runs_to_wait_for(const Run& run) {
+  for (size_t i = 0; i < run.points.size(); ++i) {
+    if (read_verdict(run.folder_of(i))) return {};
+  }
+  return run.after;
+}
+
 }  // namespace
 
 Job job_of(const Run& run, const Words& changes, const std::string& site, const Words& workloads) {
@@ -80,30 +90,27 @@ bool resume(Run& run, Job job, const std::filesystem::path& gpubatch) {
         fmt::format("{} has not ended; wait for it, or cancel it first", run.folder.string()));
   }
   require_same_points(run, job);
-  job.check_required();
   job.parts = unfinished_parts(job, status);
+  job.check_acceptable();
+  const Dependencies after = dependencies(job, runs_to_wait_for(run));
 
   const auto folder = std::filesystem::canonical(run.folder);
-  const Words scripts = render_scripts(job, {gpubatch, folder, true, {}, true});
+  const Words scripts = render_scripts(job, {gpubatch, folder, true, after, true});
   const bool moves = run.scheduler != scheduler_of(job.site.dialect);
   Draft draft;
   for (size_t i = 0; i < run.points.size(); ++i) {
     if (status.points[i].state == State::complete) {
       // To another scheduler, its id would mean some other job.
-      if (moves) run.points[i].job_id.clear();
+      if (moves) run.points[i] = {"", run.points[i].label};
       continue;
     }
     preflight(job, job.points[i], gpubatch, run.folder_of(i),
-              !job.file.root["setup"].items().empty());
-    draft.remove(run.folder_of(i) / record_file);
-    draft.remove(run.folder_of(i) / chain_file);
-    run.points[i].cancelled = false;
+              !after.runs.empty() || !job.file.root["setup"].items().empty());
+    for (const std::string_view name : {record_file, chain_file, ending_file, stop_file}) {
+      draft.remove(run.folder_of(i) / name);
+    }
   }
-  // Saved now, so that a job that starts at once does not find itself cancelled.
-  draft.keep_a_copy(folder / run_file);
-  run.save();
-  run.may_change_jobs = false;
-  hand_over(job, scripts, fmt::format("resume-{}", ++run.resumes), draft, run);
+  hand_over(job, scripts, fmt::format("resume-{}", ++run.resumes), after, draft, run);
   return true;
 }
 

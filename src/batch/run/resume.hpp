@@ -10,7 +10,7 @@ namespace gpubatch::batch {
 Job job_of(const Run& run, const Words& changes, const std::string& site, const Words& workloads);
 
 /// Submits the points that are not complete again, in their own folders. False if there are none.
-/// If it fails, the run is as it was.
+/// It waits for the same runs as before. If it is refused, the run is as it was.
 bool resume(Run& run, Job job, const std::filesystem::path& gpubatch);
 
 }  // namespace gpubatch::batch

@@ -29,7 +29,7 @@ std::string way_to_a_run(std::filesystem::path path) {
 bool is_run_file(const std::filesystem::path& path) {
   const std::string name = path.lexically_normal();
   return name == run_file || name == resolved_job_file || name == record_file || name == log_file ||
-         name == chain_file || name == successor_file;
+         name == chain_file || name == successor_file || name == ending_file || name == stop_file;
 }
 
 Json read_run_json(const std::filesystem::path& path) {
@@ -53,8 +53,13 @@ Run Run::load(const std::filesystem::path& folder) {
     run.max_restarts = json.value("max_restarts", size_t{0});
     run.may_change_jobs = json.value("may_change_jobs", false);
     run.resumes = json.value("resumes", size_t{0});
+    run.after = json.value("after", Words{});
+    run.heeds_stop = json.value("heeds_stop", false);
+    run.submitted_in = json.value("submitted_in", std::filesystem::canonical(folder).string());
+    run.submitted_at = json.value("submitted_at", std::time_t{0});
     for (const Json& point : json.at("points")) {
-      run.points.push_back({point.at("job_id"), point.at("label"), point.at("cancelled")});
+      run.points.push_back({point.at("job_id"), point.at("label"), point.at("cancelled"),
+                            point.value("cluster", ""), point.value("script", "")});
     }
     if (run.points.empty()) throw InputError(path.string() + " is damaged: it has no points");
     return run;
@@ -72,16 +77,42 @@ void Run::save() const {
             {"max_restarts", max_restarts},
             {"may_change_jobs", may_change_jobs},
             {"resumes", resumes},
+            {"after", after},
+            {"heeds_stop", heeds_stop},
+            {"submitted_in", submitted_in.string()},
+            {"submitted_at", submitted_at},
             {"points", Json::array()}};
   for (const Point& point : points) {
-    json["points"].push_back(
-        {{"job_id", point.job_id}, {"label", point.label}, {"cancelled", point.cancelled}});
+    json["points"].push_back({{"job_id", point.job_id},
+                              {"label", point.label},
+                              {"cancelled", point.cancelled},
+                              {"cluster", point.cluster},
+                              {"script", point.script}});
   }
   write_file_atomically(folder / run_file, to_text(json));
 }
 
 std::filesystem::path Run::folder_of(size_t point) const {
   return is_sweep ? folder / fmt::format("{}{}", point_prefix, point) : folder;
+}
+
+Ticket Run::ticket_of(size_t point) const {
+  const Point& its = points[point];
+  return {its.job_id, its.cluster, submitted_in / its.script, submitted_at};
+}
+
+bool Run::has_written(const std::filesystem::path& path) const {
+  const auto written = stamp_of(path);
+  if (!written || resumes == 0) return written.has_value();
+  // Both times are by the file server's clock.
+  const auto submitted = stamp_of(folder / resolved_job_file).value_or(FileStamp{});
+  return written->modified_nanoseconds >= submitted.modified_nanoseconds;
+}
+
+void refresh_folder(const std::filesystem::path& folder) {
+  // Opening it is enough, by NFS's close-to-open rule.
+  std::error_code absent;
+  const std::filesystem::directory_iterator opened(folder, absent);
 }
 
 Words list_runs(const std::filesystem::path& folder) {

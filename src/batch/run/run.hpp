@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "batch/scheduler/ticket.hpp"
 #include "batch/words.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
@@ -19,6 +20,10 @@ inline constexpr std::string_view resolved_job_file = "job.json";
 inline constexpr std::string_view record_file = "record.json";
 inline constexpr std::string_view result_file = "result.json";
 inline constexpr std::string_view log_file = "job.log";
+/// Where qsub is told to log. Each job overwrites it, and many sites deliver it only at the end.
+inline constexpr std::string_view scheduler_log_file = "scheduler.log";
+inline constexpr std::string_view ending_file = "ending.json";
+inline constexpr std::string_view stop_file = ".gpubatch-stop";
 inline constexpr std::string_view chain_file = "chain.json";
 inline constexpr std::string_view successor_file = "next.sh";
 inline constexpr std::string_view checkpoint_folder = "checkpoint";
@@ -40,12 +45,19 @@ struct Run {
     std::string label;
     /// Set by `cancel`, which the scheduler may soon forget.
     bool cancelled = false;
+    std::string cluster{};
+    /// The name of the script that was last submitted for it.
+    std::string script{};
   };
 
   static Run load(const std::filesystem::path& folder);
   void save() const;
 
   [[nodiscard]] std::filesystem::path folder_of(size_t point) const;
+  /// Of the point's first job.
+  [[nodiscard]] Ticket ticket_of(size_t point) const;
+  /// Whether a job has written `path` since the run was last submitted.
+  [[nodiscard]] bool has_written(const std::filesystem::path& path) const;
 
   std::filesystem::path folder;
   std::string name;
@@ -57,10 +69,21 @@ struct Run {
   /// Whether the end of a point's job need not be the end of the point.
   bool may_change_jobs = false;
   size_t resumes = 0;
+  /// The folders of the runs that must complete first.
+  Words after{};
+  /// Whether its scripts look for a request to stop, and its program may save.
+  bool heeds_stop = false;
+  /// Where and when it was last submitted. The folder may have moved since.
+  std::filesystem::path submitted_in{};
+  std::time_t submitted_at = 0;
 };
 
 /// The runs that lie directly in a folder, such as runs/ or a check's, by name. A run holds none.
 Words list_runs(const std::filesystem::path& folder);
+
+/// Makes an NFS client ask the server again for a folder's names. It may otherwise repeat "no such
+/// file" for a minute.
+void refresh_folder(const std::filesystem::path& folder);
 
 /// Null if the folder holds no record that is a JSON object.
 Json read_record(const std::filesystem::path& folder);

@@ -4,11 +4,11 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
-#include <set>
-#include <thread>
 
 #include "batch/run/chain.hpp"
-#include "batch/scheduler/scheduler.hpp"
+#include "batch/run/dependencies.hpp"
+#include "batch/run/ending.hpp"
+#include "batch/run/stop_request.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 
@@ -17,34 +17,45 @@ namespace {
 
 using Phase = Sighting::Phase;
 
+bool is_active(Phase phase) {
+  return phase == Phase::queued || phase == Phase::suspended || phase == Phase::running;
+}
+
+bool is_forgotten(Phase phase) { return phase == Phase::unknown || phase == Phase::unlisted; }
+
 PointStatus judge(const Sighting& seen, const std::optional<Verdict>& verdict, bool cancelled) {
-  const bool active = seen.phase == Phase::queued || seen.phase == Phase::running;
+  const bool active = is_active(seen.phase);
   if (verdict && verdict->status == "complete") return {State::complete, active, 0, ""};
   if (cancelled || seen.phase == Phase::cancelled)
     return {State::cancelled, active, {}, seen.reason};
   // A failed record may be that of an earlier try, if the scheduler has requeued the job.
-  if (seen.phase == Phase::queued) return {State::queued, true, {}, seen.reason};
-  if (seen.phase == Phase::running) return {State::running, true, {}, ""};
+  if (active) {
+    return {seen.phase == Phase::running ? State::running : State::queued, true, {}, seen.reason};
+  }
   if (verdict && verdict->status == "stopped") {
     return {State::stopped, false, verdict->exit_status, "the work is saved; see gpubatch resume"};
   }
   if (verdict) {
-    const bool scheduler_knows_why = verdict->exit_status > 128 && !seen.reason.empty();
     return {State::failed, false, verdict->exit_status,
-            verdict->error + (scheduler_knows_why ? " (" + seen.reason + ")" : "")};
+            with_cause(verdict->error, seen.phase == Phase::killed ? seen.reason : "")};
   }
-  if (seen.phase == Phase::failed) return {State::failed, false, seen.exit_status, seen.reason};
+  if (seen.phase == Phase::failed || seen.phase == Phase::killed) {
+    return {State::failed, false, seen.exit_status, seen.reason};
+  }
   return {State::lost, false, {}, "the job is gone, and left no record"};
 }
 
 /// One process runs all of a local run, so a point's files must tell how far that has come.
 Sighting sight_locally(const Sighting& process, const Run& run, size_t point,
                        const std::optional<Verdict>& verdict) {
-  const bool has_started = verdict || stamp_of(run.folder_of(point) / log_file);
-  if (process.phase != Phase::running) {
+  const bool has_started = verdict || run.has_written(run.folder_of(point) / log_file);
+  if (is_forgotten(process.phase)) {
     return has_started ? process : Sighting{Phase::cancelled, "it never started", {}};
   }
   if (!has_started) return {Phase::queued, "", {}};
+  if (process.phase == Phase::orphaned) {
+    return verdict ? process : Sighting{Phase::running, process.reason, {}};
+  }
   const bool is_last = std::none_of(
       run.points.begin() + narrow<std::ptrdiff_t>(point) + 1, run.points.end(),
       [&](const Run::Point& later) { return later.job_id == run.points[point].job_id; });
@@ -52,36 +63,117 @@ Sighting sight_locally(const Sighting& process, const Run& run, size_t point,
   return verdict && !is_last && !may_restart ? Sighting{Phase::ended, "", {}} : process;
 }
 
-std::string newest_job(const Run& run, size_t point, const Chain& chain) {
-  return chain.job_id.empty() ? run.points[point].job_id : chain.job_id;
-}
+/// Asks the scheduler once for each job, since one answer serves all the points of an array.
+class Survey {
+ public:
+  explicit Survey(const Run& run) : run_(run), scheduler_(make_scheduler(run.scheduler)) {}
 
-/// `jobs` holds the scheduler's answers so far, since one serves all the points of an array.
-PointStatus status_of_point(const Run& run, size_t point, std::map<std::string, Sightings>& jobs) {
-  const auto folder = run.folder_of(point);
-  const Chain chain = Chain::load(folder);
-  const std::string id = newest_job(run, point, chain);
-  // The scheduler is asked first: a job that ends in between has then left its record.
-  try {
-    if (!id.empty() && !jobs.contains(id))
-      jobs.emplace(id, make_scheduler(run.scheduler)->query(id));
-  } catch (const Error&) {
-    // A finished run can be read where its scheduler is not. One that stopped may be queued again.
-    const auto verdict = read_verdict(folder);
-    const bool is_final = verdict && (verdict->status != "stopped" || run.max_restarts == 0);
-    if (!is_final && !run.points[point].cancelled) throw;
+  RunStatus take() && {
+    for (size_t i = 0; i < run_.points.size(); ++i) status_.points.push_back(status_of_point(i));
+    return std::move(status_);
   }
-  const auto verdict = read_verdict(folder);
-  if (Chain::load(folder) != chain) return status_of_point(run, point, jobs);
 
-  Sighting seen = jobs.contains(id) ? jobs[id].of(point) : Sighting{};
-  if (run.scheduler == "local") seen = sight_locally(seen, run, point, verdict);
-  if (!chain.abandoned.empty()) seen = {Phase::cancelled, chain.abandoned, {}};
-  PointStatus status = judge(seen, verdict, run.points[point].cancelled);
-  status.job_id = id;
-  status.restarts = chain.restarts;
-  return status;
-}
+ private:
+  struct Answer {
+    Sightings sightings;
+    std::string failure;
+  };
+
+  PointStatus status_of_point(size_t point) {
+    const auto folder = run_.folder_of(point);
+    const Chain chain = Chain::load(folder);
+    const Ticket job = identified(newest_job(run_, point));
+    // The scheduler is asked first: a job that ends in between has then left its record.
+    const Answer& answer = answer_for(job);
+    Sighting seen = answer.sightings.of(point);
+    if (!is_active(seen.phase)) refresh_folder(folder);
+    const auto verdict = read_verdict(folder);
+    if (Chain::load(folder) != chain) return status_of_point(point);
+
+    const bool cancelled = run_.points[point].cancelled;
+    const bool is_complete = verdict && verdict->status == "complete";
+    if (run_.scheduler == "local") {
+      seen = sight_locally(seen, run_, point, verdict);
+    } else if (!is_complete && !cancelled && answer.failure.empty()) {
+      seen = with_hindsight(seen, point, job.id, verdict.has_value());
+    }
+    if (!answer.failure.empty()) seen = kept_ending(folder, job.id);
+    if (!chain.abandoned.empty()) seen = {Phase::cancelled, chain.abandoned, {}};
+    PointStatus status = judge(seen, verdict, cancelled);
+    if (!is_complete && !cancelled && !status.active && was_stopped_in_queue(folder)) {
+      status = {State::stopped, false, stopped_status,
+                "taken out of the queue; see gpubatch resume"};
+    }
+    if (job.id.empty() && status.state == State::lost) {
+      status.reason = "the scheduler never confirmed the job, and does not list it";
+    }
+    status.job = job;
+    status.phase = seen.phase;
+    status.restarts = chain.restarts;
+    const bool may_have_stopped =
+        seen.phase == Phase::failed && seen.exit_status.value_or(stopped_status) == stopped_status;
+    status.record_may_follow = run_.scheduler != "local" && !verdict && !cancelled &&
+                               (status.state == State::lost || may_have_stopped);
+
+    // A finished run can be read where its scheduler is not. One that stopped may be queued again.
+    const bool is_final = verdict && (verdict->status != "stopped" || run_.max_restarts == 0);
+    if (!answer.failure.empty() && is_forgotten(seen.phase) && !is_final && !cancelled) {
+      status_.doubt = answer.failure;
+      status = {State::lost, false, {}, answer.failure, job, Phase::unlisted};
+    }
+    return status;
+  }
+
+  /// Adds what the run's files know of a job's end, and has them keep what the scheduler says.
+  [[nodiscard]] Sighting with_hindsight(Sighting seen, size_t point, const std::string& id,
+                                        bool has_record) const {
+    const auto folder = run_.folder_of(point);
+    if (is_forgotten(seen.phase)) {
+      if (Sighting kept = kept_ending(folder, id); kept != Sighting{}) seen = std::move(kept);
+    }
+    if (is_forgotten(seen.phase) && !has_record && !run_.has_written(folder / log_file)) {
+      if (const std::string culprit = failed_dependency(run_); !culprit.empty()) {
+        seen = {Phase::cancelled,
+                fmt::format("{}, which it waited for, did not complete", culprit),
+                {}};
+      }
+    }
+    if (!is_active(seen.phase)) {
+      // Some versions of PBS give a job that they killed the status of one that was deleted.
+      const std::string cause = cause_in_logs(run_, point);
+      if (!cause.empty() && (seen.phase != Phase::killed || run_.scheduler != "slurm")) {
+        seen = {Phase::killed, cause, seen.exit_status};
+      }
+    }
+    if (!is_forgotten(seen.phase)) keep_ending(folder, id, seen);
+    return seen;
+  }
+
+  /// Seeks the job of a submission that had no answer.
+  Ticket identified(Ticket job) {
+    if (!job.id.empty() || !job.script.has_filename()) return job;
+    if (!found_.contains(job.script)) found_[job.script] = scheduler_->find(job.script);
+    job.id = found_[job.script];
+    return job;
+  }
+
+  const Answer& answer_for(const Ticket& job) {
+    const auto [entry, is_new] = answers_.try_emplace(job.id + ';' + job.cluster);
+    Answer& answer = entry->second;
+    try {
+      if (is_new && !job.id.empty()) answer.sightings = scheduler_->query(job);
+    } catch (const Error& error) {
+      answer.failure = error.what();
+    }
+    return answer;
+  }
+
+  const Run& run_;
+  std::unique_ptr<Scheduler> scheduler_;
+  std::map<std::string, Answer> answers_;
+  std::map<std::string, std::string> found_;
+  RunStatus status_;
+};
 
 }  // namespace
 
@@ -100,79 +192,25 @@ bool RunStatus::active() const {
   return std::any_of(points.begin(), points.end(), [](auto& point) { return point.active; });
 }
 
+RunStatus survey(const Run& run) { return Survey(run).take(); }
+
 RunStatus status_of(const Run& run) {
-  std::map<std::string, Sightings> jobs;
-  RunStatus status;
-  for (size_t i = 0; i < run.points.size(); ++i) {
-    status.points.push_back(status_of_point(run, i, jobs));
-  }
+  RunStatus status = survey(run);
+  if (!status.doubt.empty()) throw Error(status.doubt);
   return status;
 }
 
-std::optional<RunStatus> Watch::look() {
-  constexpr int most_failed_queries = 20;
-  // A shared file system may show the record a little after the job has gone.
-  constexpr int looks_for_a_record = 5;
-  const Run run = Run::load(folder_);
-  pause_ = std::clamp(waited_.seconds() / 20, run.scheduler == "local" ? 0.05 : 0.25, 30.0);
-  try {
-    RunStatus status = status_of(run);
-    failed_queries_ = 0;
-    queued_for_ = status.deciding().state == State::queued ? status.deciding().reason : "";
-    if (!status.active() &&
-        (status.deciding().state != State::lost || ++looks_while_lost_ > looks_for_a_record)) {
-      return status;
-    }
-  } catch (const Error& error) {
-    if (++failed_queries_ > most_failed_queries) throw;
-    if (failed_queries_ == 1)
-      print_message(fmt::format("gpubatch: {}; trying again\n", error.what()));
-    pause_ = std::max<double>(pause_, failed_queries_);
+Ticket newest_job(const Run& run, size_t point) {
+  Ticket job = run.ticket_of(point);
+  if (const Chain chain = Chain::load(run.folder_of(point)); !chain.job_id.empty()) {
+    job.id = chain.job_id;
   }
-  return std::nullopt;
-}
-
-RunStatus wait_for(const std::filesystem::path& folder) {
-  Watch watch(folder);
-  std::set<std::string> said{""};
-  while (true) {
-    if (auto status = watch.look()) return std::move(*status);
-    if (said.insert(watch.queued_for()).second) {
-      print_message(fmt::format("{} is queued: {}\n", folder.string(), watch.queued_for()));
-    }
-    std::this_thread::sleep_for(std::chrono::duration<double>(watch.pause()));
-  }
-}
-
-bool cancel(Run& run) {
-  const RunStatus status = status_of(run);
-  const Run before_cancel = run;
-  std::set<std::string> ids;
-  for (size_t i = 0; i < run.points.size(); ++i) {
-    if (!status.points[i].active || status.points[i].state == State::complete) continue;
-    ids.insert(status.points[i].job_id);
-    run.points[i].cancelled = true;
-  }
-  if (ids.empty()) return false;
-  // Saved first, so that whoever waits for the run does not take its end for a failure.
-  run.save();
-  try {
-    // A job may have submitted its successor meanwhile. Any later one finds the run cancelled.
-    for (size_t i = 0; i < run.points.size(); ++i) {
-      const std::string id = newest_job(run, i, Chain::load(run.folder_of(i)));
-      if (id != status.points[i].job_id) ids.insert(id);
-    }
-    for (const std::string& id : ids) make_scheduler(run.scheduler)->cancel(id);
-  } catch (const Error&) {
-    before_cancel.save();
-    throw;
-  }
-  return true;
+  return job;
 }
 
 Json to_json(const Run& run, const RunStatus& status) {
   const auto describe = [](const PointStatus& point) {
-    return Json{{"job_id", point.job_id},
+    return Json{{"job_id", point.job.id},
                 {"state", name_of(point.state)},
                 {"exit_status", point.exit_status ? Json(*point.exit_status) : Json()},
                 {"reason", point.reason},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "batch/run/run.hpp"
-#include "core/stopwatch.hpp"
+#include "batch/scheduler/scheduler.hpp"
 
 namespace gpubatch::batch {
 
@@ -16,13 +16,20 @@ struct PointStatus {
   bool active = false;
   std::optional<int> exit_status;
   std::string reason;
-  /// Of the newest job.
-  std::string job_id{};
+  /// The newest job, and what its scheduler said of it.
+  Ticket job{};
+  Sighting::Phase phase = Sighting::Phase::unknown;
   size_t restarts = 0;
+  /// Whether a record that this host cannot see yet would change the state.
+  bool record_may_follow = false;
+
+  [[nodiscard]] bool has_ended() const { return state != State::queued && state != State::running; }
 };
 
 struct RunStatus {
   std::vector<PointStatus> points;
+  /// Why the scheduler could not be asked about a point that its files do not settle.
+  std::string doubt;
 
   /// The first point in the state of the run as a whole.
   [[nodiscard]] const PointStatus& deciding() const;
@@ -34,32 +41,11 @@ struct RunStatus {
 /// Joins what the scheduler says with what the records say.
 RunStatus status_of(const Run& run);
 
-/// Looks for the end of a run. Outlasts a scheduler that does not answer for a while.
-class Watch {
- public:
-  explicit Watch(std::filesystem::path folder) : folder_(std::move(folder)) {}
+/// The same, but where the scheduler cannot be asked, it says so in `doubt` and does not throw.
+RunStatus survey(const Run& run);
 
-  /// Nothing while the run goes on.
-  std::optional<RunStatus> look();
-  /// Seconds until the next look is due. They grow with the wait, to spare the scheduler.
-  [[nodiscard]] double pause() const { return pause_; }
-  /// Why the run was queued at the last look, if it was and the scheduler said.
-  [[nodiscard]] const std::string& queued_for() const { return queued_for_; }
-
- private:
-  std::filesystem::path folder_;
-  Stopwatch waited_;
-  double pause_ = 0;
-  std::string queued_for_;
-  int failed_queries_ = 0;
-  int looks_while_lost_ = 0;
-};
-
-/// Returns when the run has ended. Says on stderr why it is queued, since that may be for ever.
-RunStatus wait_for(const std::filesystem::path& folder);
-
-/// Cancels what is queued or running. False if nothing was.
-bool cancel(Run& run);
+/// The point's first job, or the last that has followed it.
+Ticket newest_job(const Run& run, size_t point);
 
 Json to_json(const Run& run, const RunStatus& status);
 

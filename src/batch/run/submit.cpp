@@ -5,10 +5,12 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "batch/job/expansion.hpp"
+#include "batch/run/dependencies.hpp"
 #include "batch/run/preflight.hpp"
-#include "batch/run/status.hpp"
 #include "batch/scheduler/scheduler.hpp"
 #include "batch/script/script.hpp"
+#include "batch/script/stop_plan.hpp"
 #include "core/local_time.hpp"
 
 namespace gpubatch::batch {
@@ -17,9 +19,13 @@ namespace {
 Json resolved_job(const Job& job) {
   Json points = Json::array();
   for (const Point& point : job.points) {
+    Words arguments;
+    for (const std::string& argument : point.arguments) {
+      arguments.push_back(replaced(argument, run_folder_sign, "${GPUBATCH_RUN_DIR}"));
+    }
     points.push_back({{"sweep", to_json(point.values)},
                       {"resources", to_json(point.resources.written())},
-                      {"arguments", point.arguments},
+                      {"arguments", arguments},
                       {"env", point.env}});
   }
   return {{"format", run_format},
@@ -54,74 +60,69 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
   return folder;
 }
 
-Dependencies dependencies(const Job& job, const Words& folders) {
-  Words jobs;
-  Words unfinished;
-  bool jobs_may_change = false;
-  for (const std::string& folder : folders) {
-    const Run run = Run::load(folder);
-    const RunStatus status = status_of(run);
-    for (size_t i = 0; i < run.points.size(); ++i) {
-      const State state = status.points[i].state;
-      if (state == State::complete) continue;
-      if (state != State::queued && state != State::running) {
-        throw InputError(
-            fmt::format("--after: the state of {} is {}, so this job would never start",
-                        run.folder_of(i).string(), name_of(state)));
-      }
-      if (run.scheduler != scheduler_of(job.site.dialect)) {
-        throw InputError(fmt::format("--after: {} runs on {}, which site {} cannot wait for",
-                                     folder, run.scheduler, job.site.name));
-      }
-      const std::string path = std::filesystem::canonical(folder);
-      const std::string& name = run.scheduler == "local" ? path : status.points[i].job_id;
-      if (!is_among(name, jobs)) jobs.push_back(name);
-      if (!is_among(path, unfinished)) unfinished.push_back(path);
-      jobs_may_change = jobs_may_change || run.may_change_jobs;
-    }
-  }
-  return {jobs, jobs_may_change ? unfinished : Words{}};
-}
-
-void hand_over(const Job& job, const Words& scripts, const std::string& stem, Draft& draft,
-               Run& run) {
+void hand_over(const Job& job, const Words& scripts, const std::string& stem,
+               const Dependencies& after, Draft& draft, Run& run) {
   const auto folder = std::filesystem::canonical(run.folder);
   draft.write(folder / resolved_job_file, to_text(resolved_job(job)));
-  std::vector<std::filesystem::path> paths;
-  for (const std::string& script : scripts) {
-    paths.push_back(folder / (scripts.size() == 1 ? stem + ".sh"
-                                                  : fmt::format("{}-{}.sh", stem, paths.size())));
-    draft.write(paths.back(), script);
-    std::filesystem::permissions(paths.back(), std::filesystem::perms::owner_exec,
+  std::vector<Ticket> tickets(scripts.size());
+  for (size_t part = 0; part < scripts.size(); ++part) {
+    auto& path = tickets[part].script;
+    path = folder / (scripts.size() == 1 ? stem + ".sh" : fmt::format("{}-{}.sh", stem, part));
+    draft.write(path, scripts[part]);
+    std::filesystem::permissions(path, std::filesystem::perms::owner_exec,
                                  std::filesystem::perm_options::add);
   }
 
-  const std::string scheduler = scheduler_of(job.site.dialect);
-  const Words ids = make_scheduler(scheduler)->submit(paths);
-  draft.keep();
   run.name = job.name;
   run.site = job.site.name;
-  run.scheduler = scheduler;
+  run.scheduler = scheduler_of(job.site.dialect);
   run.max_restarts = job.max_restarts;
-  if (job.max_restarts > 0 && is_among(scheduler, {"pbs", "torque"})) run.may_change_jobs = true;
+  const auto scheduler = make_scheduler(run.scheduler);
+  run.may_change_jobs =
+      after.jobs_may_change || (job.max_restarts > 0 && scheduler->repeats_as_new_job());
+  run.after = after.runs;
+  run.heeds_stop = contains(scripts.front(), "heed-stop") &&
+                   (job.workload.empty() || StopPlan(job, job.points.front()).takes_warning);
+  run.submitted_in = folder;
   run.points.resize(job.points.size());
-  for (size_t part = 0; part < ids.size(); ++part) {
-    for (size_t i = job.parts[part].first; i <= job.parts[part].last(); ++i) {
-      run.points[i] = {ids[part], job.points[i].label()};
+  const auto save = [&] {
+    for (size_t part = 0; part < tickets.size(); ++part) {
+      const Ticket& ticket = tickets[part];
+      for (size_t i = job.parts[part].first; i <= job.parts[part].last(); ++i) {
+        run.points[i] = {ticket.id, job.points[i].label(), false, ticket.cluster,
+                         ticket.script.filename()};
+      }
     }
+    run.submitted_at = std::time(nullptr);
+    run.save();
+  };
+
+  // Saved before there are ids, so that the jobs can be found even if this process is killed, and
+  // so that one that starts at once does not find itself cancelled.
+  draft.keep_a_copy(folder / run_file);
+  save();
+  try {
+    scheduler->submit(tickets);
+  } catch (const NoAnswer& error) {
+    draft.keep();
+    save();
+    throw Error(fmt::format(
+        "{0}\nThe job may be queued all the same, so its run is kept. If gpubatch status {1} "
+        "still says lost in a few minutes, gpubatch resume {1} submits it again",
+        error.what(), shell_word(run.folder.string())));
   }
-  run.save();
+  draft.keep();
+  save();
 }
 
 Run submit(const Job& job, const SubmitOptions& options) {
-  job.check_required();
+  job.check_acceptable();
   const Dependencies after = dependencies(job, options.after);
 
   Draft draft;
   Run run;
   run.folder = claim_folder(draft, job.file_name(), options.folder);
   run.is_sweep = job.is_sweep;
-  run.may_change_jobs = !after.chains.empty();
   const Words scripts =
       render_scripts(job, {options.gpubatch, std::filesystem::canonical(run.folder), true, after});
   for (size_t i = 0; i < job.points.size(); ++i) {
@@ -129,7 +130,7 @@ Run submit(const Job& job, const SubmitOptions& options) {
     preflight(job, job.points[i], options.gpubatch, run.folder_of(i),
               !after.jobs.empty() || !job.file.root["setup"].items().empty());
   }
-  hand_over(job, scripts, "job", draft, run);
+  hand_over(job, scripts, "job", after, draft, run);
   return run;
 }
 

@@ -22,13 +22,9 @@ Run submit(const Job& job, const SubmitOptions& options);
 std::filesystem::path claim_folder(Draft& draft, const std::string& name,
                                    std::filesystem::path folder);
 
-/// What a script must wait for, of the runs in `folders`. Refuses one that cannot succeed any more,
-/// and leaves out those that have: a scheduler may have forgotten either, and would start at once.
-Dependencies dependencies(const Job& job, const Words& folders);
-
 /// Writes the job, and its scripts under the name `stem`, to the run's folder. Once the scheduler
-/// has taken them, it keeps the draft and saves the run.
-void hand_over(const Job& job, const Words& scripts, const std::string& stem, Draft& draft,
-               Run& run);
+/// has taken them, or may have, it keeps the draft and saves the run.
+void hand_over(const Job& job, const Words& scripts, const std::string& stem,
+               const Dependencies& after, Draft& draft, Run& run);
 
 }  // namespace gpubatch::batch

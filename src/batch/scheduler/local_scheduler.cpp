@@ -1,4 +1,4 @@
-// No scheduler: a run is a process group on this host, and its id is PID:START@HOST.
+// No scheduler: a run is a session of processes on this host, and its id is PID:START@HOST.
 
 #include <fmt/format.h>
 
@@ -17,63 +17,109 @@
 namespace gpubatch::batch {
 namespace {
 
-/// The start time tells a process from a later one with the same pid. A dead one has none.
-std::string id_of_process(const std::string& pid) {
-  std::string stat;
-  std::getline(std::ifstream("/proc/" + pid + "/stat"), stat);
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  constexpr size_t state = 1;
-  constexpr size_t start_time = 20;
-  const bool lives = fields.size() > start_time && fields[state] != "Z";
-  return fmt::format("{}:{}@{}", pid, lives ? fields[start_time] : "", host_name());
-}
-
-bool is_alive(const std::string& id) {
-  const std::string host = id.substr(id.find('@') + 1);
-  if (host != host_name()) throw Error("the run was started on " + host + "; ask there");
-  return !contains(id, ":@") && id_of_process(before(id, ":")) == id;
-}
-
-void signal_group(const std::string& id, int signal) {
-  const auto group = narrow<pid_t>(parse_count(before(id, ":")));
-  if (is_alive(id) && kill(-group, signal) != 0 && errno != ESRCH) {
-    throw Error("cannot stop the run: " + errno_text());
+/// A live process, as /proc shows it. A dead one has no session or start.
+struct LocalProcess {
+  explicit LocalProcess(std::string its_pid) : pid(std::move(its_pid)) {
+    std::string stat;
+    std::getline(std::ifstream("/proc/" + pid + "/stat"), stat);
+    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+    constexpr size_t state_field = 1;
+    constexpr size_t session_field = 4;
+    constexpr size_t start_field = 20;
+    if (fields.size() <= start_field || fields[state_field] == "Z") return;
+    session = fields[session_field];
+    start = fields[start_field];
   }
+
+  /// The start time tells a process from a later one with the same pid.
+  [[nodiscard]] std::string id() const { return fmt::format("{}:{}@{}", pid, start, host_name()); }
+
+  [[nodiscard]] bool works_in(const std::string& folder) const {
+    std::error_code gone;
+    return (std::filesystem::read_symlink("/proc/" + pid + "/cwd", gone).string() + '/')
+        .starts_with(folder + '/');
+  }
+
+  std::string pid;
+  std::string session;
+  std::string start;
+};
+
+bool leader_lives(const Ticket& ticket) {
+  const std::string host = ticket.id.substr(ticket.id.find('@') + 1);
+  if (host != host_name()) throw Error("the run was started on " + host + "; ask there");
+  return !contains(ticket.id, ":@") && LocalProcess(before(ticket.id, ":")).id() == ticket.id;
+}
+
+/// The run's session, which holds the ranks too: launchers give them process groups of their own.
+std::vector<LocalProcess> processes_of(const Ticket& ticket) {
+  const std::string leader = before(ticket.id, ":");
+  const bool is_led = leader_lives(ticket);
+  if (!is_led && !LocalProcess(leader).start.empty()) return {};
+  std::vector<LocalProcess> members;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const std::string pid = entry.path().filename();
+    if (!is_digit(pid.front())) continue;
+    if (LocalProcess process(pid); process.session == leader) members.push_back(std::move(process));
+  }
+  // Without its leader, a session could be a later one with the same number.
+  const auto is_ours = [&](const LocalProcess& member) { return member.works_in(ticket.folder()); };
+  if (!is_led && std::ranges::none_of(members, is_ours)) members.clear();
+  return members;
+}
+
+/// False if no process was left.
+bool signal_run(const Ticket& ticket, int signal) {
+  const std::vector<LocalProcess> members = processes_of(ticket);
+  for (const LocalProcess& member : members) {
+    if (kill(narrow<pid_t>(parse_count(member.pid)), signal) != 0 && errno != ESRCH) {
+      throw Error("cannot stop the run: " + errno_text());
+    }
+  }
+  return !members.empty();
 }
 
 class LocalScheduler : public Scheduler {
  public:
-  /// One shell runs them in turn, so that they do not compete for the machine.
-  [[nodiscard]] Words submit(const std::vector<std::filesystem::path>& scripts) const override {
-    Words command{"bash", "-c",
-                  R"(trap 'exit 143' TERM; trap : USR1; for script; do "$script"; done)",
+  /// One shell runs them in turn, so that they do not compete for the machine. Its pid is the one
+  /// that users see, so it passes a TERM on.
+  void submit(std::vector<Ticket>& tickets) const override {
+    Words command{"bash", "-c", R"(trap 'trap "" TERM; kill 0; wait; exit 143' TERM; trap : USR1
+for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
                   "gpubatch"};
-    command.insert(command.end(), scripts.begin(), scripts.end());
-    const int pid = start_detached(command, scripts.front().parent_path());
-    Words ids(scripts.size(), id_of_process(std::to_string(pid)));
-    return ids;
+    for (const Ticket& ticket : tickets) command.push_back(ticket.script);
+    const LocalProcess leader(std::to_string(start_detached(command, tickets.front().folder())));
+    for (Ticket& ticket : tickets) ticket.id = leader.id();
   }
 
-  [[nodiscard]] Sightings query(const std::string& id) const override {
-    return {{is_alive(id) ? Sighting::Phase::running : Sighting::Phase::unknown, "", {}}, {}};
+  [[nodiscard]] std::string find(const std::filesystem::path&) const override { return ""; }
+
+  [[nodiscard]] Sightings query(const Ticket& ticket) const override {
+    using enum Sighting::Phase;
+    if (leader_lives(ticket)) return {{running, "", {}}, {}};
+    if (processes_of(ticket).empty()) return {};
+    return {{orphaned, "its first process is gone, and others are left", {}}, {}};
   }
 
-  void cancel(const std::string& id) const override {
+  bool cancel(const Ticket& ticket) const override {
     using namespace std::chrono_literals;
-    signal_group(id, SIGTERM);
+    if (!signal_run(ticket, SIGTERM)) return false;
     const auto deadline = std::chrono::steady_clock::now() + 10s;
-    while (is_alive(id) && std::chrono::steady_clock::now() < deadline) {
+    while (!processes_of(ticket).empty() && std::chrono::steady_clock::now() < deadline) {
       std::this_thread::sleep_for(50ms);
     }
-    signal_group(id, SIGKILL);
+    signal_run(ticket, SIGKILL);
+    return true;
   }
 
   /// The script is a loop.
   [[nodiscard]] std::string repeat(const OwnJob&, Words) const override { return ""; }
 
  protected:
-  [[nodiscard]] std::string submit_one(const std::filesystem::path& script) const override {
-    return submit({script}).front();
+  void submit_one(Ticket& ticket) const override {
+    std::vector tickets{ticket};
+    submit(tickets);
+    ticket = tickets.front();
   }
 };
 

@@ -1,7 +1,10 @@
-#include <charconv>
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include "batch/process.hpp"
 #include "batch/run/run.hpp"
+#include "batch/scheduler/qstat.hpp"
 #include "batch/scheduler/qsub_successor.hpp"
 #include "batch/scheduler/scheduler.hpp"
 #include "core/atomic_file.hpp"
@@ -12,78 +15,66 @@
 namespace gpubatch::batch {
 namespace {
 
-using Attributes = std::map<std::string, std::string>;
-
-/// The attributes of each job, by id. PBS's JSON is invalid whenever a variable holds an odd
-/// character, but like Torque's text it has one attribute to a line, so both are read by line.
-std::map<std::string, Attributes> read_qstat(const std::string& output) {
-  std::map<std::string, Attributes> jobs;
-  Attributes* job = nullptr;
-  for (const std::string_view whole_line : split(output, '\n')) {
-    const std::string_view line = trim(whole_line);
-    const size_t mark = line.find_first_of(":=");
-    if (mark == std::string_view::npos) continue;
-    const std::string key(trim(line.substr(0, mark), " \""));
-    const std::string value(trim(line.substr(mark + 1), " \t\","));
-    if (key == "Job Id") {
-      job = &jobs[value];
-    } else if (value == "{" && !key.empty() && is_digit(key.front())) {
-      job = &jobs[key];
-    } else if (job != nullptr) {
-      job->emplace(to_lower(key), value);
-    }
-  }
-  return jobs;
+/// NCAR's qstat answers from a cache, which lacks young jobs, unless it is told not to.
+Finished ask_pbs(const Words& command) {
+  return run_program(command, {{}, {}, {{"QSCACHE_BYPASS", "true"}}});
 }
 
-Sighting interpret(Attributes job) {
-  using enum Sighting::Phase;
-  const std::string& state = job["job_state"];
-  const std::string& comment = job["comment"];
-  if (is_among(state, {"Q", "H", "W", "T", "M"})) return {queued, comment, {}};
-  if (!is_among(state, {"F", "C", "X"})) return {running, "", {}};
+/// That qstat complains on its standard output.
+bool says(const Finished& answer, std::string_view words) {
+  return contains(answer.err, words) || contains(answer.out, words);
+}
 
-  const std::string& text = job["exit_status"];
-  int status = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), status).ec != std::errc{}) {
-    // It never ran: it was deleted, or its dependency failed. X is a subjob with no history.
-    return {state == "X" ? ended : cancelled, comment, {}};
-  }
-  constexpr int terminated = 256 + 15;
-  if (status == terminated) return {cancelled, comment, {}};
-  if (status == 0) return {ended, "", {}};
-  // Negative statuses are the scheduler's own, such as for walltime; past 256 are signals.
-  return {failed, comment, status < 0 ? 1 : status > 256 ? status - 128 : status};
+/// False if the job is unknown or over. Throws after any other failure.
+bool pbs_knows(const std::string& command, const Finished& answer) {
+  if (says(answer, "Unknown Job Id") || says(answer, "Job has finished")) return false;
+  if (answer.status == 0) return true;
+  throw Error(fmt::format("{} failed with status {}: {}", command, answer.status,
+                          answer.err.empty() ? trim(answer.out) : answer.err));
 }
 
 class PbsScheduler : public Scheduler {
  public:
   explicit PbsScheduler(bool is_torque) : is_torque_(is_torque) {}
 
-  [[nodiscard]] Sightings query(const std::string& id) const override {
-    const auto qstat = [&](Words command) {
-      if (contains(id, "[]")) command.emplace_back("-t");
-      command.push_back(id);
-      return run_program(command);
-    };
-    // To Torque, -x means XML; to PBS, finished jobs too, if the server keeps them.
-    Finished answer =
-        is_torque_ ? qstat({"qstat", "-f"}) : qstat({"qstat", "-x", "-f", "-F", "json"});
-    if (contains(answer.err, "not configured to maintain job history")) {
-      answer = qstat({"qstat", "-f", "-F", "json"});
+  [[nodiscard]] std::string find(const std::filesystem::path& script) const override {
+    const passwd* user = getpwuid(getuid());
+    if (user == nullptr) return "";
+    Words command = full_listing();
+    const Finished own = ask_pbs({"qselect", "-u", user->pw_name});
+    if (own.status != 0 || trim(own.out).empty()) return "";
+    for (const std::string_view id : split(trim(own.out), '\n')) command.emplace_back(id);
+    for (const auto& [id, job] : read_qstat(ask_pbs(command).out)) {
+      if (job.runs(script)) return id;
     }
-    if (answer.status != 0 && !is_gone(answer)) throw Error("qstat failed: " + answer.err);
+    return "";
+  }
+
+  [[nodiscard]] Sightings query(const Ticket& ticket) const override {
+    Words command = full_listing();
+    if (contains(ticket.id, "[]")) command.emplace_back("-t");
+    command.push_back(ticket.id);
+    // To Torque, -x means XML; to PBS, finished jobs too, if the server keeps them.
+    Words with_history = command;
+    if (!is_torque_) with_history.insert(with_history.begin() + 1, "-x");
+    Finished answer = ask_pbs(with_history);
+    if (says(answer, "not configured to maintain job history")) answer = ask_pbs(command);
+
+    const auto jobs = read_qstat(answer.out);
     Sightings sightings;
-    for (const auto& job : read_qstat(answer.out)) {
-      sightings.entry_for(job.first) = interpret(job.second);
+    if (jobs.empty() && !pbs_knows("qstat", answer))
+      sightings.job.phase = Sighting::Phase::unlisted;
+    for (const auto& [id, job] : jobs) {
+      if (job.belongs_to(ticket)) sightings.entry_for(id) = job.sighting();
     }
     return sightings;
   }
 
-  void cancel(const std::string& id) const override {
-    const Finished answer = run_program({"qdel", id});
-    if (answer.status != 0 && !is_gone(answer)) throw Error("qdel failed: " + answer.err);
+  bool cancel(const Ticket& ticket) const override {
+    return pbs_knows("qdel", ask_pbs({"qdel", ticket.id}));
   }
+
+  [[nodiscard]] bool repeats_as_new_job() const override { return true; }
 
   /// qrerun is for operators only, so the job submits its successor.
   [[nodiscard]] std::string repeat(const OwnJob& job, Words after) const override {
@@ -100,24 +91,23 @@ class PbsScheduler : public Scheduler {
   }
 
  protected:
-  [[nodiscard]] std::string submit_one(const std::filesystem::path& script) const override {
-    return qsub({}, script);
-  }
+  void submit_one(Ticket& ticket) const override { ticket.id = qsub({}, ticket.script); }
 
  private:
   static std::string qsub(Words command, const std::filesystem::path& script) {
     command.insert(command.begin(), "qsub");
     command.push_back(script);
     // PBS_DPREFIX would make qsub look for another word than #PBS, and a site's -V would pass
-    // this job's index on.
+    // this job's index and GPUs on.
     const auto hides = [](const std::string& name) {
-      return name == "PBS_DPREFIX" || name.starts_with("PBS_ARRAY");
+      return name == "PBS_DPREFIX" || name.starts_with("PBS_ARRAY") ||
+             name == "CUDA_VISIBLE_DEVICES";
     };
-    return id_in(output_of(command, {script.parent_path(), hides}));
+    return id_from(command, {script.parent_path(), hides});
   }
 
-  static bool is_gone(const Finished& answer) {
-    return contains(answer.err, "Unknown Job Id") || contains(answer.err, "Job has finished");
+  [[nodiscard]] Words full_listing() const {
+    return is_torque_ ? Words{"qstat", "-f"} : Words{"qstat", "-f", "-F", "json"};
   }
 
   bool is_torque_;

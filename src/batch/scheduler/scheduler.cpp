@@ -2,13 +2,30 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <charconv>
+#include <csignal>
 
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
+namespace {
+
+/// Whether the request may have reached the server, although the command failed.
+bool was_cut_off(const Finished& answer) {
+  const std::string said = to_lower(answer.err);
+  // qsub exits with the low byte of PBS's error, so only these statuses are taken for signals.
+  const std::array deaths{128 + SIGINT, 128 + SIGKILL, 128 + SIGTERM};
+  const std::array signs{"timed out",          "timeout",          "end of file",
+                         "zero bytes",         "connection reset", "communication failure",
+                         "unexpected message", "protocol failure"};
+  return (said.empty() && std::ranges::count(deaths, answer.status) > 0) ||
+         std::ranges::any_of(signs, [&](const char* sign) { return contains(said, sign); });
+}
+
+}  // namespace
 
 Sighting& Sightings::entry_for(std::string_view id) {
   const size_t mark = id.find_first_not_of("0123456789");
@@ -18,30 +35,47 @@ Sighting& Sightings::entry_for(std::string_view id) {
   return read.ec == std::errc{} ? elements[index] : job;
 }
 
-Words Scheduler::submit(const std::vector<std::filesystem::path>& scripts) const {
-  Words ids;
+void Scheduler::submit(std::vector<Ticket>& tickets) const {
   try {
-    for (const auto& script : scripts) ids.push_back(submit_one(script));
-  } catch (const Error&) {
-    for (const std::string& id : ids) {
+    for (Ticket& ticket : tickets) {
       try {
-        cancel(id);
+        submit_one(ticket);
+      } catch (const NoAnswer&) {
+        ticket.id = find(ticket.script);
+        if (ticket.id.empty()) throw;
+      }
+    }
+  } catch (const NoAnswer&) {
+    throw;
+  } catch (const Error&) {
+    for (const Ticket& ticket : tickets) {
+      try {
+        if (!ticket.id.empty()) cancel(ticket);
       } catch (const Error& error) {
-        print_message(fmt::format("gpubatch: job {} may still be queued: {}\n", id, error.what()));
+        print_message(
+            fmt::format("gpubatch: job {} may still be queued: {}\n", ticket.id, error.what()));
       }
     }
     throw;
   }
-  return ids;
 }
 
-std::string Scheduler::id_in(const std::string& output) {
-  std::string id;
-  for (const std::string_view line : split(output, '\n')) {
-    const std::string_view word = trim(line);
-    if (is_word(word, "._-[];@") && is_digit(word.front())) id = before(word, ";");
+std::string Scheduler::id_from(const Words& command, const Surroundings& surroundings) {
+  const Finished answer = run_program(command, surroundings);
+  if (answer.status != 0) {
+    const std::string message =
+        fmt::format("{} failed with status {}: {}", command.front(), answer.status, answer.err);
+    if (was_cut_off(answer)) throw NoAnswer(message);
+    throw Error(message);
   }
-  if (id.empty()) throw Error(fmt::format("the scheduler gave no job id, but: {}", trim(output)));
+  std::string id;
+  for (const std::string_view line : split(answer.out, '\n')) {
+    const std::string_view word = trim(line);
+    if (is_word(word, "._-[];@") && is_digit(word.front())) id = word;
+  }
+  if (id.empty()) {
+    throw NoAnswer(fmt::format("{} gave no job id, but: {}", command.front(), trim(answer.out)));
+  }
   return id;
 }
 

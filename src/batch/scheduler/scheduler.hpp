@@ -5,14 +5,34 @@
 #include <memory>
 #include <optional>
 
-#include "batch/words.hpp"
+#include "batch/process.hpp"
+#include "batch/scheduler/ticket.hpp"
 #include "core/arithmetic.hpp"
+#include "core/error.hpp"
 
 namespace gpubatch::batch {
 
 /// What a scheduler says of a job. It never says that one succeeded: only the record does.
 struct Sighting {
-  enum class Phase { unknown, queued, running, ended, failed, cancelled };
+  enum class Phase {
+    unknown,
+    /// Unknown to a source that may be out of date.
+    unlisted,
+    queued,
+    suspended,
+    running,
+    /// Its first process is gone, and others are left.
+    orphaned,
+    /// Its script exited with 0.
+    ended,
+    /// Its script exited with another status.
+    failed,
+    /// By the scheduler or a signal, and not at a user's wish.
+    killed,
+    cancelled
+  };
+
+  bool operator==(const Sighting&) const = default;
 
   Phase phase = Phase::unknown;
   /// In the scheduler's words.
@@ -40,24 +60,37 @@ struct OwnJob {
   std::filesystem::path folder;
 };
 
+/// The scheduler's answer never came, so it may have the job or not.
+class NoAnswer : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The commands of one scheduler.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  /// Gives an id for each script. If one is refused, those before it are taken back.
-  [[nodiscard]] virtual Words submit(const std::vector<std::filesystem::path>& scripts) const;
+  /// Gives each ticket its id. If a script is refused, those before it are taken back. After
+  /// NoAnswer they stay, with their ids.
+  virtual void submit(std::vector<Ticket>& tickets) const;
+  /// The id of the job that runs `script`, or nothing. For a submission that had no answer.
+  [[nodiscard]] virtual std::string find(const std::filesystem::path& script) const = 0;
   /// Throws if the scheduler cannot be asked, which is not the same as its not knowing the job.
-  [[nodiscard]] virtual Sightings query(const std::string& id) const = 0;
-  virtual void cancel(const std::string& id) const = 0;
+  /// Another job that has the same id is not sighted.
+  [[nodiscard]] virtual Sightings query(const Ticket& ticket) const = 0;
+  /// False if the scheduler has no such job.
+  virtual bool cancel(const Ticket& ticket) const = 0;  // NOLINT(modernize-use-nodiscard)
   /// Has `job` run once more, when it has ended. Gives the new job's id, or nothing if it keeps its
   /// own. Only a new job can wait for the end of the jobs in `after` too.
   [[nodiscard]] virtual std::string repeat(const OwnJob& job, Words after) const = 0;
+  [[nodiscard]] virtual bool repeats_as_new_job() const { return false; }
 
  protected:
-  [[nodiscard]] virtual std::string submit_one(const std::filesystem::path& script) const = 0;
-  /// The last line that starts with a digit: sites print notices around it.
-  static std::string id_in(const std::string& output);
+  virtual void submit_one(Ticket& ticket) const = 0;
+  /// Runs sbatch or qsub, and gives the last line that starts with a digit: sites print notices
+  /// around it.
+  static std::string id_from(const Words& command, const Surroundings& surroundings);
 };
 
 /// slurm, pbs, torque or local.

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "batch/process.hpp"
 #include "batch/scheduler/scheduler.hpp"
 #include "core/environment.hpp"
@@ -8,27 +10,38 @@
 namespace gpubatch::batch {
 namespace {
 
-Sighting::Phase slurm_phase(const std::string& state) {
+Sighting sight_in_slurm(const std::string& state, const std::string& reason) {
   using enum Sighting::Phase;
-  if (state == "COMPLETED") return ended;
-  if (state == "CANCELLED") return cancelled;
-  if (state == "PENDING" || state.starts_with("REQUEUE") || state.ends_with("_HOLD")) return queued;
-  const Words failures{"FAILED",    "TIMEOUT",   "OUT_OF_MEMORY", "NODE_FAIL",
-                       "PREEMPTED", "BOOT_FAIL", "DEADLINE"};
-  return is_among(state, failures) ? failed : running;
+  const std::string both = reason.empty() ? state : state + ": " + reason;
+  if (state == "RUNNING") return {running, "", {}};
+  if (state == "COMPLETED") return {ended, "", {}};
+  if (state == "FAILED") return {reason == "JobLaunchFailure" ? killed : failed, reason, {}};
+  if (state == "CANCELLED") return {cancelled, reason, {}};
+  if (state == "PENDING") return {queued, reason, {}};
+  if (state.starts_with("REQUEUE") || is_among(state, {"RESV_DEL_HOLD", "SPECIAL_EXIT"})) {
+    return {queued, both, {}};
+  }
+  if (is_among(state, {"SUSPENDED", "STOPPED"})) return {suspended, both, {}};
+  const Words deaths{"TIMEOUT",   "OUT_OF_MEMORY", "NODE_FAIL",     "PREEMPTED",
+                     "BOOT_FAIL", "DEADLINE",      "LAUNCH_FAILED", "RECONFIG_FAIL"};
+  // The rest still hold nodes: CONFIGURING, COMPLETING, RESIZING, SIGNALING, STAGE_OUT, and
+  // REVOKED, which runs on another cluster of the federation.
+  return {is_among(state, deaths) ? killed : running, state, {}};
 }
 
-/// Lines of ID|STATE|REASON, from squeue or sacct.
-Sightings read_slurm_states(const std::string& output) {
+/// Lines of ID|STATE|REASON|FOLDER[|SCRIPT], from squeue or sacct. A directive may change the
+/// folder and a site's sbatch the script, so either one shows that the job is the ticket's.
+Sightings read_slurm_states(const std::string& output, const Ticket& ticket) {
   Sightings sightings;
   for (const std::string_view line : split(output, '\n')) {
     const auto fields = split(line, '|');
-    if (fields.size() != 3) continue;
-    const std::string state = before(fields[1], " ");
-    const std::string reason(fields[2] == "None" ? "" : fields[2]);
-    const Sighting::Phase phase = slurm_phase(state);
-    const bool state_says_more = phase == Sighting::Phase::failed && state != "FAILED";
-    sightings.entry_for(fields[0]) = {phase, state_says_more ? state : reason, {}};
+    if (fields.size() < 3) continue;
+    const bool is_ours = fields.size() == 3 ||
+                         contains(std::string(line) + '|', '|' + ticket.folder() + '|') ||
+                         contains(line, '|' + ticket.script.string());
+    if (!is_ours) continue;
+    sightings.entry_for(fields[0]) =
+        sight_in_slurm(before(fields[1], " "), std::string(fields[2] == "None" ? "" : fields[2]));
   }
   return sightings;
 }
@@ -38,24 +51,46 @@ bool is_slurm_filter(const std::string& name) {
   return name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
 }
 
+Finished ask_slurm(Words command, const Ticket& ticket) {
+  if (!ticket.cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + ticket.cluster);
+  return run_program(command, {{}, is_slurm_filter});
+}
+
+/// False if the job is unknown. Throws after any other failure.
+bool slurm_knows(const std::string& command, const Finished& answer) {
+  if (contains(answer.err, "Invalid job id")) return false;
+  if (answer.status != 0) throw Error(command + " failed: " + answer.err);
+  return true;
+}
+
 class SlurmScheduler : public Scheduler {
  public:
-  [[nodiscard]] Sightings query(const std::string& id) const override {
-    const Finished queue = run_program(
-        {"squeue", "--noheader", "--states=all", "--array", "--format=%i|%T|%r", "--jobs=" + id},
-        {{}, is_slurm_filter});
-    if (queue.status != 0 && !contains(queue.err, "Invalid job id")) {
-      throw Error("squeue failed: " + queue.err);
+  [[nodiscard]] std::string find(const std::filesystem::path& script) const override {
+    const Finished queue = ask_slurm(
+        {"squeue", "--noheader", "--user=" + std::to_string(getuid()), "--format=%F|%o"}, {});
+    for (const std::string_view line : split(queue.out, '\n')) {
+      if (line.ends_with('|' + script.string())) return before(line, "|");
     }
-    if (!trim(queue.out).empty()) return read_slurm_states(queue.out);
-    // The controller forgets a job within minutes. Not every cluster keeps accounts.
-    return read_slurm_states(run_program({"sacct", "--noheader", "--allocations", "--parsable2",
-                                          "--format=JobID,State,Reason", "--jobs=" + id})
-                                 .out);
+    return "";
   }
 
-  void cancel(const std::string& id) const override {
-    output_of({"scancel", id}, {{}, is_slurm_filter});
+  [[nodiscard]] Sightings query(const Ticket& ticket) const override {
+    const std::string jobs = "--jobs=" + ticket.id;
+    const Finished queue = ask_slurm(
+        {"squeue", "--noheader", "--states=all", "--array", "--format=%i|%T|%r|%Z|%o", jobs},
+        ticket);
+    if (slurm_knows("squeue", queue) && contains(queue.out, "|")) {
+      return read_slurm_states(queue.out, ticket);
+    }
+    // The controller forgets a job within minutes. Not every cluster keeps accounts.
+    const Finished accounts = ask_slurm({"sacct", "--noheader", "--allocations", "--parsable2",
+                                         "--format=JobID,State,Reason,WorkDir", jobs},
+                                        ticket);
+    return read_slurm_states(accounts.out, ticket);
+  }
+
+  bool cancel(const Ticket& ticket) const override {
+    return slurm_knows("scancel", ask_slurm({"scancel", ticket.id}, ticket));
   }
 
   [[nodiscard]] std::string repeat(const OwnJob&, Words) const override {
@@ -70,8 +105,8 @@ class SlurmScheduler : public Scheduler {
   }
 
  protected:
-  [[nodiscard]] std::string submit_one(const std::filesystem::path& script) const override {
-    const std::string text = File::open(script).read_text(0, SIZE_MAX);
+  void submit_one(Ticket& ticket) const override {
+    const std::string text = File::open(ticket.script).read_text(0, SIZE_MAX);
     const bool inside_a_job = environment("SLURM_JOB_ID").has_value();
     const auto hides = [&](const std::string& name) {
       if (name.starts_with("SLURM_")) return inside_a_job && name != "SLURM_CONF";
@@ -82,7 +117,10 @@ class SlurmScheduler : public Scheduler {
              contains(text, "#SBATCH --" + option) ||
              (option == "constraint" && contains(text, "#SBATCH -C"));
     };
-    return id_in(output_of({"sbatch", "--parsable", script}, {script.parent_path(), hides}));
+    const std::string answer =
+        id_from({"sbatch", "--parsable", ticket.script}, {ticket.folder(), hides});
+    ticket.id = before(answer, ";");
+    if (ticket.id != answer) ticket.cluster = answer.substr(ticket.id.size() + 1);
   }
 };
 

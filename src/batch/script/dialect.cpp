@@ -25,8 +25,13 @@ class LocalDialect : public Dialect {
 
 std::string Request::array_range() const {
   if (!is_array()) return "";
+  size_t at_once = job.max_parallel;
+  if (const size_t most = job.site.least_limit(resources(), &Limits::max_parallel);
+      most > 0 && (at_once == 0 ? part.count : at_once) > most) {
+    at_once = most;
+  }
   return fmt::format("{}-{}{}", part.first, part.last(),
-                     job.max_parallel > 0 ? fmt::format("%{}", job.max_parallel) : "");
+                     at_once > 0 ? fmt::format("%{}", at_once) : "");
 }
 
 std::string Request::log_name(const std::string& index_sign, std::string_view file) const {

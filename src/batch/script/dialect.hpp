@@ -12,8 +12,10 @@ namespace gpubatch::batch {
 struct Dependencies {
   /// Job ids; locally, run folders.
   Words jobs;
-  /// The runs' folders, if they may go on in other jobs, which the scheduler cannot be told of yet.
-  Words chains;
+  /// Their folders, for the job to check.
+  Words runs;
+  /// Whether they may go on in other jobs, which the scheduler cannot be told of yet.
+  bool jobs_may_change = false;
 };
 
 /// What the directives of one script must say.
@@ -23,8 +25,8 @@ struct Request {
   /// The run's folder, if it exists when the script is submitted; else empty.
   std::filesystem::path folder;
   Dependencies after;
-  /// Whether the log holds earlier starts, or will have later ones.
-  bool shares_log = false;
+  /// Whether the script is to open its log, where the scheduler's would be overwritten or late.
+  bool opens_log = false;
 
   [[nodiscard]] const Resources& resources() const { return job.points[part.first].resources; }
   [[nodiscard]] bool is_array() const { return part.count > 1; }
@@ -47,6 +49,10 @@ class Dialect {
   virtual void describe(const Request& request, View& view) const = 0;
   /// What a directive's arguments settle, named so that two that clash share a name.
   [[nodiscard]] virtual Words subjects(const Words& arguments) const = 0;
+  /// Subjects after which the scheduler would not queue the script and print its id.
+  [[nodiscard]] virtual Words barred_subjects() const { return {}; }
+  /// Directives for what neither the job, the site nor the template settles.
+  [[nodiscard]] virtual Words default_directives() const { return {}; }
 };
 
 std::unique_ptr<Dialect> make_dialect(const std::string& name);

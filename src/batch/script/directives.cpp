@@ -80,6 +80,10 @@ Words raw_directives(const Request& request, const Dialect& dialect, const std::
           fmt::format("the directive '{}' clashes with the generated '{}'", raw.text, other.text));
     }
     if (is_among("array", raw.subjects)) node.refuse("write a job array as a sweep");
+    if (raw.clashes_with({"", dialect.barred_subjects()})) {
+      node.refuse(fmt::format(
+          "with the directive '{}', gpubatch could not queue and follow the job", raw.text));
+    }
   };
 
   std::vector<Directive> own;
@@ -89,7 +93,7 @@ Words raw_directives(const Request& request, const Dialect& dialect, const std::
       own.push_back(std::move(*raw));
     }
   }
-  Words lines;
+  std::vector<Directive> chosen;
   const std::string& account = request.resources().account;
   for (const YamlNode& node : request.job.site.directives.items()) {
     if (contains(node.text(), "{{account}}") && !is_word(account, "_-.")) continue;
@@ -97,9 +101,19 @@ Words raw_directives(const Request& request, const Dialect& dialect, const std::
     const auto replaces = [&](const Directive& other) { return raw->clashes_with(other); };
     if (!raw || std::any_of(own.begin(), own.end(), replaces)) continue;
     require_no_clash(node, *raw);
-    lines.push_back(raw->text);
+    chosen.push_back(*raw);
   }
-  for (const Directive& raw : own) lines.push_back(raw.text);
+  chosen.insert(chosen.end(), own.begin(), own.end());
+
+  Words lines;
+  for (const Directive& raw : chosen) lines.push_back(raw.text);
+  for (const std::string& text : dialect.default_directives()) {
+    const Directive fallback{text, dialect.subjects(split_directive(text).value_or(Words{}))};
+    const auto settles = [&](const Directive& other) { return fallback.clashes_with(other); };
+    if (std::ranges::none_of(chosen, settles) && std::ranges::none_of(generated, settles)) {
+      lines.push_back(text);
+    }
+  }
   return lines;
 }
 

@@ -14,6 +14,8 @@ Words srun_words(const Site& site, const Resources& asked) {
   Words words{"srun", fmt::format("--ntasks={}", asked.ranks()),
               fmt::format("--cpus-per-task={}", asked.cpus_per_rank), "--kill-on-bad-exit=1"};
   if (!site.srun_mpi.empty()) words.push_back(shell_word("--mpi=" + site.srun_mpi));
+  // An --export among the directives would otherwise keep the job's own variables from the ranks.
+  words.emplace_back("--export=ALL");
   return words;
 }
 
@@ -70,12 +72,20 @@ Words launcher_words(const Job& job, const Point& point) {
 Words binding_words(const Job& job, const Resources& asked) {
   if (asked.gpus_per_node == 0 || job.site.gpu_order == "launcher") return {};
   const bool has_gpu_file = job.site.dialect == "torque";
-  if (!job.launches_ranks && !has_gpu_file) return {};
+  // Without its cgroups hook, PBS counts a node's GPUs but does not say which a job has.
+  const bool node_is_shared = (has_gpu_file || job.site.dialect.starts_with("pbs")) &&
+                              !asked.exclusive && !job.site.omits("gpus");
   // Workloads choose among the GPUs that they see by themselves.
-  if (!job.workload.empty() && job.site.gpu_order == "ascending" && !has_gpu_file) return {};
-  const size_t gpus = job.site.dialect == "local" ? asked.ranks() : asked.gpus_per_node;
-  return {"\"$gpubatch\"", "bind-gpu", job.launches_ranks ? job.site.gpu_order : "all",
-          std::to_string(gpus)};
+  const bool chooses = !job.workload.empty() && job.site.gpu_order == "ascending" && !has_gpu_file;
+  if ((chooses || !job.launches_ranks) && !has_gpu_file && !node_is_shared) return {};
+  Words words{"\"$gpubatch\"", "bind-gpu"};
+  if (node_is_shared) words.emplace_back("--shared");
+  append(words,
+         {chooses              ? "any"
+          : job.launches_ranks ? job.site.gpu_order
+                               : "all",
+          std::to_string(job.site.dialect == "local" ? asked.ranks() : asked.gpus_per_node)});
+  return words;
 }
 
 /// Breaks long lines, but never between an option and its value.
@@ -101,6 +111,9 @@ std::string launch_line(const Job& job, const Point& point, const Words& argumen
   append(program, arguments);
   Words stages;
   if (job.launches_ranks) stages.push_back(wrap(launcher_words(job, point)));
+  if (job.launches_ranks && job.workload.empty() && point.resources.ranks() > 1) {
+    stages.push_back(fmt::format(R"("$gpubatch" run-rank {})", point.resources.ranks()));
+  }
   if (const Words binding = binding_words(job, point.resources); !binding.empty()) {
     stages.push_back(wrap(binding));
   }

@@ -1,6 +1,7 @@
 // The three dialects of qsub: PBS with select, PBS with job totals, and Torque.
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "batch/scheduler/qsub_successor.hpp"
 #include "batch/script/dialect.hpp"
@@ -9,8 +10,10 @@
 namespace gpubatch::batch {
 namespace {
 
-/// Each job overwrites the file that qsub is given, so the script opens a log that must grow.
-constexpr std::string_view scheduler_log = "scheduler.log";
+/// qsub refuses a log's path with any other byte, as in "josé".
+bool is_ascii(const std::string& text) {
+  return std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; });
+}
 
 /// qsub knows no escapes inside quotes, so text with both kinds cannot be written.
 std::optional<std::string> qsub_word(const std::string& text) {
@@ -76,6 +79,17 @@ class QsubDialect : public Dialect {
     return found;
   }
 
+  [[nodiscard]] Words barred_subjects() const override {
+    return {"-C", "-I", "-X", "-x", "-z", "--", "block"};
+  }
+
+  /// A job starts with a umask of 077, which would keep its results from the user's group.
+  [[nodiscard]] Words default_directives() const override {
+    const mode_t mask = umask(0);
+    umask(mask);
+    return {fmt::format("-W umask={:04o}", mask)};
+  }
+
  protected:
   static void describe_basics(const Request& request, View& view) {
     const Job& job = request.job;
@@ -96,14 +110,19 @@ class QsubDialect : public Dialect {
 
   /// A job in a chain ends with a failure's status, so then the script judges the runs itself.
   static std::string dependency(const Request& request, bool is_torque) {
-    return qsub_dependency(request.after.chains.empty() ? "afterok" : "afterany",
+    return qsub_dependency(request.after.jobs_may_change ? "afterany" : "afterok",
                            request.after.jobs, is_torque);
+  }
+
+  static bool opens_log(const Request& request) {
+    return !request.folder.empty() && (request.opens_log || !is_ascii(request.folder));
   }
 
   /// `special` are the characters that the scheduler would read as more than text.
   static std::string log_path(const Request& request, const std::string& name,
                               std::string_view special) {
     if (request.folder.empty()) return "";
+    if (!is_ascii(request.folder)) return "/dev/null";
     const auto word = qsub_word(request.folder / name);
     if (!word || contains_any(request.folder.string(), special)) {
       throw InputError(fmt::format(
@@ -139,9 +158,10 @@ class PbsDialect : public QsubDialect {
     view["totals"] = totals_ ? totals(request) : Words{};
     view["after"] = dependency(request, false);
     view["rerunnable"] = request.is_array() || request.job.max_restarts > 0;
-    view["own_log"] = request.shares_log && !request.folder.empty();
+    view["own_log"] = opens_log(request);
     view["log"] = log_path(
-        request, request.log_name("^array_index^", request.shares_log ? scheduler_log : log_file),
+        request,
+        request.log_name("^array_index^", opens_log(request) ? scheduler_log_file : log_file),
         ":^");
     view["index"] = "$PBS_ARRAY_INDEX";
   }
@@ -228,10 +248,12 @@ class TorqueDialect : public QsubDialect {
 
     view["after"] = dependency(request, true);
     // Torque can put an array's index only at the end of a log's name.
-    const bool own_log = request.is_array() || request.shares_log;
-    view["own_log"] = own_log && !request.folder.empty();
-    view["log"] =
-        log_path(request, own_log ? std::string(scheduler_log) : request.log_name(""), ":$`\\");
+    view["own_log"] = opens_log(request) || (request.is_array() && !request.folder.empty());
+    const std::string log =
+        request.is_array()
+            ? std::string(scheduler_log_file)
+            : request.log_name("", opens_log(request) ? scheduler_log_file : log_file);
+    view["log"] = log_path(request, log, ":$`\\");
     view["index"] = "$PBS_ARRAYID";
   }
 };

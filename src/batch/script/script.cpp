@@ -12,12 +12,26 @@
 #include "batch/script/launch_line.hpp"
 #include "batch/script/stop_plan.hpp"
 #include "batch/yaml/yaml.hpp"
+#include "core/text.hpp"
 
 namespace gpubatch::batch {
 namespace {
 
 std::string export_line(const Values::value_type& variable) {
   return fmt::format("export {}={}", variable.first, shell_word(variable.second));
+}
+
+/// Shell words, in which the run's folder is the script's variable.
+Words argument_words(const Words& arguments) {
+  Words words;
+  for (const std::string& argument : arguments) {
+    Words pieces;
+    for (const std::string_view piece : split(argument, run_folder_sign.front())) {
+      pieces.push_back(piece.empty() && !argument.empty() ? "" : shell_word(piece));
+    }
+    words.push_back(join(pieces, R"("$GPUBATCH_RUN_DIR")"));
+  }
+  return words;
 }
 
 /// How many leading arguments all points have in common, less an option whose value differs.
@@ -59,12 +73,12 @@ void describe_work(const Request& request, View& view) {
     }
     if (arguments_vary) {
       const Words own(points[i].arguments.begin() + shared, points[i].arguments.end());
-      steps.push_back(fmt::format("varying=({})", join(shell_words(own), " ")));
+      steps.push_back(fmt::format("varying=({})", join(argument_words(own), " ")));
     }
     if (steps.empty()) continue;
     arms.push_back(fmt::format("{}) {} ;;", request.part.first + i, join(steps, "; ")));
   }
-  Words arguments = shell_words({first.arguments.begin(), first.arguments.begin() + shared});
+  Words arguments = argument_words({first.arguments.begin(), first.arguments.begin() + shared});
   if (arguments_vary) arguments.emplace_back("\"${varying[@]}\"");
 
   if (!request.job.workload.empty() && StopPlan(request.job, first).deadline > 0) {
@@ -74,6 +88,9 @@ void describe_work(const Request& request, View& view) {
   view["env"] = exports;
   view["has_cases"] = !arms.empty();
   view["cases"] = arms;
+  // A name that is no program here may be a word of bash's, or a function from `setup`.
+  view["needs_shell"] = !request.job.launches_ranks && !contains(first.arguments.front(), "/") &&
+                        !is_on_path(first.arguments.front());
   view["launch"] = launch_line(request.job, first, arguments);
 }
 
@@ -116,10 +133,10 @@ void describe_stopping(const Request& request, View& view) {
   view["max_restarts"] = number(job.max_restarts);
   view["restart"] = command_of_gpubatch("restart-job", scheduler);
   view["is_local"] = scheduler == "local";
-  view["await"] = request.after.chains.empty()
+  view["await"] = request.after.runs.empty() || scheduler == "local"
                       ? ""
                       : command_of_gpubatch("await-runs", scheduler) + ' ' +
-                            join(shell_words(request.after.chains), " ");
+                            join(shell_words(request.after.runs), " ");
 }
 
 View common_view(const Request& request, const Destination& destination) {
@@ -178,11 +195,14 @@ Words render_scripts(const Job& job, const Destination& destination) {
   const std::string source = is_own ? job.site.template_path : dialect->template_path();
   const std::string text = is_own ? read_small_file(source) : std::string(built_in_text(source));
 
+  // A site's own template may leave the log to the scheduler, as long as only one job writes it.
+  const bool opens_log =
+      !is_own || destination.resumes || job.max_restarts > 0 || destination.after.jobs_may_change;
+
   Words scripts;
   for (const Part& part : job.parts) {
-    const Request request{
-        job, part, destination.folder_exists ? destination.folder : "", destination.after,
-        destination.resumes || job.max_restarts > 0 || !destination.after.chains.empty()};
+    const Request request{job, part, destination.folder_exists ? destination.folder : "",
+                          destination.after, opens_log};
     View view = common_view(request, destination);
     dialect->describe(request, view);
     view["folder"] = folder_word(request, destination, view);

@@ -28,6 +28,7 @@ constexpr auto sbatch_options = std::to_array<SbatchOption>({
     {"gpus-per-socket", 0, "gres"},
     {"gpus-per-task", 0, "gres"},
     {"gres", 0, "gres"},
+    {"help", 'h', "help"},
     {"job-name", 'J', "job-name"},
     {"mem", 0, "mem"},
     {"mem-per-cpu", 0, "mem"},
@@ -42,9 +43,15 @@ constexpr auto sbatch_options = std::to_array<SbatchOption>({
     {"oversubscribe", 's', "exclusive"},
     {"partition", 'p', "partition"},
     {"qos", 'q', "qos"},
+    {"quiet", 'Q', "quiet"},
     {"reservation", 0, "reservation"},
     {"tasks-per-node", 0, "ntasks-per-node"},
+    {"test-only", 0, "test-only"},
     {"time", 't', "time"},
+    {"usage", 0, "help"},
+    {"version", 'V', "help"},
+    {"wait", 'W', "wait"},
+    {"wrap", 0, "wrap"},
 });
 
 std::string sbatch_subject(const std::string& argument) {
@@ -92,10 +99,19 @@ class SlurmDialect : public Dialect {
 
   [[nodiscard]] Words subjects(const Words& arguments) const override {
     Words found;
-    for (const std::string& argument : arguments) {
-      if (argument.size() > 1 && argument.front() == '-') found.push_back(sbatch_subject(argument));
+    for (std::string argument : arguments) {
+      if (is_among(argument, {":", "hetjob", "packjob"})) found.emplace_back("hetjob");
+      // Letters that take no value may share a dash with the next, as in -HW.
+      for (; argument.size() > 1 && argument.front() == '-'; argument.erase(1, 1)) {
+        found.push_back(sbatch_subject(argument));
+        if (!contains_any(argument.substr(1, 1), "HOQWsv")) break;
+      }
     }
     return found;
+  }
+
+  [[nodiscard]] Words barred_subjects() const override {
+    return {"help", "hetjob", "quiet", "test-only", "wait", "wrap"};
   }
 
   void describe(const Request& request, View& view) const override {

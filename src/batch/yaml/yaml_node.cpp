@@ -9,10 +9,12 @@
 
 namespace gpubatch::batch {
 
-void Place::refuse(const std::string& message) const {
-  throw PlacedError(line == 0 ? fmt::format("{}: {}", source, message)
-                              : fmt::format("{}:{}:{}: {}", source, line, column, message));
+std::string Place::says(const std::string& message) const {
+  return line == 0 ? fmt::format("{}: {}", source, message)
+                   : fmt::format("{}:{}:{}: {}", source, line, column, message);
 }
+
+void Place::refuse(const std::string& message) const { throw PlacedError(says(message)); }
 
 void YamlNode::refuse(const std::string& message) const {
   place.refuse(key.empty() ? message : key + ": " + message);

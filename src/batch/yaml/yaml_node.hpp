@@ -17,6 +17,8 @@ struct Place {
   size_t line = 0;
   size_t column = 0;
 
+  /// `message`, with this place in front.
+  [[nodiscard]] std::string says(const std::string& message) const;
   /// Throws an InputError that starts with this place.
   [[noreturn]] void refuse(const std::string& message) const;
 };

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "batch/run/run.hpp"
+
+// The two ways for a user to end a run early.
+
+namespace gpubatch::batch {
+
+/// Cancels what is queued or running, even if the scheduler cannot say what that is. False if
+/// nothing was.
+bool cancel(Run& run);
+
+/// Has what is running save and stop, with no restart, and keeps the rest from starting. Does not
+/// wait. False if the run has ended.
+bool stop(const Run& run);
+
+}  // namespace gpubatch::batch

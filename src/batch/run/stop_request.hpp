@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+
+#include "batch/words.hpp"
+
+// A request to stop is a file in the point's folder. A scheduler's signal will not do: PBS's also
+// reaches the job's login shell, whose death ends the job.
+
+namespace gpubatch::batch {
+
+void request_stop(const std::filesystem::path& folder);
+bool stop_is_requested(const std::filesystem::path& folder);
+
+/// For a request that was met by taking the job out of the queue.
+void note_stop_in_queue(const std::filesystem::path& folder);
+bool was_stopped_in_queue(const std::filesystem::path& folder);
+
+/// Leaves a process behind that sends `program` USR1 once a stop is requested, or ends with it.
+void start_stop_relay(const std::filesystem::path& folder, pid_t program);
+/// Replaces this process with `command`, which has such a relay.
+[[noreturn]] void exec_heeding_stop(const std::filesystem::path& folder, Words command);
+
+}  // namespace gpubatch::batch

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <ctime>
+#include <filesystem>
+#include <string>
+
+namespace gpubatch::batch {
+
+/// What finds a submitted job again. Its id is not enough, since schedulers reuse them.
+struct Ticket {
+  /// Empty until the scheduler has answered.
+  std::string id;
+  /// Slurm's, if it named one.
+  std::string cluster{};
+  /// Absolute, in the run's folder.
+  std::filesystem::path script{};
+  /// No earlier than the submission; 0 if unknown.
+  std::time_t time = 0;
+
+  [[nodiscard]] std::string folder() const { return script.parent_path(); }
+};
+
+}  // namespace gpubatch::batch
