@@ -84,21 +84,26 @@ using Family = std::vector<Trial>;
 std::vector<Family> families_of(const std::vector<Trial>& trials, bool is_weak) {
   // Weak sizes are often rounded, as when a matrix grows by a cube root.
   constexpr double weak_tolerance = 0.02;
-  const auto are_related = [&](const Trial& left, const Trial& right) {
-    if (left.device != right.device || left.settings != right.settings) return false;
-    if (!is_weak) return left.work == right.work;
-    const double share = left.work / static_cast<double>(left.ranks);
-    return std::abs(right.work / static_cast<double>(right.ranks) - share) < weak_tolerance * share;
-  };
+  const double tolerance = is_weak ? weak_tolerance : 0;
   const std::set<std::string> ignored = is_weak ? size_keys(trials) : std::set<std::string>{};
   std::vector<Family> families;
+  // By device and settings, and then by the work of a family's first trial.
+  std::map<std::pair<std::string, Settings>, std::map<double, size_t>> index;
   for (Trial trial : trials) {
     std::erase_if(trial.settings, [&](const auto& entry) { return ignored.contains(entry.first); });
-    auto home = std::find_if(families.begin(), families.end(), [&](const Family& family) {
-      return are_related(family.front(), trial);
-    });
-    if (home == families.end()) home = families.emplace(home);
-    home->push_back(std::move(trial));
+    if (is_weak && trial.work == 0) continue;
+    const double work = trial.work / (is_weak ? static_cast<double>(trial.ranks) : 1);
+    auto& alike = index[{trial.device, trial.settings}];
+    size_t home = families.size();
+    for (auto near = alike.lower_bound(work / (1 + tolerance));
+         near != alike.end() && near->first <= work / (1 - tolerance); ++near) {
+      home = std::min(home, near->second);
+    }
+    if (home == families.size()) {
+      alike.emplace(work, home);
+      families.emplace_back();
+    }
+    families[home].push_back(std::move(trial));
   }
   std::erase_if(families, [&](const Family& family) {
     const Trial& first = family.front();
@@ -108,27 +113,39 @@ std::vector<Family> families_of(const std::vector<Trial>& trials, bool is_weak) 
   return families;
 }
 
-/// Names the settings and device that not all of the pool shares.
-std::string curve_name(const Pool& pool, const Trial& base) {
-  const auto varies = [&](const auto& differs) {
-    return std::any_of(pool.trials.begin(), pool.trials.end(), differs);
-  };
-  batch::Words parts{pool.name};
-  for (const auto& setting : base.settings) {
-    if (varies([&](auto& other) {
-          return value_in(other.settings, setting.first) != setting.second;
-        })) {
-      parts.push_back(setting.first + '=' + setting.second);
+/// Names curves by the settings and device that not all of a pool shares.
+class CurveNames {
+ public:
+  explicit CurveNames(const Pool& pool) : pool_name_(pool.name) {
+    if (pool.trials.empty()) return;
+    shared_ = pool.trials.front().settings;
+    for (const Trial& trial : pool.trials) {
+      std::erase_if(shared_, [&](const auto& setting) {
+        return value_in(trial.settings, setting.first) != setting.second;
+      });
+      devices_differ_ = devices_differ_ || trial.device != pool.trials.front().device;
     }
   }
-  if (varies([&](auto& other) { return other.device != base.device; }))
-    parts.push_back(base.device);
-  return batch::join(parts, ", ");
-}
 
-ScalingCurve measure_curve(const Pool& pool, const Family& family, bool is_weak) {
+  [[nodiscard]] std::string of(const Trial& base) const {
+    batch::Words parts{pool_name_};
+    for (const auto& setting : base.settings) {
+      if (std::ranges::count(shared_, setting) == 0)
+        parts.push_back(setting.first + '=' + setting.second);
+    }
+    if (devices_differ_) parts.push_back(base.device);
+    return batch::join(parts, ", ");
+  }
+
+ private:
+  std::string pool_name_;
+  Settings shared_;
+  bool devices_differ_ = false;
+};
+
+ScalingCurve measure_curve(const CurveNames& names, const Family& family, bool is_weak) {
   const Trial& base = family.front();
-  ScalingCurve curve{curve_name(pool, base), is_weak, {}};
+  ScalingCurve curve{names.of(base), is_weak, {}};
   for (const Trial& trial : family) {
     const double growth = static_cast<double>(trial.ranks) / static_cast<double>(base.ranks);
     const double speedup = base.seconds / trial.seconds * (is_weak ? growth : 1);
@@ -140,7 +157,6 @@ ScalingCurve measure_curve(const Pool& pool, const Family& family, bool is_weak)
 }
 
 bool is_same_problem(const Case& left, const Case& right) {
-  if (left.sweep != right.sweep) return false;
   const Point& one = left.typical();
   const Point& other = right.typical();
   return one.workload == other.workload && one.bytes == other.bytes &&
@@ -149,15 +165,18 @@ bool is_same_problem(const Case& left, const Case& right) {
 
 void relate_to_first(Sources& sources) {
   const Source& first = sources.front();
+  std::map<Settings, const Case*> bases;
+  for (const Case& base : first.cases) {
+    if (base.is_comparable()) bases.emplace(base.sweep, &base);
+  }
   for (size_t i = 1; i < sources.size(); ++i) {
     if (first.workload == "command" && sources[i].job != first.job) continue;
     for (Case& each : sources[i].cases) {
-      for (const Case& base : first.cases) {
-        if (!is_same_problem(base, each)) continue;
-        if (!base.is_comparable() || !each.is_comparable()) continue;
-        each.relative_time =
-            each.spread(compared_seconds)->median / base.spread(compared_seconds)->median;
-      }
+      if (!bases.contains(each.sweep) || !each.is_comparable()) continue;
+      const Case& base = *bases.at(each.sweep);
+      if (!is_same_problem(base, each)) continue;
+      each.relative_time =
+          each.spread(compared_seconds)->median / base.spread(compared_seconds)->median;
     }
   }
 }
@@ -176,12 +195,13 @@ std::vector<ScalingCurve> compare(Sources& sources) {
     std::stable_sort(
         pool.trials.begin(), pool.trials.end(),
         [](const Trial& left, const Trial& right) { return left.ranks < right.ranks; });
+    const CurveNames names(pool);
     for (const bool is_weak : {false, true}) {
       for (const Family& family : families_of(pool.trials, is_weak)) {
         // The diagonals of a grid of sizes and ranks would only crowd its strong curves.
         const bool is_new = std::any_of(family.begin(), family.end(),
                                         [](const Trial& trial) { return !trial.origin->scaling; });
-        if (is_new) curves.push_back(measure_curve(pool, family, is_weak));
+        if (is_new) curves.push_back(measure_curve(names, family, is_weak));
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "report/page.hpp"
 
+#include <set>
+
 #include "batch/script/template.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -88,9 +90,10 @@ std::string to_page(const Sources& sources, const std::vector<ScalingCurve>& cur
              sections[i].figures);
   }
   batch::Words jobs;
+  std::set<std::string> named;
   for (const Source& source : sources) {
     const std::string& job = source.job.empty() ? source.workload : source.job;
-    if (!batch::is_among(job, jobs)) jobs.push_back(job);
+    if (named.insert(job).second) jobs.push_back(job);
   }
   return batch::render_template(
       page_template,
