@@ -108,7 +108,8 @@ TEST_F(JobFile, PlaceholdersAndPointsCannotEscapeTheLimits) {
   const std::string many = "[" + times(9000, "'{{a}}', ") + "b]\n";
   for (const std::string& job :
        {long_value + "command: " + many, long_value + "workload: cov\ninputs: " + many,
-        long_value + trivial + "repeat: 1000", "repeat: 1000\ncommand: " + many,
+        long_value + trivial + "repeat: 1000",
+        "repeat: 1000\ncommand: [" + std::string(100000, 'x') + "]",
         trivial + "sweep: {a: [" + many + "], b: [" + times(999, "1, ") + "1]}"}) {
     EXPECT_THAT(refusal(job), HasSubstr("more than 64 MiB"));
   }

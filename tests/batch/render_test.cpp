@@ -119,6 +119,9 @@ TEST_F(Render, AJobThatAsksForNoGpuKeepsOffOthers) {
   EXPECT_EQ(device("slurm --set resources.gpus_per_node=1"), "gpu\n");
   EXPECT_EQ(device("torque --set options.device=gpu"), "gpu\n");
   EXPECT_EQ(device("slurm --set 'directives=[--gres=gpu:1]'"), "");
+  folder.write("own.yaml", "extends: slurm\ntemplate: own.mustache");
+  folder.write("own.mustache", "#!/bin/bash\n#SBATCH -G 1\n{{> begin}}\n{{> work}}\n");
+  EXPECT_EQ(device("own.yaml"), "");
   EXPECT_EQ(device("local"), "");
 }
 

@@ -138,6 +138,21 @@ TEST_P(Resubmit, CancelEndsTheChain) {
   EXPECT_EQ(status()["state"], "cancelled");
 }
 
+TEST_P(Resubmit, ASuccessorIsFoundAfterQsubLosesItsAnswer) {
+  const std::string stand_ins = source_path("tests/batch/stand-ins");
+  install("qsub", fmt::format("[[ -z $PBS_JOBID ]] && exec '{0}/qsub' \"$@\"\n"
+                              "'{0}/qsub' \"$@\" >/dev/null; echo 'qsub: End of File' >&2; exit 1",
+                              stand_ins));
+  install("qselect", "echo 12.server");
+  install("qstat",
+          fmt::format("'{}/qstat' \"$@\" && echo \"    submit_args = $(cd && pwd -P)/run/next.sh\"",
+                      stand_ins));
+  enqueue(stopping_job("2") + "max_restarts: 1");
+  ok("run-next");
+  EXPECT_EQ(status()["state"], "queued");
+  EXPECT_EQ(status()["job_id"], "12.server");
+}
+
 TEST_P(Resubmit, ASiteThatTakesNoJobsFromNodesLeavesTheRunStopped) {
   install("qsub", fmt::format("[[ -z $PBS_JOBID ]] && exec '{}' \"$@\"\n"
                               "echo 'qsub: Bad UID for job execution' >&2; exit 1",

@@ -117,7 +117,7 @@ TEST_F(Stopping, UsrOnePassesThroughMpirun) {
 
 TEST_F(Stopping, StopSavesAWorkloadAndHoldsBackTheRest) {
   folder.write("job.yaml",
-               "workload: pi\noptions: {samples: 1e12, device: cpu, threads: 1, round-time: 0.05s, "
+               "workload: pi\noptions: {samples: 2e10, device: cpu, threads: 1, round-time: 0.05s, "
                "checkpoint-every: 0.01s}\nsweep: {seed: [1, 2]}\nmax_restarts: 3");
   ok("gpubatch submit job.yaml --run-dir run && gpubatch submit job.yaml --after run --run-dir "
      "next");

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <set>
 
 #include "batch/run/run.hpp"
@@ -79,14 +78,8 @@ void add_option(Words& arguments, const Job& job, const YamlNode& option, const 
 
 /// Whether GPUs are asked for, if only by a raw directive.
 bool asks_for_gpus(const Job& job, const Resources& resources) {
-  Words lines = job.file.root["directives"].lines();
-  append(lines, job.site.directives.lines());
-  lines.push_back(job.site.select_extra);
-  return resources.gpus_per_node > 0 || std::ranges::any_of(lines, [](const std::string& line) {
-           const std::array signs{"--gpus", "--gres=gpu", "--gres gpu", "gpus=", " -G"};
-           return std::ranges::any_of(signs,
-                                      [&](const char* sign) { return contains(' ' + line, sign); });
-         });
+  return resources.gpus_per_node > 0 || job.site.always_asks_for_gpus ||
+         std::ranges::any_of(job.file.root["directives"].lines(), is_gpu_request);
 }
 
 /// Whether the next word of a command is a line for a shell, or for a language like one.

@@ -108,6 +108,16 @@ void read_launch_style(const YamlNode& profile, Site& site) {
   }
 }
 
+Words raw_requests(const Site& site) {
+  Words lines = site.directives.lines();
+  lines.push_back(site.select_extra);
+  const std::string own = site.template_path.empty() ? "" : read_small_file(site.template_path);
+  for (const std::string_view line : split(own, '\n')) {
+    if (line.starts_with('#') && !contains(line, "{{")) lines.emplace_back(line);
+  }
+  return lines;
+}
+
 std::string site_on_path() {
   if (is_on_path("sbatch")) return "slurm";
   if (!is_on_path("qsub")) return "local";
@@ -162,7 +172,7 @@ Site load_site(const std::string& name_or_path) {
   site.setup = profile["setup"];
   for (const YamlNode& line : site.setup.items()) static_cast<void>(line.text());
   site.directives = profile["directives"];
-  static_cast<void>(site.directives.lines());
+  site.always_asks_for_gpus = std::ranges::any_of(raw_requests(site), is_gpu_request);
   return site;
 }
 
@@ -173,6 +183,12 @@ std::string default_site() {
     if (std::error_code unknown; fs::exists(own, unknown)) return own;
   }
   return site_on_path();
+}
+
+bool is_gpu_request(const std::string& line) {
+  const Words signs{"--gpus", "--gres=gpu", "--gres gpu", ",gpu:", "gpus=", " -G"};
+  return std::ranges::any_of(signs,
+                             [&](const std::string& sign) { return contains(' ' + line, sign); });
 }
 
 void check_env(const YamlNode& env) {

@@ -37,6 +37,8 @@ struct Site {
   YamlNode env;
   YamlNode setup;
   YamlNode directives;
+  /// By raw text in its directives, chunks or template, whatever a job's resources say.
+  bool always_asks_for_gpus = false;
 
   [[nodiscard]] bool omits(std::string_view request) const { return is_among(request, omit); }
   void enforce_limits(const Resources& asked) const;
@@ -49,6 +51,9 @@ Site load_site(const std::string& name_or_path);
 
 /// GPUBATCH_SITE, else the user's own profile, else the scheduler whose commands are on PATH.
 std::string default_site();
+
+/// Whether raw text for a scheduler asks for GPUs.
+bool is_gpu_request(const std::string& line);
 
 /// Refuses what is not a map from variables' names to text.
 void check_env(const YamlNode& env);

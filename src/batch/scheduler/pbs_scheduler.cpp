@@ -45,7 +45,7 @@ class PbsScheduler : public Scheduler {
     if (own.status != 0 || trim(own.out).empty()) return "";
     for (const std::string_view id : split(trim(own.out), '\n')) command.emplace_back(id);
     for (const auto& [id, job] : read_qstat(ask_pbs(command).out)) {
-      if (job.runs(script)) return id;
+      if (job.runs(script) && id != environment("PBS_JOBID")) return id;
     }
     return "";
   }
@@ -86,8 +86,14 @@ class PbsScheduler : public Scheduler {
     const auto script = job.folder / successor_file;
     write_file_atomically(
         script, successor_script(File::open(job.script).read_text(0, SIZE_MAX), job.folder, index));
-    if (after.empty()) return qsub({}, script);
-    return qsub({"-W", "depend=" + qsub_dependency("afterany", after, is_torque_)}, script);
+    try {
+      if (after.empty()) return qsub({}, script);
+      return qsub({"-W", "depend=" + qsub_dependency("afterany", after, is_torque_)}, script);
+    } catch (const NoAnswer&) {
+      std::string successor = find(script);
+      if (successor.empty()) throw;
+      return successor;
+    }
   }
 
  protected:
