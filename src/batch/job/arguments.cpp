@@ -27,10 +27,11 @@ std::string input_path(const Job& job, const YamlNode& node, const PointText& te
   const std::string written = text.path(node);
   std::string path = from_run_folder(written);
   if (written.starts_with(run_folder_sign)) return path;
+  const bool is_pattern = contains_any(path, "*?");
   std::string folder;
   for (const char letter : job.file.path.parent_path().string()) {
     // Only the user's part of a pattern may match other names.
-    if (contains_any(path, "*?") && contains_any("*?[\\", {&letter, 1})) folder += '\\';
+    if (is_pattern && contains_any("*?[\\", {&letter, 1})) folder += '\\';
     folder += letter;
   }
   return relative_to(folder, path);

@@ -63,8 +63,9 @@ std::string expand(std::string_view text, const YamlNode& node, const Values& va
     if (value) {
       expanded += *value;
     } else {
-      expanded += text.front();
-      text.remove_prefix(1);
+      const size_t plain = std::min(text.find_first_of("{$", 1), text.size());
+      expanded += text.substr(0, plain);
+      text.remove_prefix(plain);
     }
     if (expanded.size() > mib) node.refuse("with its values put in, the text is more than 1 MiB");
   }
