@@ -68,7 +68,7 @@ std::string JobTest::stopping_job(const std::string& starts) {
 
 std::string JobTest::uneven_ranks_job(int exit_status) {
   return fmt::format(
-      "command: [sh, -c, '[ $PMIX_RANK = 1 ] && exit {}; sleep 3; touch saved; exit 75']\n",
+      "command: [sh, -c, '[ $PMIX_RANK = 1 ] && exit {}; sleep 3 && touch saved; exit 75']\n",
       exit_status);
 }
 
