@@ -19,6 +19,7 @@ include(cmake/targets.cmake)
 
 add_subdirectory(src)
 include(packaging/install.cmake)
+include(packaging/cmake_package.cmake)
 include(packaging/packages.cmake)
 if(GPUBATCH_TESTS)
   enable_testing()

@@ -53,6 +53,8 @@ test: configure
 	cmake --build build
 	@tools/run-tests build
 
+test-kills bench: export PATH := $(CURDIR)/build/test-bin:$(PATH)
+
 test-kills: configure
 	cmake --build build --target program-tests
 	GPUBATCH_TEST_KILLS=100 program-tests --gtest_filter='*KillsAtRandomMoments*'

@@ -6,7 +6,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "Files to a unit in a unity bui
 
 # Results must not depend on where a compiler chooses to fuse a multiply and an add: the host and
 # the GPU merge partials with the same code, and must get the same bits.
-set(cxx_flags -ffp-contract=off -fopenmp-simd -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+set(exact_cxx_flags -ffp-contract=off -fopenmp-simd)
+set(cxx_flags ${exact_cxx_flags} -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
 if(GPUBATCH_WERROR)
   list(APPEND cxx_flags -Werror)
 endif()

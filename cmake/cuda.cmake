@@ -38,8 +38,9 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)  # the first to know this flag
 endif()
 set(CMAKE_CUDA_STANDARD 20)
 
-set(cuda_flags --extended-lambda --expt-relaxed-constexpr --fmad=false
-               -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra,-ffp-contract=off)
+list(TRANSFORM exact_cxx_flags PREPEND -Xcompiler= OUTPUT_VARIABLE exact_cuda_flags)
+list(APPEND exact_cuda_flags --fmad=false --extended-lambda --expt-relaxed-constexpr)
+set(cuda_flags ${exact_cuda_flags} -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra)
 if(GPUBATCH_WERROR)
   list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
 endif()

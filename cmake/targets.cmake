@@ -7,7 +7,17 @@ function(gpubatch_library name)
   target_link_libraries(gpubatch_${name} PUBLIC ${arg_LINKS})
 endfunction()
 
-# gpubatch_program(TARGET FOLDER): an MPI executable from a workload's folder.
+# gpubatch_one_file(TARGET FILE): an MPI executable from a .cu file that uses the public headers.
+function(gpubatch_one_file target file)
+  add_executable(${target} ${file})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+  if(NOT WITH_CUDA)
+    set_source_files_properties(${file} PROPERTIES LANGUAGE CXX)
+  endif()
+  target_link_libraries(${target} PRIVATE gpubatch_engine)
+endfunction()
+
+# gpubatch_program(TARGET FOLDER): the same from a folder, whose .cu files are only for the GPU.
 function(gpubatch_program target folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(WITH_CUDA)
@@ -22,11 +32,13 @@ function(gpubatch_program target folder)
   target_link_libraries(${target} PRIVATE gpubatch_engine gpubatch_cpu)
 endfunction()
 
-# gpubatch_workload(NAME PURPOSE): gpubatch-NAME, and its line in the front end.
-function(gpubatch_workload name purpose)
-  gpubatch_program(gpubatch-${name} workloads/${name})
-  set_property(GLOBAL APPEND_STRING PROPERTY workload_entries
-               "WorkloadEntry{\"${name}\", \"${purpose}\"},\n")
+# gpubatch_workload(NAME): gpubatch-NAME, from workloads/NAME or workloads/NAME.cu.
+function(gpubatch_workload name)
+  if(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/workloads/${name})
+    gpubatch_program(gpubatch-${name} workloads/${name})
+  else()
+    gpubatch_one_file(gpubatch-${name} workloads/${name}.cu)
+  endif()
   add_dependencies(gpubatch-all gpubatch-${name})
   install(TARGETS gpubatch-${name} DESTINATION bin)
 endfunction()

@@ -12,7 +12,7 @@ endfunction()
 
 install(TARGETS gpubatch DESTINATION bin)
 
-set(data_folders jobs inputs schemas pbs slurm templates)
+set(data_folders examples jobs inputs schemas pbs slurm templates)
 install(DIRECTORY ${data_folders} DESTINATION share/gpubatch PATTERN runs EXCLUDE)
 
 install(FILES README.md LICENSE DESTINATION share/doc/gpubatch)

@@ -33,8 +33,11 @@ if(launcher_package)
   endif()
   string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS ${launcher_package} ${hdf5_package})
   if(WITH_CUDA)
-    debian_owner(CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CUDA_cublas_LIBRARY})
+    debian_owner(cublas_package ${CUDA_cublas_LIBRARY})
   endif()
+  # `gpubatch build` needs the first four.
+  string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS g++ cmake ninja-build libopenblas-dev
+         ${cublas_package})
 endif()
 
 include(CPack)

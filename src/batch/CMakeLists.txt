@@ -2,9 +2,9 @@ find_package(yaml-cpp REQUIRED)
 
 # The templates and site profiles go into the program, so that it works wherever it is copied.
 set(entries "")
-foreach(folder pbs slurm templates)
+foreach(folder pbs slurm templates examples)
   file(GLOB paths CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.mustache
-       ${PROJECT_SOURCE_DIR}/${folder}/sites/*.yaml)
+       ${PROJECT_SOURCE_DIR}/${folder}/sites/*.yaml ${PROJECT_SOURCE_DIR}/${folder}/above.cu)
   foreach(path ${paths})
     file(READ ${path} text)
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${path})

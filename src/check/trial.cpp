@@ -46,7 +46,7 @@ batch::Job load_for_host(const std::string& file, const std::string& host,
   if (!host.empty()) {
     batch::append(changes, {"resources.nodes=1", fmt::format("resources.nodelist=['{}']", host)});
   }
-  return {batch::read_job_file(file, changes, selection.workloads), selection.site};
+  return {batch::read_job_file(file, changes), selection.site};
 }
 
 /// Without a scheduler the job would run here, and pass in the other host's name.

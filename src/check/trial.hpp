@@ -26,7 +26,6 @@ struct Selection {
   batch::Words changes;
   /// If there are any, each job runs on each.
   batch::Words hosts;
-  batch::Words workloads;
 };
 
 /// Refuses a path that is not there or holds no job. A job that is at fault fails only itself.

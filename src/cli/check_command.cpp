@@ -19,7 +19,7 @@ namespace gpubatch::cli {
 namespace {
 
 std::string shipped_suite() {
-  const auto suite = own_path().parent_path().parent_path() / "share/gpubatch/jobs/regression";
+  const auto suite = shipped("jobs/regression");
   if (std::error_code unknown; !std::filesystem::is_directory(suite, unknown)) {
     throw InputError(fmt::format("the regression suite is not at {}; name a job file or a folder",
                                  suite.string()));
@@ -31,8 +31,7 @@ check::Selection read_selection(const Options& options) {
   return {
       options.operands().empty() ? batch::Words{shipped_suite()} : options.operands(),
       load_site(options), options.all("set"),
-      options.has("each-node") ? options.parsed("each-node", check::expand_hosts) : batch::Words{},
-      workload_names()};
+      options.has("each-node") ? options.parsed("each-node", check::expand_hosts) : batch::Words{}};
 }
 
 std::optional<check::Baseline> read_baseline(const Options& options) {

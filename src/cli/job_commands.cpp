@@ -32,8 +32,7 @@ batch::Job with_warnings_shown(batch::Job job) {
 }
 
 batch::Job load_job(const Options& options) {
-  batch::JobFile file =
-      batch::read_job_file(options.operands().front(), options.all("set"), workload_names());
+  batch::JobFile file = batch::read_job_file(options.operands().front(), options.all("set"));
   return with_warnings_shown({std::move(file), load_site(options)});
 }
 
@@ -108,8 +107,8 @@ int submit(const Options& options) {
 
 int resume(const Options& options) {
   Run run = Run::load(options.operands().front());
-  const batch::Job job = with_warnings_shown(
-      batch::job_of(run, options.all("set"), options.text("site"), workload_names()));
+  const batch::Job job =
+      with_warnings_shown(batch::job_of(run, options.all("set"), options.text("site")));
   const bool was_unfinished = batch::resume(run, job, own_path());
   print_message(was_unfinished ? fmt::format("resumed {} on {}\n", run.name, run.site)
                                : run.folder.string() + " is complete already\n");
@@ -204,12 +203,6 @@ int stop(const Options& options) {
 }
 
 }  // namespace
-
-Words workload_names() {
-  Words names;
-  for (const WorkloadEntry& entry : workloads()) names.emplace_back(entry.name);
-  return names;
-}
 
 batch::Site load_site(const Options& options) {
   return batch::load_site(options.has("site") ? options.text("site") : batch::default_site());

@@ -19,7 +19,6 @@ struct JobCommand {
 
 const std::vector<JobCommand>& job_commands();
 
-batch::Words workload_names();
 /// The one that --site names, or else the default.
 batch::Site load_site(const Options& options);
 

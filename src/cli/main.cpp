@@ -7,29 +7,46 @@
 
 #include "batch/yaml/yaml_node.hpp"
 #include "cli/job_commands.hpp"
+#include "cli/kernel_commands.hpp"
 #include "cli/script_commands.hpp"
 #include "cli/workload_launcher.hpp"
-#include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/launcher.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 
 namespace gpubatch::cli {
 namespace {
 
-std::string usage() {
-  std::vector<std::vector<std::string>> rows;
-  for (const WorkloadEntry& entry : workloads()) rows.push_back({entry.name, entry.purpose});
-  std::vector<std::vector<std::string>> commands;
-  for (const JobCommand& command : job_commands()) {
-    commands.push_back({command.name + ' ' + command.operand, command.purpose});
+std::string table_of_workloads() {
+  std::vector<batch::Words> rows;
+  for (const std::string& name : batch::workload_names()) {
+    try {
+      rows.push_back({name, batch::describe(batch::find_workload(name)).purpose});
+    } catch (const Error&) {
+      rows.push_back({name, "(it does not answer --describe)"});
+    }
   }
+  return format_table(rows, "  ");
+}
+
+std::string table_of(const std::vector<JobCommand>& commands) {
+  std::vector<batch::Words> rows;
+  rows.reserve(commands.size());
+  for (const JobCommand& command : commands) {
+    rows.push_back({command.name + ' ' + command.operand, command.purpose});
+  }
+  return format_table(rows, "  ");
+}
+
+std::string usage() {
   return fmt::format(
       "Usage: [mpirun -n RANKS] gpubatch WORKLOAD [ARGUMENT]...\n"
       "       gpubatch COMMAND [ARGUMENT]...\n\nWorkloads:\n{}\nCommands for batch jobs:\n{}\n"
-      "'gpubatch NAME --help' lists the options of each.\n",
-      format_table(rows, "  "), format_table(commands, "  "));
+      "Commands for workloads of your own:\n{}\n'gpubatch NAME --help' lists the options of "
+      "each.\n",
+      table_of_workloads(), table_of(job_commands()), table_of(kernel_commands()));
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -51,14 +68,19 @@ int run(const std::vector<std::string>& arguments) {
   if (command == "restart-job") return restart_job(rest);
   if (command == "await-runs") return await_runs(rest);
   std::vector<std::string> names;
-  for (const JobCommand& entry : job_commands()) {
-    if (command == entry.name) return entry.run(rest);
-    names.push_back(entry.name);
+  for (const auto* commands : {&job_commands(), &kernel_commands()}) {
+    for (const JobCommand& entry : *commands) {
+      if (command == entry.name) return entry.run(rest);
+      names.push_back(entry.name);
+    }
   }
-  for (const WorkloadEntry& entry : workloads()) {
-    if (command == entry.name) exec_workload(command, rest);
-    names.emplace_back(entry.name);
+  if (batch::contains(command, "/")) exec_workload(command, rest);
+  if (const auto program = batch::find_workload(command); !program.empty())
+    exec_workload(program, rest);
+  if (stamp_of("gpubatch-" + command)) {
+    throw InputError(fmt::format("gpubatch-{0} is not on PATH; run it as ./gpubatch-{0}", command));
   }
+  batch::append(names, batch::workload_names());
   const std::string suggestion = did_you_mean(command, names);
   throw InputError(fmt::format("unknown command '{}'{}", command,
                                suggestion.empty() ? "; see gpubatch --help" : suggestion));

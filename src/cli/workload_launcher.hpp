@@ -1,24 +1,15 @@
 #pragma once
 
-#include <filesystem>
-#include <span>
-#include <string>
-#include <vector>
+#include "batch/workloads.hpp"
 
 namespace gpubatch::cli {
 
-struct WorkloadEntry {
-  const char* name;
-  const char* purpose;
-};
+using batch::own_path;
 
-/// The workloads of this build.
-std::span<const WorkloadEntry> workloads();
+/// A file or folder that is installed under share/gpubatch.
+std::filesystem::path shipped(const std::string& path);
 
-/// Where this program is.
-std::filesystem::path own_path();
-
-/// Replaces this process with gpubatch-NAME: the one beside this program, or else on PATH.
-[[noreturn]] void exec_workload(const std::string& name, std::vector<std::string> arguments);
+/// Replaces this process with a workload's.
+[[noreturn]] void exec_workload(const std::filesystem::path& program, batch::Words arguments);
 
 }  // namespace gpubatch::cli

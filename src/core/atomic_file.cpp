@@ -39,8 +39,9 @@ fs::path folder_of(const fs::path& path) {
 }
 
 void require_writable(const fs::path& path, size_t bytes) {
-  const auto refuse = [&](const std::string& reason) {
-    throw InputError(fmt::format("cannot write {}: {}", path.string(), reason));
+  const auto refuse = [&](const std::string& reason, bool missing = false) {
+    throw InputError(fmt::format("cannot write {}: {}", path.string(), reason),
+                     {.missing = missing});
   };
   if (path.empty()) refuse("the name is empty");
   struct stat status {};
@@ -52,7 +53,8 @@ void require_writable(const fs::path& path, size_t bytes) {
   }
   const fs::path folder = folder_of(path);
   if (access(folder.c_str(), W_OK | X_OK) != 0) {
-    refuse(errno == ENOENT ? "the folder " + folder.string() + " does not exist" : errno_text());
+    if (errno == ENOENT) refuse("the folder " + folder.string() + " does not exist", true);
+    refuse(errno_text());
   }
   std::error_code unknown;
   const fs::space_info space = fs::space(folder, unknown);

@@ -1,8 +1,8 @@
-#include "core/convert.hpp"
+#include "gpubatch/detail/convert.hpp"
 
 #include <stdexcept>
 
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
 
 namespace gpubatch {
 

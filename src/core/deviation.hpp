@@ -9,7 +9,7 @@ namespace gpubatch {
 /// value - pivot. A 64-bit integer keeps the bits that a double would lose, or the spread of large
 /// values such as timestamps would round away.
 template <class Value>
-GPUBATCH_SHARED double deviation(Value value, double pivot) {
+GPUBATCH_FN double deviation(Value value, double pivot) {
   if constexpr (std::is_integral_v<Value> && sizeof(Value) == 8) {
     // Both parts are exact in a double, and so is what their sum loses.
     const auto low = static_cast<double>(value % 2048);

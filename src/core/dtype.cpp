@@ -1,4 +1,4 @@
-#include "core/dtype.hpp"
+#include "gpubatch/dtype.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -28,13 +28,6 @@ void set_environment_default(const char* name, const char* value) {
   }
 }
 
-bool launched_as_other_rank() {
-  // Slurm's comes last: mpirun inside an allocation hands every rank the same one.
-  return first_in_environment(
-             {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"})
-             .value_or("0") != "0";
-}
-
 std::string host_name() {
   std::array<char, 256> name{};
   if (gethostname(name.data(), name.size() - 1) != 0) {

@@ -13,9 +13,6 @@ std::optional<std::string> first_in_environment(std::initializer_list<const char
 /// Sets a variable that the user has not set. Call it before any thread starts.
 void set_environment_default(const char* name, const char* value);
 
-/// Whether a launcher started this process as a rank other than 0. For use without MPI.
-bool launched_as_other_rank();
-
 std::string host_name();
 
 }  // namespace gpubatch

@@ -17,6 +17,8 @@ Error to_error(const std::exception_ptr& exception) {
     return Error(std::string("internal error: ") + error.what());
   } catch (const std::exception& error) {
     return Error(error.what());
+  } catch (...) {
+    return Error("something was thrown that is no std::exception");
   }
 }
 

@@ -5,30 +5,23 @@
 #include <string>
 #include <utility>
 
+#include "gpubatch/error.hpp"
+
 namespace gpubatch {
-
-enum class ExitStatus { done = 0, failed = 1, bad_input = 2, check_failed = 3, stopped = 75 };
-
-/// A failure whose message is written for the user: what, where, and what to do.
-class Error : public std::runtime_error {
- public:
-  explicit Error(const std::string& message, ExitStatus status = ExitStatus::failed)
-      : std::runtime_error(message), status_(status) {}
-
-  [[nodiscard]] ExitStatus status() const { return status_; }
-
- private:
-  ExitStatus status_;
-};
-
-/// The command line or the data is at fault, so running it again cannot help.
-class InputError : public Error {
- public:
-  explicit InputError(const std::string& message) : Error(message, ExitStatus::bad_input) {}
-};
 
 /// Any exception, as the Error to report.
 Error to_error(const std::exception_ptr& exception);
+
+/// Runs `step`. An InputError from it that blames nothing yet will blame `option`.
+template <class Step>
+decltype(auto) blaming_option(const std::string& option, const Step& step) {
+  try {
+    return step();
+  } catch (InputError& error) {
+    if (error.blame.option.empty()) error.blame.option = option;
+    throw;
+  }
+}
 
 /// "No such file or directory", for the current errno.
 std::string errno_text();

@@ -60,7 +60,8 @@ File File::open(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) {
-    throw InputError(fmt::format("cannot read {}: {}", path.string(), errno_text()));
+    const Blame blame{.missing = errno == ENOENT};
+    throw InputError(fmt::format("cannot read {}: {}", path.string(), errno_text()), blame);
   }
   File file(descriptor, path.string());
   const mode_t mode = status_of(file).st_mode;

@@ -23,6 +23,10 @@ std::string with_short_form(const std::string& name) {
   return name;
 }
 
+std::string without_dashes(const std::string& typed) {
+  return typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
+}
+
 po::options_description description_of(const std::vector<OptionGroup>& groups) {
   constexpr unsigned line_length = 100;
   po::options_description all(line_length);
@@ -58,7 +62,10 @@ std::vector<po::option> tokenise(const std::vector<std::string>& arguments,
     const std::string typed = error.get_option_name().substr(0, error.get_option_name().find('='));
     const std::string suggestion = did_you_mean(typed, names);
     throw InputError(fmt::format("unknown option '{}'{}", typed,
-                                 suggestion.empty() ? "; see --help" : suggestion));
+                                 suggestion.empty() ? "; see --help" : suggestion),
+                     {.option = without_dashes(typed)});
+  } catch (const po::error_with_option_name& error) {
+    throw InputError(error.what(), {.option = without_dashes(error.get_option_name())});
   } catch (const po::error& error) {
     throw InputError(error.what());
   }
@@ -75,21 +82,24 @@ Options::Options(const std::vector<std::string>& arguments,
     if (token.position_key >= 0) {
       operands_.push_back(value);
     } else if (!token.value.empty() && (value.empty() || value.starts_with("--"))) {
-      throw InputError(fmt::format("--{} needs a value", token.string_key));
+      throw InputError(fmt::format("--{} needs a value", token.string_key),
+                       {.option = token.string_key});
     } else {
       values_.emplace(token.string_key, value);
     }
   }
-  if (has("help") || has("version")) return;
+  if (has("help") || has("version") || has("describe")) return;
   for (const OptionGroup& group : groups) {
     for (const Option& option : group.options) {
       if (!option.repeats && values_.count(option.name) > 1) {
-        throw InputError(fmt::format("--{} is given twice", option.name));
+        throw InputError(fmt::format("--{} is given twice", option.name), {.option = option.name});
       }
       if (!option.default_value.empty() && !has(option.name))
         values_.emplace(option.name, option.default_value);
+      if (option.check && has(option.name)) parsed(option.name, option.check);
       if (option.required && !has(option.name)) {
-        throw InputError(fmt::format("--{} {} is required", option.name, option.placeholder));
+        throw InputError(fmt::format("--{} {} is required", option.name, option.placeholder),
+                         {.option = option.name});
       }
     }
   }
@@ -109,8 +119,10 @@ std::vector<std::string> Options::all(const std::string& name) const {
 
 size_t Options::count(const std::string& name, size_t least, size_t most) const {
   const size_t value = parsed(name, parse_count);
-  if (value < least) throw InputError(fmt::format("--{} must be at least {}", name, least));
-  if (value > most) throw InputError(fmt::format("--{} must be at most {}", name, most));
+  if (value < least)
+    throw InputError(fmt::format("--{} must be at least {}", name, least), {.option = name});
+  if (value > most)
+    throw InputError(fmt::format("--{} must be at most {}", name, most), {.option = name});
   return value;
 }
 
@@ -119,14 +131,15 @@ std::string Options::choice(const std::string& name,
   std::string value = text(name);
   if (std::find(choices.begin(), choices.end(), value) == choices.end()) {
     throw InputError(
-        fmt::format("--{}: '{}' is not one of {}", name, value, fmt::join(choices, ", ")));
+        fmt::format("--{}: '{}' is not one of {}", name, value, fmt::join(choices, ", ")),
+        {.option = name});
   }
   return value;
 }
 
 void Options::require_companion(const std::string& name, const std::string& companion) const {
   if (has(name) && !has(companion)) {
-    throw InputError(fmt::format("--{} needs --{}", name, companion));
+    throw InputError(fmt::format("--{} needs --{}", name, companion), {.option = name});
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <initializer_list>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -13,6 +13,9 @@ namespace gpubatch {
 
 /// Declares a long option. --output, --help, --quiet and --k also go by their first letter.
 struct Option {
+  /// What a value names. A job file resolves the two kinds of path in different folders.
+  enum class Names { nothing, input, output };
+
   std::string name;
   std::string placeholder;  ///< stands for the value in --help; empty for a flag
   std::string help;
@@ -20,6 +23,9 @@ struct Option {
   bool required = false;
   bool affects_result = true;  ///< so it may not change when a job resumes
   bool repeats = false;
+  Names names = Names::nothing;
+  /// Throws InputError for a value that will not do.
+  std::function<void(const std::string&)> check{};
 };
 
 Option help_option();
@@ -53,7 +59,7 @@ class Options {
     try {
       return parser(text(name));
     } catch (const InputError& error) {
-      throw InputError("--" + name + ": " + error.what());
+      throw InputError("--" + name + ": " + error.what(), {.option = name});
     }
   }
 

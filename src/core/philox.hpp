@@ -17,8 +17,8 @@ inline constexpr std::uint32_t philox_multiplier_1 = 0xCD9E8D57;
 inline constexpr std::uint32_t philox_key_step_0 = 0x9E3779B9;
 inline constexpr std::uint32_t philox_key_step_1 = 0xBB67AE85;
 
-GPUBATCH_SHARED inline PhiloxWords philox_rounds(PhiloxWords words, std::uint32_t key_0,
-                                                 std::uint32_t key_1) {
+GPUBATCH_FN inline PhiloxWords philox_rounds(PhiloxWords words, std::uint32_t key_0,
+                                             std::uint32_t key_1) {
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
   for (int round = 0; round < 10; ++round) {
     const std::uint64_t first = std::uint64_t{philox_multiplier_0} * words.v[0];
@@ -31,7 +31,7 @@ GPUBATCH_SHARED inline PhiloxWords philox_rounds(PhiloxWords words, std::uint32_
   return words;
 }
 
-GPUBATCH_SHARED inline PhiloxWords philox(std::uint64_t seed, std::uint64_t counter) {
+GPUBATCH_FN inline PhiloxWords philox(std::uint64_t seed, std::uint64_t counter) {
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
   return philox_rounds({{low(counter), low(counter >> 32U), 0, 0}}, low(seed), low(seed >> 32U));
 }

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/dtype.hpp"
+#include "gpubatch/dtype.hpp"
 
 namespace gpubatch {
 
@@ -13,13 +13,13 @@ template <class Number>
 struct ProductSum {
   Number total = 0;
 
-  GPUBATCH_SHARED void add(Number a, Number b) { total += a * b; }
-  GPUBATCH_SHARED friend ProductSum operator+(ProductSum a, ProductSum b) {
+  GPUBATCH_FN void add(Number a, Number b) { total += a * b; }
+  GPUBATCH_FN friend ProductSum operator+(ProductSum a, ProductSum b) {
     return {a.total + b.total};
   }
 
-  [[nodiscard]] GPUBATCH_SHARED bool overflows() const { return false; }
-  [[nodiscard]] GPUBATCH_SHARED Number value() const { return total; }
+  [[nodiscard]] GPUBATCH_FN bool overflows() const { return false; }
+  [[nodiscard]] GPUBATCH_FN Number value() const { return total; }
 };
 
 /// Exact for any 64-bit factors, so only a final sum can overflow, and the order never matters.
@@ -28,22 +28,20 @@ struct ProductSum<Int128> {
   Uint128 low = 0;
   std::int64_t high = 0;  ///< in units of 2¹²⁸
 
-  GPUBATCH_SHARED void add(Int128 a, Int128 b) {
+  GPUBATCH_FN void add(Int128 a, Int128 b) {
     const Uint128 product = static_cast<Uint128>(a) * static_cast<Uint128>(b);
     *this = *this + ProductSum{product, product != 0 && (a < 0) != (b < 0) ? -1 : 0};
   }
 
-  GPUBATCH_SHARED friend ProductSum operator+(ProductSum a, ProductSum b) {
+  GPUBATCH_FN friend ProductSum operator+(ProductSum a, ProductSum b) {
     const Uint128 wrapped = a.low + b.low;
     return {wrapped, a.high + b.high + (wrapped < a.low ? 1 : 0)};
   }
 
-  [[nodiscard]] GPUBATCH_SHARED bool overflows() const {
+  [[nodiscard]] GPUBATCH_FN bool overflows() const {
     return static_cast<Int128>(low) != value() || high != (value() < 0 ? -1 : 0);
   }
-  [[nodiscard]] GPUBATCH_SHARED std::int64_t value() const {
-    return static_cast<std::int64_t>(low);
-  }
+  [[nodiscard]] GPUBATCH_FN std::int64_t value() const { return static_cast<std::int64_t>(low); }
 };
 
 /// Calls `function` with a value of the Number that a sum of `terms` products of these types needs.

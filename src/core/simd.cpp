@@ -1,4 +1,4 @@
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
 
 #include <algorithm>
 

@@ -87,6 +87,21 @@ double parse_real(std::string_view text) {
   return *number;
 }
 
+Int128 parse_integer(std::string_view text) {
+  if (!text.starts_with('-')) return parse_count(text);
+  try {
+    return -Int128{parse_count(text.substr(1))};
+  } catch (const InputError&) {
+    throw InputError(fmt::format("'{}' is not a whole number of at most 64 bits", text));
+  }
+}
+
+double parse_real_or_special(std::string_view text) {
+  if (text == "nan") return NAN;
+  if (text == "inf" || text == "-inf") return text == "inf" ? HUGE_VAL : -HUGE_VAL;
+  return parse_real(text);
+}
+
 size_t parse_size(std::string_view text) {
   if (const auto bytes = read_count(text)) return *bytes;
 

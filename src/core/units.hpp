@@ -11,8 +11,13 @@ namespace gpubatch {
 /// A whole number, exactly: "4096", "1e12", "2.5e6".
 size_t parse_count(std::string_view text);
 
+/// The same, with a sign.
+Int128 parse_integer(std::string_view text);
+
 /// A finite number.
 double parse_real(std::string_view text);
+/// That, or "inf", "-inf" or "nan".
+double parse_real_or_special(std::string_view text);
 
 /// Bytes: "4096", "512M", "1.5GiB", "16gb". K, M, G and T are powers of 1024, as in schedulers.
 size_t parse_size(std::string_view text);

@@ -4,33 +4,10 @@
 
 #include <type_traits>
 
-#include "core/environment.hpp"
 #include "core/error.hpp"
-#include "core/simd.hpp"
-
-extern "C" {
-[[gnu::weak]] void gotoblas_dynamic_init();
-[[gnu::weak]] void gotoblas_dynamic_quit();
-}
 
 namespace gpubatch::cpu {
 namespace {
-
-/// On a processor newer than itself, OpenBLAS falls back to kernels from 2004, at a fifth of the
-/// speed. A build that holds several sets of kernels can be told to choose again.
-void choose_modern_kernels() {
-  if (supported_simd() == Simd::baseline ||
-      openblas_get_corename() != std::string_view("Prescott") || gotoblas_dynamic_quit == nullptr ||
-      gotoblas_dynamic_init == nullptr) {
-    return;
-  }
-  set_environment_default("OPENBLAS_CORETYPE",
-                          supported_simd() == Simd::avx512 ? "SkylakeX" : "Haswell");
-  gotoblas_dynamic_quit();
-  gotoblas_dynamic_init();
-}
-
-[[maybe_unused]] const bool prepared = (choose_modern_kernels(), openblas_set_num_threads(1), true);
 
 blasint blas_int(size_t value) { return narrow<blasint>(value); }
 

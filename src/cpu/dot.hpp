@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/dtype.hpp"
 #include "core/product_sum.hpp"
+#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::cpu {
 
@@ -27,9 +27,5 @@ inline ProductSum<Number> dot(const Number* a, const Number* b, size_t count) {
   for (size_t i = done; i < count; ++i) sum.add(a[i], b[i]);
   return sum;
 }
-
-/// The same for stored elements of any type.
-template <class Number>
-ProductSum<Number> dot(Elements a, Elements b, size_t count);
 
 }  // namespace gpubatch::cpu

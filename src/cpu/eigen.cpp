@@ -1,6 +1,5 @@
 #include "cpu/eigen.hpp"
 
-#include <cblas.h>
 #include <lapack.h>
 
 #include <algorithm>
@@ -11,7 +10,6 @@
 namespace gpubatch::cpu {
 
 EigenSystem solve_symmetric(std::vector<double> matrix, size_t order, size_t vectors) {
-  openblas_set_num_threads(1);
   lapack_int info = 0;
   const auto check = [&](const char* routine) {
     if (info == 0) return;

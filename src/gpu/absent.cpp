@@ -22,6 +22,8 @@ void preload_blas() noexcept {}
 Device describe_device(size_t) { no_cuda(); }
 void use_device(size_t) { no_cuda(); }
 size_t free_memory() { no_cuda(); }
+void check_launches() { no_cuda(); }
+Blas::Blas(const Stream&, std::byte*, size_t) { no_cuda(); }
 Event::Event(Timing) { no_cuda(); }
 void Event::wait() const { no_cuda(); }
 double Event::seconds_since(const Event&) const { no_cuda(); }

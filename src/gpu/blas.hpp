@@ -20,6 +20,8 @@ class Blas {
 
   Blas(const Stream& stream, std::byte* workspace, size_t workspace_bytes);
 
+  [[nodiscard]] cublasContext* handle() const { return handle_.get(); }
+
   /// For each of `batches` consecutive matrices X of rows × columns, the lower triangle of XᵀX.
   template <class Real>
   void gram(const Real* matrices, size_t batches, size_t rows, size_t columns, Real* grams) const;

@@ -7,7 +7,6 @@
 
 namespace gpubatch::gpu {
 
-inline constexpr unsigned warp_size = 32;
 inline constexpr unsigned final_block_size = 256;
 
 /// One of the `count` logical threads that share a sum. It takes every count-th term from `index`.
@@ -19,15 +18,9 @@ struct Strand {
 /// Adds up a warp's values along a fixed tree. Lane 0 gets the sum.
 template <class Sum>
 __device__ Sum add_across_warp(Sum sum) {
-  static_assert(sizeof(Sum) % sizeof(int) == 0);
 #pragma unroll 1
   for (unsigned distance = warp_size / 2; distance > 0; distance /= 2) {
-    int words[sizeof(Sum) / sizeof(int)];
-    memcpy(words, &sum, sizeof(sum));
-    for (int& word : words) word = __shfl_down_sync(~0U, word, distance);
-    Sum other;
-    memcpy(&other, words, sizeof(other));
-    sum = sum + other;
+    sum = sum + detail::shuffle_down(sum, distance);
   }
   return sum;
 }

@@ -78,6 +78,8 @@ size_t free_memory() {
 
 std::string runtime_version() { return version_text(CUDART_VERSION); }
 
+void check_launches() { check(cudaGetLastError(), "launch a kernel"); }
+
 Event::Event(Timing timing) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event,

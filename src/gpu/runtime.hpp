@@ -14,6 +14,7 @@ struct CUevent_st;
 
 namespace gpubatch::gpu {
 
+/// For our own kernels. The engine also links with absent.cpp, so it asks runtime_version().
 inline constexpr bool compiled_in = GPUBATCH_WITH_CUDA != 0;
 
 struct Census {
@@ -39,6 +40,9 @@ void use_device(size_t index);
 size_t free_memory();
 /// "13.0", or empty in a build without CUDA.
 std::string runtime_version();
+
+/// Throws if this thread has launched a kernel that could not start.
+void check_launches();
 
 class Event {
  public:

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/dtype.hpp"
 #include "core/file.hpp"
 #include "core/shape.hpp"
+#include "gpubatch/dtype.hpp"
 #include "io/text_format.hpp"
 
 namespace gpubatch::io {

@@ -8,22 +8,12 @@
 #include <cmath>
 #include <iterator>
 
+#include "core/csv.hpp"
+
 namespace gpubatch::io {
 namespace {
 
-/// A spreadsheet runs a cell that begins like a formula, and turns one like 007 or 1-2 into a
-/// number or a date. An apostrophe in front keeps it text.
-std::string text_cell(const std::string& name) {
-  const size_t first = name.find_first_not_of(" \t\r\n");
-  const bool unsafe = first != std::string::npos &&
-                      (std::string_view("=+-@").find(name[first]) != std::string_view::npos ||
-                       (name.find_first_not_of("0123456789 .,:/%$eE+-") == std::string::npos &&
-                        name.find_first_of("0123456789") != std::string::npos));
-  std::string cell = unsafe ? "'" : "";
-  for (const char letter : name) cell.append(letter == '"' ? 2 : 1, letter);
-  // Semicolons and tabs divide cells for some spreadsheets.
-  return name.find_first_of("\",;\t\r\n") == std::string::npos ? cell : '"' + cell + '"';
-}
+std::string text_cell(const std::string& name) { return csv_cell(name, CsvCell::name); }
 
 template <class Stored>
 std::string format_cells(const Array& array, Range elements, const Labels& labels) {

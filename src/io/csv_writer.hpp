@@ -5,7 +5,7 @@
 
 #include "core/file.hpp"
 #include "core/thread_pool.hpp"
-#include "io/array.hpp"
+#include "gpubatch/array.hpp"
 
 namespace gpubatch::io {
 

@@ -24,7 +24,7 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
     return error == ENOENT || error == ENOTDIR ? 0 : 1;
   };
   const int result = glob(pattern.c_str(), GLOB_NOSORT, stop_unless_absent, &matches);
-  if (result == GLOB_NOMATCH) throw InputError("no file matches " + pattern);
+  if (result == GLOB_NOMATCH) throw InputError("no file matches " + pattern, {.missing = true});
   if (result != 0) throw InputError("cannot list the files of " + pattern + ": " + errno_text());
 
   std::vector<std::string> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);

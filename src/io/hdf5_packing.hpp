@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/dtype.hpp"
+#include "gpubatch/dtype.hpp"
 #include "io/hdf5_library.hpp"
 
 namespace gpubatch::io::hdf5 {

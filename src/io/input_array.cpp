@@ -42,20 +42,31 @@ void merge_names(std::vector<ArrayFile>& files) {
 
 std::vector<ArrayFile> describe_files(const std::vector<std::string>& patterns,
                                       const RawLayout& layout) {
-  std::vector<std::string> paths;
+  const auto blaming = [](const std::string& pattern, const auto& step) {
+    try {
+      return step();
+    } catch (InputError& error) {
+      error.blame.operand = pattern;
+      throw;
+    }
+  };
+  std::vector<std::pair<std::string, const std::string*>> paths;  // each with its pattern
   for (const std::string& pattern : patterns) {
-    const auto [files, dataset] = split_dataset(pattern);
-    for (const std::string& path : expand_glob(files)) {
-      paths.push_back(dataset.empty() ? path : fmt::format("{}:{}", path, dataset));
+    const auto name = split_dataset(pattern);
+    for (const std::string& path : blaming(pattern, [&] { return expand_glob(name.first); })) {
+      paths.emplace_back(name.second.empty() ? path : fmt::format("{}:{}", path, name.second),
+                         &pattern);
     }
   }
   RawLayout each = layout;
   each.rows_from_size = layout.rows_from_size || paths.size() > 1;
   std::vector<ArrayFile> files;
   size_t rows = 0;
-  for (const std::string& path : paths) {
-    rows += files.emplace_back(describe_file(path, each)).shape.rows();
-    merge_names(files);
+  for (const auto& path : paths) {
+    blaming(*path.second, [&] {
+      rows += files.emplace_back(describe_file(path.first, each)).shape.rows();
+      merge_names(files);
+    });
   }
 
   // The rows in --shape may be those of all the files together, or of each.
@@ -103,12 +114,18 @@ size_t InputArray::file_holding(size_t element) const {
   return static_cast<size_t>(after - first_elements_.begin()) - 1;
 }
 
+std::string InputArray::locate_row(size_t row) const {
+  const size_t file = file_holding(row * shape_.columns());
+  return fmt::format("{}, row {}", files_.at(file).path,
+                     row - first_elements_[file] / shape_.columns());
+}
+
 std::string InputArray::locate(size_t element) const {
   const size_t file = file_holding(element);
   const size_t within = element - first_elements_[file];
   const size_t column = within % shape_.columns();
   const ArrayFile& holder = files_.at(file);
-  return fmt::format("{}, row {}, column {}{}", holder.path, within / shape_.columns(),
+  return fmt::format("{}, column {}{}", locate_row(element / shape_.columns()),
                      holder.picked.empty() ? column : stored_columns(holder)[column],
                      names().empty() ? "" : " ('" + names()[column] + "')");
 }

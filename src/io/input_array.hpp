@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/array.hpp"
+#include "gpubatch/array.hpp"
 #include "io/array_file.hpp"
 
 namespace gpubatch::io {
@@ -27,14 +27,16 @@ class InputArray final : public Array {
   void read_tile(Range rows, Range columns, std::byte* to) const;
 
   [[nodiscard]] const std::vector<ArrayFile>& files() const { return files_; }
-  /// Of the columns, in UTF-8; none unless a file has a header.
-  [[nodiscard]] const std::vector<std::string>& names() const { return files_.front().names; }
+  [[nodiscard]] const std::vector<std::string>& names() const override {
+    return files_.front().names;
+  }
   /// "a.npy", or "a.npy and 3 more files".
   [[nodiscard]] std::string name() const;
-  /// "a.npy (60000x784 of uint8)".
-  [[nodiscard]] std::string description() const;
+  [[nodiscard]] std::string description() const override;
   /// "b.npy, row 7, column 2", counting from 0 within that file.
   [[nodiscard]] std::string locate(size_t element) const;
+  /// "b.npy, row 7".
+  [[nodiscard]] std::string locate_row(size_t row) const;
   /// The first file that this process cannot read, or that is not as described; null if none.
   [[nodiscard]] const ArrayFile* first_changed_file() const;
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "core/shape.hpp"
 #include "core/text.hpp"
 #include "io/npy.hpp"
 
@@ -57,6 +58,10 @@ OutputArray::OutputArray(const std::filesystem::path& path, DType dtype, Shape s
   if (!kept_.empty()) std::filesystem::resize_file(kept_, offset_ + bytes());
 }
 
+std::string OutputArray::description() const {
+  return fmt::format("{} ({} of {})", elements_file().name(), to_string(shape_), name_of(dtype_));
+}
+
 const File& OutputArray::elements_file() const { return spool_ ? *spool_ : destination_->file(); }
 
 void OutputArray::read(Range elements, std::byte* to) const {
@@ -69,6 +74,7 @@ void OutputArray::write(Range elements, const std::byte* from) const {
   const size_t size = size_of(dtype_);
   const Range bytes{offset_ + elements.first * size, elements.count * size};
   elements_file().write(bytes.first, {from, bytes.count});
+  bytes_written_ += bytes.count;
   if (!kept_.empty()) checksum_.add(elements, size, from);
   const bool will_be_synced = !spool_ || !kept_.empty();
   if (will_be_synced && bytes.count >= mib) elements_file().start_sync(bytes.first, bytes.count);

@@ -6,7 +6,7 @@
 
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "gpubatch/array.hpp"
 #include "io/csv_writer.hpp"
 #include "io/running_checksum.hpp"
 
@@ -27,16 +27,20 @@ class OutputArray final : public Array {
 
   [[nodiscard]] DType dtype() const override { return dtype_; }
   [[nodiscard]] const Shape& shape() const override { return shape_; }
+  [[nodiscard]] const std::vector<std::string>& names() const override { return labels_.columns; }
+  [[nodiscard]] std::string description() const override;
   void read(Range elements, std::byte* to) const override;
 
   void write(Range elements, const std::byte* from) const;
 
   template <class Stored>
   void write(size_t first, std::span<const Stored> values) const {
-    ensure(sizeof(Stored) == size_of(dtype_), "an output is written in the wrong type");
+    ensure(dtype_of<Stored>() == dtype_, "an output is written in the wrong type");
     write({first, values.size()}, reinterpret_cast<const std::byte*>(values.data()));
   }
 
+  /// By this process, as elements.
+  [[nodiscard]] size_t bytes_written() const { return bytes_written_; }
   /// Of the elements written to a kept file, and of those from an earlier run that were recounted.
   [[nodiscard]] std::uint64_t checksum() const { return checksum_.value(); }
   void recount(Range elements) const;
@@ -59,6 +63,7 @@ class OutputArray final : public Array {
   bool as_text_ = false;
   std::filesystem::path kept_;
   mutable RunningChecksum checksum_;
+  mutable std::atomic<size_t> bytes_written_ = 0;
 };
 
 }  // namespace gpubatch::io

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "core/dtype.hpp"
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
+#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::io {
 

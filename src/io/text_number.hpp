@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/dtype.hpp"
+#include "gpubatch/dtype.hpp"
 #include "io/text_format.hpp"
 
 namespace gpubatch::io {

@@ -51,14 +51,14 @@ class Communicator {
   [[nodiscard]] size_t minimum(size_t value) const;
   [[nodiscard]] size_t broadcast(size_t value, size_t from = 0) const;
   [[nodiscard]] std::string broadcast(std::string text, size_t from = 0) const;
+  /// `bytes` has the same size on every rank.
+  void broadcast_bytes(std::span<std::byte> bytes, size_t from = 0) const;
   /// Every rank's text, on every rank.
   [[nodiscard]] std::vector<std::string> all_gather(const std::string& text) const;
 
  private:
   struct Handle;
   explicit Communicator(std::shared_ptr<const Handle> handle);
-
-  void broadcast_bytes(std::span<std::byte> bytes, size_t from) const;
 
   std::shared_ptr<const Handle> handle_;
   size_t rank_ = 0;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "core/environment.hpp"
+#include "core/launcher.hpp"
 #include "mpi/call.hpp"
 
 namespace gpubatch::mpi {
@@ -13,8 +14,7 @@ void tune_environment() {
 
   // Probing for network fabrics is most of MPI_Init's time, and one host uses none.
   const auto ranks = environment("OMPI_COMM_WORLD_SIZE");
-  const bool alone = !first_in_environment({"PMIX_RANK", "PMI_RANK"});
-  if (ranks ? ranks == environment("OMPI_COMM_WORLD_LOCAL_SIZE") : alone) {
+  if (ranks ? ranks == environment("OMPI_COMM_WORLD_LOCAL_SIZE") : !launched_by_mpi()) {
     set_environment_default("OMPI_MCA_pml", "ob1");
     set_environment_default("OMPI_MCA_btl", "self,vader");  // version 5 takes vader for its sm
   }

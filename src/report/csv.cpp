@@ -3,32 +3,11 @@
 #include <fmt/format.h>
 
 #include "batch/words.hpp"
-#include "core/error.hpp"
-#include "core/units.hpp"
+#include "core/csv.hpp"
 #include "report/display.hpp"
 
 namespace gpubatch::report {
 namespace {
-
-/// A spreadsheet runs such a cell as a formula, even if it is in quotes.
-bool looks_like_formula(std::string_view cell) {
-  if (!batch::contains_any(batch::trim(cell).substr(0, 1), "=+-@")) return false;
-  try {
-    parse_real(cell);
-    return false;
-  } catch (const InputError&) {
-    return true;
-  }
-}
-
-std::string csv_field(std::string_view text) {
-  std::string cell = (looks_like_formula(text) ? "'" : "") + printable(text);
-  // In some languages a spreadsheet splits at semicolons.
-  if (!batch::contains_any(cell, ",;\"")) return cell;
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
 
 Settings csv_row(const Source& source, const Case& each, const Point& point) {
   Settings row{{"run", source.path},
@@ -96,7 +75,8 @@ std::string to_csv(const Sources& sources) {
   std::string csv;
   for (auto& row : rows) {
     batch::Words fields;
-    for (const std::string& column : columns) fields.push_back(csv_field(row[column]));
+    for (const std::string& column : columns)
+      fields.push_back(csv_cell(printable(row[column]), CsvCell::value));
     csv += batch::join(fields, ",") + '\n';
   }
   return csv;

@@ -33,7 +33,7 @@ struct Histogram {
   size_t outside = 0;
 };
 
-/// The matrix that `cov` wrote.
+/// A covariance or correlation matrix that a run wrote.
 struct MatrixFile {
   /// Where it is if its run has moved, and where it was written.
   std::vector<std::filesystem::path> places;
@@ -75,6 +75,7 @@ struct Point {
   /// Of the first principal components.
   std::vector<double> explained_variance;
   std::optional<MatrixFile> matrix;
+  bool lists_devices = false;
 
   [[nodiscard]] bool is_command() const { return workload == "command"; }
   /// Drops the times, and says why.

@@ -114,6 +114,7 @@ void read_result(const Json& record, const std::filesystem::path& folder, Point&
   for (const auto& [trial, rate] : batch::slowest_trial_rates(record)) {
     point.result.emplace_back(trial, text_of(rate));
   }
+  point.lists_devices = batch::lists_devices(record);
   point.result_hash = std::hash<std::string>{}(result.dump());
   if (!member(result, "histogram").empty()) point.histogram = histogram_of(result);
   constexpr size_t most_components = 100;
@@ -121,7 +122,8 @@ void read_result(const Json& record, const std::filesystem::path& folder, Point&
     if (!ratio.is_number() || point.explained_variance.size() == most_components) break;
     point.explained_variance.push_back(ratio);
   }
-  if (point.workload == "cov" && member(record, "options").contains("output")) {
+  if (result.contains("trace") && member(result, "columns").is_number_unsigned() &&
+      member(record, "options").contains("output")) {
     point.matrix = matrix_of(record, folder);
   }
 }
@@ -134,10 +136,12 @@ Point point_of(const Json& record, const std::filesystem::path& folder) {
   point.bytes = number_or_zero(member(member(record, "plan"), "bytes"));
   point.operations = number_or_zero(member(member(record, "plan"), "operations"));
   point.options = settings_of(member(record, "options"));
-  std::erase_if(point.options, [](const auto& option) {
-    return batch::is_among(
-        option.first, {"checkpoint", "device", "distinct-gpus", "expect-ranks", "json", "output",
-                       "quiet", "record", "save-components", "save-mean", "time-limit"});
+  std::erase_if(point.options, [&](const auto& option) {
+    return batch::is_among(option.first, {"checkpoint", "device", "distinct-gpus", "expect-ranks",
+                                          "json", "output", "quiet", "record", "time-limit"}) ||
+           std::ranges::any_of(member(record, "outputs"), [&](const Json& output) {
+             return member(output, "path") == option.second;
+           });
   });
   read_ranks(member(record, "ranks"), point);
 

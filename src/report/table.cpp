@@ -68,7 +68,8 @@ std::vector<Column> table_of(const Source& source) {
     return each.typical().ranks > 0 ? std::to_string(each.typical().ranks) : "";
   });
   add({"On"}, [](const Case& each) { return each.typical().backend; });
-  if (source.workload == "devices") {
+  if (std::ranges::any_of(source.cases,
+                          [](const Case& each) { return each.typical().lists_devices; })) {
     add({"Total", true}, median_cell("total_seconds", "s"));
     for (const std::string trial : {"Memory", "Upload", "Download", "MPI"}) {
       add({trial, true}, median_cell("result.gb_per_second." + to_lower(trial), "B/s", 1e9));

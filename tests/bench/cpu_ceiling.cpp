@@ -1,4 +1,4 @@
-// gpubatch-ceiling-cpu read[-once] FILE...: the seconds that all cores take to read the files.
+// ceiling-cpu read[-once] FILE...: the seconds that all cores take to read the files.
 
 #include "ceiling.hpp"
 #include "core/host_memory.hpp"

@@ -1,8 +1,8 @@
-// gpubatch-ceiling-gpu read FILE...   the seconds of a plain threaded read to the GPU
-// gpubatch-ceiling-gpu read-once FILE...   of its first pass
-// gpubatch-ceiling-gpu sum BYTES      of cub::DeviceReduce::Sum over that much float32
-// gpubatch-ceiling-gpu copy BYTES     of a copy on the GPU that reads and writes that much in all
-// gpubatch-ceiling-gpu popcount BITS of 1024 queries against 1e8 codes of 64 or 256 bits
+// ceiling-gpu read FILE...   the seconds of a plain threaded read to the GPU
+// ceiling-gpu read-once FILE...   of its first pass
+// ceiling-gpu sum BYTES      of cub::DeviceReduce::Sum over that much float32
+// ceiling-gpu copy BYTES     of a copy on the GPU that reads and writes that much in all
+// ceiling-gpu popcount BITS of 1024 queries against 1e8 codes of 64 or 256 bits
 
 #include <cub/device/device_reduce.cuh>
 

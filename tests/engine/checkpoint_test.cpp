@@ -7,7 +7,7 @@
 namespace gpubatch::engine {
 namespace {
 
-TEST(StateFile, Format1StillOpensAndIsStillWritten) {
+TEST(StateFile, Format1StillOpens) {
   const std::string stored(
       "gpubatch state\n\0"
       "\1\0\0\0\0\0\0\0"
@@ -23,7 +23,8 @@ TEST(StateFile, Format1StillOpensAndIsStillWritten) {
   state.read_next(std::as_writable_bytes(std::span(block)));
   EXPECT_EQ(state.text() + block, "{}xyz");
   StateFile::write(folder / "again", "{}", {std::as_bytes(std::span(block))});
-  EXPECT_EQ(folder.read("again"), stored);
+  EXPECT_EQ(state.format(), 1U);
+  EXPECT_EQ(StateFile(folder / "again").format(), 2U);
 
   for (size_t i = 0; i < stored.size(); ++i) {
     std::string flipped = stored;

@@ -1,4 +1,4 @@
-#include "engine/pipeline/merge_tree.hpp"
+#include "engine/execute/merge_tree.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "engine/pipeline/rounds.hpp"
-#include "engine/pipeline/task_queue.hpp"
+#include "engine/exchange/rounds.hpp"
+#include "engine/execute/task_queue.hpp"
 #include "support/errors.hpp"
 
 namespace gpubatch::engine {
@@ -16,6 +16,16 @@ TEST(Pacer, AShortJobIsOneRoundAndALongOneFollowsTheMeasuredRate) {
   EXPECT_EQ(pacer.next(1'000'000, 0.625), 4 * 512U);
   pacer.learn(2048, 1e6, 0);
   EXPECT_EQ(pacer.next(1'000'000), 4 * 2U) << "every lane keeps a task";
+}
+
+TEST(Deal, ALaterPassGetsTheFirstOnesWindowsUnlessTheyAreTooLong) {
+  Deal deal;
+  EXPECT_EQ(deal.next(0, 8, SIZE_MAX), 8U);
+  EXPECT_EQ(deal.next(8, 32, SIZE_MAX), 32U);
+  EXPECT_EQ(deal.next(0, 40, SIZE_MAX), 8U);
+  EXPECT_EQ(deal.next(8, 4, SIZE_MAX), 32U);
+  EXPECT_EQ(deal.next(8, 4, 16), 4U);
+  EXPECT_EQ(deal.next(12, 64, 256), 28U);
 }
 
 TEST(TaskQueue, StopsAtAFailureAndReportsTheLowest) {
@@ -38,14 +48,16 @@ TEST(BusyTime, CountsOverlapsOnce) {
 }
 
 TEST(Progress, ALogGetsAnOccasionalPlainLine) {
-  Progress progress(Progress::Style::log, "gpubatch cov", 80e9, "B");
+  Progress progress(Progress::Style::log, "gpubatch cov");
+  progress.begin_pass(1, 80e9, "B");
   EXPECT_EQ(progress.text_at(0.1, 5), "");
   EXPECT_EQ(progress.text_at(0.25, 10), "gpubatch cov: 25%, 2 GB/s, 30 s left\n");
   EXPECT_EQ(progress.text_at(0.4, 16), "");
 }
 
 TEST(Progress, ATerminalGetsABar) {
-  Progress progress(Progress::Style::bar, "gpubatch cov", 8e9, "B");
+  Progress progress(Progress::Style::bar, "gpubatch cov");
+  progress.begin_pass(1, 8e9, "B");
   EXPECT_EQ(progress.text_at(0.25, 1),
             "\r\033[Kgpubatch cov [######..................] 25%, 2 GB/s, 3 s left");
 }

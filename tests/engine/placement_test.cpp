@@ -16,28 +16,31 @@ Seat seat_on(const std::string& host, size_t leader, const std::string& uuid, si
   return seat;
 }
 
+std::vector<std::string> judge(const std::vector<Seat>& seats,
+                               const std::vector<std::string>& arguments = {}) {
+  const Workload workload;
+  const Options options(arguments, option_groups(workload));
+  return judge_seats(seats, Settings(workload, options));
+}
+
 TEST(Placement, OneGpuEachIsRightWhetherRanksSeeOneOrAll) {
-  Settings settings;
-  settings.distinct_gpus = true;
-  EXPECT_THAT(judge_seats({seat_on("a", 0, "x", 1), seat_on("a", 0, "y", 1),
-                           seat_on("b", 2, "v", 2), seat_on("b", 2, "w", 2)},
-                          settings),
+  EXPECT_THAT(judge({seat_on("a", 0, "x", 1), seat_on("a", 0, "y", 1), seat_on("b", 2, "v", 2),
+                     seat_on("b", 2, "w", 2)},
+                    {"--distinct-gpus"}),
               ElementsAre());
 }
 
 TEST(Placement, SharedAndIdleGpusGetOneLine) {
   const std::vector shared{seat_on("a", 0, "x", 1), seat_on("a", 0, "x", 1),
                            seat_on("b", 2, "y", 1), seat_on("b", 2, "y", 1)};
-  EXPECT_THAT(judge_seats(shared, {}), ElementsAre(HasSubstr("2 ranks share 1 GPU on a, b")));
-  EXPECT_THAT(judge_seats({seat_on("a", 0, "x", 4)}, {}),
+  EXPECT_THAT(judge(shared), ElementsAre(HasSubstr("2 ranks share 1 GPU on a, b")));
+  EXPECT_THAT(judge({seat_on("a", 0, "x", 4)}),
               ElementsAre(HasSubstr("3 of 4 GPUs stand idle on a")));
-  Settings settings;
-  settings.distinct_gpus = true;
-  EXPECT_REFUSED(judge_seats(shared, settings), "2 ranks share 1 GPU on a");
+  EXPECT_REFUSED(judge(shared, {"--distinct-gpus"}), "2 ranks share 1 GPU on a");
 }
 
 TEST(Placement, AMixOfBackEndsNamesTheHosts) {
-  EXPECT_REFUSED(judge_seats({seat_on("a", 0, "x", 1), seat_on("b", 1, "", 0)}, {}),
+  EXPECT_REFUSED(judge({seat_on("a", 0, "x", 1), seat_on("b", 1, "", 0)}),
                  "ranks on a have a GPU, but ranks on b have none");
 }
 

@@ -1,60 +1,8 @@
-#include <fmt/format.h>
-#include <gmock/gmock.h>
-
-#include <nlohmann/json.hpp>
-
 #include "core/environment.hpp"
-#include "support/folder.hpp"
-#include "support/shell.hpp"
+#include "install/installed.hpp"
 
 namespace gpubatch::test {
 namespace {
-
-using ::testing::AllOf;
-using ::testing::HasSubstr;
-using ::testing::Not;
-
-/// Installs under DESTDIR, and then moves the prefix.
-class Installed : public ::testing::Test {
- protected:
-  void SetUp() override {
-    // Naming the component spares the manifest of a real installation.
-    const Outcome outcome =
-        shell("DESTDIR=$PWD/stage '" CMAKE_COMMAND "' --install '" BUILD_DIR
-              "' --component Unspecified --prefix /first && mv stage/first moved",
-              folder.path());
-    ASSERT_EQ(outcome.status, 0) << outcome.err;
-  }
-
-  /// Runs bash with none of the build's variables, and returns its output.
-  std::string ok(const std::string& script) const {  // NOLINT(modernize-use-nodiscard)
-    folder.write("script", script);
-    const Outcome outcome = shell(
-        "env -i HOME=$PWD TMPDIR=$TMPDIR PATH=/usr/bin:/bin prefix=$(pwd -P)/moved "
-        "$(env | grep ^OMPI_ALLOW) bash -e script",
-        folder.path());
-    EXPECT_EQ(outcome.status, 0) << script << '\n' << outcome.out << outcome.err;
-    return outcome.out;
-  }
-
-  /// What Tab offers at the end of "gpubatch WORDS", one to a line.
-  [[nodiscard]] std::string offers(const std::string& words) const {
-    return ok(fmt::format(R"(
-      PATH=$prefix/bin:$PATH
-      source $prefix/share/bash-completion/completions/gpubatch
-      COMP_WORDS=(gpubatch {})
-      COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-      _gpubatch gpubatch "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
-      printf '%s\n' "${{COMPREPLY[@]}}")",
-                          words));
-  }
-
-  [[nodiscard]] nlohmann::json record(const std::string& name) const {
-    return nlohmann::json::parse(folder.read(name));
-  }
-
-  Folder folder;
-};
 
 TEST_F(Installed, RunsAndSubmitsWithItsOwnMpi) {
   folder.write("other-mpi/mpirun", "#!/bin/sh\nexit 9\n");
@@ -101,7 +49,7 @@ TEST_F(Installed, TheManualLacksOnlyTheSourceCode) {
 }
 
 TEST_F(Installed, CompletesCommandsOptionsAndChoices) {
-  EXPECT_EQ(offers("mat"), "matvec\nmatmul\n");
+  EXPECT_EQ(offers("mat"), "matmul\nmatvec\n");
   EXPECT_EQ(offers("su"), "submit\n");
   EXPECT_EQ(offers("cov x.npy --save"), "--save-mean\n--save-components\n");
   EXPECT_EQ(offers("cov --outp"), "--output\n");

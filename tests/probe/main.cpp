@@ -3,82 +3,76 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 
 namespace gpubatch::probe {
 namespace {
 
-/// Emits (value, 0, index) for each byte of its input, so its output is a stable argsort.
-class Probe final : public engine::Workload {
- public:
-  explicit Probe(const engine::Context& context)
-      : input_(context.inputs[0]),
-        tasks_(context.tasks_of(input_.shape().elements(), 1)),
-        failing_task_(context.options.count("fail-task")),
-        truncated_(context.options.text("truncate")) {}
-
-  [[nodiscard]] engine::Plan plan() const override {
-    return {.tasks = tasks_.parts(),
-            .yield = engine::Yield::matches,
-            .outputs = {{DType::int64, Shape({0})}}};
-  }
-
-  [[nodiscard]] engine::Task task(size_t number) const override {
-    if (!truncated_.empty() && number == tasks_.parts() - 1) {
-      std::filesystem::resize_file(truncated_, 10);
+/// Emits (value, 0, index) for each byte of its input.
+engine::Outcome emit_bytes(engine::Runner& runner) {
+  const size_t count = runner.job.inputs[0].shape().elements();
+  const Split tasks = runner.tasks_of(count, runner.usual_task_items(count, 1));
+  const size_t failing_task = runner.job.options().count("fail-task");
+  const std::string truncated = runner.job.options().text("truncate");
+  const auto task = [&](size_t number) {
+    if (!truncated.empty() && number == tasks.parts() - 1)
+      std::filesystem::resize_file(truncated, 10);
+    return engine::Task{{engine::Step{{engine::Slice::of_elements(tasks[number])}}}};
+  };
+  const auto emit = [&](const engine::Work& work) {
+    if (work.task == failing_task) throw Error("the probe failed as asked");
+    const engine::Operand& input = work.inputs[0];
+    std::vector<io::Match> matches(input.size());
+    for (size_t i = 0; i < matches.size(); ++i) {
+      matches[i] = {input.as<std::uint8_t>()[i], 0, input.first + i};
     }
-    return {{{engine::Slice::of_elements(tasks_[number])}}};
-  }
+    work.emit(matches);
+  };
+  return runner.run(
+      {.tasks = tasks.parts(),
+       .task = task,
+       .sources = {0},
+       .kernel = [&](const engine::KernelSetup&) { return engine::kernel_from(emit); },
+       .matches = io::MatchLimit{}});
+}
 
-  [[nodiscard]] std::unique_ptr<engine::Kernel> kernel(
-      const engine::KernelSetup& /*setup*/) const override {
-    return engine::kernel_from([this](const engine::Work& work) {
-      if (work.task == failing_task_) throw Error("the probe failed as asked");
-      const engine::Operand& input = work.inputs[0];
-      std::vector<io::Match> matches(input.size());
-      for (size_t i = 0; i < matches.size(); ++i) {
-        matches[i] = {input.as<std::uint8_t>()[i], 0, input.first + i};
-      }
-      work.emit(matches);
-    });
-  }
+void reference(const Array& input, Comparison& comparison) {
+  ArrayValues values(input);
+  std::vector<std::pair<long double, size_t>> order;
+  for (size_t i = 0; i < input.shape().elements(); ++i) order.emplace_back(values[i], i);
+  std::sort(order.begin(), order.end());
+  for (size_t i = 0; i < order.size(); ++i) comparison.expect_element(i, order[i].second);
+}
 
-  [[nodiscard]] Json finish(const engine::Results& results) const override {
-    std::vector<size_t> indices;
-    results.matches->for_each_in_order(
-        results.threads, [&](const io::Match& match) { indices.push_back(match.index()); });
-    results.outputs.set_main_rows(indices.size());
-    if (const auto* output = results.outputs.find()) output->write<size_t>(0, indices);
-    return {{"matches", indices.size()}};
-  }
+/// A stable argsort.
+void sort_bytes(engine::Runner& runner) {
+  runner.reserve({DType::int64, Shape({0})});
+  const engine::Outcome outcome = emit_bytes(runner);
+  if (!runner.job.is_root()) return;
 
-  void reference(const engine::Results& /*results*/,
-                 engine::Comparison& comparison) const override {
-    io::ArrayValues values(input_);
-    std::vector<std::pair<long double, size_t>> order;
-    for (size_t i = 0; i < input_.shape().elements(); ++i) order.emplace_back(values[i], i);
-    std::sort(order.begin(), order.end());
-    for (size_t i = 0; i < order.size(); ++i) comparison.expect_element(i, order[i].second);
-  }
-
- private:
-  const io::InputArray& input_;
-  Split tasks_;
-  size_t failing_task_;
-  std::string truncated_;
-};
+  std::vector<std::int64_t> indices;
+  ThreadPool threads(runner.job.seat.threads);
+  outcome.matches->for_each_in_order(threads, [&](const io::Match& match) {
+    indices.push_back(static_cast<std::int64_t>(match.index()));
+  });
+  engine::write_all<std::int64_t>(runner.reserve({DType::int64, Shape({indices.size()})}), indices);
+  runner.answer.result["matches"] = indices.size();
+  runner.reference([&](Comparison& comparison) { reference(runner.job.inputs[0], comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::probe
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<probe::Probe>(
-      {"probe",
-       "Tests the engine, on the CPU.",
-       {"IN"},
-       {{"output", "FILE", "the indices of the bytes, sorted by value"},
-        {"fail-task", "N", "throw in this task", "1e18"},
-        {"truncate", "FILE", "cut this file short before the last task"}}},
+  return engine::run_program(
+      {.name = "probe",
+       .purpose = "Tests the engine, on the CPU.",
+       .inputs = {{"in", "bytes"}},
+       .options = {engine::output_option("the indices of the bytes, sorted by value,"),
+                   {"fail-task", "N", "throw in this task", "1e18"},
+                   {"truncate", "FILE", "cut this file short before the last task"}},
+       .reads_once = true,
+       .function = probe::sort_bytes},
       argc, argv);
 }

@@ -33,10 +33,12 @@ class Resuming : public ProgramTest {
     save("codes.npy", TestArray::random(DType::uint8, {6001, 3}, 128, 60));
   }
 
-  /// Each kind of result: partials, slices of one run and of many, and matches.
+  /// Each kind of result: partials, slices of one run and of many, and matches; and loops of
+  /// passes.
   const std::vector<std::string> jobs{"cov x.npy --chunk-size 4k",
                                       "matmul x.npy w.npy --chunk-size 16k",
                                       "hamming codes.npy --pairs --radius 3 --chunk-size 2k",
+                                      "passes x.npy --case loops --chunk-size 32k",
                                       "stats x.npy --per-column --chunk-size 4k",
                                       "add x.npy x.npy --chunk-size 8k",
                                       "hamming codes.npy --queries codes.npy -k 3 --chunk-size 3k",
@@ -86,8 +88,8 @@ TEST_P(Resuming, KillsAtRandomMomentsLoseNothing) {
   const size_t wanted = parse_count(environment("GPUBATCH_TEST_KILLS").value_or("6"));
   std::mt19937 random(1);
   size_t kills = 0;
-  for (size_t chain = 0; kills < wanted || chain < 3; ++chain) {
-    ASSERT_LT(chain, 5 * wanted + 3) << "the jobs end before they can be killed";
+  for (size_t chain = 0; kills < wanted || chain < 4; ++chain) {
+    ASSERT_LT(chain, 5 * wanted + 4) << "the jobs end before they can be killed";
     const std::string& job = jobs[chain % jobs.size()];
     SCOPED_TRACE(fmt::format("{}, after {} kills", job, kills));
     const Json unbroken = run(job + " -o unbroken.npy");

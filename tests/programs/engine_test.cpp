@@ -156,6 +156,13 @@ TEST(FrontEnd, LinksNeitherMpiNorCuda) {
   const Outcome libraries = shell("ldd \"$(command -v gpubatch)\"");
   EXPECT_THAT(libraries.out, HasSubstr("libc.so"));
   EXPECT_THAT(libraries.out, ::testing::Not(::testing::ContainsRegex("libmpi|libcu")));
+  // The CUDA runtime is linked statically, so only the name of the driver that it loads shows it.
+  const auto loads_driver = [](const std::string& program) {
+    return shell("grep -qF libcuda.so \"$(command -v " + program + ")\"").status == 0;
+  };
+  EXPECT_FALSE(loads_driver("gpubatch"));
+  const Json record = Json::parse(shell("gpubatch devices --dry-run --json").out);
+  EXPECT_EQ(loads_driver("gpubatch-devices"), !record["versions"]["cuda"].is_null());
 }
 
 }  // namespace

@@ -106,8 +106,9 @@ TEST_F(Report, ColoursAHeatMapByValueInAnyFormat) {
 
 TEST_F(Report, DrawsAMatrixLargerThanItsMemory) {
   Json record = timed(1);
-  record.update(
-      {{"workload", "cov"}, {"result", {{"columns", 4000}}}, {"options", {{"output", "c.bin"}}}});
+  record.update({{"workload", "cov"},
+                 {"result", {{"columns", 4000}, {"trace", 0.0}}},
+                 {"options", {{"output", "c.bin"}}}});
   folder.write("r.json", record.dump());
   ok("truncate -s 128000000 c.bin; ulimit -d 32000; gpubatch report r.json -o out.html");
   EXPECT_THAT(folder.read("out.html"), HasSubstr("4000×4000. Each cell is the mean of 32×32"));

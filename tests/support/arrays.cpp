@@ -37,7 +37,7 @@ TestArray TestArray::load(const std::string& path) {
   Values numbers(file.shape.elements());
   if (!numbers.empty()) {
     const io::InputArray array({file});
-    io::ArrayValues stored(array);
+    ArrayValues stored(array);
     for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = stored[i];
   }
   return {file.dtype, file.shape.axes(), std::move(numbers)};

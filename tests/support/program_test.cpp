@@ -57,6 +57,17 @@ void ProgramTest::expect_refusal(const std::string& arguments, const std::string
   EXPECT_EQ(folder.names(), before);
 }
 
+void ProgramTest::expect_growth_within(const Json& record, const std::string& tiny,
+                                       size_t bytes) const {
+  const Json least = run(tiny, record["ranks"].size());
+  // Libraries touch more of their code and buffers for larger operands.
+  const size_t slack = (on_gpu() ? 24 : 4) * mib;
+  for (size_t rank = 0; rank < least["ranks"].size(); ++rank) {
+    EXPECT_LE(record["ranks"][rank]["peak_host_bytes"].get<size_t>(),
+              least["ranks"][rank]["peak_host_bytes"].get<size_t>() + bytes + slack);
+  }
+}
+
 void ProgramTest::expect_same_bits_everywhere(const std::string& arguments) const {
   const Json first = run(arguments + " -o first.npy --threads 1 --streams 1");
   ASSERT_GE(first["tasks"]["total"], 6) << "too few tasks to show anything";

@@ -40,6 +40,10 @@ class ProgramTest : public ::testing::TestWithParam<std::string> {
   /// and block sizes, and in both distributions.
   void expect_same_bits_everywhere(const std::string& arguments) const;
 
+  /// Expects the process to have grown by no more than `bytes` beyond the same program on `tiny`
+  /// arguments, which shows what MPI, CUDA and BLAS take for themselves.
+  void expect_growth_within(const Json& record, const std::string& tiny, size_t bytes) const;
+
   void save(const std::string& name, const TestArray& array) const {
     folder.write(name, array.npy());
   }

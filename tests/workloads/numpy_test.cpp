@@ -9,10 +9,8 @@ class BesideNumPy : public NumPyTest {};
 GPUBATCH_ON_CPU_AND_GPU(BesideNumPy);
 
 TEST_P(BesideNumPy, CovarianceOfFashionMnist) {
-  const std::string images =
-      environment("GPUBATCH_FASHION_MNIST").value_or("/usr/share/datasets/fashion-mnist") +
-      "/train-images-idx3-ubyte.gz";
-  if (!std::filesystem::exists(images)) GTEST_SKIP() << "dataset-fashion-mnist is not installed";
+  const std::string images = fashion_mnist("train-images-idx3-ubyte.gz");
+  GPUBATCH_NEEDS(std::filesystem::exists(images), "dataset-fashion-mnist")
   ASSERT_EQ(shell("gunzip <'" + images + "' >images", folder.path()).status, 0);
   run("cov images --dtype uint8 --shape 60000x784 --offset 16 -o cov.npy", 2);
   numpy(R"(

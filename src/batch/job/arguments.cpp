@@ -10,14 +10,6 @@
 namespace gpubatch::batch {
 namespace {
 
-bool is_input_option(std::string_view key) {
-  return is_among(key, {"expect", "queries", "center"});
-}
-
-bool is_output_option(std::string_view key) {
-  return is_among(key, {"output", "save-mean", "save-components", "checkpoint"});
-}
-
 /// The program starts in the run's folder.
 std::string from_run_folder(const std::string& path) {
   return replaced(path, run_folder_sign, ".");
@@ -38,9 +30,10 @@ std::string input_path(const Job& job, const YamlNode& node, const PointText& te
 }
 
 std::string option_value(const Job& job, const YamlNode& option, const PointText& text) {
-  if (is_input_option(option.key)) return input_path(job, option, text);
+  const Option::Names names = job.file.workload->names(option.key);
+  if (names == Option::Names::input) return input_path(job, option, text);
   if (option.kind == YamlNode::Kind::list) return text.list(option);
-  if (!is_output_option(option.key)) return text.literal(option);
+  if (names != Option::Names::output) return text.literal(option);
   std::string path = from_run_folder(text.path(option));
   if (is_run_file(path)) option.refuse(fmt::format("the run's folder has its own {}", path));
   return path;
@@ -54,7 +47,7 @@ void add_option(Words& arguments, const Job& job, const YamlNode& option, const 
         "resources.KEY",
         option.key));
   }
-  if (is_among(option.key, {"record", "expect-ranks", "dry-run", "help", "version"})) {
+  if (is_among(option.key, {"record", "expect-ranks", "dry-run", "help", "describe", "version"})) {
     option.key_place.refuse(fmt::format("a job cannot set --{}", option.key));
   }
   if (option.key == "header" && option.as_flag()) {
@@ -179,7 +172,10 @@ void check_distinct_outputs(const Job& job) {
     for (size_t i = 1; i < point.arguments.size(); ++i) {
       const std::string& option = point.arguments[i - 1];
       const std::string& path = point.arguments[i];
-      if (!option.starts_with("--") || !is_output_option(option.substr(2))) continue;
+      if (!option.starts_with("--") || option == "--record" ||
+          job.file.workload->names(option.substr(2)) != Option::Names::output) {
+        continue;
+      }
       if ((path.starts_with('/') || path.starts_with("../")) && !shared.insert(path).second) {
         if (job.repeat > 1) {
           job.file.root["repeat"].refuse(

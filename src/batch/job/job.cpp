@@ -119,7 +119,7 @@ std::string Point::label() const {
 Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std::move(job_site)) {
   const YamlNode& root = file.root;
   name = root["name"] ? root["name"].line() : fit_for_a_file(file.path.stem());
-  workload = root["workload"].scalar;
+  if (file.workload != nullptr) workload = file.workload->name;
   launches_ranks = root["launch"].scalar != "once";
   if (const YamlNode& node = root["repeat"]) repeat = node.count(1, most_points);
   is_sweep = root["sweep"] || repeat > 1;

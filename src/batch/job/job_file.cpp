@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "batch/job/expansion.hpp"
 #include "batch/job/site.hpp"
 #include "batch/job/sweep.hpp"
 #include "batch/yaml/yaml.hpp"
+#include "core/file.hpp"
+#include "core/text.hpp"
 #include "core/units.hpp"
 
 namespace gpubatch::batch {
@@ -70,7 +73,7 @@ void check_expectation(const YamlNode& expected) {
   if (expected.children.empty()) expected.refuse("needs value, min or max");
 }
 
-void check_program(const YamlNode& root, const Words& workloads) {
+void check_program(const YamlNode& root) {
   const YamlNode& command = root["command"];
   if (!command && !root["workload"]) root.refuse("a job needs 'workload' or 'command'");
   const Words unwanted = command ? Words{"workload", "inputs", "options"} : Words{"launch"};
@@ -79,20 +82,33 @@ void check_program(const YamlNode& root, const Words& workloads) {
     root[key].key_place.refuse(
         fmt::format("'{}' does not go with '{}'", key, command ? "command" : "workload"));
   }
-  if (!command) static_cast<void>(root["workload"].choice(workloads));
   if (command && command.items().empty()) command.refuse("the list is empty");
   if (root["launch"]) static_cast<void>(root["launch"].choice({"per_rank", "once"}));
 }
 
+/// A name, or a path from the job file's `folder`.
+const Description* find_described(const YamlNode& workload, const std::filesystem::path& folder) {
+  if (!workload) return nullptr;
+  const std::string& text = workload.line();
+  const auto program = contains(text, "/") ? relative_to(folder, text) : find_workload(text);
+  if (program.empty()) {
+    const Words names = workload_names();
+    const bool is_beside = stamp_of(folder / ("gpubatch-" + text)).has_value();
+    workload.refuse(fmt::format("'{}' is not one of {}{}", text, join(names, ", "),
+                                is_beside ? fmt::format("; did you mean './gpubatch-{}'?", text)
+                                          : did_you_mean(text, names)));
+  }
+  return workload.parsed([&](const auto&) { return &describe(program); });
+}
+
 }  // namespace
 
-JobFile read_job_file(const std::filesystem::path& path, const Words& changes,
-                      const Words& workloads) {
-  return parse_job_file(read_small_file(path), path, changes, workloads);
+JobFile read_job_file(const std::filesystem::path& path, const Words& changes) {
+  return parse_job_file(read_small_file(path), path, changes);
 }
 
 JobFile parse_job_file(const std::string& text, const std::filesystem::path& path,
-                       const Words& changes, const Words& workloads) {
+                       const Words& changes) {
   YamlNode root = parse_settings(text, path.string());
   for (const std::string& change : changes) apply_change(root, change);
 
@@ -100,7 +116,7 @@ JobFile parse_job_file(const std::string& text, const std::filesystem::path& pat
   root.allow_keys({"name", "workload", "command", "launch", "inputs", "options", "resources",
                    "modules", "env", "setup", "directives", "sweep", "repeat", "max_parallel",
                    "max_restarts", "save_margin", "expect"});
-  check_program(root, workloads);
+  check_program(root);
   check_env(root["env"]);
   if (const YamlNode& margin = root["save_margin"]) read_walltime(margin);
   static_cast<void>(root["directives"].lines());
@@ -108,7 +124,8 @@ JobFile parse_job_file(const std::string& text, const std::filesystem::path& pat
 
   const auto folder =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path).parent_path());
-  return {folder / path.filename(), std::move(root), text, changes};
+  const Description* workload = find_described(root["workload"], folder);
+  return {folder / path.filename(), std::move(root), text, changes, workload};
 }
 
 }  // namespace gpubatch::batch

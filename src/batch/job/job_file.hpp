@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "batch/workloads.hpp"
 #include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::batch {
@@ -14,14 +15,14 @@ struct JobFile {
   /// What `root` was made from, so that `resume` can make it again.
   std::string text;
   Words changes;
+  /// Null for a command.
+  const Description* workload = nullptr;
 };
 
-/// Checks all that needs no site. `changes` are the arguments of --set, and `workloads` the names
-/// that this build has.
-JobFile read_job_file(const std::filesystem::path& path, const Words& changes,
-                      const Words& workloads);
+/// Checks all that needs no site. `changes` are the arguments of --set.
+JobFile read_job_file(const std::filesystem::path& path, const Words& changes);
 /// The same, given the file's text.
 JobFile parse_job_file(const std::string& text, const std::filesystem::path& path,
-                       const Words& changes, const Words& workloads);
+                       const Words& changes);
 
 }  // namespace gpubatch::batch

@@ -12,6 +12,7 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/launcher.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -81,14 +82,11 @@ std::string claim_gpus(size_t count, size_t installed) {
 
 std::optional<std::string> gpus_of_this_rank(const std::string& order, size_t gpus,
                                              bool node_is_shared) {
-  // Slurm's comes last: under mpirun it is 0 for every rank.
-  const auto local_rank =
-      first_in_environment({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",
-                            "PMI_LOCAL_RANK", "SLURM_LOCALID"});
+  const std::optional<size_t> local = local_rank();
   const std::optional<Words> given = gpus_of_this_node();
   if (const size_t installed = node_is_shared && !given ? gpus_installed() : gpus;
       installed != gpus) {
-    if (local_rank.value_or("0") == "0") {
+    if (local.value_or(0) == 0) {
       print_message(fmt::format(
           "warning: the scheduler has not said which GPUs of {} are this job's, so another job "
           "may be using the same; ask for them all, or for exclusive nodes\n",
@@ -109,8 +107,8 @@ std::optional<std::string> gpus_of_this_rank(const std::string& order, size_t gp
                             host_name(), visible.size()));
   }
   if (order == "all") return join(visible, ",");
-  if (!local_rank && gpus > 1) throw Error("the launcher does not say which local rank this is");
-  const size_t rank = parse_count(local_rank.value_or("0"));
+  if (!local && gpus > 1) throw Error("the launcher does not say which local rank this is");
+  const size_t rank = local.value_or(0);
   if (rank >= visible.size()) {
     throw Error(
         fmt::format("{} has more ranks than its {}", host_name(), counted(visible.size(), "GPU")));

@@ -11,6 +11,7 @@
 #include "batch/run/run.hpp"
 #include "core/environment.hpp"
 #include "core/file.hpp"
+#include "core/launcher.hpp"
 #include "core/units.hpp"
 
 namespace gpubatch::batch {
@@ -78,7 +79,7 @@ size_t launched_ranks(size_t asked) {
   const auto said =
       first_in_environment({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"});
   if (said) return parse_count(*said);
-  return first_in_environment({"PMIX_RANK", "PMI_RANK", "PALS_RANKID"}) ? asked : 1;
+  return launched_by_mpi() ? asked : 1;
 }
 
 size_t count_notes(const std::filesystem::path& notes) {

@@ -65,15 +65,14 @@ Words runs_to_wait_for(const Run& run) {
 
 }  // namespace
 
-Job job_of(const Run& run, const Words& changes, const std::string& site, const Words& workloads) {
+Job job_of(const Run& run, const Words& changes, const std::string& site) {
   const auto path = run.folder / resolved_job_file;
   try {
     const Json json = read_run_json(path);
     const Json& source = json.at("source");
     Words all_changes = source.at("changes");
     append(all_changes, changes);
-    return {parse_job_file(source.at("text"), json.at("file").get<std::string>(), all_changes,
-                           workloads),
+    return {parse_job_file(source.at("text"), json.at("file").get<std::string>(), all_changes),
             load_site(site.empty() ? source.at("site").get<std::string>() : site)};
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
@@ -104,7 +103,7 @@ bool resume(Run& run, Job job, const std::filesystem::path& gpubatch) {
       if (moves) run.points[i] = {"", run.points[i].label};
       continue;
     }
-    preflight(job, job.points[i], gpubatch, run.folder_of(i),
+    preflight(job, job.points[i], run.folder_of(i),
               !after.runs.empty() || !job.file.root["setup"].items().empty());
     for (const std::string_view name : {record_file, chain_file, ending_file, stop_file}) {
       draft.remove(run.folder_of(i) / name);

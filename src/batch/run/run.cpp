@@ -131,10 +131,16 @@ Json read_record(const std::filesystem::path& folder) {
   return record.is_object() ? record : Json();
 }
 
+bool lists_devices(const Json& record) {
+  const Json::json_pointer first("/result/devices/0");
+  return record.contains(first) && record[first].is_object() &&
+         record.value("workload", Json()) != "command";
+}
+
 std::map<std::string, double> slowest_trial_rates(const Json& record) {
   const Json::json_pointer devices("/result/devices");
   std::map<std::string, double> slowest;
-  if (!record.contains(devices) || record.value("workload", Json()) != "devices") return slowest;
+  if (!lists_devices(record)) return slowest;
   for (const Json& device : record[devices]) {
     for (const std::string unit : {"gb_per_second", "tflops"}) {
       if (!device.contains(unit)) continue;

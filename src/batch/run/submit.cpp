@@ -127,7 +127,7 @@ Run submit(const Job& job, const SubmitOptions& options) {
       render_scripts(job, {options.gpubatch, std::filesystem::canonical(run.folder), true, after});
   for (size_t i = 0; i < job.points.size(); ++i) {
     draft.make_folder(run.folder_of(i));
-    preflight(job, job.points[i], options.gpubatch, run.folder_of(i),
+    preflight(job, job.points[i], run.folder_of(i),
               !after.jobs.empty() || !job.file.root["setup"].items().empty());
   }
   hand_over(job, scripts, "job", after, draft, run);

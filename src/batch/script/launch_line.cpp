@@ -107,7 +107,9 @@ std::string wrap(const Words& words) {
 }  // namespace
 
 std::string launch_line(const Job& job, const Point& point, const Words& arguments) {
-  Words program = job.workload.empty() ? Words{} : Words{"\"$gpubatch\"", job.workload};
+  Words program = job.workload.empty()
+                      ? Words{}
+                      : Words{"\"$gpubatch\"", shell_word(job.file.workload->command())};
   append(program, arguments);
   Words stages;
   if (job.launches_ranks) stages.push_back(wrap(launcher_words(job, point)));

@@ -8,13 +8,15 @@
 #include "core/file_lock.hpp"
 #include "core/stopwatch.hpp"
 #include "core/version.hpp"
+#include "engine/checkpoint/format_1.hpp"
 #include "engine/checkpoint/identity.hpp"
+#include "engine/sinks/array_sink.hpp"
+#include "engine/sinks/match_sink.hpp"
 
 namespace gpubatch::engine {
 namespace {
 
 constexpr const char* lock_name = "gpubatch.lock";
-constexpr const char* output_name = "gpubatch.output";
 
 File lock_folder(const std::filesystem::path& folder) {
   check_checkpoint_folder(folder);
@@ -46,25 +48,23 @@ void check_checkpoint_folder(const std::filesystem::path& folder) {
   require_writable(folder.has_filename() ? folder : folder.parent_path());
 }
 
-std::filesystem::path kept_output(const std::filesystem::path& folder, const Plan& plan) {
-  return folder.empty() || plan.yield != Yield::slice ? "" : folder / output_name;
+void refuse_to_resume(const std::filesystem::path& folder, const std::string& why) {
+  throw InputError(fmt::format("cannot resume from {}: {}; to start again, remove that folder",
+                               folder.string(), why));
 }
 
-Checkpoint::Checkpoint(std::filesystem::path folder, const Blueprint& blueprint,
-                       const Json& identity)
-    : folder_(std::move(folder)),
-      blueprint_(blueprint),
-      identity_(identity.dump()),
-      lock_(lock_folder(folder_)) {
+Checkpoint::Checkpoint(std::filesystem::path folder, Json identity)
+    : folder_(std::move(folder)), identity_(std::move(identity)), lock_(lock_folder(folder_)) {
   if (!std::filesystem::exists(state_path())) {
     remove_results();
     return;
   }
-  const Json state = Json::parse(saved_.emplace(state_path()).text());
-  if (const auto change = first_change(state.at("identity"), identity)) {
-    throw InputError(fmt::format("cannot resume from {}: {}; to start again, remove that folder",
-                                 folder_.string(), *change));
+  Json state = Json::parse(saved_.emplace(state_path()).text());
+  if (saved_->format() == 1) state = from_format_1(state);
+  if (const auto change = first_change(state.at("identity"), identity_)) {
+    refuse_to_resume(folder_, *change);
   }
+  saved_steps_ = std::move(state.at("steps"));
 }
 
 Checkpoint::~Checkpoint() {
@@ -75,58 +75,20 @@ Checkpoint::~Checkpoint() {
 void Checkpoint::remove_results() const {
   // With no state they mean nothing, so failing to remove them loses nothing.
   std::error_code ignored;
-  std::filesystem::remove(folder_ / output_name, ignored);
-  std::filesystem::remove(matches_path(), ignored);
+  for (std::filesystem::directory_iterator file(folder_, ignored), end; file != end;
+       file.increment(ignored)) {
+    const std::string name = file->path().filename();
+    if (is_kept_array(name) || name == MatchSink::kept_name)
+      std::filesystem::remove(*file, ignored);
+  }
 }
 
-size_t Checkpoint::restore(Pipeline& pipeline, const io::OutputArray* output,
-                           io::MatchList* matches) {
-  output_ = blueprint_.plan.yield == Yield::slice ? output : nullptr;
-  matches_ = matches;
-  if (!saved_) return 0;
-
-  const Json state = Json::parse(saved_->text());
-  const auto tasks_done = state.at("tasks_done").get<size_t>();
-  for (const Json& tasks : state.at("subtrees")) {
-    Subtree subtree{tasks.at(0), tasks.at(1), pipeline.new_partial()};
-    saved_->read_next({subtree.partial.get(), blueprint_.plan.partial_bytes});
-    pipeline.add_partial(std::move(subtree));
-  }
-  if (output_ != nullptr) {
-    for (size_t task = 0; task < tasks_done; ++task) {
-      const Slice slice = blueprint_.workload->task(task).output;
-      for_each_run({slice, {0, slice.size()}}, output_->dtype(),
-                   [&](Range elements, size_t) { output_->recount(elements); });
-    }
-    if (state.value("output_checksum", Json()) != output_->checksum())
-      refuse_damaged(folder_ / output_name);
-  }
-  if (matches_ != nullptr && !matches_->resume(state.at("matches"), state.at("matches_checksum"))) {
-    refuse_damaged(matches_path());
-  }
-  saved_.reset();
-  return tasks_done;
-}
-
-void Checkpoint::save(size_t tasks_done, const MergeTree& partials) {
-  const gpu::TraceRange trace("checkpoint");
-  Json state{{"written_by", version},
-             {"identity", Json::parse(identity_)},
-             {"tasks_done", tasks_done},
-             {"subtrees", Json::array()}};
+void Checkpoint::save(const std::vector<SavedWork>& steps) {
+  Json state{{"written_by", version}, {"identity", identity_}, {"steps", Json::array()}};
   std::vector<std::span<const std::byte>> blocks;
-  partials.for_each([&](const Subtree& subtree) {
-    state["subtrees"].push_back({subtree.first, subtree.span});
-    blocks.emplace_back(subtree.partial.get(), blueprint_.plan.partial_bytes);
-  });
-  if (output_ != nullptr) {
-    output_->sync();
-    state["output_checksum"] = output_->checksum();
-  }
-  if (matches_ != nullptr) {
-    matches_->sync();
-    state["matches"] = matches_->size();
-    state["matches_checksum"] = matches_->checksum();
+  for (const SavedWork& step : steps) {
+    state["steps"].push_back(step.entry);
+    blocks.insert(blocks.end(), step.blocks.begin(), step.blocks.end());
   }
   StateFile::write(state_path(), state.dump(), blocks);
 }

@@ -4,34 +4,31 @@
 #include <optional>
 
 #include "engine/checkpoint/state_file.hpp"
-#include "engine/pipeline/pipeline.hpp"
+#include "engine/sinks/sink.hpp"
 
 namespace gpubatch::engine {
 
 /// Throws InputError unless `folder` is one that can be written, or can be made. Writes nothing.
 void check_checkpoint_folder(const std::filesystem::path& folder);
 
-/// Where a checkpoint keeps an output that is made of slices. Empty for any other plan, and if
-/// `folder` is.
-std::filesystem::path kept_output(const std::filesystem::path& folder, const Plan& plan);
+/// Throws the InputError for a checkpoint that holds the work of another job.
+[[noreturn]] void refuse_to_resume(const std::filesystem::path& folder, const std::string& why);
 
-/// A job's saved work, on rank 0. The finished tasks are always the first ones, so that is one
-/// task number with a few subtrees, or with the slices or matches so far. Those are written into
-/// the folder as they come, and a save only syncs them and notes how far they reach.
+/// The folder of a job's saved work, on rank 0.
 class Checkpoint {
  public:
   /// Locks the folder. Throws InputError if it holds the work of another job, or is damaged.
-  Checkpoint(std::filesystem::path folder, const Blueprint& blueprint, const Json& identity);
+  Checkpoint(std::filesystem::path folder, Json identity);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();
 
-  [[nodiscard]] std::filesystem::path matches_path() const { return folder_ / "gpubatch.matches"; }
+  /// A list: what each step that was saved has noted of itself.
+  [[nodiscard]] const Json& saved_steps() const { return saved_steps_; }
+  /// The blocks of those steps, in their order.
+  void read_next(std::span<std::byte> block) { saved_.value().read_next(block); }
 
-  /// Checks the saved work and hands it back. Returns how many tasks it covers.
-  size_t restore(Pipeline& pipeline, const io::OutputArray* output, io::MatchList* matches);
-  /// Between rounds only.
-  void save(size_t tasks_done, const MergeTree& partials);
+  void save(const std::vector<SavedWork>& steps);
   /// Deletes the saved work, once the job's outputs are in place.
   void discard();
 
@@ -40,12 +37,10 @@ class Checkpoint {
   void remove_results() const;
 
   std::filesystem::path folder_;
-  const Blueprint& blueprint_;
-  std::string identity_;
+  Json identity_;
   File lock_;
   std::optional<StateFile> saved_;
-  const io::OutputArray* output_ = nullptr;
-  io::MatchList* matches_ = nullptr;
+  Json saved_steps_ = Json::array();
 };
 
 }  // namespace gpubatch::engine

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/text.hpp"
+#include "engine/checkpoint/own_code.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -27,38 +27,44 @@ std::string device_models(const std::vector<Seat>& seats) {
   return fmt::format("{}{}", fmt::join(models, ", "), seats.front().gpu ? "" : processor_model());
 }
 
-/// The files that options name may move; their contents are described elsewhere.
-bool names_a_file(const std::string& option, const Definition& definition, const Plan& plan) {
-  return std::count(definition.inputs.begin(), definition.inputs.end(), "--" + option) > 0 ||
-         std::any_of(plan.outputs.begin(), plan.outputs.end(),
-                     [&](const OutputSpec& output) { return output.option == option; });
+void add(Json& identity, const std::string& name, const std::string& value) {
+  identity.push_back(Json::array({name, value}));
 }
 
 }  // namespace
 
-Json identity_of(const Definition& definition, const Options& options, const Blueprint& blueprint,
-                 const std::vector<Seat>& seats) {
-  // A list of pairs, since an object that keeps its order is slow with thousands of files.
+// A list of pairs, since an object that keeps its order is slow with thousands of files.
+Json identity_of(const Settings& settings) {
+  const Workload& workload = settings.workload;
+  const Options& options = settings.options;
   Json identity = Json::array();
-  const auto add = [&](const std::string& name, const std::string& value) {
-    identity.push_back(Json::array({name, value}));
-  };
-  add("the workload", definition.name);
-  for (const OptionGroup& group : option_groups(definition)) {
+  add(identity, "the workload", workload.name);
+  add(identity, "the workload's code",
+      workload.version ? fmt::format("version {}", *workload.version)
+                       : fmt::format("build {:016x}", hash_of_own_code()));
+  for (const OptionGroup& group : option_groups(workload)) {
     for (const Option& option : group.options) {
       const std::string value = option.placeholder.empty() ? "given" : options.text(option.name);
-      // Defaults are left out, so that a later release may add options.
+      // Defaults are left out, so that a later release may add options. Files may move.
       if (options.has(option.name) && option.affects_result && value != option.default_value &&
-          !names_a_file(option.name, definition, blueprint.plan)) {
-        add("--" + option.name, value);
+          option.names == Option::Names::nothing) {
+        add(identity, "--" + option.name, value);
       }
     }
   }
-  for (size_t i = 0; i < blueprint.inputs.size(); ++i) {
-    const auto& files = blueprint.inputs[i].files();
+  return identity;
+}
+
+Json identity_of(const Job& job, const std::vector<Seat>& seats) {
+  Json identity = identity_of(job.settings);
+  // Inputs are numbered as they are declared, so that one optional input cannot pass for another.
+  auto input = job.inputs.begin();
+  for (size_t i = 0; i < job.workload().inputs.size(); ++i) {
+    if (!job.is_given(job.workload().inputs[i])) continue;
+    const auto& files = (input++)->files();
     for (size_t number = 0; number < files.size(); ++number) {
       const io::ArrayFile& file = files[number];
-      add(fmt::format("file {} of input {}", number + 1, i + 1),
+      add(identity, fmt::format("file {} of input {}", number + 1, i + 1),
           fmt::format("{} ({} of {}, {} bytes, modified at {} ns)",
                       std::filesystem::path(file.path).filename().string() +
                           (file.dataset.empty() ? "" : ":" + file.dataset),
@@ -66,15 +72,7 @@ Json identity_of(const Definition& definition, const Options& options, const Blu
                       file.stamp.modified_nanoseconds));
     }
   }
-  if (blueprint.plan.yield == Yield::slice && !options.has("output")) {
-    add("a check without --output", options.has("verify") || options.has("expect") ? "given" : "");
-  } else if (blueprint.plan.yield == Yield::slice) {
-    add("the format of --output",
-        to_lower(std::filesystem::path(options.text("output")).extension().string()));
-  }
-  add("the device", device_models(seats));
-  add("the plan", fmt::format("{} tasks with partials of {} bytes", blueprint.plan.tasks,
-                              blueprint.plan.partial_bytes));
+  add(identity, "the device", device_models(seats));
   return Json::parse(to_text(identity));  // as it will read back, whatever bytes names have
 }
 
@@ -91,8 +89,7 @@ std::optional<std::string> first_change(const Json& saved, const Json& current) 
   for (const Json* identity : {&current, &saved}) {
     for (const Json& entry : *identity) {
       const auto name = entry[0].get<std::string>();
-      // The plan follows from the rest, so it is named last.
-      if (before[name] != now[name] && (name != "the plan" || identity == &saved)) {
+      if (before[name] != now[name]) {
         return fmt::format("{} was {} and is now {}", name, shown(before[name]), shown(now[name]));
       }
     }

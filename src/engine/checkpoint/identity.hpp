@@ -2,13 +2,16 @@
 
 #include <optional>
 
-#include "engine/plan/blueprint.hpp"
+#include "engine/model/job.hpp"
 
 namespace gpubatch::engine {
 
-/// All that a job's bits depend on, as named pieces of text. Work is resumed only into the same.
-Json identity_of(const Definition& definition, const Options& options, const Blueprint& blueprint,
-                 const std::vector<Seat>& seats);
+/// What a command line asks for, as a list of pairs of a name and a text: the workload, its code,
+/// and the options that change a result.
+Json identity_of(const Settings& settings);
+/// All that a job's bits depend on: also its files and its devices. Work is resumed only into the
+/// same.
+Json identity_of(const Job& job, const std::vector<Seat>& seats);
 
 /// "--seed was 1 and is now 2", for the first difference.
 std::optional<std::string> first_change(const Json& saved, const Json& current);

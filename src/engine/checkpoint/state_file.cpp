@@ -2,43 +2,23 @@
 
 #include <fmt/format.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <array>
 
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
+#include "core/hash.hpp"
+#include "engine/sinks/sink.hpp"
 
 namespace gpubatch::engine {
 namespace {
 
 struct StateHeader {
   std::array<char, 16> magic{"gpubatch state\n"};
-  std::uint64_t format = 1;
+  std::uint64_t format = 2;
   std::uint64_t text_bytes = 0;
 };
 
-class Hasher {
- public:
-  Hasher() { ensure(XXH64_reset(&state_, 0) == XXH_OK, "a hash does not start"); }
-  void add(std::span<const std::byte> bytes) {
-    ensure(XXH64_update(&state_, bytes.data(), bytes.size()) == XXH_OK, "a hash fails");
-  }
-  [[nodiscard]] std::uint64_t value() const { return XXH64_digest(&state_); }
-
- private:
-  XXH64_state_t state_{};
-};
-
 }  // namespace
-
-void refuse_damaged(const std::string& path) {
-  throw InputError(
-      fmt::format("the checkpoint is damaged: {} is not as it was saved; restore it, or remove the "
-                  "folder to start again",
-                  path));
-}
 
 void StateFile::write(const std::filesystem::path& path, const std::string& text,
                       const std::vector<std::span<const std::byte>>& blocks) {
@@ -76,10 +56,11 @@ StateFile::StateFile(const std::filesystem::path& path) : file_(File::open(path)
   file_.read(blocks.whole.count, std::as_writable_bytes(std::span(&checksum, 1)));
   if (checksum != hasher.value() || header.magic != StateHeader{}.magic)
     refuse_damaged(file_.name());
-  if (header.format != StateHeader{}.format) {
+  if (header.format > StateHeader{}.format) {
     throw InputError(
         fmt::format("{} has format {}, which needs a later gpubatch", file_.name(), header.format));
   }
+  format_ = header.format;
   text_ = file_.read_text(position_, header.text_bytes);
   position_ += text_.size();
 }

@@ -20,15 +20,15 @@ class StateFile {
   /// Throws InputError if the file is damaged, or from a later release.
   explicit StateFile(const std::filesystem::path& path);
 
+  [[nodiscard]] size_t format() const { return format_; }
   [[nodiscard]] const std::string& text() const { return text_; }
   void read_next(std::span<std::byte> block);
 
  private:
   File file_;
+  size_t format_ = 0;
   std::string text_;
   size_t position_ = 0;
 };
-
-[[noreturn]] void refuse_damaged(const std::string& path);
 
 }  // namespace gpubatch::engine

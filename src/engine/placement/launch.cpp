@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <fstream>
 
+#include "core/cores.hpp"
 #include "core/environment.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "engine/placement/cores.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -76,14 +76,6 @@ bool undo_default_binding() {
   if (!launcher || binding_was_chosen(*launcher)) return false;
   bind_to(allowed_cores(*launcher));
   return true;
-}
-
-std::optional<size_t> local_rank_from_environment() {
-  // Slurm's comes last: under mpirun it is 0 for every rank.
-  const auto text = first_in_environment({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-                                          "PALS_LOCAL_RANKID", "PMI_LOCAL_RANK", "SLURM_LOCALID"});
-  if (!text) return std::nullopt;
-  return parse_count(*text);
 }
 
 bool stderr_is_terminal() {

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-
-#include "core/arithmetic.hpp"
-
 // What a process can learn of how it was launched, without MPI.
 namespace gpubatch::engine {
 
@@ -11,8 +7,6 @@ namespace gpubatch::engine {
 /// Unless somebody chose the binding, this frees the calling thread to use all of the launcher's
 /// cores, and returns true.
 bool undo_default_binding();
-
-std::optional<size_t> local_rank_from_environment();
 
 /// Looks through mpirun, which always gives its ranks a pipe.
 bool stderr_is_terminal();

@@ -8,9 +8,10 @@
 #include <thread>
 
 #include "core/environment.hpp"
-#include "core/simd.hpp"
-#include "engine/placement/launch.hpp"
+#include "core/host_memory.hpp"
+#include "core/launcher.hpp"
 #include "gpu/blas.hpp"
+#include "gpubatch/detail/simd.hpp"
 #include "mpi/agreement.hpp"
 
 namespace gpubatch::gpu {
@@ -20,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, index, name, uuid, pci_address, compu
 
 namespace gpubatch::engine {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seat, rank, host, host_leader, visible_gpus, why_no_gpu, cores,
-                                   threads, device)
+                                   threads, host_bytes, gpu_bytes, device)
 
 namespace {
 
@@ -37,12 +38,25 @@ Seat decode_seat(const std::string& text) {
   return seat;
 }
 
+void divide_memory(std::vector<Seat>& seats) {
+  std::map<size_t, size_t> on_host;
+  std::map<std::pair<size_t, std::string>, size_t> on_gpu;
+  for (const Seat& seat : seats) {
+    ++on_host[seat.host_leader];
+    if (seat.gpu) ++on_gpu[{seat.host_leader, seat.gpu->uuid}];
+  }
+  for (Seat& seat : seats) {
+    seat.host_bytes /= on_host[seat.host_leader];
+    if (seat.gpu) seat.gpu_bytes /= on_gpu[{seat.host_leader, seat.gpu->uuid}];
+  }
+}
+
 gpu::Census start_cuda(bool uses_blas) {
   gpu::Census census = gpu::take_census();
   // Loading cuBLAS takes about as long as making a context, and the two can overlap.
   std::jthread loader;
   if (uses_blas && census.visible > 0) loader = std::jthread(gpu::preload_blas);
-  const auto local_rank = local_rank_from_environment();
+  const auto local_rank = gpubatch::local_rank();
   if (census.visible == 1 || (census.visible > 1 && local_rank)) {
     gpu::use_device(local_rank.value_or(0) % census.visible);
   }
@@ -51,11 +65,10 @@ gpu::Census start_cuda(bool uses_blas) {
 
 }  // namespace
 
-Placement::Placement(const mpi::Session& /*session*/, const Settings& settings, bool uses_blas,
-                     bool may_bind)
+Placement::Placement(const mpi::Session& /*session*/, const Settings& settings, bool may_bind)
     : settings_(settings), may_bind_(may_bind) {
   if (settings.backend != Backend::cpu)
-    census_ = std::async(std::launch::async, start_cuda, uses_blas);
+    census_ = std::async(std::launch::async, start_cuda, settings.workload.uses_blas);
 }
 
 Seat Placement::claim_gpu(size_t local_rank) {
@@ -99,10 +112,14 @@ std::vector<Seat> Placement::settle(const mpi::Communicator& ranks) {
   claim_cores(own, host);
   mpi::together(ranks, [&] {
     if (may_bind_) bind_to(own.cores);
+    own.host_bytes = available_host_memory();
+    // A tenth is left for what CUDA and its libraries allocate later.
+    if (own.gpu) own.gpu_bytes = gpu::free_memory() / 10 * 9;
   });
 
   std::vector<Seat> seats;
   for (const auto& text : ranks.all_gather(encode_seat(own))) seats.push_back(decode_seat(text));
+  divide_memory(seats);
   return seats;
 }
 

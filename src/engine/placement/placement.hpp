@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/seat.hpp"
-#include "engine/settings.hpp"
+#include "engine/model/seat.hpp"
+#include "engine/model/settings.hpp"
 #include "mpi/communicator.hpp"
 #include "mpi/session.hpp"
 
@@ -16,7 +16,7 @@ class Placement {
  public:
   /// Starts CUDA in the background, while the inputs are found. MPI must be up by then: its start
   /// rewrites the environment, which crashes a driver that is reading it on another thread.
-  Placement(const mpi::Session& session, const Settings& settings, bool uses_blas, bool may_bind);
+  Placement(const mpi::Session& session, const Settings& settings, bool may_bind);
 
   /// Every rank's seat. Collective.
   std::vector<Seat> settle(const mpi::Communicator& ranks);

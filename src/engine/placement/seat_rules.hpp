@@ -1,6 +1,7 @@
 #pragma once
 
-#include "engine/settings.hpp"
+#include "engine/model/seat.hpp"
+#include "engine/model/settings.hpp"
 
 namespace gpubatch::engine {
 

@@ -25,26 +25,29 @@ size_t saturating_sum(std::initializer_list<Uint128> terms) {
 
 class BudgetMaker {
  public:
-  BudgetMaker(const Blueprint& blueprint, const Settings& settings, const Means& means)
-      : blueprint_(blueprint),
-        plan_(blueprint.plan),
-        settings_(settings),
-        means_(means),
-        on_gpu_(blueprint.backend == Backend::gpu) {}
+  BudgetMaker(const Job& job, const Pass& pass, size_t stream_bytes)
+      : job_(job),
+        pass_(pass),
+        settings_(job.settings),
+        stream_bytes_(stream_bytes),
+        partial_bytes_(pass.reduction ? pass.reduction->bytes : 0),
+        on_gpu_(job.backend == Backend::gpu) {}
 
   [[nodiscard]] Budget make() const {
     const size_t stated = settings_.memory.value_or(SIZE_MAX);
-    const size_t host_limit = std::min(stated, means_.host_bytes);
-    const size_t gpu_limit = std::min(stated, means_.gpu_bytes);
+    const size_t host_limit = std::min(stated, job_.seat.host_bytes);
+    const size_t gpu_limit = std::min(stated, job_.seat.gpu_bytes);
     const Budget least = with(1, false);
     require_fit(least.host_bytes, host_limit, "host");
     require_fit(least.gpu_bytes, gpu_limit, "GPU");
 
     const size_t host_aim = std::min(host_limit, settings_.memory.value_or(modest_host_bytes));
-    const size_t most_lanes = std::min(on_gpu_ ? settings_.streams.value_or(useful_streams())
-                                               : ceil_div(means_.threads, plan_.lane_threads),
-                                       ceil_div(plan_.tasks, blueprint_.ranks));
-    for (const bool merge_on_gpu : {on_gpu_ && plan_.merges_on_gpu, false}) {
+    const size_t most_lanes =
+        std::min(on_gpu_ ? settings_.streams.value_or(useful_streams())
+                         : ceil_div(job_.seat.threads, pass_.cost.lane_threads),
+                 ceil_div(pass_.tasks, job_.ranks));
+    for (const bool merge_on_gpu :
+         {on_gpu_ && pass_.reduction && pass_.reduction->merges_on_gpu, false}) {
       for (size_t lanes = most_lanes; lanes > 0; --lanes) {
         const Budget budget = with(lanes, merge_on_gpu);
         if (budget.host_bytes <= std::max(host_aim, least.host_bytes) &&
@@ -60,50 +63,49 @@ class BudgetMaker {
   /// A lane offers the readers one slice at a time, and none while its kernel runs. So the smaller
   /// the slices, the more lanes it takes to keep them all reading.
   [[nodiscard]] size_t useful_streams() const {
-    const Step first = blueprint_.workload->task(0).steps.at(0);
+    const Step first = pass_.task(0).steps.at(0);
     size_t slice_bytes = 0;
-    for (size_t i = 0; i < plan_.sources.size(); ++i) {
-      const DType dtype = blueprint_.inputs[plan_.sources[i]].dtype();
-      slice_bytes = std::max(slice_bytes, first.at(i).size() * size_of(dtype));
+    for (size_t i = 0; i < pass_.sources.size(); ++i) {
+      const DType dtype = job_.inputs[pass_.sources[i]].dtype();
+      slice_bytes = std::max(slice_bytes, first.inputs.at(i).size() * size_of(dtype));
     }
     const size_t wanted = 3 * default_readers * largest_piece;
     return slice_bytes == 0 ? 4 : std::clamp<size_t>(ceil_div(wanted, slice_bytes), 4, 16);
   }
 
   [[nodiscard]] Budget with(size_t lanes, bool merge_on_gpu) const {
-    Budget budget{.lanes = lanes, .threads = means_.threads};
+    Budget budget{.lanes = lanes, .threads = job_.seat.threads};
     const size_t memory = settings_.memory.value_or(SIZE_MAX);
     // The same on every rank, and at most a quarter of --memory for readers and servers together.
-    const size_t useful = std::max(blueprint_.streamed_bytes() / 2, plan_.partial_bytes);
+    const size_t useful = std::max(stream_bytes_ / 2, partial_bytes_);
     budget.piece_bytes = std::clamp(std::min(std::bit_floor(memory / 128), std::bit_floor(useful)),
                                     4 * kib, largest_piece);
     if (on_gpu_) {
       const size_t affordable = std::min(memory / 8, useful) / budget.piece_bytes + 1;
       budget.threads = std::min(
-          settings_.threads.value_or(std::min(means_.threads, default_readers)), affordable);
+          settings_.threads.value_or(std::min(job_.seat.threads, default_readers)), affordable);
     }
-    if (blueprint_.ranks > 1) budget.servers = std::min(means_.threads, most_servers);
-    if (plan_.yield == Yield::matches) budget.sort_bytes = std::min(memory / 4, 128 * mib);
+    if (job_.ranks > 1) budget.servers = std::min(job_.seat.threads, most_servers);
+    if (pass_.matches) budget.sort_bytes = std::min(memory / 4, 128 * mib);
     // Small partials are free to wait, which spares lanes from waiting for a slow one.
-    budget.window = plan_.partial_bytes <= 4 * kib ? 8 * lanes : lanes;
+    budget.window = partial_bytes_ <= 4 * kib ? 8 * lanes : lanes;
 
     // A finished range of tasks is at most two subtrees a level, or one if it starts at task 0.
-    const auto levels = static_cast<size_t>(std::bit_width(plan_.tasks - 1));
-    const size_t subtrees = blueprint_.ranks == 1 ? levels : 2 * levels;
-    const auto partials = [&](size_t extra) { return std::min(plan_.tasks, subtrees + extra); };
-    if (merge_on_gpu) budget.gpu_partials = std::min(plan_.tasks, 2 * levels + budget.window);
+    const auto levels = static_cast<size_t>(std::bit_width(pass_.tasks - 1));
+    const size_t subtrees = job_.ranks == 1 ? levels : 2 * levels;
+    const auto partials = [&](size_t extra) { return std::min(pass_.tasks, subtrees + extra); };
+    if (merge_on_gpu) budget.gpu_partials = std::min(pass_.tasks, 2 * levels + budget.window);
 
     const size_t lane_threads = on_gpu_ ? 1 : budget.threads_of_lane(0);
-    const Uint128 workspaces =
-        Uint128{lanes} * workspace_bytes(blueprint_, lane_threads, settings_.threads_per_block());
+    const Uint128 workspaces = Uint128{lanes} * workspace_bytes(job_, pass_, lane_threads);
     const size_t pieces = budget.servers + (on_gpu_ ? 2 * budget.threads : 0);
-    const Uint128 partial_bytes = round_up(plan_.partial_bytes, Arena::alignment);
+    const Uint128 partial_bytes = round_up(partial_bytes_, Arena::alignment);
     budget.host_bytes = saturating_sum(
         {on_gpu_ ? 0 : workspaces, Uint128{pieces} * budget.piece_bytes, budget.sort_bytes,
-         partial_bytes * partials(merge_on_gpu ? 1 : budget.window), plan_.finish_bytes,
-         Uint128{lanes} * plan_.lane_host_bytes});
-    if (on_gpu_)
-      budget.gpu_bytes = saturating_sum({workspaces, partial_bytes * budget.gpu_partials});
+         partial_bytes * partials(merge_on_gpu ? 1 : budget.window), pass_.cost.finish_bytes,
+         Uint128{lanes} * pass_.cost.lane_host_bytes});
+    budget.lane_bytes = saturating_sum({workspaces, partial_bytes * budget.gpu_partials});
+    if (on_gpu_) budget.gpu_bytes = budget.lane_bytes;
     return budget;
   }
 
@@ -113,28 +115,36 @@ class BudgetMaker {
                                   ? fmt::format("--memory is {}", format_size(limit))
                                   : fmt::format("only {} is free for it", format_size(limit));
     // Smaller tasks shrink the buffers, but more of them keep more partials waiting to merge.
-    const size_t buffers = workspace_bytes(blueprint_, 1, settings_.threads_per_block());
+    const size_t buffers = workspace_bytes(job_, pass_, 1);
     std::string_view advice;
-    if (4 * plan_.partial_bytes + plan_.finish_bytes < limit && buffers > needed / 2) {
+    if (4 * partial_bytes_ + pass_.cost.finish_bytes < limit && buffers > needed / 2) {
       advice = "; a smaller --chunk-size may fit";
-    } else if (plan_.tasks > 2 && plan_.partial_bytes > needed / 64) {
+    } else if (pass_.tasks > 2 && partial_bytes_ > needed / 64) {
       advice = "; a larger --chunk-size needs fewer partials";
     }
     throw InputError(fmt::format("a rank needs {} ({} bytes) of {} memory, but {}{}",
-                                 format_size(needed), needed, side, bound, advice));
+                                 format_size(needed), needed, side, bound, advice),
+                     {.option = "memory"});
   }
 
-  const Blueprint& blueprint_;
-  const Plan& plan_;
+  const Job& job_;
+  const Pass& pass_;
   const Settings& settings_;
-  Means means_;
+  size_t stream_bytes_;
+  size_t partial_bytes_;
   bool on_gpu_;
 };
 
 }  // namespace
 
-Budget make_budget(const Blueprint& blueprint, const Settings& settings, const Means& means) {
-  return BudgetMaker(blueprint, settings, means).make();
+Budget make_budget(const Job& job, const Pass& pass, size_t stream_bytes) {
+  ensure(pass.tasks > 0, "a pass has no task");
+  return BudgetMaker(job, pass, stream_bytes).make();
+}
+
+size_t memory_limit(const Job& job) {
+  return std::min(job.settings.memory.value_or(SIZE_MAX),
+                  job.backend == Backend::gpu ? job.seat.gpu_bytes : job.seat.host_bytes);
 }
 
 }  // namespace gpubatch::engine

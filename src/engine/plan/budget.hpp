@@ -1,17 +1,10 @@
 #pragma once
 
-#include "engine/plan/blueprint.hpp"
+#include "engine/plan/workspace.hpp"
 
 namespace gpubatch::engine {
 
-/// What a rank has to work with.
-struct Means {
-  size_t threads = 1;
-  size_t host_bytes = SIZE_MAX;
-  size_t gpu_bytes = SIZE_MAX;
-};
-
-/// How much a rank keeps in flight. Nothing here changes a result.
+/// How much a rank keeps in flight during a pass. Nothing here changes a result.
 struct Budget {
   size_t lanes = 1;         ///< tasks that run at once: CUDA streams, or teams of CPU threads
   size_t threads = 1;       ///< on the CPU, of all lanes together; with a GPU, the readers
@@ -20,6 +13,7 @@ struct Budget {
   size_t window = 1;        ///< how far the newest task may run ahead of the oldest
   size_t gpu_partials = 0;  ///< room for partials on the GPU; with none, they merge on the host
   size_t sort_bytes = 0;    ///< for putting matches in order
+  size_t lane_bytes = 0;    ///< of the two below: workspaces, and partials on the GPU
   size_t host_bytes = 0;
   size_t gpu_bytes = 0;
 
@@ -29,6 +23,10 @@ struct Budget {
 };
 
 /// The most parallel budget that fits. Throws InputError, with the bytes needed, if none does.
-Budget make_budget(const Blueprint& blueprint, const Settings& settings, const Means& means);
+/// Pieces are sized for a stream of `stream_bytes`.
+Budget make_budget(const Job& job, const Pass& pass, size_t stream_bytes);
+
+/// The most that a rank's buffers may take where its kernels run.
+size_t memory_limit(const Job& job);
 
 }  // namespace gpubatch::engine

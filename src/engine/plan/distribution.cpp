@@ -29,13 +29,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArrayFile, path, stamp, dtype, shape, offset,
 
 namespace gpubatch::engine {
 
-Inputs share_inputs(const Definition& definition, const Options& options,
-                    const mpi::Communicator& ranks) {
+Inputs share_inputs(const Settings& settings, const mpi::Communicator& ranks) {
   // CBOR rather than JSON text, because a path need not be UTF-8.
   std::string manifest;
   mpi::on_root(ranks, [&] {
     auto arrays = nlohmann::json::array();
-    for (const auto& input : find_inputs(definition, options)) arrays.push_back(input.files());
+    for (const auto& input : find_inputs(settings)) arrays.push_back(input.files());
     nlohmann::json::to_cbor(arrays, manifest);
   });
   Inputs inputs;

@@ -4,34 +4,40 @@
 
 #include <algorithm>
 
-#include "engine/plan/input_options.hpp"
+#include "core/thread_pool.hpp"
+#include "engine/model/input_options.hpp"
 
 namespace gpubatch::engine {
 namespace {
 
-using Patterns = std::vector<std::string>;
+/// How the command line names one input array.
+struct Naming {
+  std::vector<std::string> patterns;
+  std::string option{};  ///< empty for operands
+};
 
-/// The names or patterns of each input array.
-std::vector<Patterns> patterns_of(const Definition& definition, const Options& options) {
-  const Patterns& operands = options.operands();
-  std::vector<Patterns> arrays;
+std::vector<Naming> namings_of(const Workload& workload, const Options& options) {
+  const std::vector<std::string>& operands = options.operands();
+  std::vector<Naming> arrays;
   size_t used = 0;
-  for (const std::string& input : definition.inputs) {
-    if (input.starts_with("--")) {
-      if (options.has(input.substr(2))) arrays.push_back({options.text(input.substr(2))});
+  for (const Workload::Input& input : workload.inputs) {
+    if (input.optional) {
+      if (options.has(input.name)) arrays.push_back({{options.text(input.name)}, input.name});
     } else if (used == operands.size()) {
-      throw InputError(fmt::format("the input {} is missing; see --help", input));
-    } else if (input.ends_with("...")) {
-      arrays.push_back(operands);
+      throw InputError(
+          fmt::format("the input {} is missing; see --help", workload.placeholder_of(input)));
+    } else if (workload.joins_operands()) {
+      arrays.push_back({operands});
       used = operands.size();
     } else {
-      arrays.push_back({operands[used++]});
+      arrays.push_back({{operands[used++]}});
     }
   }
   if (used < operands.size()) {
     throw InputError(
         fmt::format("unexpected argument '{}'{}", operands[used],
-                    used > 0 ? "; to join several files into one array, quote their glob" : ""));
+                    used > 0 ? "; to join several files into one array, quote their glob" : ""),
+        {.operand = operands[used]});
   }
   return arrays;
 }
@@ -65,16 +71,24 @@ void check_every_cell(const io::InputArray& input, size_t threads) {
 
 }  // namespace
 
-Inputs find_inputs(const Definition& definition, const Options& options) {
-  const std::vector<Patterns> arrays = patterns_of(definition, options);
+Inputs find_inputs(const Settings& settings) {
+  const Options& options = settings.options;
+  const std::vector<Naming> arrays = namings_of(settings.workload, options);
   Inputs inputs;
   bool any_raw = false;
   for (size_t i = 0; i < arrays.size(); ++i) {
     io::RawLayout layout = raw_layout(options, i, arrays.size());
-    layout.text_is_hex = definition.reads_hex;
-    const auto& files = inputs.emplace_back(io::describe_files(arrays[i], layout)).files();
-    any_raw |= std::any_of(files.begin(), files.end(), [](const auto& file) { return file.raw; });
-    if (options.has("dry-run")) check_every_cell(inputs.back(), layout.threads);
+    layout.text_is_hex = settings.workload.reads_hex;
+    try {
+      const auto& files =
+          inputs.emplace_back(io::describe_files(arrays[i].patterns, layout)).files();
+      any_raw |= std::ranges::any_of(files, &io::ArrayFile::raw);
+      if (options.has("dry-run")) check_every_cell(inputs.back(), layout.threads);
+    } catch (InputError& error) {
+      if (error.blame.operand.empty()) error.blame.operand = arrays[i].patterns.front();
+      if (!arrays[i].option.empty()) error.blame.option = arrays[i].option;
+      throw;
+    }
   }
   if (!any_raw && !inputs.empty()) {
     require_true_of(inputs.front(), raw_layout(options, 0, arrays.size()));

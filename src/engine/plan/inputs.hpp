@@ -1,11 +1,11 @@
 #pragma once
 
-#include "engine/workload.hpp"
+#include "engine/model/job.hpp"
 
 namespace gpubatch::engine {
 
 /// Finds and checks the files that the command line names.
-Inputs find_inputs(const Definition& definition, const Options& options);
+Inputs find_inputs(const Settings& settings);
 
 /// A warning, if a file is stored so that it reads many times slower than it need.
 std::optional<std::string> slow_layout_in(const Inputs& inputs);

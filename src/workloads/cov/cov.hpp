@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/dtype.hpp"
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
+#include "gpubatch/dtype.hpp"
 #include "workloads/cov/partial.hpp"
 
 namespace gpubatch::cov {
@@ -30,7 +30,7 @@ struct Folding {
   Folding(size_t column_count, size_t efficient_width)
       : columns(column_count), fold(columns < efficient_width ? efficient_width / columns : 1) {}
 
-  [[nodiscard]] GPUBATCH_SHARED size_t width() const { return columns * fold; }
+  [[nodiscard]] GPUBATCH_FN size_t width() const { return columns * fold; }
 };
 
 std::unique_ptr<engine::Kernel> cpu_kernel(const Problem& problem,

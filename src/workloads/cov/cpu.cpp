@@ -3,11 +3,11 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/convert.hpp"
 #include "core/deviation.hpp"
-#include "core/simd.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
+#include "gpubatch/detail/convert.hpp"
+#include "gpubatch/detail/simd.hpp"
 #include "workloads/cov/cov.hpp"
 
 namespace gpubatch::cov {
@@ -58,7 +58,7 @@ class CpuKernel final : public engine::Kernel {
       multiply(ceil_div(rows, folding_.fold), *work.threads);
       rows_ += rows;
     }
-    if (work.last_step) unfold({work.result_as<double>(), problem_.columns}, *work.threads);
+    if (work.last_step) unfold({work.partial_as<double>(), problem_.columns}, *work.threads);
   }
 
  private:

@@ -27,7 +27,7 @@ struct Panel {
     strips = std::clamp<size_t>((size_t{1} << 19) / pitch, 1, ceil_div(wide_rows, 16));
   }
 
-  [[nodiscard]] GPUBATCH_SHARED size_t rows() const { return batches * batch_rows; }
+  [[nodiscard]] GPUBATCH_FN size_t rows() const { return batches * batch_rows; }
 };
 
 /// The device arrays of one lane.
@@ -202,17 +202,17 @@ class GpuKernel final : public engine::Kernel {
   }
 
   void warm_up(const engine::Work& work) override {
-    blas_.emplace(*work.launcher.stream, blas_workspace_, gpu::Blas::usual_workspace_bytes);
+    blas(work);
     // Beyond this, one task takes longer than loading its code does.
     constexpr size_t widest_worth_warming = 4096;
     if (panel_.pitch > widest_worth_warming) return;
     run(work);
-    merge(work.launcher, work.result, work.result);
+    merge(work.launcher, work.partial, work.partial);
   }
 
   void run(const engine::Work& work) override {
     const gpu::Launcher& launcher = work.launcher;
-    const Partial<double> partial(work.result_as<double>(), problem_.columns);
+    const Partial<double> partial(work.partial_as<double>(), problem_.columns);
     if (arrays_.keep != nullptr) launcher.stream->fill(arrays_.keep, 1, work.inputs[0].rows);
     visit(problem_.dtype, [&]<class Stored>(Stored) {
       if constexpr (is_float_type<Stored>) find_non_finite<Stored>(work, arrays_.keep);
@@ -222,7 +222,8 @@ class GpuKernel final : public engine::Kernel {
       sum_strips<Pass::centre, Stored>(work, panel_, arrays_, partial);
       add_strips(Pass::centre, column_sums_, launcher, panel_, arrays_.strip_sums, partial);
     });
-    blas_->gram(arrays_.centred, panel_.batches, panel_.batch_rows, panel_.pitch, arrays_.products);
+    blas(work).gram(arrays_.centred, panel_.batches, panel_.batch_rows, panel_.pitch,
+                    arrays_.products);
     unfold(product_sums_, launcher, panel_, arrays_.products, partial);
   }
 
@@ -233,6 +234,12 @@ class GpuKernel final : public engine::Kernel {
   }
 
  private:
+  const gpu::Blas& blas(const engine::Work& work) {
+    if (!blas_)
+      blas_.emplace(*work.launcher.stream, blas_workspace_, gpu::Blas::usual_workspace_bytes);
+    return *blas_;
+  }
+
   Problem problem_;
   Panel panel_;
   Arrays<Real> arrays_;

@@ -3,211 +3,238 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 #include "workloads/cov/pca.hpp"
 #include "workloads/cov/reference.hpp"
 
 namespace gpubatch::cov {
 namespace {
 
-/// A merge costs as much as 300 rows, so a task wants thousands.
-Split tasks_for(const engine::Context& context) {
-  const io::InputArray& input = context.inputs[0];
-  const size_t rows = input.shape().rows();
-  const size_t columns = input.shape().columns();
-  if (context.chunk_bytes) return context.tasks_of(rows, columns * size_of(input.dtype()));
-  return {{0, rows}, std::min(rows, std::max<size_t>(8192, 8 * mib / columns))};
+constexpr size_t band_rows = 256;
+
+void require_enough_rows(const io::InputArray& input, size_t rows, std::string_view noun,
+                         size_t ddof) {
+  if (rows > ddof) return;
+  throw InputError(
+      fmt::format("{} has {}, but --ddof {} needs more", input.name(), counted(rows, noun), ddof));
 }
 
-class Cov final : public engine::WorkloadOf<Problem> {
- public:
-  explicit Cov(const engine::Context& context)
-      : context_(context), input_(context.inputs[0]), tasks_(tasks_for(context)) {
-    const Options& options = context.options;
-    problem_ = {.dtype = input_.dtype(),
-                .columns = input_.shape().columns(),
-                .ddof = options.count("ddof"),
-                .single_precision = options.choice("precision", {"double", "single"}) == "single",
-                .omit_non_finite = options.choice("nan", {"error", "omit"}) == "omit",
-                .correlation = options.has("correlation")};
-    constexpr size_t most_columns = size_t{1} << 28;
-    if (problem_.columns > most_columns) {
-      throw InputError(fmt::format("the matrix of {} needs {:.0f} bytes", input_.description(),
-                                   8 * std::pow(static_cast<double>(problem_.columns), 2)));
-    }
-    options.require_companion("save-components", "pca");
-    if (options.has("pca")) components_ = options.count("pca", 1, problem_.columns);
-    problem_.step_rows = steps_of(0)[0].count;
-    require_enough_rows(input_.shape().rows(), "row");
+Problem problem_from(const io::InputArray& input, const Options& options) {
+  const Problem problem{
+      .dtype = input.dtype(),
+      .columns = input.shape().columns(),
+      .ddof = options.count("ddof"),
+      .single_precision = options.choice("precision", {"double", "single"}) == "single",
+      .omit_non_finite = options.choice("nan", {"error", "omit"}) == "omit",
+      .correlation = options.has("correlation")};
+  constexpr size_t most_columns = size_t{1} << 28;
+  if (problem.columns > most_columns) {
+    throw InputError(fmt::format("the matrix of {} needs {:.0f} bytes", input.description(),
+                                 8 * std::pow(static_cast<double>(problem.columns), 2)));
   }
+  return problem;
+}
 
-  [[nodiscard]] engine::Plan plan() const override {
-    const size_t columns = problem_.columns;
-    std::vector<std::string> component_names(components_);
-    for (size_t i = 0; i < components_; ++i) component_names[i] = fmt::format("pc{}", i + 1);
-    return {
-        .tasks = tasks_.parts(),
-        .operations =
-            static_cast<double>(input_.shape().elements()) * static_cast<double>(columns + 1),
-        .outputs = {{DType::float64, Shape({columns, columns}), "output", labels(input_.names())},
-                    {DType::float64, Shape({columns}), "save-mean", labels({"mean"})},
-                    {DType::float64, Shape({columns, components_}), "save-components",
-                     labels(component_names)}},
-        .partial_bytes = Partial<double>::bytes(columns),
-        .merges_on_gpu = true,
-        .finish_bytes = columns * (band_rows + 2) * sizeof(double) +
-                        (components_ > 0 ? pca_bytes(columns, components_) : 0),
-        .tolerance = problem_.single_precision ? 1e-4 : 1e-12,
-        // With a few tiles each, threads end a step together.
-        .lane_threads = ceil_div(triangle_size(ceil_div(columns, tile_edge)), 7)};
-  }
+/// A merge costs as much as 300 rows, so a task wants thousands.
+Split tasks_for(engine::Runner& runner) {
+  const Array& input = runner.job.inputs[0];
+  const size_t rows = input.shape().rows();
+  const size_t columns = input.shape().columns();
+  return runner.tasks_of(rows, runner.job.settings.chunk_bytes
+                                   ? runner.usual_task_items(rows, columns * size_of(input.dtype()))
+                                   : std::min(rows, std::max<size_t>(8192, 8 * mib / columns)));
+}
 
-  [[nodiscard]] engine::Task task(size_t number) const override {
-    return engine::task_from(steps_of(number), [&](Range rows) {
-      return engine::Step{engine::Slice::of_rows(rows, problem_.columns)};
-    });
-  }
-
-  void merge(std::byte* left_bytes, const std::byte* right_bytes,
-             ThreadPool& threads) const override {
-    const size_t columns = problem_.columns;
-    const Partial<double> left(reinterpret_cast<double*>(left_bytes), columns);
-    const Partial<const double> right(reinterpret_cast<const double*>(right_bytes), columns);
-    std::vector<ColumnMerge> merges(columns);
-    for (size_t i = 0; i < columns; ++i) merges[i] = plan_merge(left, right, i);
-    const Split blocks{{0, columns}, 64};
-    threads.for_each(blocks.parts(), [&](size_t block, size_t) {
-      for (size_t i = blocks[block].first; i < blocks[block].end(); ++i) {
-        const ColumnMerge row = merges[i];
-        for (size_t j = 0; j <= i; ++j) {
-          left.products(i, j) =
-              merge_products(left.products(i, j), right.products(i, j), row, merges[j]);
-        }
-        merge_column(left, i, row);
+void merge(size_t columns, std::byte* left_bytes, const std::byte* right_bytes,
+           ThreadPool& threads) {
+  const Partial<double> left(reinterpret_cast<double*>(left_bytes), columns);
+  const Partial<const double> right(reinterpret_cast<const double*>(right_bytes), columns);
+  std::vector<ColumnMerge> merges(columns);
+  for (size_t i = 0; i < columns; ++i) merges[i] = plan_merge(left, right, i);
+  const Split blocks{{0, columns}, 64};
+  threads.for_each(blocks.parts(), [&](size_t block, size_t) {
+    for (size_t i = blocks[block].first; i < blocks[block].end(); ++i) {
+      const ColumnMerge row = merges[i];
+      for (size_t j = 0; j <= i; ++j) {
+        left.products(i, j) =
+            merge_products(left.products(i, j), right.products(i, j), row, merges[j]);
       }
-    });
-  }
-
-  [[nodiscard]] std::string explain_fault(size_t index) const override {
-    return input_.locate(index) + " is NaN or infinity; --nan omit drops such rows";
-  }
-
-  [[nodiscard]] Json finish(const engine::Results& results) const override {
-    const size_t columns = problem_.columns;
-    const auto* partial = results.partial_as<double>();
-    const auto rows = static_cast<size_t>(Partial(partial, columns).rows());
-    require_enough_rows(rows, "finite row");
-
-    const Matrix matrix(problem_, partial);
-    std::vector<double> mean(columns);
-    long double trace = 0;
-    for (size_t i = 0; i < columns; ++i) {
-      if (!std::isfinite(matrix.covariance(i, i))) {
-        throw InputError(fmt::format("the variance of column {} overflows {}", i,
-                                     problem_.single_precision ? "--precision single" : "float64"));
-      }
-      mean[i] = matrix.mean(i);
-      trace += matrix(i, i);
+      merge_column(left, i, row);
     }
-    if (const auto* output = results.outputs.find()) write(matrix, *output, results.threads);
-    results.write<double>(mean, "save-mean");
+  });
+}
 
-    Json result{
-        {"rows", rows}, {"columns", columns}, {"trace", json_number(static_cast<double>(trace))}};
-    if (!input_.names().empty()) result["names"] = input_.names();
-    if (problem_.omit_non_finite) result["omitted_rows"] = input_.shape().rows() - rows;
-    if (components_ > 0) add_components(matrix, static_cast<double>(trace), results, result);
-    return result;
-  }
-
-  void reference(const engine::Results& results, engine::Comparison& comparison) const override {
-    cov::reference(problem_, input_, Matrix(problem_, results.partial_as<double>()), comparison);
-  }
-
- private:
-  static constexpr size_t band_rows = 256;
-
-  /// For a table with a row for each column of the input. Without names it stays bare numbers.
-  [[nodiscard]] io::Labels labels(const std::vector<std::string>& headings) const {
-    return input_.names().empty() ? io::Labels{} : io::Labels{headings, "column", input_.names()};
-  }
-
-  [[nodiscard]] Split steps_of(size_t task) const {
+/// Gives the one partial of all the rows.
+const double* accumulate(engine::Runner& runner, Problem problem, size_t components) {
+  const io::InputArray& input = runner.job.inputs[0];
+  const size_t columns = problem.columns;
+  const Split tasks = tasks_for(runner);
+  const auto steps_of = [&](size_t task) {
     constexpr size_t rows_for_full_speed_blas = 512;
-    return context_.steps_of(tasks_[task], problem_.columns * sizeof(double),
-                             rows_for_full_speed_blas);
-  }
+    return runner.steps_of(tasks[task], columns * sizeof(double), rows_for_full_speed_blas);
+  };
+  problem.step_rows = steps_of(0)[0].count;
+  const engine::Pass pass{
+      .tasks = tasks.parts(),
+      .task =
+          [&](size_t number) {
+            return engine::task_from(steps_of(number), [&](Range rows) {
+              return engine::Step{{engine::Slice::of_rows(rows, columns)}};
+            });
+          },
+      .sources = {0},
+      .kernel = engine::kernels_for(problem),
+      .reduction = {{.bytes = Partial<double>::bytes(columns),
+                     .merge = std::bind_front(merge, columns),
+                     .merges_on_gpu = true}},
+      .cost = {.operations =
+                   static_cast<double>(input.shape().elements()) * static_cast<double>(columns + 1),
+               // With a few tiles each, threads end a step together.
+               .lane_threads = ceil_div(triangle_size(ceil_div(columns, tile_edge)), 7),
+               .finish_bytes = columns * (band_rows + 2) * sizeof(double) +
+                               (components > 0 ? pca_bytes(columns, components) : 0)},
+      .explain_fault =
+          [&](size_t index) {
+            return input.locate(index) + " is NaN or infinity; --nan omit drops such rows";
+          }};
+  return runner.run(pass).partial_as<double>();
+}
 
-  void require_enough_rows(size_t rows, std::string_view noun) const {
-    if (rows > problem_.ddof) return;
-    throw InputError(fmt::format("{} has {}, but --ddof {} needs more", input_.name(),
-                                 counted(rows, noun), problem_.ddof));
-  }
-
-  void add_components(const Matrix& matrix, double trace, const engine::Results& results,
-                      Json& result) const {
-    const auto* output = results.outputs.find("save-components");
-    const Components pca =
-        principal_components(matrix, problem_.columns, output != nullptr ? components_ : 0);
-    if (output != nullptr) output->write<double>(0, pca.vectors);
-
-    Json ratios = Json::array();
-    double explained = 0;
-    for (const double eigenvalue : pca.eigenvalues) {
-      if (ratios.size() < components_) explained += eigenvalue / trace;
-      ratios.push_back(json_number(eigenvalue / trace));
-    }
-    result.update({{"components", components_},
-                   {"explained_variance", json_number(explained)},
-                   {"eigenvalues", pca.eigenvalues},
-                   {"explained_variance_ratio", ratios}});
-  }
-
-  void write(const Matrix& matrix, const io::OutputArray& output, ThreadPool& threads) const {
-    const size_t columns = problem_.columns;
-    const Split bands{{0, columns}, band_rows};
-    const Split blocks{{0, columns}, 64};
-    std::vector<double> values;
-    for (size_t number = 0; number < bands.parts(); ++number) {
-      const Range band = bands[number];
-      values.resize(band.count * columns);
-      threads.for_each(blocks.parts(), [&](size_t block, size_t) {
-        const Range across = blocks[block];
-        for (size_t i = 0; i < band.count; ++i) {
-          for (size_t j = across.first; j < across.end(); ++j) {
-            values[i * columns + j] = matrix(band.first + i, j);
-          }
-        }
-      });
-      output.write<double>(band.first * columns, values);
-    }
-  }
-
-  const engine::Context& context_;
-  const io::InputArray& input_;
-  Split tasks_;
-  size_t components_ = 0;
+/// Each is null if nobody wants it.
+struct Outputs {
+  const io::OutputArray* matrix;
+  const io::OutputArray* mean;
+  const io::OutputArray* components;
 };
+
+Outputs reserve_outputs(engine::Runner& runner, size_t columns, size_t components) {
+  const std::vector<std::string>& names = runner.job.inputs[0].names();
+  const auto reserve = [&](const std::string& option, const Shape& shape,
+                           const std::vector<std::string>& headings) -> const io::OutputArray* {
+    if (option != "output" && !runner.job.options().has(option)) return nullptr;
+    // Each has a row for each column of the input. Without names it stays bare numbers.
+    return runner.reserve({DType::float64, shape, option,
+                           names.empty() ? io::Labels{} : io::Labels{headings, "column", names}});
+  };
+  std::vector<std::string> component_names(components);
+  for (size_t i = 0; i < components; ++i) component_names[i] = fmt::format("pc{}", i + 1);
+  return {reserve("output", Shape({columns, columns}), names),
+          reserve("save-mean", Shape({columns}), {"mean"}),
+          reserve("save-components", Shape({columns, components}), component_names)};
+}
+
+void write_matrix(const Matrix& matrix, const io::OutputArray& output, ThreadPool& threads) {
+  const size_t columns = output.shape().columns();
+  const Split bands{{0, columns}, band_rows};
+  const Split blocks{{0, columns}, 64};
+  std::vector<double> values;
+  for (size_t number = 0; number < bands.parts(); ++number) {
+    const Range band = bands[number];
+    values.resize(band.count * columns);
+    threads.for_each(blocks.parts(), [&](size_t block, size_t) {
+      const Range across = blocks[block];
+      for (size_t i = 0; i < band.count; ++i) {
+        for (size_t j = across.first; j < across.end(); ++j) {
+          values[i * columns + j] = matrix(band.first + i, j);
+        }
+      }
+    });
+    output.write<double>(band.first * columns, values);
+  }
+}
+
+Json find_components(const Matrix& matrix, size_t columns, size_t count, double trace,
+                     const io::OutputArray* output) {
+  const Components pca = principal_components(matrix, columns, output != nullptr ? count : 0);
+  engine::write_all<double>(output, pca.vectors);
+
+  Json ratios = Json::array();
+  double explained = 0;
+  for (const double eigenvalue : pca.eigenvalues) {
+    if (ratios.size() < count) explained += eigenvalue / trace;
+    ratios.push_back(json_number(eigenvalue / trace));
+  }
+  return {{"components", count},
+          {"explained_variance", json_number(explained)},
+          {"eigenvalues", pca.eigenvalues},
+          {"explained_variance_ratio", ratios}};
+}
+
+void covariance(engine::Runner& runner) {
+  const io::InputArray& input = runner.job.inputs[0];
+  const Options& options = runner.job.options();
+  const Problem problem = problem_from(input, options);
+  const size_t columns = problem.columns;
+  options.require_companion("save-components", "pca");
+  const size_t components = options.has("pca") ? options.count("pca", 1, columns) : 0;
+  require_enough_rows(input, input.shape().rows(), "row", problem.ddof);
+  const Outputs outputs = reserve_outputs(runner, columns, components);
+  const double* partial = accumulate(runner, problem, components);
+  if (!runner.job.is_root()) return;
+
+  const auto rows = static_cast<size_t>(Partial(partial, columns).rows());
+  require_enough_rows(input, rows, "finite row", problem.ddof);
+  const Matrix matrix(problem, partial);
+  std::vector<double> mean(columns);
+  long double trace = 0;
+  for (size_t i = 0; i < columns; ++i) {
+    if (!std::isfinite(matrix.covariance(i, i))) {
+      throw InputError(fmt::format("the variance of column {} overflows {}", i,
+                                   problem.single_precision ? "--precision single" : "float64"));
+    }
+    mean[i] = matrix.mean(i);
+    trace += matrix(i, i);
+  }
+  if (outputs.matrix != nullptr) {
+    ThreadPool threads(runner.job.seat.threads);
+    write_matrix(matrix, *outputs.matrix, threads);
+  }
+  engine::write_all<double>(outputs.mean, mean);
+
+  Json& result = runner.answer.result;
+  result = {
+      {"rows", rows}, {"columns", columns}, {"trace", json_number(static_cast<double>(trace))}};
+  if (!input.names().empty()) result["names"] = input.names();
+  if (problem.omit_non_finite) result["omitted_rows"] = input.shape().rows() - rows;
+  if (components > 0) {
+    result.update(find_components(matrix, columns, components, static_cast<double>(trace),
+                                  outputs.components));
+  }
+  runner.answer.tolerance = problem.single_precision ? 1e-4 : tolerance_of(DType::float64);
+  runner.reference([&](Comparison& comparison) { reference(problem, input, matrix, comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::cov
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<cov::Cov>(
+  return engine::run_program(
       {.name = "cov",
        .purpose = "The covariance or correlation matrix of the columns.",
-       .inputs = {"IN..."},
+       .version = 1,
+       .inputs = {{"in", "one observation in each row; several files are joined by rows"}},
        .options = {engine::output_option("the matrix"),
                    {"ddof", "N", "divide by rows - N", "1"},
                    {"correlation", "", "give the correlation matrix instead"},
-                   {"save-mean", "FILE", "write the column means"},
+                   engine::output_option("the column means", "save-mean"),
                    {"pca", "K", "also find all eigenvalues, and the first K principal components"},
-                   {"save-components", "FILE", "write those components, as columns"},
+                   engine::output_option("those components, as columns,", "save-components"),
                    {"nan", "error|omit", "what to do with a row that holds NaN or infinity",
                     "error"},
                    {"precision", "double|single", "single is for cards that are slow at float64",
                     "double"}},
-       .uses_blas = true},
+       .results = {{"rows", "that were used"},
+                   {"columns", "of the input"},
+                   {"trace", "of the matrix"},
+                   {"names", "of the columns, if the input has them"},
+                   {"omitted_rows", "with --nan omit"},
+                   {"components", "with --pca: K"},
+                   {"explained_variance", "the share of the trace that those have"},
+                   {"eigenvalues", "all of them, largest first"},
+                   {"explained_variance_ratio", "each one's share of the trace"}},
+       .reads_once = true,
+       .uses_blas = true,
+       .function = cov::covariance},
       argc, argv);
 }

@@ -6,26 +6,26 @@
 // bits. It holds sums about a pivot near the mean, so a large mean cancels nothing.
 namespace gpubatch::cov {
 
-GPUBATCH_SHARED constexpr size_t triangle_size(size_t rows) { return rows * (rows + 1) / 2; }
+GPUBATCH_FN constexpr size_t triangle_size(size_t rows) { return rows * (rows + 1) / 2; }
 
 /// `Number` is double or const double.
 template <class Number>
 class Partial {
  public:
-  GPUBATCH_SHARED Partial(Number* numbers, size_t columns) : numbers_(numbers), columns_(columns) {}
+  GPUBATCH_FN Partial(Number* numbers, size_t columns) : numbers_(numbers), columns_(columns) {}
 
   static constexpr size_t bytes(size_t columns) {
     return (1 + 2 * columns + triangle_size(columns)) * sizeof(double);
   }
 
-  [[nodiscard]] GPUBATCH_SHARED Number& rows() const { return numbers_[0]; }
-  [[nodiscard]] GPUBATCH_SHARED Number& pivot(size_t i) const { return numbers_[1 + i]; }
+  [[nodiscard]] GPUBATCH_FN Number& rows() const { return numbers_[0]; }
+  [[nodiscard]] GPUBATCH_FN Number& pivot(size_t i) const { return numbers_[1 + i]; }
   /// Σ(xᵢ - pivotᵢ)
-  [[nodiscard]] GPUBATCH_SHARED Number& deviations(size_t i) const {
+  [[nodiscard]] GPUBATCH_FN Number& deviations(size_t i) const {
     return numbers_[1 + columns_ + i];
   }
   /// Σ(xᵢ - pivotᵢ)(xⱼ - pivotⱼ), for j ≤ i
-  [[nodiscard]] GPUBATCH_SHARED Number& products(size_t i, size_t j) const {
+  [[nodiscard]] GPUBATCH_FN Number& products(size_t i, size_t j) const {
     return numbers_[1 + 2 * columns_ + triangle_size(i) + j];
   }
 
@@ -49,8 +49,8 @@ struct ColumnMerge {
   Move right;
 };
 
-GPUBATCH_SHARED inline ColumnMerge plan_merge(const Partial<double>& left,
-                                              const Partial<const double>& right, size_t i) {
+GPUBATCH_FN inline ColumnMerge plan_merge(const Partial<double>& left,
+                                          const Partial<const double>& right, size_t i) {
   const double rows = left.rows() + right.rows();
   const double excess =
       (right.pivot(i) - left.pivot(i)) * right.rows() + left.deviations(i) + right.deviations(i);
@@ -62,14 +62,14 @@ GPUBATCH_SHARED inline ColumnMerge plan_merge(const Partial<double>& left,
   return {rows, pivot, move(left), move(right)};
 }
 
-GPUBATCH_SHARED inline double merge_products(double left, double right, const ColumnMerge& i,
-                                             const ColumnMerge& j) {
+GPUBATCH_FN inline double merge_products(double left, double right, const ColumnMerge& i,
+                                         const ColumnMerge& j) {
   return (left + (i.left.shift * j.left.after + i.left.before * j.left.shift)) +
          (right + (i.right.shift * j.right.after + i.right.before * j.right.shift));
 }
 
-GPUBATCH_SHARED inline void merge_column(const Partial<double>& into, size_t i,
-                                         const ColumnMerge& merge) {
+GPUBATCH_FN inline void merge_column(const Partial<double>& into, size_t i,
+                                     const ColumnMerge& merge) {
   if (i == 0) into.rows() = merge.rows;
   into.pivot(i) = merge.pivot;
   into.deviations(i) = merge.left.after + merge.right.after;

@@ -8,8 +8,8 @@ namespace {
 using PlainRow = std::vector<long double>;
 
 template <class Visitor>
-void for_each_finite_row(const io::Array& input, const Visitor& visitor) {
-  io::ArrayValues values(input);
+void for_each_finite_row(const Array& input, const Visitor& visitor) {
+  ArrayValues values(input);
   PlainRow row(input.shape().columns());
   for (size_t first = 0; first < input.shape().elements(); first += row.size()) {
     for (size_t i = 0; i < row.size(); ++i) row[i] = values[first + i];
@@ -21,8 +21,8 @@ void for_each_finite_row(const io::Array& input, const Visitor& visitor) {
 
 }  // namespace
 
-void reference(const Problem& problem, const io::Array& input, const Matrix& actual,
-               engine::Comparison& comparison) {
+void reference(const Problem& problem, const Array& input, const Matrix& actual,
+               Comparison& comparison) {
   const size_t columns = problem.columns;
   long double rows = 0;
   PlainRow mean(columns);

@@ -2,14 +2,12 @@
 
 #include <memory>
 
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
 
 namespace gpubatch::devices {
 
 /// Task r runs on rank r, and adds the whole numbers below terms(r) into slot r of the partial.
-struct Problem {
-  size_t ranks;
-};
+struct Problem {};
 
 constexpr size_t terms(size_t rank) { return (size_t{1} << 20) + rank; }
 

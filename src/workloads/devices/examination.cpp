@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "gpu/health.hpp"
+#include "workloads/devices/ring.hpp"
 #include "workloads/devices/trials.hpp"
 
 namespace gpubatch::devices {
@@ -20,20 +21,19 @@ constexpr size_t largest_message = 16 * mib;
 constexpr double injected_slowness = 1000;
 
 /// Each rank checks what the one before it sends.
-void try_messages(const engine::Inspection& inspection, size_t ranks, size_t bytes, bool spoil,
-                  Findings& findings) {
+void try_messages(const mpi::Communicator& ranks, size_t bytes, bool spoil, Findings& findings) {
   constexpr size_t messages = 6;
-  const size_t rank = inspection.seat.rank;
+  const size_t rank = ranks.rank();
   std::vector<Word> sent(bytes / sizeof(Word));
   std::vector<Word> received(sent.size());
   for (size_t message = 0; message < messages; ++message) {
     for (size_t i = 0; i < sent.size(); ++i) sent[i] = pattern(i + rank, message);
-    const double seconds = inspection.pass_along(std::as_bytes(std::span(sent)),
-                                                 std::as_writable_bytes(std::span(received)));
+    const double seconds = pass_along_ring(ranks, std::as_bytes(std::span(sent)),
+                                           std::as_writable_bytes(std::span(received)));
     findings.samples(Rate::mpi).push_back(static_cast<double>(bytes) / seconds);
     if (spoil) received.back() ^= 1U;
     for (size_t i = 0; i < received.size(); ++i) {
-      if (received[i] != pattern(i + (rank + ranks - 1) % ranks, message))
+      if (received[i] != pattern(i + (rank + ranks.size() - 1) % ranks.size(), message))
         ++findings.errors(Trial::mpi);
     }
   }
@@ -57,12 +57,11 @@ Json figures_of(Findings& findings, double slowness) {
 
 }  // namespace
 
-Examination::Examination(const engine::Context& context) : ranks_(context.ranks) {
-  const Options& options = context.options;
+Examination::Examination(const engine::Job& job) : ranks_(job.ranks) {
+  const Options& options = job.options();
   seconds_ = options.has("duration") ? options.parsed("duration", parse_duration) : 10;
-  block_size_ = options.has("block-size") ? static_cast<unsigned>(options.count("block-size"))
-                                          : gpu::Launcher{}.block_size;
-  if (options.has("memory")) stated_memory_ = options.parsed("memory", parse_size);
+  block_size_ = job.settings.threads_per_block();
+  stated_memory_ = job.settings.memory;
   if (stated_memory_.value_or(least_memory) < least_memory) {
     throw InputError("--test needs a --memory of at least " + format_size(least_memory));
   }
@@ -87,10 +86,10 @@ Examination::Examination(const engine::Context& context) : ranks_(context.ranks)
   });
 }
 
-Orders Examination::orders_for(const engine::Inspection& inspection) const {
-  const engine::Seat& seat = inspection.seat;
+Orders Examination::orders_for(const engine::Seat& seat) const {
   const size_t wanted = stated_memory_.value_or(seat.gpu ? SIZE_MAX : usual_cpu_memory);
-  const size_t bytes = std::max(std::min(wanted, inspection.free_bytes), least_memory);
+  const size_t bytes =
+      std::max(std::min(wanted, seat.gpu ? seat.gpu_bytes : seat.host_bytes), least_memory);
   Orders orders{seconds_, bytes / least_memory * least_memory, seat.threads, block_size_};
   for (size_t i = 0; i < trial_names.size(); ++i) {
     if (injects(trial_names.at(i), seat)) orders.spoiled = Trial{i};
@@ -98,14 +97,13 @@ Orders Examination::orders_for(const engine::Inspection& inspection) const {
   return orders;
 }
 
-Json Examination::run(const engine::Inspection& inspection) const {
-  const engine::Seat& seat = inspection.seat;
-  const Orders orders = orders_for(inspection);
+Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) const {
+  const Orders orders = orders_for(seat);
   Findings findings;
   if (ranks_ > 1) {
     const size_t bytes =
         std::min(largest_message, std::bit_floor(stated_memory_.value_or(SIZE_MAX) / 2));
-    try_messages(inspection, ranks_, bytes, orders.spoiled == Trial::mpi, findings);
+    try_messages(ranks, bytes, orders.spoiled == Trial::mpi, findings);
   }
 
   std::string failure;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
+#include "mpi/communicator.hpp"
 #include "workloads/devices/findings.hpp"
 
 namespace gpubatch::devices {
@@ -8,10 +9,10 @@ namespace gpubatch::devices {
 /// --test and its options.
 class Examination {
  public:
-  explicit Examination(const engine::Context& context);
+  explicit Examination(const engine::Job& job);
 
-  /// One rank's figures. A device that fails outright is a finding too.
-  [[nodiscard]] Json run(const engine::Inspection& inspection) const;
+  /// One rank's figures. A device that fails outright is a finding too. Collective.
+  [[nodiscard]] Json run(const engine::Seat& seat, const mpi::Communicator& ranks) const;
 
   /// Slowness that --inject plants must be judged, whatever the device.
   [[nodiscard]] bool injects_slowness() const { return fault_ == "slow"; }
@@ -20,7 +21,7 @@ class Examination {
   [[nodiscard]] bool injects(std::string_view fault, const engine::Seat& seat) const {
     return fault_ == fault && seat.rank == faulty_rank_;
   }
-  [[nodiscard]] Orders orders_for(const engine::Inspection& inspection) const;
+  [[nodiscard]] Orders orders_for(const engine::Seat& seat) const;
   void add_health(const engine::Seat& seat, Json& figures) const;
 
   size_t ranks_;

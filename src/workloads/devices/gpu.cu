@@ -6,7 +6,7 @@ namespace {
 
 void add_whole_numbers(const gpu::Reduction<size_t>& reduction, const engine::Work& work) {
   const size_t count = terms(work.task);
-  size_t* slot = work.result_as<size_t>() + work.task;
+  size_t* slot = work.partial_as<size_t>() + work.task;
   reduction.run(
       work.launcher, 1,
       [=] __device__(size_t, gpu::Strand strand) {
@@ -19,13 +19,10 @@ void add_whole_numbers(const gpu::Reduction<size_t>& reduction, const engine::Wo
 
 }  // namespace
 
-std::unique_ptr<engine::Kernel> gpu_kernel(const Problem& problem,
+std::unique_ptr<engine::Kernel> gpu_kernel(const Problem& /*problem*/,
                                            const engine::KernelSetup& setup) {
   const gpu::Reduction<size_t> reduction(setup.scratch, setup.block_size, 1, terms(0));
-  return engine::kernel_from([=](const engine::Work& work) {
-    work.launcher.stream->fill(work.result, 0, problem.ranks * sizeof(size_t));
-    add_whole_numbers(reduction, work);
-  });
+  return engine::kernel_from([=](const engine::Work& work) { add_whole_numbers(reduction, work); });
 }
 
 }  // namespace gpubatch::devices

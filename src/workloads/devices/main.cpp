@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/units.hpp"
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
+#include "mpi/session.hpp"
 #include "workloads/devices/devices.hpp"
 #include "workloads/devices/examination.hpp"
 #include "workloads/devices/verdicts.hpp"
@@ -13,83 +14,91 @@ namespace {
 
 size_t right_sum(size_t rank) { return terms(rank) * (terms(rank) - 1) / 2; }
 
-class Devices final : public engine::WorkloadOf<Problem> {
- public:
-  explicit Devices(const engine::Context& context) : WorkloadOf({context.ranks}) {
-    const Options& options = context.options;
-    for (const char* name : {"duration", "slow-below", "inject"})
-      options.require_companion(name, "test");
-    if (!options.has("test")) return;
-    standard_.compares_all = examination_.emplace(context).injects_slowness();
-    if (!options.has("slow-below")) return;
-    standard_ = {options.parsed("slow-below", parse_real), true};
-    if (standard_.slow_below < 0 || standard_.slow_below > 1) {
-      throw InputError("--slow-below is a share of the others' speed, from 0 to 1");
-    }
+Standard standard_from(const Options& options, const Examination& examination) {
+  if (!options.has("slow-below")) return {.compares_all = examination.injects_slowness()};
+  const double share = options.parsed("slow-below", parse_real);
+  if (share < 0 || share > 1) {
+    throw InputError("--slow-below is a share of the others' speed, from 0 to 1",
+                     {.option = "slow-below"});
   }
+  return {share, true};
+}
 
-  /// The one workload whose tasks follow the rank count: a round gives each rank one.
-  [[nodiscard]] engine::Plan plan() const override {
-    return {.tasks = problem_.ranks,
-            .operations = static_cast<double>(problem_.ranks * terms(0)),
-            .outputs = {{DType::uint64, Shape({problem_.ranks})}},
-            .partial_bytes = problem_.ranks * sizeof(size_t),
-            .inspects = examination_.has_value()};
+/// Each rank's seat, and its figures if there is an examination. Collective.
+std::vector<std::string> gather_findings(const engine::Job& job, const Examination* examination) {
+  const auto ranks = mpi::Communicator::world();
+  Json own = Json::array({describe(job.seat), Json::object()});
+  try {
+    if (examination != nullptr) own[1] = examination->run(job.seat, ranks);
+  } catch (...) {
+    if (job.ranks == 1) throw;
+    // The others may be waiting for this rank's messages.
+    print_message(fmt::format("gpubatch devices: {}\n", to_error(std::current_exception()).what()));
+    mpi::abort_job(ExitStatus::failed);
   }
+  return ranks.all_gather(to_text(own));
+}
 
-  void merge(std::byte* left, const std::byte* right, ThreadPool& /*threads*/) const override {
-    engine::add_into<size_t>(left, right, problem_.ranks);
+Json describe_device(const Json& findings, size_t sum, size_t rank) {
+  Json device = findings[0];
+  device["kernel"] = sum == right_sum(rank) ? "ok" : "wrong";
+  device.update(findings[1]);
+  if (sum == right_sum(rank)) return device;
+  device["failure"] = fmt::format("it computed {}, not {}", sum, right_sum(rank));
+  device.update({{"verdict", "wrong"}, {"faults", {device["failure"]}}});
+  return device;
+}
+
+void list_devices(engine::Runner& runner) {
+  const engine::Job& job = runner.job;
+  for (const char* name : {"duration", "slow-below", "inject"}) {
+    job.options().require_companion(name, "test");
   }
+  const auto examination = job.options().has("test") ? std::make_unique<Examination>(job) : nullptr;
+  const Standard standard = examination ? standard_from(job.options(), *examination) : Standard{};
 
-  [[nodiscard]] Json inspect(const engine::Inspection& inspection) const override {
-    return examination_.value().run(inspection);
+  // The one pass whose tasks follow the rank count: a round gives each rank one.
+  const auto* output = runner.reserve({DType::uint64, Shape({job.ranks})});
+  const engine::Outcome outcome =
+      runner.run({.tasks = job.ranks,
+                  .task = [](size_t) { return engine::Task{{engine::Step{}}}; },
+                  .kernel = engine::kernels_for(Problem{}),
+                  .reduction = engine::sums_of<size_t>(job.ranks),
+                  .cost = {.operations = static_cast<double>(job.ranks * terms(0))}});
+  const std::vector<std::string> findings = gather_findings(job, examination.get());
+  if (!job.is_root()) return;
+
+  const std::span sums(outcome.partial_as<size_t>(), job.ranks);
+  engine::write_all(output, sums);
+  Json devices = Json::array();
+  for (size_t rank = 0; rank < job.ranks; ++rank) {
+    devices.push_back(describe_device(Json::parse(findings[rank]), sums[rank], rank));
   }
-
-  [[nodiscard]] Json finish(const engine::Results& results) const override {
-    const std::span sums(results.partial_as<size_t>(), problem_.ranks);
-    results.write(sums);
-    Json devices = Json::array();
-    for (const engine::Seat& seat : results.seats) {
-      Json& device = devices.emplace_back(engine::describe(seat));
-      const bool right = sums[seat.rank] == right_sum(seat.rank);
-      device["kernel"] = right ? "ok" : "wrong";
-      if (examination_) device.update(results.inspections[seat.rank]);
-      if (right) continue;
-      device["failure"] =
-          fmt::format("it computed {}, not {}", sums[seat.rank], right_sum(seat.rank));
-      device.update({{"verdict", "wrong"}, {"faults", {device["failure"]}}});
-    }
-    if (examination_) give_verdicts(devices, standard_);
-    return {{"devices", devices}};
-  }
-
-  [[nodiscard]] std::optional<std::string> complaint(const Json& result) const override {
-    return list_faults(result["devices"]);
-  }
-
-  void reference(const engine::Results& /*results*/,
-                 engine::Comparison& comparison) const override {
-    for (size_t rank = 0; rank < problem_.ranks; ++rank) {
+  if (examination) give_verdicts(devices, standard);
+  runner.answer = {.result = {{"devices", devices}},
+                   .tolerance = tolerance_of(DType::uint64),
+                   .complaint = list_faults(devices)};
+  runner.reference([&](Comparison& comparison) {
+    for (size_t rank = 0; rank < job.ranks; ++rank)
       comparison.expect_element(rank, right_sum(rank));
-    }
-  }
-
- private:
-  std::optional<Examination> examination_;
-  Standard standard_;
-};
+  });
+}
 
 }  // namespace
 }  // namespace gpubatch::devices
 
 int main(int argc, char** argv) {
-  return gpubatch::engine::run_program<gpubatch::devices::Devices>(
+  return gpubatch::engine::run_program(
       {.name = "devices",
        .purpose = "Which rank, on which host, has which GPU and cores. A kernel runs on each.",
+       .version = 1,
        .options = {{"test", "", "test each GPU, and name those that are wrong or slow"},
                    {"duration", "TIME", "how long to repeat the test (default 10s)"},
                    {"slow-below", "SHARE",
                     "of the others' rate, below which is slow (default 0.8)"},
-                   {"inject", "FAULT[:RANK]", "plant a fault, to see that the test finds it"}}},
+                   {"inject", "FAULT[:RANK]", "plant a fault, to see that the test finds it"}},
+       .results = {{"devices", "each rank's seat, and with --test its figures and verdict"}},
+       .reads_once = true,
+       .function = gpubatch::devices::list_devices},
       argc, argv);
 }

@@ -17,7 +17,7 @@ using Word = std::uint64_t;
 
 /// Differs for every address, and every second pass inverts the one before: so each bit holds both
 /// values, and two addresses that share a cell show up.
-GPUBATCH_SHARED inline Word pattern(size_t address, size_t pass) {
+GPUBATCH_FN inline Word pattern(size_t address, size_t pass) {
   const Word word = (address + 1) * 0x9e3779b97f4a7c15 + pass / 2 * 0xd1b54a32d192ed03;
   return pass % 2 == 0 ? word : ~word;
 }
@@ -25,19 +25,19 @@ GPUBATCH_SHARED inline Word pattern(size_t address, size_t pass) {
 struct WritePattern {
   Word* words;
   size_t pass;
-  GPUBATCH_SHARED void operator()(size_t i) const { words[i] = pattern(i, pass); }
+  GPUBATCH_FN void operator()(size_t i) const { words[i] = pattern(i, pass); }
 };
 
 struct BreaksPattern {
   const Word* words;
   size_t pass;
-  GPUBATCH_SHARED bool operator()(size_t i) const { return words[i] != pattern(i, pass); }
+  GPUBATCH_FN bool operator()(size_t i) const { return words[i] != pattern(i, pass); }
 };
 
 /// The fault that --inject plants in memory.
 struct FlipBit {
   std::byte* byte;
-  GPUBATCH_SHARED void operator()(size_t /*index*/) const { *byte ^= std::byte{0x40}; }
+  GPUBATCH_FN void operator()(size_t /*index*/) const { *byte ^= std::byte{0x40}; }
 };
 
 /// Integer, float32 and float64 arithmetic on numbers so short that every result is exact.
@@ -46,13 +46,13 @@ struct Miscalculates {
   Word zero;  ///< which the compiler cannot see, or else an injected fault
 
   template <class Real>
-  GPUBATCH_SHARED static bool exact(Word a, Word b) {
+  GPUBATCH_FN static bool exact(Word a, Word b) {
     const auto x = static_cast<Real>(a);
     const auto y = static_cast<Real>(b);
     return static_cast<Word>(x * y + x) == a * (b + 1) && x * y / y == x && std::sqrt(x * x) == x;
   }
 
-  GPUBATCH_SHARED bool operator()(size_t i) const {
+  GPUBATCH_FN bool operator()(size_t i) const {
     // The first known-answer vector that Philox's authors publish with Random123.
     const PhiloxWords known = philox(zero, zero * i);
     const PhiloxWords random = philox(pass, i);
@@ -72,17 +72,17 @@ struct KnownProduct {
   size_t edge;
   Real* a;
 
-  [[nodiscard]] GPUBATCH_SHARED Real* b() const { return a + edge * edge; }
-  [[nodiscard]] GPUBATCH_SHARED Real* product() const { return a + 2 * edge * edge; }
-  [[nodiscard]] GPUBATCH_SHARED Real* table() const { return a + 3 * edge * edge; }
+  [[nodiscard]] GPUBATCH_FN Real* b() const { return a + edge * edge; }
+  [[nodiscard]] GPUBATCH_FN Real* product() const { return a + 2 * edge * edge; }
+  [[nodiscard]] GPUBATCH_FN Real* table() const { return a + 3 * edge * edge; }
 
-  GPUBATCH_SHARED static int factor(size_t line, size_t depth) {
+  GPUBATCH_FN static int factor(size_t line, size_t depth) {
     return static_cast<int>(philox(line, depth).v[0] % 64) - 32;
   }
 
   struct Fill {
     KnownProduct matrices;
-    GPUBATCH_SHARED void operator()(size_t i) const {
+    GPUBATCH_FN void operator()(size_t i) const {
       const size_t row = i / matrices.edge;
       const size_t column = i % matrices.edge;
       matrices.a[i] = static_cast<Real>(factor(row % row_period, column));
@@ -93,7 +93,7 @@ struct KnownProduct {
   /// In integers, so by other units than those on trial.
   struct Tabulate {
     KnownProduct matrices;
-    GPUBATCH_SHARED void operator()(size_t i) const {
+    GPUBATCH_FN void operator()(size_t i) const {
       int sum = 0;
       for (size_t k = 0; k < matrices.edge; ++k) {
         sum += factor(i / column_period, k) * factor(row_period + i % column_period, k);
@@ -104,7 +104,7 @@ struct KnownProduct {
 
   struct IsWrong {
     KnownProduct matrices;
-    GPUBATCH_SHARED bool operator()(size_t i) const {
+    GPUBATCH_FN bool operator()(size_t i) const {
       const size_t row = i / matrices.edge % row_period;
       const size_t column = i % matrices.edge % column_period;
       return matrices.product()[i] != matrices.table()[row * column_period + column];

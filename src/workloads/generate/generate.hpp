@@ -3,9 +3,9 @@
 #include <cmath>
 #include <memory>
 
-#include "core/dtype.hpp"
 #include "core/philox.hpp"
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
+#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::generate {
 
@@ -27,7 +27,7 @@ struct alignas(16) Group {
 
 /// The top bits of a random word as a number in [0, 1), as finely as the type can hold them all.
 template <class Stored>
-GPUBATCH_SHARED Stored uniform_from(Stored random) {
+GPUBATCH_FN Stored uniform_from(Stored random) {
   if constexpr (std::is_same_v<Stored, double>) {
     return static_cast<double>(same_bits<std::uint64_t>(random) >> 11U) * 0x1p-53;
   } else if constexpr (std::is_same_v<Stored, float>) {
@@ -41,7 +41,7 @@ GPUBATCH_SHARED Stored uniform_from(Stored random) {
 
 /// By Box and Muller. Each pair has its own counter, so narrow types get full tails too.
 template <class Stored>
-GPUBATCH_SHARED Group<Stored> normal_group(std::uint64_t seed, size_t number) {
+GPUBATCH_FN Group<Stored> normal_group(std::uint64_t seed, size_t number) {
   constexpr double two_pi = 6.283185307179586;
   Group<Stored> group{};
   for (size_t i = 0; i < group.size; i += 2) {
@@ -55,7 +55,7 @@ GPUBATCH_SHARED Group<Stored> normal_group(std::uint64_t seed, size_t number) {
 }
 
 template <class Stored>
-GPUBATCH_SHARED Group<Stored> make_group(const Problem& problem, size_t number) {
+GPUBATCH_FN Group<Stored> make_group(const Problem& problem, size_t number) {
   if constexpr (is_float_type<Stored>) {
     if (problem.fill == Fill::normal) return normal_group<Stored>(problem.seed, number);
   }

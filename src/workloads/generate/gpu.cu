@@ -6,9 +6,9 @@ namespace {
 
 template <class Stored>
 void fill(Problem problem, const engine::Work& work) {
-  auto* groups = work.result_as<Group<Stored>>();
-  const size_t first = work.output.first / Group<Stored>::size;
-  gpu::for_each(work.launcher, ceil_div(work.output.size(), Group<Stored>::size),
+  auto* groups = work.outputs[0].as<Group<Stored>>();
+  const size_t first = work.outputs[0].first / Group<Stored>::size;
+  gpu::for_each(work.launcher, ceil_div(work.outputs[0].size(), Group<Stored>::size),
                 [=] __device__(size_t i) { groups[i] = make_group<Stored>(problem, first + i); });
 }
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/units.hpp"
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 #include "workloads/generate/generate.hpp"
 
 namespace gpubatch::generate {
@@ -45,58 +45,58 @@ Problem problem_from(const Options& options) {
   });
 }
 
-class Generate final : public engine::WorkloadOf<Problem> {
- public:
-  explicit Generate(const engine::Context& context)
-      : WorkloadOf(problem_from(context.options)),
-        shape_(context.options.parsed("shape", parse_shape)) {
-    if (shape_.elements() == 0)
-      throw InputError("--shape " + to_string(shape_) + " holds no values");
-    tasks_ = context.tasks_of(shape_.elements(), size_of(problem_.dtype));
-    tasks_.part_size = round_up(tasks_.part_size, Group<std::uint8_t>::size);
-  }
+void reference(const Problem& problem, size_t elements, Comparison& comparison) {
+  visit(problem.dtype, [&]<class Stored>(Stored) {
+    constexpr size_t size = Group<Stored>::size;
+    for (size_t i = 0; i < elements; ++i) {
+      const auto group = make_group<Stored>(problem, i / size);
+      comparison.expect_element(i, value_of(group.elements[i % size]), 1);
+    }
+  });
+}
 
-  [[nodiscard]] engine::Plan plan() const override {
-    return {.tasks = tasks_.parts(),
-            .operations = static_cast<double>(shape_.elements()),
-            .yield = engine::Yield::slice,
-            .outputs = {{problem_.dtype, shape_}},
-            .tolerance = problem_.fill == Fill::normal ? engine::tolerance_of(problem_.dtype) : 0};
+void generate(engine::Runner& runner) {
+  const Problem problem = problem_from(runner.job.options());
+  const Shape shape = runner.job.options().parsed("shape", parse_shape);
+  const size_t elements = shape.elements();
+  if (elements == 0) {
+    throw InputError("--shape " + to_string(shape) + " holds no values", {.option = "shape"});
   }
-
-  [[nodiscard]] engine::Task task(size_t number) const override {
-    return {{engine::Step{}}, engine::Slice::of_elements(tasks_[number])};
-  }
-
-  void reference(const engine::Results& /*results*/,
-                 engine::Comparison& comparison) const override {
-    visit(problem_.dtype, [&]<class Stored>(Stored) {
-      constexpr size_t size = Group<Stored>::size;
-      for (size_t i = 0; i < shape_.elements(); ++i) {
-        const auto group = make_group<Stored>(problem_, i / size);
-        comparison.expect_element(i, value_of(group.elements[i % size]), 1);
-      }
-    });
-  }
-
- private:
-  Shape shape_;
-  Split tasks_;
-};
+  const size_t usual = runner.usual_task_items(elements, size_of(problem.dtype));
+  const Split tasks = runner.tasks_of(elements, round_up(usual, Group<std::uint8_t>::size));
+  runner.run(
+      {.tasks = tasks.parts(),
+       .task =
+           [&](size_t number) {
+             return engine::Task{{engine::Step{}}, {engine::Slice::of_elements(tasks[number])}};
+           },
+       .kernel = engine::kernels_for(problem),
+       .arrays = {{problem.dtype, shape}},
+       .cost = {.operations = static_cast<double>(elements)}});
+  runner.answer = {.result = {{"shape", shape.axes()}},
+                   .tolerance = problem.fill == Fill::normal ? tolerance_of(problem.dtype) : 0};
+  runner.reference([&](Comparison& comparison) { reference(problem, elements, comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::generate
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<generate::Generate>(
+  Option output = engine::output_option("the array");
+  output.required = true;
+  return engine::run_program(
       {.name = "generate",
        .purpose = "An array of any size, random or constant. The same seed gives the same array.",
-       .options = {{"output", "FILE", "the .npy, .csv or .bin file to write", "", true},
+       .version = 1,
+       .options = {output,
                    {"shape", "RxC", "the axes of the array", "", true},
                    {"dtype", "TYPE",
                     "bool, int8 to int64, uint8 to uint64, float16, float32 or float64", "", true},
                    {"seed", "N", "picks the random numbers", "0"},
-                   {"fill", "KIND", "uniform, normal, bits, or a number", "uniform"}}},
+                   {"fill", "KIND", "uniform, normal, bits, or a number", "uniform"}},
+       .results = {{"shape", "the axes of the array"}},
+       .reads_once = true,
+       .function = generate::generate},
       argc, argv);
 }

@@ -2,7 +2,7 @@
 #include <bit>
 #include <cstring>
 
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
 #include "workloads/hamming/cpu_filters.hpp"
 #include "workloads/hamming/scanner.hpp"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -17,12 +17,12 @@ constexpr size_t most_output_pairs = 8 * mib;
 
 }  // namespace
 
-Grid::Grid(const engine::Context& context, const Problem& problem, size_t queries, size_t codes)
+Grid::Grid(engine::Runner& runner, const Problem& problem, size_t queries, size_t codes)
     : triangular_(problem.within_database()), query_tiles_{{0, queries}}, code_tiles_{{0, codes}} {
   const size_t padded_bytes = 8 * problem.words();
   // Within a step, codes are numbered in 32 bits.
   const size_t chunk_codes =
-      std::min(context.tasks_of(std::max(queries, codes), padded_bytes).part_size, gib);
+      std::min(runner.usual_task_items(std::max(queries, codes), padded_bytes), gib);
   size_t& tile_queries = query_tiles_.part_size;
   size_t& task_codes = code_tiles_.part_size;
 
@@ -43,9 +43,12 @@ Grid::Grid(const engine::Context& context, const Problem& problem, size_t querie
     task_codes = std::min(
         {share, chunk_codes * std::min<size_t>(tiles, 1024), most_task_pairs / tile_queries});
   }
+  const std::vector<size_t> size = runner.task_size({tile_queries, task_codes});
+  tile_queries = size[0];
+  task_codes = size[1];
   const Range chunk{0, std::min({task_codes, chunk_codes, codes})};
-  step_codes_ =
-      problem.mode == Mode::all ? chunk.count : context.steps_of(chunk, padded_bytes, 128)[0].count;
+  step_codes_ = problem.mode == Mode::all ? code_tiles_[0].count
+                                          : runner.steps_of(chunk, padded_bytes, 128)[0].count;
 }
 
 size_t Grid::tasks() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 #include "workloads/hamming/hamming.hpp"
 
 namespace gpubatch::hamming {
@@ -9,7 +9,7 @@ namespace gpubatch::hamming {
 /// the tiles on and above the diagonal are tasks.
 class Grid {
  public:
-  Grid(const engine::Context& context, const Problem& problem, size_t queries, size_t codes);
+  Grid(engine::Runner& runner, const Problem& problem, size_t queries, size_t codes);
 
   [[nodiscard]] size_t tasks() const;
   [[nodiscard]] Range queries_of(size_t task) const {

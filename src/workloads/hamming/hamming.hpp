@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
 
 namespace gpubatch::hamming {
 

@@ -46,7 +46,7 @@ Problem problem_from(const Options& options, const io::InputArray& database,
   Problem problem{.mode = mode_from(options),
                   .code_bytes = code_bytes_of(database),
                   .popcount_only = options.has("popcount")};
-  engine::require_fit(
+  require_fit(
       code_bytes_of(queries) == problem.code_bytes, database, queries,
       fmt::format("their codes have {} and {} bits", problem.bits(), 8 * code_bytes_of(queries)));
   if (options.has("k")) problem.k = std::min(options.count("k", 1), database.shape().rows());
@@ -55,16 +55,18 @@ Problem problem_from(const Options& options, const io::InputArray& database,
   return problem;
 }
 
-class Hamming final : public engine::WorkloadOf<Problem> {
+/// One search: the pass over the grid, and what becomes of its matches.
+class Hamming {
  public:
-  explicit Hamming(const engine::Context& context)
-      : WorkloadOf(problem_from(context.options, context.inputs.front(), context.inputs.back())),
-        database_(context.inputs.front()),
-        queries_(context.inputs.back()),
+  explicit Hamming(engine::Runner& runner)
+      : runner_(runner),
+        database_(runner.job.inputs.front()),
+        queries_(runner.job.inputs.back()),
+        problem_(problem_from(runner.job.options(), database_, queries_)),
         code_count_(database_.shape().rows()),
         query_count_(queries_.shape().rows()),
-        max_matches_(context.options.count("max-matches")),
-        grid_(context, problem_, query_count_, code_count_) {
+        max_matches_(runner.job.options().count("max-matches")),
+        grid_(runner, problem_, query_count_, code_count_) {
     problem_.tile_queries = grid_.queries_of(0).count;
     problem_.task_codes = grid_.codes_of(0).count;
     problem_.step_codes = grid_.steps_of(0)[0].count;
@@ -76,88 +78,103 @@ class Hamming final : public engine::WorkloadOf<Problem> {
     }
   }
 
-  [[nodiscard]] engine::Plan plan() const override {
-    const auto codes = static_cast<double>(code_count_);
-    engine::Plan plan{
-        .tasks = grid_.tasks(),
-        .operations = codes * (problem_.within_database() ? (codes - 1) / 2
-                                                          : static_cast<double>(query_count_)),
-        .yield = problem_.mode == Mode::all ? engine::Yield::slice : engine::Yield::matches,
-        .outputs = {output()},
-        .finish_bytes =
-            sizeof(size_t) * (problem_.mode == Mode::groups ? code_count_ : 3 * rows_per_write),
-        .operation_cost = static_cast<double>(problem_.words()) / 4,
-        .lane_host_bytes = search_bytes(problem_)};
-    if (problem_.within_database()) plan.sources = {0, 0};
-    if (problem_.mode == Mode::radius || problem_.mode == Mode::pairs) {
-      plan.match_limit = {max_matches_, fmt::format("there are more than --max-matches {} matches; "
-                                                    "raise it, lower --radius, or use --groups",
-                                                    max_matches_)};
+  void run() {
+    if (problem_.mode != Mode::all) output_ = runner_.reserve(output_of(query_count_ * problem_.k));
+    const engine::Outcome outcome = runner_.run(pass());
+    if (!runner_.job.is_root()) return;
+
+    Json& result = runner_.answer.result;
+    result["codes"] = code_count_;
+    if (problem_.mode != Mode::groups) result["queries"] = query_count_;
+    result["bits"] = problem_.bits();
+    if (problem_.mode == Mode::groups) {
+      result["groups"] = write_groups();
+    } else if (problem_.mode != Mode::all) {
+      result["matches"] = write_matches(*outcome.matches);
     }
-    if (problem_.mode == Mode::groups) {  // keeps at most one pair for each code
-      plan.match_limit.keep = [this](const io::Match& pair) {
-        return groups().join(pair.query(), pair.index());
-      };
-    }
-    return plan;
+    runner_.answer.tolerance = tolerance_of(DType::int64);
+    runner_.reference([&](Comparison& comparison) {
+      reference(problem_, database_, queries_, comparison.output(), comparison);
+    });
   }
 
-  [[nodiscard]] engine::Task task(size_t number) const override {
+ private:
+  [[nodiscard]] engine::Pass pass() {
+    const auto codes = static_cast<double>(code_count_);
+    const double pairs =
+        codes * (problem_.within_database() ? (codes - 1) / 2 : static_cast<double>(query_count_));
+    engine::Pass pass{.tasks = grid_.tasks(),
+                      .task = [this](size_t number) { return task(number); },
+                      .sources = {0, runner_.job.inputs.size() - 1},
+                      .kernel = engine::kernels_for(problem_),
+                      .cost = {.operations = pairs,
+                               .weight = static_cast<double>(problem_.words()) / 4,
+                               .lane_host_bytes = search_bytes(problem_),
+                               .finish_bytes = sizeof(size_t) * (problem_.mode == Mode::groups
+                                                                     ? code_count_
+                                                                     : 3 * rows_per_write)}};
+    if (problem_.mode == Mode::all) {
+      pass.arrays = {{DType::uint16, Shape({query_count_, code_count_})}};
+    } else if (problem_.mode == Mode::nearest) {
+      pass.matches.emplace();
+    } else if (problem_.mode == Mode::groups) {  // keeps at most one pair for each code
+      pass.matches = {.keep = [this](const io::Match& pair) {
+        return groups().join(pair.query(), pair.index());
+      }};
+    } else {
+      pass.matches = {max_matches_, fmt::format("there are more than --max-matches {} matches; "
+                                                "raise it, lower --radius, or use --groups",
+                                                max_matches_)};
+    }
+    return pass;
+  }
+
+  [[nodiscard]] engine::Task task(size_t number) const {
     using engine::Slice;
     const Range queries = grid_.queries_of(number);
     return engine::task_from(
         grid_.steps_of(number),
         [&](Range codes) {
-          return engine::Step{Slice::of_rows(codes, database_.shape().columns()),
-                              Slice::of_rows(queries, queries_.shape().columns())};
+          return engine::Step{{Slice::of_rows(codes, database_.shape().columns()),
+                               Slice::of_rows(queries, queries_.shape().columns())}};
         },
-        Slice::of_tile(queries, grid_.codes_of(number), code_count_));
+        {Slice::of_tile(queries, grid_.codes_of(number), code_count_)});
   }
 
-  [[nodiscard]] Json finish(const engine::Results& results) const override {
-    if (problem_.mode == Mode::groups) {
-      return {{"codes", code_count_}, {"bits", problem_.bits()}, {"groups", write_groups(results)}};
-    }
-    Json result{{"codes", code_count_}, {"queries", query_count_}, {"bits", problem_.bits()}};
-    if (problem_.mode != Mode::all) result["matches"] = write_matches(results);
-    return result;
-  }
-
-  void reference(const engine::Results& results, engine::Comparison& comparison) const override {
-    hamming::reference(problem_, database_, queries_, *results.outputs.find(), comparison);
-  }
-
- private:
-  [[nodiscard]] engine::OutputSpec output() const {
-    if (problem_.mode == Mode::all) return {DType::uint16, Shape({query_count_, code_count_})};
+  [[nodiscard]] engine::OutputSpec output_of(size_t matches) const {
     if (problem_.mode == Mode::groups) return {DType::int64, Shape({code_count_})};
     return {.dtype = DType::int64,
-            .shape = Shape({query_count_ * problem_.k, 3}),
+            .shape = Shape({matches, 3}),
             .labels = {{"query", "index", "distance"}}};
   }
 
   /// Made on first use, so only on rank 0.
-  DisjointSets<size_t>& groups() const { return groups_ ? *groups_ : groups_.emplace(code_count_); }
+  DisjointSets<size_t>& groups() { return groups_ ? *groups_ : groups_.emplace(code_count_); }
 
-  [[nodiscard]] size_t write_groups(const engine::Results& results) const {
-    results.write<size_t>(groups().labels());
+  /// Indices are below 2⁴⁸, so they have the same bytes in an int64.
+  void write(size_t first, std::span<const size_t> indices) const {
+    output_->write({first, indices.size()}, std::as_bytes(indices).data());
+  }
+
+  [[nodiscard]] size_t write_groups() {
+    if (output_ != nullptr) write(0, groups().labels());
     return groups().sets();
   }
 
-  [[nodiscard]] size_t write_matches(const engine::Results& results) const {
+  [[nodiscard]] size_t write_matches(const io::MatchList& matches) {
     const bool nearest = problem_.mode == Mode::nearest;
-    const size_t count = nearest ? query_count_ * problem_.k : results.matches->size();
-    if (!nearest) results.outputs.set_main_rows(count);
-    const auto* output = results.outputs.find();
-    if (output == nullptr) return count;
+    const size_t count = nearest ? query_count_ * problem_.k : matches.size();
+    if (!nearest) output_ = runner_.reserve(output_of(count));
+    if (output_ == nullptr) return count;
 
     std::vector<size_t> rows;
     size_t written = 0;
     const auto flush = [&] {
-      output->write<size_t>(3 * written - rows.size(), rows);
+      write(3 * written - rows.size(), rows);
       rows.clear();
     };
-    results.matches->for_each_in_order(results.threads, [&](const io::Match& match) {
+    ThreadPool threads(runner_.job.seat.threads);
+    matches.for_each_in_order(threads, [&](const io::Match& match) {
       if (nearest && written == (match.query() + 1) * problem_.k) return;  // that query has its k
       rows.insert(rows.end(), {match.query(), match.index(), match.distance()});
       if (++written % rows_per_write == 0) flush();
@@ -167,13 +184,16 @@ class Hamming final : public engine::WorkloadOf<Problem> {
     return count;
   }
 
+  engine::Runner& runner_;
   const io::InputArray& database_;
   const io::InputArray& queries_;
+  Problem problem_;
   size_t code_count_;
   size_t query_count_;
   size_t max_matches_;
   Grid grid_;
-  mutable std::optional<DisjointSets<size_t>> groups_;
+  const io::OutputArray* output_ = nullptr;
+  std::optional<DisjointSets<size_t>> groups_;
 };
 
 }  // namespace
@@ -181,13 +201,15 @@ class Hamming final : public engine::WorkloadOf<Problem> {
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<hamming::Hamming>(
+  return engine::run_program(
       {.name = "hamming",
        .purpose =
            "Exact neighbours and duplicates among binary codes: rows of an array, or lines of hex.",
-       .inputs = {"DB...", "--queries"},
+       .version = 1,
+       .inputs = {{"db", "the codes; several files are joined by rows"},
+                  {"queries", "the codes to search for", true}},
        .options = {engine::output_option("the result"),
-                   {"queries", "FILE", "the codes to search for"},
+                   engine::input_option("queries", "FILE", "the codes to search for"),
                    {"all", "", "give every distance from a query to a code"},
                    {"k", "K", "find the K nearest codes to each query"},
                    {"radius", "R", "find the codes that differ in at most R bits"},
@@ -200,6 +222,13 @@ int main(int argc, char** argv) {
                     .default_value = "1e8",
                     .affects_result = false},
                    {"popcount", "", "use plain popcount, not tensor cores or vector instructions"}},
-       .reads_hex = true},
+       .results = {{"codes", "in the database"},
+                   {"queries", "how many"},
+                   {"bits", "in a code"},
+                   {"matches", "with -k or --radius: the rows of the output"},
+                   {"groups", "with --groups: how many"}},
+       .reads_once = true,
+       .reads_hex = true,
+       .function = [](engine::Runner& runner) { hamming::Hamming(runner).run(); }},
       argc, argv);
 }

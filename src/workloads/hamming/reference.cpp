@@ -8,7 +8,7 @@
 namespace gpubatch::hamming {
 namespace {
 
-std::vector<std::uint8_t> read_codes(const io::Array& array, Range codes) {
+std::vector<std::uint8_t> read_codes(const Array& array, Range codes) {
   const size_t columns = array.shape().columns();
   std::vector<std::uint8_t> bytes(codes.count * columns * size_of(array.dtype()));
   array.read({codes.first * columns, codes.count * columns},
@@ -17,7 +17,7 @@ std::vector<std::uint8_t> read_codes(const io::Array& array, Range codes) {
 }
 
 template <class Visitor>
-void for_each_distance(const io::Array& database, const std::vector<std::uint8_t>& query,
+void for_each_distance(const Array& database, const std::vector<std::uint8_t>& query,
                        const Visitor& visitor) {
   const Split blocks{{0, database.shape().rows()}, 1024};
   for (size_t block = 0; block < blocks.parts(); ++block) {
@@ -33,8 +33,7 @@ void for_each_distance(const io::Array& database, const std::vector<std::uint8_t
 }
 
 /// Floods each group from its lowest code.
-void reference_groups(const Problem& problem, const io::Array& database,
-                      engine::Comparison& comparison) {
+void reference_groups(const Problem& problem, const Array& database, Comparison& comparison) {
   std::vector<bool> reached(database.shape().rows());
   for (size_t lowest = 0; lowest < reached.size(); ++lowest) {
     if (reached[lowest]) continue;
@@ -55,8 +54,8 @@ void reference_groups(const Problem& problem, const io::Array& database,
 
 }  // namespace
 
-void reference(const Problem& problem, const io::Array& database, const io::Array& queries,
-               const io::Array& output, engine::Comparison& comparison) {
+void reference(const Problem& problem, const Array& database, const Array& queries,
+               const Array& output, Comparison& comparison) {
   if (problem.mode == Mode::groups) return reference_groups(problem, database, comparison);
 
   size_t next = 0;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "engine/comparison.hpp"
+#include "gpubatch/comparison.hpp"
 #include "workloads/hamming/hamming.hpp"
 
 namespace gpubatch::hamming {
 
 /// Every distance, a byte at a time.
-void reference(const Problem& problem, const io::Array& database, const io::Array& queries,
-               const io::Array& output, engine::Comparison& comparison);
+void reference(const Problem& problem, const Array& database, const Array& queries,
+               const Array& output, Comparison& comparison);
 
 }  // namespace gpubatch::hamming

@@ -24,7 +24,7 @@ struct Scan {
   /// The first code's index less the first query's, where only pairs with query < code count.
   std::int64_t lead = any_order;
 
-  [[nodiscard]] GPUBATCH_SHARED bool in_order(size_t query, size_t code) const {
+  [[nodiscard]] GPUBATCH_FN bool in_order(size_t query, size_t code) const {
     return static_cast<std::int64_t>(query) < static_cast<std::int64_t>(code) + lead;
   }
 };

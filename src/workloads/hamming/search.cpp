@@ -228,7 +228,7 @@ std::unique_ptr<engine::Kernel> search_with(const Problem& problem,
   if (problem.mode == Mode::all) {
     return engine::kernel_from([scanner = std::move(scanner)](const engine::Work& work) {
       scanner->load(work);
-      scanner->all_distances(work.result_as<std::uint16_t>());
+      scanner->all_distances(work.outputs[0].as<std::uint16_t>());
     });
   }
   if (problem.mode == Mode::nearest)

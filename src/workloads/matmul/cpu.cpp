@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/convert.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
+#include "gpubatch/detail/convert.hpp"
 #include "workloads/matmul/matmul.hpp"
 
 namespace gpubatch::matmul {
@@ -25,11 +25,11 @@ class CpuKernel final : public engine::Kernel {
     if (problem_.centred) centre(work);
     if (!is_float(problem_.output)) return add_integer_step(work);
 
-    Real* product = problem_.converts_output() ? copies_.product : work.result_as<Real>();
+    Real* product = problem_.converts_output() ? copies_.product : work.outputs[0].as<Real>();
     multiply(work, a, b, work.first_step ? cpu::Update::replace : cpu::Update::add, product);
     if (work.last_step && problem_.converts_output()) {
-      for (size_t i = 0; i < work.output.size(); ++i)
-        store_result(problem_.output, work.result, i, product[i]);
+      for (size_t i = 0; i < work.outputs[0].size(); ++i)
+        store_result(problem_.output, work.outputs[0].data, i, product[i]);
     }
   }
 
@@ -52,8 +52,8 @@ class CpuKernel final : public engine::Kernel {
 
   static void multiply(const engine::Work& work, const Real* a, const Real* b, cpu::Update update,
                        Real* product) {
-    const size_t rows = work.output.rows;
-    const size_t columns = work.output.columns;
+    const size_t rows = work.outputs[0].rows;
+    const size_t columns = work.outputs[0].columns;
     const size_t depth = work.inputs[0].columns;
     const Split bands{{0, rows}, 512};
     const Split panels{{0, columns}, 512};
@@ -76,10 +76,10 @@ class CpuKernel final : public engine::Kernel {
   void add_integer_step(const engine::Work& work) const {
     const engine::Operand& a = work.inputs[0];
     const engine::Operand& b = work.inputs[1];
-    if (work.first_step) std::fill_n(copies_.exact, work.output.size(), ProductSum<Int128>{});
+    if (work.first_step) std::fill_n(copies_.exact, work.outputs[0].size(), ProductSum<Int128>{});
     if (exact_in_float64(largest(copies_.a, a.size()), largest(copies_.b, b.size()), a.columns)) {
       multiply(work, copies_.a, copies_.b, cpu::Update::replace, copies_.product);
-      for (size_t i = 0; i < work.output.size(); ++i) {
+      for (size_t i = 0; i < work.outputs[0].size(); ++i) {
         copies_.exact[i].add(static_cast<std::int64_t>(copies_.product[i]), 1);
       }
     } else {
@@ -92,10 +92,10 @@ class CpuKernel final : public engine::Kernel {
         }
       });
     }
-    for (size_t i = 0; work.last_step && i < work.output.size(); ++i) {
+    for (size_t i = 0; work.last_step && i < work.outputs[0].size(); ++i) {
       if (copies_.exact[i].overflows())
-        *work.fault = std::min(*work.fault, work.output.index_of(i));
-      work.result_as<std::int64_t>()[i] = copies_.exact[i].value();
+        *work.fault = std::min(*work.fault, work.outputs[0].index_of(i));
+      work.outputs[0].as<std::int64_t>()[i] = copies_.exact[i].value();
     }
   }
 

@@ -25,8 +25,8 @@ const Real* widen(const gpu::Launcher& launcher, engine::Operand tile, engine::O
 
 template <class Real>
 void narrow_product(const engine::Work& work, DType dtype, const Real* product) {
-  std::byte* output = work.result;
-  gpu::for_each(work.launcher, work.output.size(),
+  std::byte* output = work.outputs[0].data;
+  gpu::for_each(work.launcher, work.outputs[0].size(),
                 [=] __device__(size_t i) { store_result(dtype, output, i, product[i]); });
 }
 
@@ -52,10 +52,10 @@ template <class Real>
 void add_exactly(const engine::Work& work, const Real* product, ProductSum<Int128>* sums) {
   const engine::Operand a = work.inputs[0];
   const engine::Operand b = work.inputs[1];
-  const engine::Slice tile = work.output;
+  const engine::Slice tile = work.outputs[0];
   const bool first_step = work.first_step;
   const bool last_step = work.last_step;
-  auto* output = work.result_as<std::int64_t>();
+  auto* output = work.outputs[0].as<std::int64_t>();
   size_t* fault = work.fault;
   gpu::for_each(work.launcher, tile.size(), [=] __device__(size_t i) {
     ProductSum<Int128> sum = first_step ? ProductSum<Int128>{} : sums[i];
@@ -82,20 +82,18 @@ class GpuKernel final : public engine::Kernel {
         maxima_(setup.scratch, setup.block_size, 2,
                 is_float(problem.output) ? 0 : problem.rows * problem.depth) {}
 
-  void warm_up(const engine::Work& work) override {
-    blas_.emplace(*work.launcher.stream, blas_workspace_, blas_workspace_bytes());
-    run(work);
-  }
-
   void run(const engine::Work& work) override {
+    if (!blas_) blas_.emplace(*work.launcher.stream, blas_workspace_, blas_workspace_bytes());
     const auto& inputs = work.inputs;
-    const Real* a = problem_.converts_a() ? widen(work.launcher, inputs[0], inputs[2], copies_.a)
+    const engine::Operand mean = problem_.centred ? inputs[2] : engine::Operand{};
+    const Real* a = problem_.converts_a() ? widen(work.launcher, inputs[0], mean, copies_.a)
                                           : inputs[0].as<Real>();
     const Real* b = problem_.converts_b() ? widen(work.launcher, inputs[1], {}, copies_.b)
                                           : inputs[1].as<Real>();
-    Real* product = problem_.converts_output() ? copies_.product : work.result_as<Real>();
+    Real* product = problem_.converts_output() ? copies_.product : work.outputs[0].as<Real>();
     const auto multiply = [&](bool add) {
-      blas_->product(a, b, work.output.rows, inputs[0].columns, work.output.columns, add, product);
+      blas_->product(a, b, work.outputs[0].rows, inputs[0].columns, work.outputs[0].columns, add,
+                     product);
     };
     if (is_float(problem_.output)) {
       multiply(!work.first_step);

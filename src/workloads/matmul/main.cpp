@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 #include "workloads/matmul/matmul.hpp"
 
 namespace gpubatch::matmul {
@@ -19,113 +19,125 @@ size_t tile_area(size_t m, size_t k, size_t n, bool exact) {
   return exact ? area / 8 : area;  // exact sums take eight times the memory
 }
 
-class Matmul final : public engine::WorkloadOf<Problem> {
- public:
-  explicit Matmul(const engine::Context& context)
-      : a_(context.inputs[0]),
-        b_(context.inputs[1]),
-        mean_(context.inputs.size() > 2 ? &context.inputs[2] : nullptr),
-        m_(a_.shape().rows()),
-        k_(a_.shape().columns()),
-        n_(b_.shape().columns()) {
-    problem_ = {a_.dtype(), b_.dtype(), result_type(a_.dtype(), b_.dtype()), mean_ != nullptr};
-    engine::require_fit(b_.shape().rows() == k_, a_, b_, "B needs one row for each column of A");
-    shape_ = b_.shape().axes().size() > 1 ? Shape({m_, n_}) : Shape({m_});
-    if (mean_ != nullptr) {
-      engine::require_fit(same_table(mean_->shape(), Shape({k_})), a_, *mean_,
-                          fmt::format("--center needs {} values, one for each column of A", k_));
-      if (!is_float(mean_->dtype()))
-        throw InputError("--center needs floats, not " + mean_->description());
-      problem_.output = result_type(result_type(a_.dtype(), mean_->dtype()), b_.dtype());
-    }
-    choose_tiles(
-        context.chunk_bytes
-            ? std::clamp<size_t>(*context.chunk_bytes / (size_of(a_.dtype()) + size_of(b_.dtype())),
-                                 1, gib)
-            : tile_area(m_, k_, n_, !is_float(problem_.output)));
-  }
+/// Rows, columns and depth: square tiles, stretched along the axes that are long where others are
+/// short.
+std::vector<size_t> usual_tile(size_t m, size_t k, size_t n, size_t area) {
+  const size_t edge = std::bit_floor(static_cast<size_t>(std::sqrt(static_cast<double>(area))));
+  const auto stretched = [&](size_t length, size_t across) {
+    return std::min(length, std::bit_floor(area / across));
+  };
+  const size_t rows = stretched(m, std::max(std::min(n, edge), std::min(k, edge)));
+  const size_t columns = stretched(n, std::max(rows, std::min(k, edge)));
+  return {rows, columns, stretched(k, std::max(rows, columns))};
+}
 
-  [[nodiscard]] engine::Plan plan() const override {
-    return {.tasks = bands_.parts() * panels_.parts(),
-            .operations = 2 * static_cast<double>(m_ * k_) * static_cast<double>(n_),
-            .yield = engine::Yield::slice,
-            .outputs = {{problem_.output, shape_}},
-            .tolerance = engine::tolerance_of(problem_.output),
-            .uses_block_size =
-                problem_.converts_a() || problem_.converts_b() || problem_.converts_output()};
-  }
-
-  [[nodiscard]] engine::Task task(size_t number) const override {
-    using engine::Slice;
-    const Range band = bands_[number / panels_.parts()];
-    const Range panel = panels_[number % panels_.parts()];
-    return engine::task_from(
-        Split{{0, k_}, problem_.depth},
-        [&](Range depth) {
-          return engine::Step{Slice::of_tile(band, depth, k_), Slice::of_tile(depth, panel, n_),
-                              problem_.centred ? Slice::of_elements(depth) : Slice{}};
-        },
-        Slice::of_tile(band, panel, n_));
-  }
-
-  [[nodiscard]] std::string explain_fault(size_t index) const override {
-    return fmt::format("row {}, column {} of the product overflows int64", index / n_, index % n_);
-  }
-
-  void reference(const engine::Results& /*results*/,
-                 engine::Comparison& comparison) const override {
-    io::ArrayValues a(a_);
-    io::ArrayValues b(b_);
-    io::ArrayValues mean(mean_ != nullptr ? *mean_ : a_);
-    for (size_t i = 0; i < m_; ++i) {
-      std::vector row(n_, comparison.new_sum());
-      for (size_t k = 0; k < k_; ++k) {
-        const long double factor = a[i * k_ + k] - (problem_.centred ? mean[k] : 0);
-        for (size_t j = 0; j < n_; ++j) row[j].add(factor, b[k * n_ + j]);
-      }
-      for (size_t j = 0; j < n_; ++j) comparison.expect_sum(i * n_ + j, row[j]);
-    }
-  }
-
- private:
-  /// Square tiles, stretched along the axes that are long where others are short.
-  void choose_tiles(size_t area) {
-    const size_t edge = std::bit_floor(static_cast<size_t>(std::sqrt(static_cast<double>(area))));
-    Problem& tile = problem_;
-    tile.depth = std::min(k_, edge);
-    tile.columns = std::min(n_, edge);
-    const auto stretched = [&](size_t length, size_t across) {
-      return std::min(length, std::bit_floor(area / across));
-    };
-    tile.rows = stretched(m_, std::max(tile.columns, tile.depth));
-    tile.columns = stretched(n_, std::max(tile.rows, tile.depth));
-    tile.depth = stretched(k_, std::max(tile.rows, tile.columns));
-    bands_ = {{0, m_}, tile.rows};
-    panels_ = {{0, n_}, tile.columns};
-  }
-
-  const io::InputArray& a_;
-  const io::InputArray& b_;
-  const io::InputArray* mean_;
-  size_t m_;
-  size_t k_;
-  size_t n_;
-  Shape shape_;
-  Split bands_;
-  Split panels_;
+/// (A − mean)·B, of m × k and k × n.
+struct Factors {
+  const Array& a;
+  const Array& b;
+  const Array* mean;
+  size_t m = a.shape().rows();
+  size_t k = a.shape().columns();
+  size_t n = b.shape().columns();
 };
+
+Problem problem_from(const Factors& factors, engine::Runner& runner) {
+  const auto& [a, b, mean, m, k, n] = factors;
+  Problem problem{a.dtype(), b.dtype(), result_type(a.dtype(), b.dtype()), mean != nullptr};
+  require_fit(b.shape().rows() == k, a, b, "B needs one row for each column of A");
+  if (mean != nullptr) {
+    require_fit(same_table(mean->shape(), Shape({k})), a, *mean,
+                fmt::format("--center needs {} values, one for each column of A", k));
+    if (!is_float(mean->dtype())) {
+      throw InputError("--center needs floats, not " + mean->description(), {.option = "center"});
+    }
+    problem.output = result_type(result_type(a.dtype(), mean->dtype()), b.dtype());
+  }
+  const std::optional<size_t> chunk_bytes = runner.job.settings.chunk_bytes;
+  const size_t pair_bytes = size_of(a.dtype()) + size_of(b.dtype());
+  const size_t area = chunk_bytes ? std::clamp<size_t>(*chunk_bytes / pair_bytes, 1, gib)
+                                  : tile_area(m, k, n, !is_float(problem.output));
+  const std::vector<size_t> tile = runner.task_size(usual_tile(m, k, n, area));
+  problem.rows = tile[0];
+  problem.columns = tile[1];
+  problem.depth = tile[2];
+  return problem;
+}
+
+void reference(const Factors& factors, Comparison& comparison) {
+  ArrayValues a(factors.a);
+  ArrayValues b(factors.b);
+  ArrayValues mean(factors.mean != nullptr ? *factors.mean : factors.a);
+  const size_t n = factors.n;
+  for (size_t i = 0; i < factors.m; ++i) {
+    std::vector row(n, comparison.new_sum());
+    for (size_t k = 0; k < factors.k; ++k) {
+      const long double factor = a[i * factors.k + k] - (factors.mean != nullptr ? mean[k] : 0);
+      for (size_t j = 0; j < n; ++j) row[j].add(factor, b[k * n + j]);
+    }
+    for (size_t j = 0; j < n; ++j) comparison.expect_sum(i * n + j, row[j]);
+  }
+}
+
+void multiply(engine::Runner& runner) {
+  using engine::Slice;
+  const engine::Job& job = runner.job;
+  const Factors factors{job.inputs[0], job.inputs[1],
+                        job.inputs.size() > 2 ? &job.inputs[2] : nullptr};
+  const size_t m = factors.m;
+  const size_t k = factors.k;
+  const size_t n = factors.n;
+  const Problem problem = problem_from(factors, runner);
+  const Shape shape = factors.b.shape().axes().size() > 1 ? Shape({m, n}) : Shape({m});
+  if (job.settings.block_size && job.backend == engine::Backend::gpu && !problem.converts_a() &&
+      !problem.converts_b() && !problem.converts_output()) {
+    runner.warn("--block-size has no effect on cuBLAS's kernels");
+  }
+
+  const Split bands{{0, m}, problem.rows};
+  const Split panels{{0, n}, problem.columns};
+  const auto task = [&](size_t number) {
+    const Range band = bands[number / panels.parts()];
+    const Range panel = panels[number % panels.parts()];
+    const auto step_of = [&](Range depth) {
+      engine::Step step{{Slice::of_tile(band, depth, k), Slice::of_tile(depth, panel, n)}};
+      if (problem.centred) step.inputs.push_back(Slice::of_elements(depth));
+      return step;
+    };
+    return engine::task_from({{0, k}, problem.depth}, step_of, {Slice::of_tile(band, panel, n)});
+  };
+  runner.run({.tasks = bands.parts() * panels.parts(),
+              .task = task,
+              .sources = problem.centred ? std::vector<size_t>{0, 1, 2} : std::vector<size_t>{0, 1},
+              .kernel = engine::kernels_for(problem),
+              .arrays = {{problem.output, shape}},
+              .cost = {.operations = 2 * static_cast<double>(m * k) * static_cast<double>(n)},
+              .explain_fault = [&](size_t index) {
+                return fmt::format("row {}, column {} of the product overflows int64", index / n,
+                                   index % n);
+              }});
+  runner.answer = {.result = {{"shape", shape.axes()}}, .tolerance = tolerance_of(problem.output)};
+  runner.reference([&](Comparison& comparison) { reference(factors, comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::matmul
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<matmul::Matmul>(
+  return engine::run_program(
       {.name = "matmul",
        .purpose = "The product of two matrices of any size. Integers are exact.",
-       .inputs = {"A", "B", "--center"},
+       .version = 1,
+       .inputs = {{"a", "a matrix"},
+                  {"b", "a matrix or a vector, with a row for each column of A"},
+                  {"center", "a vector to subtract from each row of A", true}},
        .options = {engine::output_option("the product"),
-                   {"center", "MEAN", "subtract this vector from each row of A first"}},
-       .uses_blas = true},
+                   engine::input_option("center", "MEAN",
+                                        "subtract this vector from each row of A first")},
+       .results = {{"shape", "the axes of the product"}},
+       .reads_once = true,
+       .uses_blas = true,
+       .function = matmul::multiply},
       argc, argv);
 }

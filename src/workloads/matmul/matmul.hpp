@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "core/product_sum.hpp"
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
 
 namespace gpubatch::matmul {
 

@@ -2,92 +2,82 @@
 
 #include <algorithm>
 
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 #include "workloads/matvec/matvec.hpp"
 
 namespace gpubatch::matvec {
 namespace {
 
-class Matvec final : public engine::WorkloadOf<Problem> {
- public:
-  explicit Matvec(const engine::Context& context)
-      : context_(context),
-        a_(context.inputs[0]),
-        x_(context.inputs[1]),
-        output_(result_type(a_.dtype(), x_.dtype())),
-        columns_(a_.shape().columns()),
-        row_bytes_(std::max(columns_ * size_of(a_.dtype()), size_of(output_))),
-        tasks_(context.tasks_of(a_.shape().rows(), row_bytes_)) {
-    engine::require_fit(
-        same_table(x_.shape(), Shape({columns_})), a_, x_,
-        fmt::format("X must be a vector of {} values, one for each column of A", columns_));
-    const size_t element_bytes = size_of(a_.dtype());
-    const size_t longest =
-        context.steps_of(context.tasks_of(columns_, element_bytes)[0], element_bytes)[0].count;
-    panels_ = {{0, columns_}, longest};
-    problem_ = {a_.dtype(), x_.dtype(), columns_, bands_of(0)[0].count, panels_[0].count};
+void reference(const Array& matrix, const Array& vector, Comparison& comparison) {
+  ArrayValues a(matrix);
+  ArrayValues x(vector);
+  const size_t columns = matrix.shape().columns();
+  for (size_t row = 0; row < matrix.shape().rows(); ++row) {
+    PlainSum sum = comparison.new_sum();
+    for (size_t i = 0; i < columns; ++i) sum.add(a[row * columns + i], x[i]);
+    comparison.expect_sum(row, sum);
   }
+}
 
-  [[nodiscard]] engine::Plan plan() const override {
-    return {.tasks = tasks_.parts(),
-            .operations = 2 * static_cast<double>(a_.shape().elements()),
-            .yield = engine::Yield::slice,
-            .outputs = {{output_, Shape({a_.shape().rows()})}},
-            .tolerance = engine::tolerance_of(output_)};
-  }
+void multiply(engine::Runner& runner) {
+  using engine::Slice;
+  const Array& a = runner.job.inputs[0];
+  const Array& x = runner.job.inputs[1];
+  const size_t rows = a.shape().rows();
+  const size_t columns = a.shape().columns();
+  require_fit(same_table(x.shape(), Shape({columns})), a, x,
+              fmt::format("X must be a vector of {} values, one for each column of A", columns));
+  const DType dtype = result_type(a.dtype(), x.dtype());
 
-  [[nodiscard]] engine::Task task(size_t number) const override {
-    engine::Task task{.steps = {}, .output = engine::Slice::of_elements(tasks_[number])};
+  const size_t element_bytes = size_of(a.dtype());
+  const size_t row_bytes = std::max(columns * element_bytes, size_of(dtype));
+  const Range longest{0, runner.usual_task_items(columns, element_bytes)};
+  const std::vector<size_t> size = runner.task_size(
+      {runner.usual_task_items(rows, row_bytes), runner.steps_of(longest, element_bytes)[0].count});
+  const Split tasks{{0, rows}, size[0]};
+  const Split panels{{0, columns}, size[1]};
+  const auto bands_of = [&](size_t task) {
+    return panels.parts() > 1 ? Split{tasks[task], 1} : runner.steps_of(tasks[task], row_bytes);
+  };
+  const auto task_of = [&](size_t number) {
+    engine::Task task{{}, {Slice::of_elements(tasks[number])}};
     const Split bands = bands_of(number);
     for (size_t band = 0; band < bands.parts(); ++band) {
-      for (size_t panel = 0; panel < panels_.parts(); ++panel) {
-        task.steps.push_back({engine::Slice::of_tile(bands[band], panels_[panel], columns_),
-                              engine::Slice::of_elements(panels_[panel])});
+      for (size_t panel = 0; panel < panels.parts(); ++panel) {
+        task.steps.push_back({{Slice::of_tile(bands[band], panels[panel], columns),
+                               Slice::of_elements(panels[panel])}});
       }
     }
     return task;
-  }
+  };
 
-  [[nodiscard]] std::string explain_fault(size_t index) const override {
-    return fmt::format("row {} of the product overflows int64", index);
-  }
-
-  void reference(const engine::Results& /*results*/,
-                 engine::Comparison& comparison) const override {
-    io::ArrayValues a(a_);
-    io::ArrayValues x(x_);
-    for (size_t row = 0; row < a_.shape().rows(); ++row) {
-      engine::PlainSum sum = comparison.new_sum();
-      for (size_t i = 0; i < columns_; ++i) sum.add(a[row * columns_ + i], x[i]);
-      comparison.expect_sum(row, sum);
-    }
-  }
-
- private:
-  [[nodiscard]] Split bands_of(size_t task) const {
-    return panels_.parts() > 1 ? Split{tasks_[task], 1}
-                               : context_.steps_of(tasks_[task], row_bytes_);
-  }
-
-  const engine::Context& context_;
-  const io::InputArray& a_;
-  const io::InputArray& x_;
-  DType output_;
-  size_t columns_;
-  size_t row_bytes_;
-  Split tasks_;
-  Split panels_;  ///< of the columns
-};
+  runner.run({.tasks = tasks.parts(),
+              .task = task_of,
+              .sources = {0, 1},
+              .kernel = engine::kernels_for(
+                  Problem{a.dtype(), x.dtype(), columns, bands_of(0)[0].count, panels[0].count}),
+              .arrays = {{dtype, Shape({rows})}},
+              .cost = {.operations = 2 * static_cast<double>(a.shape().elements())},
+              .explain_fault = [](size_t row) {
+                return fmt::format("row {} of the product overflows int64", row);
+              }});
+  runner.answer = {.result = {{"shape", Json::array({rows})}}, .tolerance = tolerance_of(dtype)};
+  runner.reference([&](Comparison& comparison) { reference(a, x, comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::matvec
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<matvec::Matvec>(
+  return engine::run_program(
       {.name = "matvec",
        .purpose = "The product of a matrix and a vector: summed in float64, or exact for integers.",
-       .inputs = {"A", "X"},
-       .options = {engine::output_option("the product")}},
+       .version = 1,
+       .inputs = {{"a", "a matrix"}, {"x", "a vector, with a value for each column of A"}},
+       .options = {engine::output_option("the product")},
+       .results = {{"shape", "the axes of the product"}},
+       .reads_once = true,
+       .function = matvec::multiply},
       argc, argv);
 }

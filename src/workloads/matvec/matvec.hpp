@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "core/product_sum.hpp"
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
 
 namespace gpubatch::matvec {
 
@@ -28,13 +28,13 @@ class RowSink {
   RowSink(const Problem& problem, const engine::Work& work, ProductSum<Number>* carry)
       : dtype_(result_type(problem.a, problem.x)),
         first_row_(work.inputs[0].first / problem.columns),
-        output_(work.result + (first_row_ - work.output.first) * size_of(dtype_)),
+        output_(work.outputs[0].data + (first_row_ - work.outputs[0].first) * size_of(dtype_)),
         carry_(carry),
         begins_row_(work.inputs[1].first == 0),
         ends_row_(work.inputs[1].first + work.inputs[1].size() == problem.columns) {}
 
   /// Returns the row's number in A if its sum overflows.
-  GPUBATCH_SHARED size_t put(size_t row, ProductSum<Number> sum) const {
+  GPUBATCH_FN size_t put(size_t row, ProductSum<Number> sum) const {
     if (!begins_row_) sum = *carry_ + sum;
     if (!ends_row_) *carry_ = sum;
     if (ends_row_) store_result(dtype_, output_, row, sum.value());

@@ -1,4 +1,4 @@
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
 #include "workloads/pi/pi.hpp"
 
 namespace gpubatch::pi {
@@ -6,7 +6,7 @@ namespace gpubatch::pi {
 std::unique_ptr<engine::Kernel> cpu_kernel(const Problem& problem,
                                            const engine::KernelSetup& /*setup*/) {
   return engine::kernel_from([problem](const engine::Work& work) {
-    *work.result_as<size_t>() =
+    *work.partial_as<size_t>() =
         vectorised([seed = problem.seed, samples = problem.tasks[work.task]] {
           size_t hits = hits_of_remainder(seed, samples);
           for (size_t pair = samples.first / 2; pair < samples.end() / 2; ++pair)

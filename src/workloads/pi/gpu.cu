@@ -55,7 +55,7 @@ __device__ unsigned hits_of_counter(const RoundKeys& keys, unsigned counter_low,
 
 void count_hits(const gpu::Reduction<size_t>& reduction, const engine::Work& work,
                 std::uint64_t seed, Range samples) {
-  auto* result = work.result_as<size_t>();
+  auto* result = work.partial_as<size_t>();
   const RoundKeys keys(seed);
   const auto first_low = static_cast<unsigned>(samples.first / 2);
   const auto high = static_cast<unsigned>(samples.first / 2 >> 32U);

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "core/philox.hpp"
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
 
 namespace gpubatch::pi {
 
@@ -15,19 +15,19 @@ struct Problem {
 };
 
 /// In integers, so that every device agrees.
-GPUBATCH_SHARED inline unsigned hit(std::uint32_t x_word, std::uint32_t y_word) {
+GPUBATCH_FN inline unsigned hit(std::uint32_t x_word, std::uint32_t y_word) {
   const std::uint64_t x = x_word >> 1U;
   const std::uint64_t y = y_word >> 1U;
   return (x * x + y * y) >> 62U == 0 ? 1 : 0;
 }
 
-GPUBATCH_SHARED inline unsigned hits_of_pair(std::uint64_t seed, std::uint64_t counter) {
+GPUBATCH_FN inline unsigned hits_of_pair(std::uint64_t seed, std::uint64_t counter) {
   const PhiloxWords words = philox(seed, counter);
   return hit(words.v[0], words.v[1]) + hit(words.v[2], words.v[3]);
 }
 
 /// An odd count of samples ends with half a pair.
-GPUBATCH_SHARED inline unsigned hits_of_remainder(std::uint64_t seed, Range samples) {
+GPUBATCH_FN inline unsigned hits_of_remainder(std::uint64_t seed, Range samples) {
   const PhiloxWords words = philox(seed, samples.end() / 2);
   return samples.count % 2 == 0 ? 0 : hit(words.v[0], words.v[1]);
 }

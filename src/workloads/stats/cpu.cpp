@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/simd.hpp"
+#include "gpubatch/detail/simd.hpp"
 #include "workloads/stats/stats.hpp"
 
 namespace gpubatch::stats {
@@ -60,13 +60,12 @@ class CpuKernel final : public engine::Kernel {
   explicit CpuKernel(const Problem& problem) : problem_(problem) {}
 
   void run(const engine::Work& work) override {
-    if (work.first_step) std::memset(work.result, 0, problem_.partial_bytes());
     const std::span values(work.inputs[0].as<Stored>(), work.inputs[0].size());
-    summarise(values, work.result_as<SummaryOf<Stored>>());
+    summarise(values, work.partial_as<SummaryOf<Stored>>());
     if (problem_.histogram.bins() == 0) return;
 
     const Histogram histogram = problem_.histogram;
-    size_t* counters = problem_.counters_in(work.result);
+    size_t* counters = problem_.counters_in(work.partial);
     for (const Stored element : values) {
       ++counters[histogram.counter_of(static_cast<double>(value_of(element)))];
     }

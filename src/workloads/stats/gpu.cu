@@ -60,7 +60,7 @@ void summarise_all(const gpu::Reduction<SummaryOf<Stored>>& reduction, const eng
     return run.summary();
   };
   reduction.run(work.launcher, 1, accumulate,
-                StoreSummary<SummaryOf<Stored>>{work.result_as<SummaryOf<Stored>>()});
+                StoreSummary<SummaryOf<Stored>>{work.partial_as<SummaryOf<Stored>>()});
 }
 
 /// Threads stride by whole rows, so each stays in one column and their loads still coalesce.
@@ -85,7 +85,7 @@ void add_runs(const gpu::Reduction<Sum>& reduction, const engine::Work& work, si
     }
     return sum;
   };
-  reduction.run(work.launcher, columns, accumulate, StoreSummary<Sum>{work.result_as<Sum>()});
+  reduction.run(work.launcher, columns, accumulate, StoreSummary<Sum>{work.partial_as<Sum>()});
 }
 
 template <class Stored>
@@ -135,7 +135,7 @@ class GpuKernel final : public engine::Kernel {
  private:
   void count_bins(const engine::Work& work) const {
     const gpu::Launcher& launcher = work.launcher;
-    size_t* counters = problem_.counters_in(work.result);
+    size_t* counters = problem_.counters_in(work.partial);
     launcher.stream->fill(counters, 0, problem_.histogram.counters() * sizeof(size_t));
     const size_t count = work.inputs[0].size();
     constexpr size_t values_per_thread = 64;

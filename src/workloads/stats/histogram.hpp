@@ -16,16 +16,16 @@ class Histogram {
         width_((high - low) / static_cast<double>(bins)),
         per_unit_(static_cast<double>(bins) / (high - low)) {}
 
-  [[nodiscard]] GPUBATCH_SHARED size_t bins() const { return bins_; }
-  [[nodiscard]] GPUBATCH_SHARED size_t below() const { return bins_; }
-  [[nodiscard]] GPUBATCH_SHARED size_t above() const { return bins_ + 1; }
-  [[nodiscard]] GPUBATCH_SHARED size_t counters() const { return bins_ == 0 ? 0 : bins_ + 3; }
+  [[nodiscard]] GPUBATCH_FN size_t bins() const { return bins_; }
+  [[nodiscard]] GPUBATCH_FN size_t below() const { return bins_; }
+  [[nodiscard]] GPUBATCH_FN size_t above() const { return bins_ + 1; }
+  [[nodiscard]] GPUBATCH_FN size_t counters() const { return bins_ == 0 ? 0 : bins_ + 3; }
 
-  [[nodiscard]] GPUBATCH_SHARED double edge(size_t bin) const {
+  [[nodiscard]] GPUBATCH_FN double edge(size_t bin) const {
     return bin == bins_ ? high_ : static_cast<double>(bin) * width_ + low_;
   }
 
-  [[nodiscard]] GPUBATCH_SHARED size_t counter_of(double value) const {
+  [[nodiscard]] GPUBATCH_FN size_t counter_of(double value) const {
     if (value < low_) return below();
     if (value > high_) return above();
     if (!(value >= low_)) return bins_ + 2;

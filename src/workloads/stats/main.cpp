@@ -6,7 +6,7 @@
 
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "engine/workload.hpp"
+#include "engine/model/runner.hpp"
 #include "workloads/stats/reference.hpp"
 
 namespace gpubatch::stats {
@@ -37,11 +37,11 @@ Histogram histogram_from(const Options& options) {
   });
 }
 
-Problem problem_from(const engine::Context& context) {
-  const io::InputArray& input = context.inputs[0];
+Problem problem_from(const engine::Job& job) {
+  const Array& input = job.inputs[0];
   return {.dtype = input.dtype(),
-          .columns = context.options.has("per-column") ? input.shape().columns() : 1,
-          .histogram = histogram_from(context.options)};
+          .columns = job.options().has("per-column") ? input.shape().columns() : 1,
+          .histogram = histogram_from(job.options())};
 }
 
 double variance_of(const Moments& moments, size_t ddof) {
@@ -62,115 +62,131 @@ double mean_of(const Summary<Wide>& summary) {
   return std::clamp(mean, static_cast<double>(summary.min), static_cast<double>(summary.max));
 }
 
-class Stats final : public engine::WorkloadOf<Problem> {
- public:
-  explicit Stats(const engine::Context& context)
-      : WorkloadOf(problem_from(context)),
-        context_(context),
-        input_(context.inputs[0]),
-        ddof_(context.options.count("ddof")),
-        per_column_(context.options.has("per-column")),
-        row_bytes_(problem_.columns * size_of(problem_.dtype)),
-        tasks_(context.tasks_of(input_.shape().elements() / problem_.columns, row_bytes_)) {
-    problem_.task_rows = tasks_.part_size;
+void merge(const Problem& problem, std::byte* left, const std::byte* right) {
+  if (is_float(problem.dtype)) {
+    engine::add_into<Summary<double>>(left, right, problem.columns);
+  } else {
+    engine::add_into<Summary<Int128>>(left, right, problem.columns);
   }
+  const size_t offset = problem.summaries_bytes();
+  engine::add_into<size_t>(left + offset, right + offset, problem.histogram.counters());
+}
 
-  [[nodiscard]] engine::Plan plan() const override {
-    const engine::OutputSpec table{
-        .dtype = DType::float64,
-        .shape = Shape({problem_.columns, statistics.size()}),
-        .labels = {
-            {statistics.begin(), statistics.end()}, per_column_ ? "column" : "", input_.names()}};
-    return {.tasks = tasks_.parts(),
-            .operations = static_cast<double>(input_.shape().elements()),
-            .outputs = {table},
-            .partial_bytes = problem_.partial_bytes(),
-            .finish_bytes =
-                (table.shape.elements() + problem_.histogram.bins()) * record_bytes_per_number};
+/// Adds each statistic to `result`, and returns them as a table.
+template <class Wide>
+std::vector<double> tabulate(std::span<const Summary<Wide>> summaries, size_t ddof, bool as_lists,
+                             Json& result) {
+  std::vector<double> table;
+  const auto put = [&](auto value) {
+    Json& slot = result[statistics.at(table.size() % statistics.size())];
+    (as_lists ? slot.emplace_back() : slot) = json_number(value);
+    table.push_back(static_cast<double>(value));
+  };
+  for (const auto& summary : summaries) {
+    const double variance = summary.infinities > 0 ? NAN : variance_of(summary.finite, ddof);
+    for (const size_t count : {summary.count, summary.nans, summary.infinities}) put(Int128{count});
+    for (const Wide extreme : {summary.min, summary.max}) {
+      summary.count > 0 ? put(extreme) : put(double{NAN});
+    }
+    put(summary.sum);
+    for (const double moment : {mean_of(summary), variance, std::sqrt(variance)}) put(moment);
   }
+  return table;
+}
 
-  [[nodiscard]] engine::Task task(size_t number) const override {
+Json describe(const Histogram& histogram, const size_t* counters) {
+  return {{"histogram_low", histogram.edge(0)},
+          {"histogram_high", histogram.edge(histogram.bins())},
+          {"histogram", std::vector(counters, counters + histogram.bins())},
+          {"histogram_below", counters[histogram.below()]},
+          {"histogram_above", counters[histogram.above()]}};
+}
+
+engine::Outcome summarise(engine::Runner& runner, Problem problem) {
+  const size_t elements = runner.job.inputs[0].shape().elements();
+  const size_t rows = elements / problem.columns;
+  const size_t row_bytes = problem.columns * size_of(problem.dtype);
+  const Split tasks = runner.tasks_of(rows, runner.usual_task_items(rows, row_bytes));
+  problem.task_rows = tasks.part_size;
+  const auto task = [&](size_t number) {
     constexpr size_t rows_worth_a_merge = 64;
     return engine::task_from(
-        context_.steps_of(tasks_[number], row_bytes_, rows_worth_a_merge),
-        [&](Range rows) { return engine::Step{engine::Slice::of_rows(rows, problem_.columns)}; });
-  }
+        runner.steps_of(tasks[number], row_bytes, rows_worth_a_merge),
+        [&](Range step) { return engine::Step{{engine::Slice::of_rows(step, problem.columns)}}; });
+  };
+  const size_t numbers = problem.columns * statistics.size() + problem.histogram.bins();
+  return runner.run(
+      {.tasks = tasks.parts(),
+       .task = task,
+       .sources = {0},
+       .kernel = engine::kernels_for(problem),
+       .reduction = {{problem.partial_bytes(), [&](std::byte* left, const std::byte* right,
+                                                   ThreadPool&) { merge(problem, left, right); }}},
+       .cost = {.operations = static_cast<double>(elements),
+                .finish_bytes = numbers * record_bytes_per_number}});
+}
 
-  void merge(std::byte* left, const std::byte* right, ThreadPool& /*threads*/) const override {
-    if (is_float(problem_.dtype)) {
-      engine::add_into<Summary<double>>(left, right, problem_.columns);
-    } else {
-      engine::add_into<Summary<Int128>>(left, right, problem_.columns);
-    }
-    const size_t offset = problem_.summaries_bytes();
-    engine::add_into<size_t>(left + offset, right + offset, problem_.histogram.counters());
-  }
+void stats(engine::Runner& runner) {
+  const Array& input = runner.job.inputs[0];
+  const Problem problem = problem_from(runner.job);
+  const size_t ddof = runner.job.options().count("ddof");
+  const bool per_column = runner.job.options().has("per-column");
+  const auto* output = runner.reserve(
+      {.dtype = DType::float64,
+       .shape = Shape({problem.columns, statistics.size()}),
+       .labels = {
+           {statistics.begin(), statistics.end()}, per_column ? "column" : "", input.names()}});
+  const engine::Outcome outcome = summarise(runner, problem);
+  if (!runner.job.is_root()) return;
 
-  [[nodiscard]] Json finish(const engine::Results& results) const override {
-    Json result = is_float(problem_.dtype) ? tabulate<double>(results) : tabulate<Int128>(results);
-    const Histogram& histogram = problem_.histogram;
-    if (histogram.bins() > 0) {
-      const size_t* counters = problem_.counters_in(results.partial);
-      result["histogram_low"] = histogram.edge(0);
-      result["histogram_high"] = histogram.edge(histogram.bins());
-      result["histogram"] = std::vector(counters, counters + histogram.bins());
-      result["histogram_below"] = counters[histogram.below()];
-      result["histogram_above"] = counters[histogram.above()];
-    }
-    return result;
-  }
+  Json& result = runner.answer.result;
+  if (per_column && !input.names().empty()) result["names"] = input.names();
+  const auto table_of = [&]<class Wide>(Wide) {
+    return tabulate<Wide>({outcome.partial_as<Summary<Wide>>(), problem.columns}, ddof, per_column,
+                          result);
+  };
+  engine::write_all<double>(output,
+                            is_float(problem.dtype) ? table_of(double{}) : table_of(Int128{}));
+  const size_t* counters = problem.counters_in(outcome.partial);
+  if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters));
 
-  void reference(const engine::Results& results, engine::Comparison& comparison) const override {
-    stats::reference(problem_, ddof_, input_, problem_.counters_in(results.partial), comparison);
-  }
-
- private:
-  template <class Wide>
-  [[nodiscard]] Json tabulate(const engine::Results& results) const {
-    Json result = Json::object();
-    if (per_column_ && !input_.names().empty()) result["names"] = input_.names();
-    std::vector<double> table;
-    const auto put = [&](auto value) {
-      Json& slot = result[statistics.at(table.size() % statistics.size())];
-      (per_column_ ? slot.emplace_back() : slot) = json_number(value);
-      table.push_back(static_cast<double>(value));
-    };
-    for (const auto& summary : std::span(results.partial_as<Summary<Wide>>(), problem_.columns)) {
-      const double variance = summary.infinities > 0 ? NAN : variance_of(summary.finite, ddof_);
-      for (const size_t count : {summary.count, summary.nans, summary.infinities})
-        put(Int128{count});
-      for (const Wide extreme : {summary.min, summary.max}) {
-        summary.count > 0 ? put(extreme) : put(double{NAN});
-      }
-      put(summary.sum);
-      for (const double moment : {mean_of(summary), variance, std::sqrt(variance)}) put(moment);
-    }
-    results.write<double>(table);
-    return result;
-  }
-
-  const engine::Context& context_;
-  const io::InputArray& input_;
-  size_t ddof_;
-  bool per_column_;
-  size_t row_bytes_;
-  Split tasks_;
-};
+  runner.answer.tolerance = tolerance_of(DType::float64);
+  runner.reference(
+      [&](Comparison& comparison) { reference(problem, ddof, input, counters, comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::stats
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
-  return engine::run_program<stats::Stats>(
+  return engine::run_program(
       {.name = "stats",
        .purpose =
            "Count, minimum, maximum, sum, mean, variance and standard deviation. NaN is skipped.",
-       .inputs = {"IN..."},
+       .version = 1,
+       .inputs = {{"in", "the values; several files are joined by rows"}},
        .options = {engine::output_option("the table"),
                    {"ddof", "N", "the variance divides by count - N", "1"},
                    {"per-column", "", "treat each column by itself"},
                    {"histogram", "BINS", "also count all values in equal bins"},
-                   {"range", "LO:HI", "the ends of the histogram"}}},
+                   {"range", "LO:HI", "the ends of the histogram"}},
+       .results = {{"count", "values that are not NaN; with --per-column, each of these is a list"},
+                   {"nan_count", "values that are NaN"},
+                   {"inf_count", "values that are infinite"},
+                   {"min", "the least value"},
+                   {"max", "the greatest value"},
+                   {"sum", "in float64, or exact for integers"},
+                   {"mean", "the sum over the count"},
+                   {"variance", "see --ddof"},
+                   {"stddev", "its square root"},
+                   {"names", "of the columns, with --per-column, if the input has them"},
+                   {"histogram", "the count in each bin"},
+                   {"histogram_low", "the first bin's lower edge"},
+                   {"histogram_high", "the last bin's upper edge"},
+                   {"histogram_below", "values below the range"},
+                   {"histogram_above", "values above the range"}},
+       .reads_once = true,
+       .function = stats::stats},
       argc, argv);
 }

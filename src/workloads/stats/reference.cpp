@@ -19,12 +19,12 @@ struct PlainColumn {
   long double squares = 0;
 };
 
-void reference_histogram(const Histogram& histogram, const io::Array& input, const size_t* counters,
-                         engine::Comparison& comparison) {
+void reference_histogram(const Histogram& histogram, const Array& input, const size_t* counters,
+                         Comparison& comparison) {
   std::vector<double> edges(histogram.bins() + 1);
   for (size_t bin = 0; bin < edges.size(); ++bin) edges[bin] = histogram.edge(bin);
   std::vector<size_t> counts(histogram.above() + 1);
-  io::ArrayValues values(input);
+  ArrayValues values(input);
   for (size_t i = 0; i < input.shape().elements(); ++i) {
     const auto value = static_cast<double>(values[i]);
     if (value < edges.front()) {
@@ -43,10 +43,10 @@ void reference_histogram(const Histogram& histogram, const io::Array& input, con
 
 }  // namespace
 
-void reference(const Problem& problem, size_t ddof, const io::Array& input, const size_t* counters,
-               engine::Comparison& comparison) {
+void reference(const Problem& problem, size_t ddof, const Array& input, const size_t* counters,
+               Comparison& comparison) {
   std::vector<PlainColumn> columns(problem.columns);
-  io::ArrayValues values(input);
+  ArrayValues values(input);
   for (size_t i = 0; i < input.shape().elements(); ++i) {
     PlainColumn& column = columns[i % columns.size()];
     const long double value = values[i];

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/kernel.hpp"
+#include "engine/model/kernel.hpp"
 #include "workloads/stats/histogram.hpp"
 #include "workloads/stats/summary.hpp"
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "core/deviation.hpp"
-#include "core/dtype.hpp"
+#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::stats {
 
@@ -16,13 +16,13 @@ struct Moments {
   double deviations = 0;  ///< Σ(x - pivot)
   double squares = 0;     ///< Σ(x - pivot)²
 
-  [[nodiscard]] GPUBATCH_SHARED Moments about(double new_pivot) const {
+  [[nodiscard]] GPUBATCH_FN Moments about(double new_pivot) const {
     const double shift = pivot - new_pivot;
     return {count, new_pivot, deviations + count * shift,
             squares + shift * (2 * deviations + count * shift)};
   }
 
-  GPUBATCH_SHARED friend Moments operator+(const Moments& a, const Moments& b) {
+  GPUBATCH_FN friend Moments operator+(const Moments& a, const Moments& b) {
     if (a.count == 0) return b;
     if (b.count == 0) return a;
     const double total = a.count + b.count;
@@ -45,7 +45,7 @@ struct Summary {
   size_t nans = 0;
   size_t infinities = 0;
 
-  GPUBATCH_SHARED friend Summary operator+(const Summary& a, const Summary& b) {
+  GPUBATCH_FN friend Summary operator+(const Summary& a, const Summary& b) {
     return {b.count == 0 || (a.count > 0 && a.min <= b.min) ? a.min : b.min,
             b.count == 0 || (a.count > 0 && a.max >= b.max) ? a.max : b.max,
             a.sum + b.sum,
@@ -71,7 +71,7 @@ class Run {
   using Value = ValueOf<Stored>;
 
  public:
-  GPUBATCH_SHARED void add(Stored element) {
+  GPUBATCH_FN void add(Stored element) {
     const Value value = value_of(element);
     if constexpr (is_float_type<Stored>) {
       if (!std::isfinite(value)) return add_non_finite(value);
@@ -80,13 +80,13 @@ class Run {
     add_unchecked(element);
   }
 
-  GPUBATCH_SHARED void start_at(Stored first) {
+  GPUBATCH_FN void start_at(Stored first) {
     min_ = max_ = value_of(first);
     pivot_ = static_cast<double>(min_);
   }
 
   /// After start_at(). It has no branch, and gives the bits of add() as long as is_sound().
-  GPUBATCH_SHARED void add_unchecked(Stored element) {
+  GPUBATCH_FN void add_unchecked(Stored element) {
     const Value value = value_of(element);
     ++count_;
     min_ = value < min_ ? value : min_;
@@ -97,9 +97,9 @@ class Run {
     squares_ += offset * offset;
   }
 
-  [[nodiscard]] GPUBATCH_SHARED bool is_sound() const { return std::isfinite(squares_); }
+  [[nodiscard]] GPUBATCH_FN bool is_sound() const { return std::isfinite(squares_); }
 
-  [[nodiscard]] GPUBATCH_SHARED SummaryOf<Stored> summary() const {
+  [[nodiscard]] GPUBATCH_FN SummaryOf<Stored> summary() const {
     const Moments finite{static_cast<double>(count_), pivot_, deviations_, squares_};
     SummaryOf<Stored> summary{min_, max_, sum_, finite, count_, nans_};
     if constexpr (is_float_type<Stored>) {
@@ -111,7 +111,7 @@ class Run {
   }
 
  private:
-  GPUBATCH_SHARED void add_non_finite(Value value) {
+  GPUBATCH_FN void add_non_finite(Value value) {
     nans_ += std::isnan(value) ? 1U : 0U;
     highs_ += value > 0 ? 1U : 0U;
     lows_ += value < 0 ? 1U : 0U;

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "gpubatch/array.hpp"
+#include "gpubatch/comparison.hpp"
+#include "gpubatch/detail/request.hpp"
+
+namespace gpubatch::detail {
+
+using Value =
+    std::variant<bool, std::string, Int128, double, std::vector<Int128>, std::vector<double>>;
+
+template <class T>
+using Widest = std::conditional_t<std::is_floating_point_v<T>, double, Int128>;
+
+template <class T>
+Value value_from(const T& value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return value;
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    return std::string(value);
+  } else if constexpr (requires { value.begin(); }) {
+    return std::vector<Widest<typename T::value_type>>(value.begin(), value.end());
+  } else {
+    return Widest<T>{value};
+  }
+}
+
+/// How far Run::iterate has come.
+struct Loop {
+  size_t iterations = 0;
+  bool goes_on = true;
+  std::string state{};
+};
+
+/// Run, without its types. Inputs and options go by the numbers that Command gave them.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  [[nodiscard]] virtual bool is_given(size_t option) const = 0;
+  [[nodiscard]] virtual bool is_wanted(size_t output) const = 0;
+  [[nodiscard]] virtual Int128 integer(size_t option) const = 0;
+  [[nodiscard]] virtual double real(size_t option) const = 0;
+  [[nodiscard]] virtual std::string text(size_t option) const = 0;
+  [[nodiscard]] virtual bool has_input(size_t number) const = 0;
+  [[nodiscard]] virtual const Array& input(size_t number) const = 0;
+
+  /// Leaves the combined state in `state`.
+  virtual void run(const Request& request, void* state) = 0;
+  virtual void load(const Argument& input, void* values) = 0;
+  /// Gives a loop that starts from `state`, or the one in the checkpoint.
+  virtual Loop begin_loop(std::string state) = 0;
+  virtual void end_iteration(const Loop& loop) = 0;
+  virtual void end_loop() = 0;
+
+  virtual void reserve(size_t output, DType dtype, const Shape& shape) = 0;
+  virtual void write(size_t output, Elements values, size_t count,
+                     const std::optional<Shape>& shape) = 0;
+  virtual void result(const std::string& name, const Value& value, double scale) = 0;
+  virtual void tolerance(double rtol) = 0;
+  virtual void reference(const std::function<void(Comparison&)>& compare) = 0;
+};
+
+}  // namespace gpubatch::detail

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "gpubatch/views.hpp"
+
+// A pass as a workload's templates ask the engine for it. The engine reads, converts and lays out
+// memory; what is compiled with the workload is only the loop around its body.
+namespace gpubatch::detail {
+
+/// Where one argument's values are, for a block of items. An item is an element or a row.
+struct Binding {
+  std::byte* data;
+  DType dtype;   ///< of an input
+  size_t count;  ///< values to an item; of a Shared or a Scratch, in all
+};
+
+struct Block {
+  Range items;
+  std::byte* state;
+  const Binding* bindings;  ///< one for each argument
+};
+
+struct Launch {
+  Stream stream{};          ///< null on the CPU
+  size_t* fault = nullptr;  ///< to be lowered to the first item that the body refuses
+  bool in_order = false;    ///< for --verify: one state takes every item
+  size_t strands = 0;       ///< GPU threads to a block of items; a multiple of 32
+  std::byte* warp_states = nullptr;
+};
+
+struct Argument {
+  enum class Role { input, output, indices, shared, scratch };
+
+  Role role;
+  size_t number = 0;  ///< of an input or an output
+  bool whole_rows = false;
+  /// The columns of an output, the count of Indices, or the values to a row of Scratch.
+  size_t count = 0;
+  size_t fixed_count = 0;  ///< of Shared and Scratch
+  size_t value_bytes = 0;
+  char value_kind = 0;  ///< of an input, as kind_of gives it
+  DType dtype{};        ///< of an output
+  const std::byte* shared = nullptr;
+  void (*convert)(const Launch&, Elements from, size_t count, std::byte* to) = nullptr;
+};
+
+struct Request {
+  using Kernel = std::function<void(const Launch&, std::span<const Block>)>;
+
+  const char* type_name;   ///< of the body, as typeid gives it
+  std::string parameters;  ///< its bytes, and those of what is shared
+  std::vector<Argument> arguments;
+  bool takes_tiles = false;
+  std::string identity{};  ///< of the state; empty if there is none
+  double operations = 0;   ///< for each item, if the body says
+  const char* complaint = nullptr;
+
+  Kernel on_cpu{};
+  Kernel on_gpu{};
+  size_t blocks_per_launch = 1;
+  std::function<void(std::byte* left, const std::byte* right)> combine{};
+  std::function<void(const Stream&, std::byte* left, const std::byte* right)> combine_on_gpu{};
+};
+
+template <class T>
+inline constexpr bool is_plain = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>;
+
+template <class T>
+const std::byte* bytes_of(const T* values) {
+  return reinterpret_cast<const std::byte*>(values);
+}
+
+/// Padding holds anything, so bytes can be compared only where the compiler can clear it.
+#if __has_builtin(__builtin_clear_padding)
+template <class T>
+inline constexpr bool is_comparable = !std::is_empty_v<T>;
+
+template <class T>
+void clear_padding(std::span<T> values) {
+  for (T& value : values) __builtin_clear_padding(&value);
+}
+#else
+template <class T>
+inline constexpr bool is_comparable =
+    std::is_arithmetic_v<T> || std::has_unique_object_representations_v<T>;
+
+template <class T>
+void clear_padding(std::span<T> /*values*/) {}
+#endif
+
+template <class T>
+void add_parameters(std::string& parameters, std::span<const T> cleared) {
+  if constexpr (is_comparable<T>) {
+    parameters.append(reinterpret_cast<const char*>(cleared.data()), cleared.size_bytes());
+  }
+}
+
+}  // namespace gpubatch::detail

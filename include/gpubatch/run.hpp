@@ -1,0 +1,154 @@
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "gpubatch/array.hpp"
+#include "gpubatch/command.hpp"
+#include "gpubatch/comparison.hpp"
+#include "gpubatch/detail/engine.hpp"
+#include "gpubatch/detail/item_request.hpp"
+#include "gpubatch/detail/loop_state.hpp"
+#include "gpubatch/detail/tile_request.hpp"
+#include "gpubatch/error.hpp"
+
+namespace gpubatch {
+
+/// What a workload's function is given. The function runs on every rank, and again from its start
+/// when a job resumes, so it must ask for the same passes each time. A pass gives every rank the
+/// same result.
+///
+/// A body is a struct of plain values, with no pointers: it is copied to the GPU, and compared
+/// between ranks and with the checkpoint. Its arguments are those of arguments.hpp, in any order.
+class Run {
+ public:
+  explicit Run(detail::Engine& engine) : engine_(engine) {}
+
+  template <class T>
+  T operator[](Parameter<T> parameter) const {
+    if constexpr (std::is_same_v<T, bool>) {
+      return engine_.is_given(parameter.number);
+    } else if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(engine_.integer(parameter.number));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return static_cast<T>(engine_.real(parameter.number));
+    } else {
+      return engine_.text(parameter.number);
+    }
+  }
+
+  /// Its type, shape and column names. Only a reference may read it.
+  template <class T>
+  const Array& operator[](Input<T> input) const {
+    return engine_.input(input.number);
+  }
+
+  template <class T>
+  [[nodiscard]] bool has(Input<T> input) const {
+    return engine_.has_input(input.number);
+  }
+  /// Whether anybody wants it: a file, or a check.
+  template <class T>
+  [[nodiscard]] bool has(Output<T> output) const {
+    return engine_.is_wanted(output.number);
+  }
+
+  /// One pass, by a body with `State identity()`, `update(State&, arguments...)` and
+  /// `combine(State&, const State&)`. Elements reach many states, which are combined in a fixed
+  /// order. An `update` that returns false stops the job with the body's `complaint`.
+  template <class Body, class... Arguments>
+  typename Body::State reduce(const Body& body, const Arguments&... arguments) {
+    typename Body::State state = body.identity();
+    engine_.run(detail::item_request(body, arguments...), &state);
+    return state;
+  }
+
+  /// One pass, by a body with `operator()(arguments...)`, which may return false likewise.
+  template <class Body, class... Arguments>
+  void transform(const Body& body, const Arguments&... arguments) {
+    engine_.run(detail::item_request(detail::Stateless<Body>{body}, arguments...), nullptr);
+  }
+
+  /// One pass, by a body with `on_cpu(Span<T> state, tiles...)` and
+  /// `on_gpu(const Stream&, Span<T> state, tiles...)`. Each call gets a fresh copy of `identity`.
+  /// The states are added up, unless the body has `combine(Span<T>, Span<const T>)`.
+  template <class Body, class T, class... Arguments>
+  std::vector<T> reduce_tiles(const Body& body, std::vector<T> identity,
+                              const Arguments&... arguments) {
+    engine_.run(detail::tile_reduction(body, identity, arguments...), identity.data());
+    return identity;
+  }
+
+  /// The same with no state.
+  template <class Body, class... Arguments>
+  void transform_tiles(const Body& body, const Arguments&... arguments) {
+    engine_.run(detail::tile_transform(body, arguments...), nullptr);
+  }
+
+  /// Calls `step(iteration)` until it returns false, at most `most` times, and returns how often.
+  /// `state` is a std::tie of *all* that the steps change: plain values, and vectors of them. A
+  /// checkpoint keeps it in place of the finished steps, which a resumed job does not run again.
+  template <class... State, class Step>
+  size_t iterate(std::tuple<State&...> state, size_t most, Step step) {
+    detail::Loop loop = engine_.begin_loop(detail::pack(state));
+    detail::unpack(loop.state, state);
+    while (loop.goes_on && loop.iterations < most) {
+      loop.goes_on = step(loop.iterations);
+      ++loop.iterations;
+      loop.state = detail::pack(state);
+      engine_.end_iteration(loop);
+    }
+    engine_.end_loop();
+    return loop.iterations;
+  }
+
+  /// A copy of a small array, to be an argument of passes.
+  template <class T>
+  [[nodiscard]] Shared<T> share(std::vector<T> values) const {
+    detail::clear_padding(std::span(values));
+    return {std::make_shared<const std::vector<T>>(std::move(values))};
+  }
+
+  /// The whole of a small input, on every rank.
+  template <class T>
+  [[nodiscard]] std::vector<T> load(Input<T> input) {
+    std::vector<T> values((*this)[input].shape().elements());
+    engine_.load(detail::Bind<Input<T>>::argument(input), values.data());
+    return values;
+  }
+
+  /// Says how large an output of `write` will be, so that a full disk or a wrong --expect shows
+  /// before the work.
+  template <class T>
+  void reserve(Output<T> output, const Shape& shape) {
+    engine_.reserve(output.number, dtype_of<T>(), shape);
+  }
+
+  /// Writes a whole output. Without a shape, it is the one reserved, or else a vector.
+  template <class T>
+  void write(Output<T> output, const std::vector<T>& values,
+             const std::optional<Shape>& shape = std::nullopt) {
+    engine_.write(output.number, {dtype_of<T>(), detail::bytes_of(values.data())}, values.size(),
+                  shape);
+  }
+
+  /// Sets a key of the record's `result` to a number, a vector of numbers, a bool or a text.
+  /// --verify allows a float an error in proportion to `scale`, if that is larger than the float.
+  template <class T>
+  void result(const std::string& name, const T& value, double scale = 0) {
+    engine_.result(name, detail::value_from(value), scale);
+  }
+
+  /// The default of --rtol.
+  void tolerance(double rtol) { engine_.tolerance(rtol); }
+
+  /// Under --verify, calls `compare` now, on rank 0, to work the answer out in a way of its own.
+  /// A workload that has no reference is run again on one CPU thread instead.
+  void reference(const std::function<void(Comparison&)>& compare) { engine_.reference(compare); }
+
+ private:
+  detail::Engine& engine_;
+};
+
+}  // namespace gpubatch

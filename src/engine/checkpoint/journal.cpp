@@ -1,0 +1,169 @@
+#include "engine/checkpoint/journal.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "engine/checkpoint/identity.hpp"
+#include "mpi/agreement.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+constexpr const char* not_repeatable = "a workload must ask for the same passes each time it runs";
+
+size_t partial_bytes_of(const Pass& pass) { return pass.reduction ? pass.reduction->bytes : 0; }
+
+}  // namespace
+
+Journal::Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Seat>& seats,
+                 Tally& tally)
+    : job_(job), ranks_(ranks), tally_(tally) {
+  if (job.settings.checkpoint.empty()) return;
+  std::string steps;
+  mpi::on_root(ranks, [&] {
+    steps =
+        checkpoint_.emplace(job.settings.checkpoint, identity_of(job, seats)).saved_steps().dump();
+  });
+  saved_ = Json::parse(ranks.broadcast(std::move(steps)));
+}
+
+void Journal::refuse(const std::string& why) const {
+  refuse_to_resume(job_.settings.checkpoint, why);
+}
+
+const Json* Journal::replay(const char* kind) {
+  if (replayed_ == saved_.size()) return nullptr;
+  const Json& step = saved_[replayed_++];
+  if (step.contains(kind)) return &step;
+  refuse(fmt::format("a loop and a pass have changed places; {}", not_repeatable));
+}
+
+void Journal::require_replayed() const {
+  if (replayed_ == saved_.size()) return;
+  refuse(fmt::format("it holds passes that were not asked for again; {}", not_repeatable));
+}
+
+std::vector<size_t> Journal::task_size(std::vector<size_t> usual) {
+  const Json saved =
+      replayed_ < saved_.size() ? saved_[replayed_].value("task_size", Json()) : Json();
+  task_size_ = saved.size() == usual.size() ? saved.get<std::vector<size_t>>() : std::move(usual);
+  return task_size_;
+}
+
+void Journal::require_same_pass(const Json& saved, const Pass& pass) const {
+  const auto plan_of = [](size_t tasks, size_t bytes) {
+    return fmt::format("{} tasks with partials of {} bytes", tasks, bytes);
+  };
+  const std::string before = plan_of(saved.at("tasks"), saved.at("partial_bytes"));
+  const std::string now = plan_of(pass.tasks, partial_bytes_of(pass));
+  if (before != now)
+    refuse(fmt::format("pass {} was {} and is now {}", tally_.passes, before, now));
+  if (saved.value("parameters", pass.parameters) != pass.parameters) {
+    refuse(
+        fmt::format("pass {} has other parameters than it had; {}, with bodies that hold no "
+                    "pointers, and iterate() must be given all that its steps change",
+                    tally_.passes, not_repeatable));
+  }
+  for (const OutputSpec& array : pass.arrays) {
+    const std::string was = saved.at("arrays").at(array.option).at("format");
+    const std::string is = format_of(job_.settings, array.option);
+    if (was != is)
+      refuse(fmt::format("the format of --{} was {} and is now {}", array.option, was, is));
+  }
+}
+
+size_t Journal::begin_pass(const Pass& pass) {
+  keep_last_pass();
+  pass_entry_ = {{"tasks", pass.tasks},
+                 {"task_size", std::exchange(task_size_, {})},
+                 {"partial_bytes", partial_bytes_of(pass)},
+                 {"parameters", pass.parameters}};
+  saved_pass_ = replay("tasks_done");
+  if (saved_pass_ == nullptr) return 0;
+  require_same_pass(*saved_pass_, pass);
+  return saved_pass_->at("tasks_done");
+}
+
+void Journal::attach(const Pass& pass, const Sinks& sinks) {
+  if (!checkpoint_) return;
+  sinks_ = &sinks;
+  if (saved_pass_ == nullptr) return;
+  for (Sink* sink : sinks.all()) {
+    sink->restore(pass, *saved_pass_, saved_pass_->at("tasks_done"),
+                  [&](std::span<std::byte> block) { checkpoint_->read_next(block); });
+  }
+}
+
+SavedWork Journal::last_pass(size_t tasks_done) const {
+  SavedWork work{pass_entry_};
+  work.entry["tasks_done"] = tasks_done;
+  for (Sink* sink : sinks_->all()) sink->save(work);
+  return work;
+}
+
+void Journal::keep_last_pass() {
+  if (sinks_ == nullptr) return;
+  const SavedWork work = last_pass(pass_entry_["tasks"]);
+  Step& step = steps_.emplace_back(work.entry);
+  for (const auto block : work.blocks) {
+    step.bytes.append(reinterpret_cast<const char*>(block.data()), block.size());
+  }
+  sinks_ = nullptr;
+}
+
+void Journal::save(size_t tasks_done) {
+  const gpu::TraceRange trace("checkpoint");
+  std::vector<SavedWork> works;
+  works.reserve(steps_.size() + 1);
+  for (const Step& step : steps_)
+    works.push_back({step.entry, {std::as_bytes(std::span(step.bytes))}});
+  works.push_back(last_pass(tasks_done));
+  checkpoint_->save(works);
+}
+
+detail::Loop Journal::begin_loop(std::string state) {
+  detail::Loop loop{.state = std::move(state)};
+  const Json* saved = nullptr;
+  mpi::together(ranks_, [&] {
+    keep_last_pass();
+    saved = replay("iterations");
+    if (saved == nullptr || !checkpoint_) return;
+    loop.state.resize(saved->at("state_bytes"));
+    checkpoint_->read_next(std::as_writable_bytes(std::span(loop.state)));
+  });
+  loops_.push_back({steps_.size(), tally_.passes, tally_.begun.tasks});
+  if (saved != nullptr) {
+    loop = {saved->at("iterations"), saved->at("goes_on"), ranks_.broadcast(std::move(loop.state))};
+    const size_t tasks = saved->at("tasks_in_loop");
+    tally_.passes += saved->at("passes_in_loop").get<size_t>();
+    tally_.begun.tasks += tasks;
+    tally_.tasks_resumed += tasks;
+  }
+  note(loops_.back(), loop);
+  return loop;
+}
+
+void Journal::end_iteration(const detail::Loop& loop) {
+  // What is saved after a loop that goes on belongs to this iteration.
+  require_replayed();
+  note(loops_.back(), loop);
+}
+
+void Journal::note(const OpenLoop& open, const detail::Loop& loop) {
+  if (!checkpoint_) return;
+  sinks_ = nullptr;
+  steps_.resize(open.step);
+  steps_.push_back({{{"iterations", loop.iterations},
+                     {"goes_on", loop.goes_on},
+                     {"state_bytes", loop.state.size()},
+                     {"passes_in_loop", tally_.passes - open.passes_before},
+                     {"tasks_in_loop", tally_.begun.tasks - open.tasks_before}},
+                    loop.state});
+}
+
+void Journal::discard() {
+  if (checkpoint_) checkpoint_->discard();
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "engine/checkpoint/checkpoint.hpp"
+#include "engine/plan/tally.hpp"
+#include "engine/sinks/sinks.hpp"
+#include "mpi/communicator.hpp"
+
+namespace gpubatch::engine {
+
+/// The steps that a workload's function has taken: passes, and loops. A loop's state stands in for
+/// its finished iterations. The finished tasks of a pass are always its first ones, so a pass is
+/// one task number, and what its sinks hold. A job resumes by running the function again, which
+/// finds each step here as it comes to it. Every rank has a journal; without --checkpoint it is
+/// empty.
+class Journal {
+ public:
+  /// Collective.
+  Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Seat>& seats,
+          Tally& tally);
+
+  /// As Runner::task_size.
+  std::vector<size_t> task_size(std::vector<size_t> usual);
+  /// Returns how many of its tasks are saved. Throws InputError if another step is saved in its
+  /// place. The sinks of the pass before must still be there.
+  size_t begin_pass(const Pass& pass);
+  /// On rank 0: gives the pass's sinks their saved work, and from now on saves theirs.
+  void attach(const Pass& pass, const Sinks& sinks);
+  /// On rank 0, between rounds.
+  void save(size_t tasks_done);
+
+  /// Collective.
+  detail::Loop begin_loop(std::string state);
+  void end_iteration(const detail::Loop& loop);
+  void end_loop() { loops_.pop_back(); }
+
+  /// Throws InputError if the function has ended before it came to all that is saved.
+  void require_replayed() const;
+  /// On rank 0, once the outputs are in place.
+  void discard();
+
+ private:
+  struct Step {
+    Json entry;
+    std::string bytes{};
+  };
+  struct OpenLoop {
+    size_t step;
+    size_t passes_before;
+    size_t tasks_before;
+  };
+
+  /// The saved step that comes next, or null. It must have the key `kind`.
+  const Json* replay(const char* kind);
+  void require_same_pass(const Json& saved, const Pass& pass) const;
+  [[nodiscard]] SavedWork last_pass(size_t tasks_done) const;
+  void keep_last_pass();
+  void note(const OpenLoop& open, const detail::Loop& loop);
+  [[noreturn]] void refuse(const std::string& why) const;
+
+  const Job& job_;
+  const mpi::Communicator& ranks_;
+  Tally& tally_;
+  Json saved_ = Json::array();
+  size_t replayed_ = 0;
+  std::vector<size_t> task_size_;
+  std::vector<OpenLoop> loops_;
+
+  // On rank 0, with --checkpoint.
+  std::optional<Checkpoint> checkpoint_;
+  std::vector<Step> steps_;  ///< before the last pass, which is copied only if another follows
+  Json pass_entry_;
+  const Json* saved_pass_ = nullptr;
+  const Sinks* sinks_ = nullptr;
+};
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,86 @@
+#include "engine/driver/checks.hpp"
+
+#include "core/stopwatch.hpp"
+#include "engine/driver/plain_run.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+void require_same_shape(const Shape& actual, const Shape& expected) {
+  if (same_table(actual, expected)) return;
+  throw Error("--expect: the shape is " + to_string(actual) + ", not " + to_string(expected),
+              ExitStatus::check_failed);
+}
+
+}  // namespace
+
+void Checks::require_expected_file() const {
+  if (!job_.options().has("expect")) return;
+  blaming_option("expect",
+                 [&] { File::open(io::split_dataset(job_.options().text("expect")).first); });
+}
+
+void Checks::foresee(const OutputSpec& output) {
+  if (!job_.options().has("expect") || output.option != job_.workload().main_output()) return;
+  if (!expected_) {
+    expected_ = blaming_option("expect", [&] {
+      return io::describe_file(
+          job_.options().text("expect"),
+          {.dtype = output.dtype, .shape = output.shape, .rows_from_size = true});
+    });
+  }
+  if (output.shape.rows() > 0) require_same_shape(output.shape, expected_->shape);
+}
+
+Comparison Checks::new_comparison(const Outputs& outputs, const Answer& answer) const {
+  // With no word from the workload, allow for a plain sum of billions of terms.
+  double usual = 1e-9;
+  for (const auto& [option, array] : outputs.all())
+    usual = std::max(usual, tolerance_of(array.dtype()));
+  return {outputs.find(job_.workload().main_output()),
+          job_.settings.rtol.value_or(answer.tolerance.value_or(usual))};
+}
+
+void Checks::reference(const std::function<void(Comparison&)>& compare, const Outputs& outputs,
+                       const Answer& answer) {
+  if (!job_.settings.verify) return;
+  const Stopwatch clock;
+  if (!verified_) verified_.emplace(new_comparison(outputs, answer));
+  if (const auto* main = outputs.find(job_.workload().main_output())) verified_->turn_to(*main);
+  compare(*verified_);
+  seconds_ += clock.seconds();
+}
+
+Comparison Checks::compare_with_expected(const Outputs& outputs, const Answer& answer) const {
+  const Array* main = outputs.find(job_.workload().main_output());
+  if (main == nullptr) throw InputError("--expect needs an output, and the workload wrote none");
+  require_same_shape(main->shape(), expected_->shape);
+  Comparison comparison = new_comparison(outputs, answer);
+  if (expected_->shape.elements() > 0) comparison.expect_array(io::InputArray({*expected_}));
+  return comparison;
+}
+
+std::optional<std::string> Checks::finish(const Outputs& outputs, const Answer& answer,
+                                          Record& record) {
+  std::optional<std::string> complaint;
+  const auto note = [&](const std::string& name, const Comparison& comparison) {
+    record.checks.push_back({name, comparison.passed(), comparison.compared(),
+                             comparison.worst_error(), comparison.rtol()});
+    if (!comparison.passed() && !complaint) complaint = "--" + name + ": " + comparison.complaint();
+  };
+  if (job_.settings.verify) {
+    if (!verified_) {
+      reference([&](Comparison& with) { compare_with_plain_run(job_, outputs, answer, with); },
+                outputs, answer);
+    }
+    note("verify", *verified_);
+    if (verified_->compared() == 0) {
+      record.checks.back().passed = false;
+      complaint = "--verify compared no values, so it shows nothing";
+    }
+  }
+  if (job_.options().has("expect")) note("expect", compare_with_expected(outputs, answer));
+  return complaint;
+}
+
+}  // namespace gpubatch::engine

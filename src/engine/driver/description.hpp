@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/json.hpp"
+#include "engine/model/workload.hpp"
+
+// What a program says of itself.
+namespace gpubatch::engine {
+
+/// For --help.
+std::string help_text(const Workload& workload);
+/// For --describe. docs/record.md is its reference.
+Json describe(const Workload& workload);
+
+}  // namespace gpubatch::engine

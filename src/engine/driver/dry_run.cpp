@@ -1,0 +1,67 @@
+#include "engine/driver/dry_run.hpp"
+
+#include "engine/checkpoint/checkpoint.hpp"
+#include "engine/driver/checks.hpp"
+#include "engine/placement/placement.hpp"
+#include "engine/plan/destinations.hpp"
+#include "engine/plan/inputs.hpp"
+#include "engine/sinks/array_sink.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+/// No std::exception, so that a workload's own handlers let it by.
+struct FirstPassIsPlanned {};
+
+class DryRunner final : public Runner {
+ public:
+  DryRunner(const Job& dry_job, Record& record) : Runner(dry_job), record_(record), checks_(job) {
+    checks_.require_expected_file();
+  }
+
+  Outcome run(const Pass& pass) override {
+    record_.add_pass(job, pass, make_budget(job, pass, streamed_bytes(job, pass)));
+    for (const OutputSpec& array : pass.arrays) reserve(array);
+    throw FirstPassIsPlanned{};
+  }
+
+  const io::OutputArray* reserve(const OutputSpec& spec) override {
+    checks_.foresee(spec);
+    if (!job.options().has(spec.option)) return nullptr;
+    blaming_option(spec.option, [&] {
+      io::check_output(job.options().text(spec.option), spec.dtype, spec.shape,
+                       kept_array(job.settings, spec.option));
+    });
+    record_.outputs.push_back(spec);
+    return nullptr;
+  }
+
+ private:
+  Record& record_;
+  Checks checks_;
+};
+
+}  // namespace
+
+void dry_run(const Settings& settings, Record& record) {
+  record.inputs = find_inputs(settings);
+  const bool has_cuda = !gpu::runtime_version().empty();
+  // The job will run elsewhere, so this host's free memory says nothing.
+  const Job job{settings,
+                record.inputs,
+                has_cuda ? settings.backend.value_or(Backend::cpu) : Backend::cpu,
+                settings.expected_ranks.value_or(1),
+                {.threads = threads_for(allowed_cores().size(), settings)}};
+  check_destinations(job);
+  if (!settings.checkpoint.empty()) {
+    blaming_option("checkpoint", [&] { check_checkpoint_folder(settings.checkpoint); });
+  }
+  DryRunner runner(job, record);
+  try {
+    settings.workload.function(runner);
+  } catch (const FirstPassIsPlanned&) {
+    return;
+  }
+}
+
+}  // namespace gpubatch::engine

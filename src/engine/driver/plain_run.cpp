@@ -1,0 +1,115 @@
+#include "engine/driver/plain_run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/host_memory.hpp"
+#include "engine/execute/store.hpp"
+#include "engine/plan/workspace.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+/// Shares nothing with the real run but the reading of files: no lanes, ranks or merge tree.
+class PlainRunner final : public Runner {
+ public:
+  explicit PlainRunner(const Job& plain_job) : Runner(plain_job), outputs(job.settings, false) {}
+
+  Outputs outputs;
+
+  [[nodiscard]] bool is_plain() const override { return true; }
+
+  std::vector<size_t> task_size(std::vector<size_t> usual) override {
+    std::ranges::fill(usual, ceil_div(2 * std::ranges::min(usual), 3));
+    return usual;
+  }
+
+  const io::OutputArray* reserve(const OutputSpec& spec) override { return outputs.open(spec); }
+
+  Outcome run(const Pass& pass) override {
+    const HostBuffer memory(workspace_bytes(job, pass, 1));
+    Arena arena(memory.data());
+    const Workspace workspace(job, pass, {Backend::cpu, 1, 0, arena});
+    *workspace.fault = no_fault;
+    partial_.emplace(pass.reduction ? pass.reduction->bytes : 0);
+    for (const OutputSpec& array : pass.arrays) reserve(array);
+    for (size_t number = 0; number < pass.tasks; ++number) run_task(pass, number, workspace);
+    return {partial_->data()};
+  }
+
+ private:
+  void run_task(const Pass& pass, size_t number, const Workspace& workspace) {
+    const Task task = pass.task(number);
+    for (size_t step = 0; step < task.steps.size(); ++step) {
+      Work work = workspace.work_for(number, task, step);
+      work.first_step &= number == 0;
+      work.partial = partial_->data();
+      for (size_t i = 0; i < work.inputs.size(); ++i) {
+        const Slice slice = work.inputs[i];
+        files_.read(pass.sources[i], {slice, {0, slice.size()}}, workspace.inputs[i].bytes);
+      }
+      workspace.kernel->run(work);
+      if (*work.fault != no_fault) throw InputError(pass.explain_fault(*work.fault));
+    }
+    for (size_t i = 0; i < pass.arrays.size(); ++i) {
+      const io::OutputArray& array = *outputs.find(pass.arrays[i].option);
+      for_each_run({task.outputs[i], {0, task.outputs[i].size()}}, array.dtype(),
+                   [&](Range elements, size_t offset) {
+                     array.write(elements, &workspace.outputs[i].bytes[offset]);
+                   });
+    }
+  }
+
+  InputReader files_{job.inputs};
+  std::optional<HostBuffer> partial_;
+};
+
+void compare_values(const std::string& name, const Json& actual, const Json& expected, double scale,
+                    Comparison& comparison) {
+  if (actual.is_array() && expected.is_array() && actual.size() == expected.size()) {
+    for (const Json& value : expected) {
+      if (value.is_number()) scale = std::max(scale, std::abs(value.get<double>()));
+    }
+    for (size_t i = 0; i < actual.size(); ++i) {
+      compare_values(fmt::format("{}[{}]", name, i), actual[i], expected[i], scale, comparison);
+    }
+  } else if (actual.is_number_float() && expected.is_number_float()) {
+    comparison.expect_value(name, actual.get<double>(), expected.get<double>(), scale);
+  } else {
+    const auto text_of = [](const Json& value) {
+      return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    };
+    comparison.expect_text(name, text_of(actual), text_of(expected));
+  }
+}
+
+}  // namespace
+
+void compare_with_plain_run(const Job& job, const Outputs& outputs, const Answer& answer,
+                            Comparison& comparison) {
+  const Job plain_job{job.settings, job.inputs, Backend::cpu, 1, {}};
+  PlainRunner plain(plain_job);
+  job.workload().function(plain);
+
+  Json keys = answer.result;
+  keys.update(plain.answer.result);
+  for (const auto& item : keys.items()) {
+    const std::string& key = item.key();
+    compare_values(key, answer.result.value(key, Json("not set")),
+                   plain.answer.result.value(key, Json("not set")), plain.answer.scales[key],
+                   comparison);
+  }
+  for (const auto& [option, array] : outputs.all()) {
+    const Array* expected = plain.outputs.find(option);
+    if (expected == nullptr || expected->shape() != array.shape()) {
+      comparison.expect_text("the shape of --" + option, to_string(array.shape()),
+                             expected == nullptr ? "none" : to_string(expected->shape()));
+      continue;
+    }
+    comparison.turn_to(array);
+    comparison.expect_array(*expected);
+  }
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,245 @@
+#include "engine/driver/rank_runner.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "core/environment.hpp"
+#include "core/stop_signal.hpp"
+#include "engine/exchange/remote_store.hpp"
+#include "engine/placement/launch.hpp"
+#include "engine/plan/inputs.hpp"
+#include "mpi/agreement.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+constexpr size_t most_passes_timed = 100;
+
+Progress::Style progress_style(const Job& job) {
+  if (!job.is_root() || job.settings.quiet) return Progress::Style::silent;
+  return stderr_is_terminal() ? Progress::Style::bar : Progress::Style::log;
+}
+
+std::vector<Seat> seats_in(const Record& record) {
+  std::vector<Seat> seats;
+  for (const Record::Rank& rank : record.ranks) seats.push_back(rank.seat);
+  return seats;
+}
+
+}  // namespace
+
+RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
+                       const Stopwatch& since_start)
+    : Runner(whole_job),
+      ranks_(ranks),
+      record_(record),
+      clock_(since_start),
+      progress_(progress_style(job), job.workload().program()),
+      journal_(job, ranks, seats_in(record), record.tally),
+      timetable_(job.settings.save_seconds, job.settings.time_limit),
+      checks_(job) {
+  mpi::together(ranks, [&] {
+    if (job.is_root()) checks_.require_expected_file();
+    executor_ = std::make_unique<Executor>(job);
+  });
+}
+
+void RankRunner::run_workload() {
+  std::exception_ptr own_failure;
+  try {
+    job.workload().function(*this);
+    journal_.require_replayed();
+  } catch (...) {
+    own_failure = std::current_exception();
+  }
+  try {
+    if (failure_) std::rethrow_exception(failure_);
+    meet(ranks_, {"has come to its end"}, own_failure);
+    mpi::on_root(ranks_, [&] { finish(); });
+  } catch (const mpi::AgreedError&) {
+    settle_accounts();
+    throw;
+  }
+  settle_accounts();
+}
+
+void RankRunner::collectively(const Intent& intent, const std::function<void()>& step) {
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    meet(ranks_, intent);
+    step();
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+std::vector<size_t> RankRunner::task_size(std::vector<size_t> usual) {
+  return journal_.task_size(std::move(usual));
+}
+
+Outcome RankRunner::run(const Pass& pass) {
+  const Stopwatch clock;
+  Outcome outcome;
+  collectively({fmt::format("asks for pass {}", record_.tally.passes + 1),
+                fmt::format("{} {} {}", pass.kernel_name, pass.tasks, pass.parameters)},
+               [&] {
+                 Opened opened{};
+                 mpi::together(ranks_, [&] { opened = open(pass); });
+                 if (opened.tasks_done < pass.tasks) stream(pass, opened);
+                 if (!job.is_root()) return;
+                 for (Sink* sink : sinks_->all()) sink->finish(outcome);
+               });
+  if (record_.pass_seconds.size() < most_passes_timed)
+    record_.pass_seconds.push_back(clock.seconds());
+  since_last_pass_ = {};
+  return outcome;
+}
+
+RankRunner::Opened RankRunner::open(const Pass& pass) {
+  if (stop_) throw Error(*stop_);
+  const Budget budget = executor_->budget_for(pass);
+  record_.add_pass(job, pass, budget);
+  const size_t tasks_done = journal_.begin_pass(pass);
+  record_.tally.tasks_resumed += tasks_done;
+  sinks_.reset();
+  partials_.reset();
+  if (pass.reduction) partials_.emplace(*pass.reduction, pass.tasks);
+  if (job.is_root()) {
+    for (const OutputSpec& array : pass.arrays) checks_.foresee(array);
+    sinks_.emplace(job, pass, budget, files_, outputs_, partials_ ? &*partials_ : nullptr);
+    journal_.attach(pass, *sinks_);
+    print_warnings();
+  }
+  return {budget, tasks_done};
+}
+
+void RankRunner::stream(const Pass& pass, const Opened& opened) {
+  const Budget& budget = opened.budget;
+  const bool scatters = record_.distribution == Distribution::scatter;
+  Partials* partials = partials_ ? &*partials_ : nullptr;
+  RemoteStore remote(ranks_, scatters ? nullptr : &files_, budget.piece_bytes);
+  std::optional<Pipeline> pipeline;
+  std::optional<StoreServer> server;
+  mpi::together(ranks_, [&] {
+    const gpu::TraceRange trace("set-up");
+    pipeline.emplace(*executor_, pass, budget, sinks_ ? static_cast<Store&>(*sinks_) : remote,
+                     partials);
+    if (sinks_ && (scatters || !pass.arrays.empty() || pass.matches)) {
+      server.emplace(ranks_, *sinks_, budget);
+    }
+  });
+  if (record_.tally.rounds == 0) record_.setup_seconds = clock_.seconds();
+
+  const auto bytes = static_cast<double>(streamed_bytes(job, pass));
+  progress_.begin_pass(record_.tally.passes, bytes > 0 ? bytes : pass.cost.operations,
+                       bytes > 0 ? "B" : "op",
+                       static_cast<double>(opened.tasks_done) / static_cast<double>(pass.tasks));
+  Rounds rounds(ranks_, {job, pass, budget, *pipeline, partials}, opened.tasks_done, experience_,
+                record_.tally);
+  while (rounds.remaining() > 0) {
+    rounds.run_one(timetable_.longest_round(clock_.seconds()), progress_);
+    if (job.settings.checkpoint.empty()) continue;
+    const bool signalled = ranks_.minimum(stop_was_signalled() ? 0 : 1) == 0;
+    mpi::on_root(ranks_, [&] { save_or_stop(rounds, *pipeline, signalled); });
+  }
+}
+
+void RankRunner::save_or_stop(const Rounds& rounds, Pipeline& pipeline, bool signalled) {
+  const double now = clock_.seconds();
+  const bool stopping = signalled || timetable_.must_stop(now, rounds.next_seconds(0));
+  if (!stopping &&
+      !timetable_.save_is_due(now, rounds.next_seconds(timetable_.longest_round(now)))) {
+    return;
+  }
+
+  require_unchanged(job.inputs);
+  pipeline.download_partials();
+  journal_.save(rounds.done());
+  timetable_.note_save(now, clock_.seconds());
+  record_.tally.save_seconds += clock_.seconds() - now;
+  if (!stopping) return;
+
+  const size_t pass = record_.tally.passes;
+  stop_.emplace(
+      fmt::format(
+          "stopped by {} with {} of {} tasks{} saved in {}; run it again to continue",
+          signalled ? "SIGUSR1" : "--time-limit", rounds.done(), rounds.done() + rounds.remaining(),
+          pass > 1 ? fmt::format(" of pass {}", pass) : "", job.settings.checkpoint.string()),
+      ExitStatus::stopped);
+  // With every task done and saved, there is nothing to lose by trying to finish.
+  if (rounds.remaining() > 0) throw Error(*stop_);
+}
+
+void RankRunner::from_root(std::span<std::byte> bytes, const std::function<void()>& fill) {
+  collectively({"takes a result or loads an input", std::to_string(bytes.size())}, [&] {
+    mpi::on_root(ranks_, fill);
+    ranks_.broadcast_bytes(bytes);
+  });
+}
+
+detail::Loop RankRunner::begin_loop(std::string state) {
+  detail::Loop loop;
+  collectively({"begins a loop", std::to_string(state.size())},
+               [&] { loop = journal_.begin_loop(std::move(state)); });
+  return loop;
+}
+
+const io::OutputArray* RankRunner::reserve(const OutputSpec& spec) {
+  if (!job.is_root()) return nullptr;
+  checks_.foresee(spec);
+  return outputs_.open(spec);
+}
+
+void RankRunner::reference(const std::function<void(Comparison&)>& compare) {
+  if (job.is_root()) checks_.reference(compare, outputs_, answer);
+}
+
+void RankRunner::warn(const std::string& warning) { record_.warnings.push_back(warning); }
+
+/// Not sooner than a pass begins, so that a job that is refused says only why.
+void RankRunner::print_warnings() {
+  for (; warnings_printed_ < record_.warnings.size() && !job.settings.quiet; ++warnings_printed_) {
+    print_message(fmt::format("{}: warning: {}\n", job.workload().program(),
+                              record_.warnings[warnings_printed_]));
+  }
+}
+
+void RankRunner::finish() {
+  const gpu::TraceRange trace("write");
+  print_warnings();
+  require_unchanged(job.inputs);
+  ThreadPool threads(job.seat.threads);
+  outputs_.publish(threads);
+  record_.has_result = true;
+  record_.result = answer.result;
+  for (const Option& option : job.workload().options) {
+    const io::OutputArray* array = outputs_.find(option.name);
+    if (array == nullptr || !job.options().has(option.name)) continue;
+    record_.outputs.push_back({array->dtype(), array->shape(), option.name});
+  }
+  record_.write_seconds = std::max(0.0, since_last_pass_.seconds() - checks_.seconds());
+
+  const auto mismatch = checks_.finish(outputs_, answer, record_);
+  journal_.discard();
+  if (answer.complaint || mismatch) {
+    throw Error(answer.complaint ? *answer.complaint : *mismatch, ExitStatus::check_failed);
+  }
+}
+
+void RankRunner::settle_accounts() {
+  const Record::Account own{.tasks = record_.tally.own_tasks,
+                            .seconds = record_.tally.own_seconds,
+                            .kernel_seconds = executor_->busy().seconds(),
+                            .peak_host_bytes = peak_host_memory(),
+                            .bytes_read = files_.bytes_read(),
+                            .bytes_written = outputs_.bytes_written(),
+                            .resident_bytes = executor_->cache().bytes()};
+  const auto accounts = ranks_.all_gather({reinterpret_cast<const char*>(&own), sizeof(own)});
+  for (size_t rank = 0; rank < accounts.size(); ++rank) {
+    std::memcpy(&record_.ranks[rank].account, accounts[rank].data(), sizeof(own));
+  }
+}
+
+}  // namespace gpubatch::engine

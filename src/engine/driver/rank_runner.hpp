@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/checkpoint/journal.hpp"
+#include "engine/checkpoint/timetable.hpp"
+#include "engine/driver/checks.hpp"
+#include "engine/exchange/meeting.hpp"
+#include "engine/exchange/rounds.hpp"
+
+namespace gpubatch::engine {
+
+/// One rank's part in a job: runs the workload's function, and the passes that it asks for.
+class RankRunner final : public Runner {
+ public:
+  /// `record` has the seats, and how the inputs are distributed. Collective.
+  RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
+             const Stopwatch& since_start);
+
+  /// Collective. A failure or an early stop that all ranks know of is an mpi::AgreedError.
+  void run_workload();
+
+  std::vector<size_t> task_size(std::vector<size_t> usual) override;
+  Outcome run(const Pass& pass) override;
+  void from_root(std::span<std::byte> bytes, const std::function<void()>& fill) override;
+  detail::Loop begin_loop(std::string state) override;
+  void end_iteration(const detail::Loop& loop) override { journal_.end_iteration(loop); }
+  void end_loop() override { journal_.end_loop(); }
+  const io::OutputArray* reserve(const OutputSpec& spec) override;
+  void reference(const std::function<void(Comparison&)>& compare) override;
+  void warn(const std::string& warning) override;
+
+ private:
+  /// A pass that is ready for its rounds.
+  struct Opened {
+    Budget budget;
+    size_t tasks_done;
+  };
+
+  void collectively(const Intent& intent, const std::function<void()>& step);
+  Opened open(const Pass& pass);
+  void stream(const Pass& pass, const Opened& opened);
+  void save_or_stop(const Rounds& rounds, Pipeline& pipeline, bool signalled);
+  void print_warnings();
+  void finish();
+  void settle_accounts();
+
+  const mpi::Communicator& ranks_;
+  Record& record_;
+  const Stopwatch& clock_;
+  std::exception_ptr failure_;  ///< of a collective step, which a workload cannot catch for good
+
+  std::unique_ptr<Executor> executor_;
+  InputReader files_{job.inputs};
+  Experience experience_;
+  Progress progress_;
+  Journal journal_;
+  Timetable timetable_;
+  std::optional<Partials> partials_;  ///< of the last pass
+
+  // On rank 0 only.
+  Checks checks_;
+  Outputs outputs_{job.settings};
+  std::optional<Sinks> sinks_;  ///< of the last pass
+  std::optional<Error> stop_;   ///< that came as a pass ended, and waits for the next
+  size_t warnings_printed_ = 0;
+  Stopwatch since_last_pass_;
+};
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,57 @@
+#include "engine/driver/real_run.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/checkpoint/identity.hpp"
+#include "engine/driver/rank_runner.hpp"
+#include "engine/placement/seat_rules.hpp"
+#include "engine/plan/destinations.hpp"
+#include "engine/plan/distribution.hpp"
+#include "engine/plan/inputs.hpp"
+#include "mpi/agreement.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+/// A launcher can give ranks different programs or options, and a host may have a stale build.
+void require_same_command(const Settings& settings, const mpi::Communicator& ranks) {
+  if (ranks.size() == 1) return;
+  std::string details;
+  mpi::together(ranks, [&] {
+    details = to_text(identity_of(settings)) + (settings.checkpoint.empty() ? "" : "saves");
+    for (const Option& option : settings.workload.options) {
+      if (option.names == Option::Names::output && settings.wants(option.name))
+        details += option.name;
+    }
+  });
+  meet(ranks, {"starts " + settings.workload.program(), details});
+}
+
+std::string backend_reason(const Settings& settings, const Seat& seat) {
+  if (settings.backend) return fmt::format("--device {}", name_of(*settings.backend));
+  return seat.gpu ? "the GPU, because every rank has one" : "the CPU, because " + seat.why_no_gpu;
+}
+
+}  // namespace
+
+void real_run(const Settings& settings, const mpi::Communicator& ranks, Placement& placement,
+              Record& record, const Stopwatch& since_start) {
+  require_same_command(settings, ranks);
+  record.inputs = share_inputs(settings, ranks);
+  record.distribution = choose_distribution(record.inputs, settings, ranks);
+  const std::vector<Seat> seats = placement.settle(ranks);
+  mpi::together(ranks, [&] { record.warnings = judge_seats(seats, settings); });
+  for (const Seat& seat : seats) record.ranks.push_back({seat});
+  record.backend_reason = backend_reason(settings, seats.front());
+
+  const Job job{settings, record.inputs, seats.front().gpu ? Backend::gpu : Backend::cpu,
+                ranks.size(), seats[ranks.rank()]};
+  mpi::on_root(ranks, [&] { check_destinations(job); });
+  if (settings.block_size && job.backend == Backend::cpu) {
+    record.warnings.emplace_back("--block-size has no effect on the CPU");
+  }
+  if (const auto slow = slow_layout_in(job.inputs)) record.warnings.push_back(*slow);
+  RankRunner(job, ranks, record, since_start).run_workload();
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <ctime>
+
+#include "engine/model/runner.hpp"
+#include "engine/plan/budget.hpp"
+#include "engine/plan/tally.hpp"
+
+namespace gpubatch::engine {
+
+/// What is known of a run. Rank 0's is kept up to date, so it is worth writing whatever happens.
+/// docs/record.md is the reference for its JSON.
+struct Record {
+  /// What one rank has done. It travels as bytes.
+  struct Account {
+    size_t tasks = 0;
+    double seconds = 0;
+    double kernel_seconds = 0;
+    size_t peak_host_bytes = 0;
+    size_t bytes_read = 0;
+    size_t bytes_written = 0;
+    size_t resident_bytes = 0;
+  };
+  struct Rank {
+    Seat seat;
+    Account account{};
+  };
+  struct Plan {
+    Backend backend;
+    Budget budget;  ///< of the pass that takes the most memory
+  };
+  struct Check {
+    std::string name;
+    bool passed;
+    size_t compared;
+    double worst_error;
+    double rtol;
+  };
+
+  const Workload& workload;
+  std::vector<std::string> arguments;
+  std::multimap<std::string, std::string> options{};
+  std::time_t started = std::time(nullptr);
+  std::string mpi_version{};  ///< empty in a dry run
+
+  Inputs inputs{};
+  std::vector<OutputSpec> outputs{};  ///< those that have files
+  std::vector<Rank> ranks{};
+  std::string backend_reason{};
+  Distribution distribution = Distribution::read;
+  std::optional<Plan> plan{};
+  std::vector<std::string> warnings{};
+
+  Tally tally{};
+  double setup_seconds = 0;
+  double write_seconds = 0;
+  double total_seconds = 0;
+  std::vector<double> pass_seconds{};
+
+  bool has_result = false;  ///< and the outputs are in place, though a check may yet fail
+  Json result = Json::object();
+  std::vector<Check> checks{};
+  std::optional<Error> failure{};
+
+  [[nodiscard]] bool is_dry_run() const { return mpi_version.empty(); }
+  /// Counts a pass that is about to begin.
+  void add_pass(const Job& job, const Pass& pass, const Budget& budget);
+};
+
+Json describe(const Record& record);
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "core/arithmetic.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpubatch::engine {
+
+/// Shows how far a job has come: a bar on a terminal, and an occasional line in a log.
+class Progress {
+ public:
+  enum class Style { silent, bar, log };
+
+  Progress(Style style, std::string program);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  /// The rate is shown in `unit`, of which the whole pass has `amount`. Passes count from 1.
+  void begin_pass(size_t number, double amount, std::string unit, double resumed_fraction = 0);
+  void show(double fraction);
+  /// What to print at `seconds` from the first pass's start; often nothing.
+  std::string text_at(double fraction, double seconds);
+
+ private:
+  Style style_;
+  std::string program_;
+  size_t pass_ = 0;
+  double amount_ = 0;
+  std::string unit_;
+  double resumed_fraction_ = 0;
+  double pass_start_ = 0;
+  double next_seconds_;
+  bool bar_is_up_ = false;
+  Stopwatch clock_;
+};
+
+}  // namespace gpubatch::engine

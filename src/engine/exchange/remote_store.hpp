@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/exchange/tags.hpp"
+#include "engine/execute/store.hpp"
+#include "engine/plan/budget.hpp"
+#include "mpi/communicator.hpp"
+
+// Rank 0's files, as the other ranks reach them. A rank asks for each piece when it has room for
+// it, so scattering needs no schedule, and one pipeline serves both distributions.
+namespace gpubatch::engine {
+
+struct StoreRequest;
+
+class RemoteStore final : public Store {
+ public:
+  /// With `own_files`, inputs are read from there and only results go to rank 0.
+  RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes);
+
+  void read(size_t input, const Piece& piece, std::span<std::byte> to) override;
+  void write(size_t array, const Piece& piece, std::span<const std::byte> from) override;
+  void append(std::span<const io::Match> matches) override;
+
+ private:
+  void exchange(StoreRequest request, std::span<const std::byte> sent,
+                std::span<std::byte> received);
+
+  const mpi::Communicator& ranks_;
+  InputReader* own_files_;
+  size_t piece_bytes_;
+  std::mutex mutex_;
+  std::vector<int> free_tags_;
+  int unused_tag_ = tags::first_reply;
+};
+
+/// Answers RemoteStores from its own threads, for as long as it lives.
+class StoreServer {
+ public:
+  StoreServer(const mpi::Communicator& ranks, Store& files, const Budget& budget);
+  StoreServer(const StoreServer&) = delete;
+  StoreServer& operator=(const StoreServer&) = delete;
+  ~StoreServer() { stopping_ = true; }
+
+ private:
+  void serve();
+  void answer(size_t client, const StoreRequest& request, std::span<std::byte> buffer);
+
+  const mpi::Communicator& ranks_;
+  Store& files_;
+  size_t piece_bytes_;
+  std::mutex listening_;
+  std::atomic<bool> stopping_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,90 @@
+#include "engine/model/input_options.hpp"
+
+#include <fmt/format.h>
+
+#include "core/cores.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+char parse_delimiter(const std::string& text) {
+  const std::map<std::string, char> named{
+      {"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"\\t", '\t'}, {"space", ' '}};
+  if (named.contains(text)) return named.at(text);
+  if (text.size() == 1 && std::string_view(",;\t |:").find(text[0]) != std::string_view::npos)
+    return text[0];
+  throw InputError(fmt::format("'{}' is not comma, semicolon, tab, space, | or :", text));
+}
+
+char parse_decimal(const std::string& text) {
+  if (text == "point" || text == ".") return '.';
+  if (text == "comma" || text == ",") return ',';
+  throw InputError(fmt::format("'{}' is not point or comma", text));
+}
+
+io::TextOptions text_options(const Options& options) {
+  io::TextOptions text;
+  if (options.has("delimiter")) text.delimiter = options.parsed("delimiter", parse_delimiter);
+  if (options.has("decimal")) text.decimal = options.parsed("decimal", parse_decimal);
+  if (options.has("header")) {
+    // A job file's `header: yes` may arrive as true.
+    const std::string header = options.choice("header", {"yes", "no", "true", "false"});
+    text.header = header == "yes" || header == "true";
+  }
+  if (options.has("skip-rows")) text.skip_rows = options.count("skip-rows");
+  return text;
+}
+
+/// One list serves every array; with several arrays, semicolons may divide a list for each.
+std::string columns_of(const Options& options, size_t array, size_t arrays) {
+  std::string text = options.text("columns");
+  if (options.has("columns") && text.empty()) throw InputError("--columns: the list is empty");
+  const auto lists = split(text, ';');
+  if (lists.size() < 2 || lists.size() > arrays) return text;
+  return array < lists.size() ? std::string(lists[array]) : "";
+}
+
+}  // namespace
+
+OptionGroup input_options() {
+  return {
+      "Inputs (--dtype, --shape and --offset take one value, or with commas one for each array)",
+      {{"columns", "LIST", "use only these, by name or by number from 0: 0-3,7,height"},
+       {"dtype", "TYPE",
+        "of raw binary or text: bool, int8 to int64, uint8 to uint64, float16 to float64"},
+       {"shape", "RxC", "of raw binary: rows and columns; R may be -1; without it, a vector"},
+       {"offset", "BYTES", "of raw binary: bytes to skip at the start of each file"},
+       {"delimiter", "NAME", "of text: comma, semicolon, tab or space (default: detected)"},
+       {"decimal", "point|comma", "of text: the decimal mark (default: detected)"},
+       {"header", "yes|no", "of text: whether the first row holds names (default: detected)"},
+       {"skip-rows", "N", "of text: lines to pass over at the start of each file"}}};
+}
+
+io::RawLayout raw_layout(const Options& options, size_t array, size_t arrays) {
+  io::RawLayout layout;
+  layout.columns = columns_of(options, array, arrays);
+  layout.text = text_options(options);
+  layout.threads = options.has("threads") ? options.count("threads", 1) : allowed_cores().size();
+  const auto read_option = [&](const std::string& name, const auto& read_value) {
+    options.parsed(name, [&](std::string_view text) {
+      const auto values = split(text, ',');
+      if (values.size() != 1 && values.size() != arrays) {
+        throw InputError(fmt::format("'{}' has {} values for {}", text, values.size(),
+                                     counted(arrays, "array")));
+      }
+      const std::string_view value = values[values.size() == 1 ? 0 : array];
+      if (!value.empty()) read_value(value);
+    });
+  };
+  read_option("dtype", [&](std::string_view text) { layout.dtype = parse_dtype(text); });
+  read_option("offset", [&](std::string_view text) { layout.offset = parse_size(text); });
+  read_option("shape", [&](std::string_view text) {
+    layout.rows_from_size = text == "-1" || text.starts_with("-1x");
+    layout.shape = parse_shape(text.substr(layout.rows_from_size ? 1 : 0));
+  });
+  return layout;
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/shape.hpp"
+#include "core/thread_pool.hpp"
+#include "engine/model/kernel.hpp"
+#include "io/csv_writer.hpp"
+#include "io/match_list.hpp"
+
+namespace gpubatch::engine {
+
+struct OutputSpec {
+  DType dtype;
+  Shape shape;
+  std::string option = "output";  ///< the option that names its file
+  io::Labels labels{};
+};
+
+/// Each task gives a partial, and partials merge into one.
+struct Reduction {
+  size_t bytes;
+  /// Folds the partial of some tasks into that of the tasks just before them.
+  std::function<void(std::byte* left, const std::byte* right, ThreadPool& threads)> merge;
+  bool merges_on_gpu = false;  ///< by Kernel::merge, where there is room
+};
+
+/// What a pass takes, for sizing rounds and memory. None of it changes a result.
+struct Cost {
+  double operations = 0;
+  /// Of one operation, roughly in multiplications. With none, the first round finds out.
+  std::optional<double> weight = 1;
+  size_t lane_threads = 1;     ///< how many CPU threads one task keeps busy
+  size_t lane_host_bytes = 0;  ///< host memory that a kernel allocates beside its scratch
+  size_t finish_bytes = 0;     ///< host memory that rank 0 allocates after the pass
+};
+
+/// A grid of tasks, a kernel, and where its results go. The tasks may depend on shapes and
+/// options, but not on the back end or the rank count.
+struct Pass {
+  size_t tasks;
+  std::function<Task(size_t number)> task;
+  /// The input that each slice of a step is from.
+  std::vector<size_t> sources{};
+  std::function<std::unique_ptr<Kernel>(const KernelSetup&)> kernel;
+
+  // The sinks; any of them may go together.
+  std::optional<Reduction> reduction{};
+  std::vector<OutputSpec> arrays{};
+  std::optional<io::MatchLimit> matches{};
+
+  Cost cost{};
+  /// The message for an index that a kernel left in Work::fault.
+  std::function<std::string(size_t index)> explain_fault{};
+  /// Tells kernels apart within one build.
+  std::string kernel_name{};
+  /// A hash of all that the kernel is given beside the options and the inputs.
+  std::uint64_t parameters = 0;
+};
+
+/// The kernels of a workload that declares `cpu_kernel` and `gpu_kernel` beside its `Problem`,
+/// which is all that they know of the job.
+template <class Problem>
+auto kernels_for(Problem problem) {
+  return [problem](const KernelSetup& setup) {
+    if constexpr (gpu::compiled_in) {
+      if (setup.backend == Backend::gpu) return gpu_kernel(problem, setup);
+    }
+    return cpu_kernel(problem, setup);
+  };
+}
+
+/// The merge of partials that are arrays of `Sum`.
+template <class Sum>
+void add_into(std::byte* left, const std::byte* right, size_t count = 1) {
+  auto* sums = reinterpret_cast<Sum*>(left);
+  for (size_t i = 0; i < count; ++i) sums[i] = sums[i] + reinterpret_cast<const Sum*>(right)[i];
+}
+
+/// Partials that are `count` values of `Sum`, and add up.
+template <class Sum>
+Reduction sums_of(size_t count) {
+  return {count * sizeof(Sum), [count](std::byte* left, const std::byte* right, ThreadPool&) {
+            add_into<Sum>(left, right, count);
+          }};
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,23 @@
+#include "engine/model/runner.hpp"
+
+#include <algorithm>
+
+namespace gpubatch::engine {
+
+size_t Runner::usual_task_items(size_t count, size_t item_bytes) const {
+  // Kernels count within a thread's share of a task in 32 bits.
+  constexpr size_t largest_chunk = 64 * gib;
+  const size_t chunk = std::min(job.settings.chunk_bytes.value_or(32 * mib), largest_chunk);
+  return std::clamp<size_t>(chunk / item_bytes, 1, count);
+}
+
+Split Runner::steps_of(Range task, size_t item_bytes, size_t fewest_items) const {
+  if (job.backend == Backend::gpu) return {task, task.count};
+  return {task, std::max(fewest_items, 512 * kib / item_bytes)};
+}
+
+void Runner::from_root(std::span<std::byte> /*bytes*/, const std::function<void()>& fill) {
+  fill();
+}
+
+}  // namespace gpubatch::engine

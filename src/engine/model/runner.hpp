@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "core/json.hpp"
+#include "engine/model/job.hpp"
+#include "engine/model/pass.hpp"
+#include "gpubatch/detail/engine.hpp"
+#include "io/output_array.hpp"
+
+namespace gpubatch::engine {
+
+/// What a pass has left on rank 0. It lasts until the next pass.
+struct Outcome {
+  const std::byte* partial = nullptr;
+  const io::MatchList* matches = nullptr;
+
+  template <class Partial>
+  [[nodiscard]] const Partial* partial_as() const {
+    return reinterpret_cast<const Partial*>(partial);
+  }
+};
+
+/// What a workload has to say beside its outputs. Rank 0's counts.
+struct Answer {
+  Json result = Json::object();
+  std::map<std::string, double> scales{};  ///< of keys of the result, for --verify
+  std::optional<double> tolerance{};       ///< the default --rtol
+  /// What is amiss in a result that is worth keeping all the same. It becomes status 3.
+  std::optional<std::string> complaint{};
+};
+
+/// Runs the passes that a workload's function asks for: on the ranks, as a dry run, or plainly for
+/// --verify. The public Run is built on it; workloads with tasks of their own use it directly.
+class Runner {
+ public:
+  explicit Runner(const Job& whole_job) : job(whole_job) {}
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  virtual ~Runner() = default;
+
+  const Job& job;
+  Answer answer;
+
+  /// The sizes that the next pass's tasks are to be cut by: `usual`, or those in the checkpoint.
+  virtual std::vector<size_t> task_size(std::vector<size_t> usual) { return usual; }
+  /// The items in a task of --chunk-size, or else of 32 MiB.
+  [[nodiscard]] size_t usual_task_items(size_t count, size_t item_bytes) const;
+  /// `count` items cut into tasks of `usual` items, by way of task_size.
+  Split tasks_of(size_t count, size_t usual) { return {{0, count}, task_size({usual}).at(0)}; }
+  /// A task's items cut into steps: one on a GPU, and on the CPU as many as stay in cache.
+  [[nodiscard]] Split steps_of(Range task, size_t item_bytes, size_t fewest_items = 1) const;
+
+  /// Collective.
+  virtual Outcome run(const Pass& pass) = 0;
+  /// Gives every rank what `fill` puts in `bytes` on rank 0. Collective.
+  virtual void from_root(std::span<std::byte> bytes, const std::function<void()>& fill);
+  /// Whether one state takes a whole pass, in order.
+  [[nodiscard]] virtual bool is_plain() const { return false; }
+
+  /// Collective. The others are not, but every rank must call them.
+  virtual detail::Loop begin_loop(std::string state) { return {.state = std::move(state)}; }
+  virtual void end_iteration(const detail::Loop& /*loop*/) {}
+  virtual void end_loop() {}
+
+  /// Starts an output that is not written by a pass, or starts it anew. Gives it on rank 0, if
+  /// anybody wants it.
+  virtual const io::OutputArray* reserve(const OutputSpec& spec) = 0;
+  /// Under --verify, calls `compare` on rank 0.
+  virtual void reference(const std::function<void(Comparison&)>& /*compare*/) {}
+  virtual void warn(const std::string& /*warning*/) {}
+};
+
+/// Writes a whole output, if there is one.
+template <class Stored>
+void write_all(const io::OutputArray* output, std::span<const Stored> values) {
+  if (output != nullptr) output->write(0, values);
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,38 @@
+#include "engine/model/workload.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace gpubatch::engine {
+
+bool Workload::joins_operands() const {
+  return std::ranges::count(inputs, false, &Input::optional) == 1;
+}
+
+std::string Workload::placeholder_of(const Input& input) const {
+  std::string text = input.name;
+  for (char& letter : text) {
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  }
+  return joins_operands() && !input.optional ? text + "..." : text;
+}
+
+std::string Workload::main_output() const {
+  const auto first = std::ranges::find(options, Option::Names::output, &Option::names);
+  const bool has_usual = std::ranges::count(options, "output", &Option::name) > 0;
+  return has_usual || first == options.end() ? "output" : first->name;
+}
+
+Option output_option(const std::string& what, const std::string& name) {
+  return {.name = name,
+          .placeholder = "FILE",
+          .help = "write " + what + " to an .npy, .csv or .bin file",
+          .names = Option::Names::output};
+}
+
+Option input_option(const std::string& name, const std::string& placeholder,
+                    const std::string& help) {
+  return {.name = name, .placeholder = placeholder, .help = help, .names = Option::Names::input};
+}
+
+}  // namespace gpubatch::engine

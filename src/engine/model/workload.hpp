@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/options.hpp"
+
+namespace gpubatch::engine {
+
+class Runner;
+
+/// A program's command line, and the function that each of its ranks runs.
+struct Workload {
+  struct Input {
+    std::string name;
+    std::string help;
+    bool optional = false;  ///< given by the option of its name, and not as an operand
+  };
+  struct Result {
+    std::string name;
+    std::string help;
+  };
+
+  std::string name;
+  std::string purpose;
+  /// Of its mathematics, which a checkpoint is held to. With none, it is held to the code.
+  std::optional<unsigned> version{};
+  std::vector<Input> inputs{};
+  std::vector<Option> options{};
+  std::vector<Result> results{};
+  bool reads_once = false;  ///< so no input stays resident
+  bool reads_hex = false;   ///< takes a text file as one hex number a line
+  bool uses_blas = false;   ///< so cuBLAS is loaded while the GPU starts
+  std::function<void(Runner&)> function{};
+
+  /// A lone operand takes all the files on the command line.
+  [[nodiscard]] bool joins_operands() const;
+  /// "IN..." or "A", as --help shows an operand.
+  [[nodiscard]] std::string placeholder_of(const Input& input) const;
+  /// The option of the output that --expect looks at: "output", or else the first.
+  [[nodiscard]] std::string main_output() const;
+  /// "gpubatch cov", as messages begin.
+  [[nodiscard]] std::string program() const { return "gpubatch " + name; }
+};
+
+/// An option that names a file to write. `what` is for --help.
+Option output_option(const std::string& what, const std::string& name = "output");
+/// The option of an optional input.
+Option input_option(const std::string& name, const std::string& placeholder,
+                    const std::string& help);
+
+/// The whole of a workload's main(). The driver defines it.
+int run_program(const Workload& workload, int argc, char** argv);
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,57 @@
+#include "engine/plan/destinations.hpp"
+
+#include <fmt/format.h>
+
+#include "io/output_array.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+bool same_file(const std::filesystem::path& left, const std::filesystem::path& right) {
+  std::error_code absent;
+  return std::filesystem::equivalent(left, right, absent) ||
+         (left.filename() == right.filename() &&
+          std::filesystem::equivalent(folder_of(left), folder_of(right), absent));
+}
+
+void require_own_file(const std::string& option, const std::vector<std::string>& others,
+                      const Job& job) {
+  const std::string path = job.options().text(option);
+  for (const std::string& other : others) {
+    if (same_file(path, job.options().text(other))) {
+      throw InputError(fmt::format("--{} and --{} both name {}", other, option, path));
+    }
+  }
+  if (!stamp_of(path)) return;
+  for (const io::InputArray& input : job.inputs) {
+    for (const io::ArrayFile& file : input.files()) {
+      if (same_file(path, file.path)) {
+        throw InputError(fmt::format("--{} would replace the input {}", option, file.path));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void check_destinations(const Job& job) {
+  const Options& options = job.options();
+  std::vector<std::string> spoken_for;
+  if (options.has("expect")) spoken_for.emplace_back("expect");
+  const auto check = [&](const std::string& option, const auto& require_fit_path) {
+    if (!options.has(option)) return;
+    blaming_option(option, [&] {
+      require_fit_path(options.text(option));
+      require_own_file(option, spoken_for, job);
+    });
+    spoken_for.push_back(option);
+  };
+  for (const Option& option : job.workload().options) {
+    if (option.names != Option::Names::output) continue;
+    // Whether there is room for it shows once its shape is known.
+    check(option.name, [](const auto& path) { io::check_output(path, DType::uint8, Shape({0})); });
+  }
+  check("record", [](const auto& path) { require_writable(path); });
+}
+
+}  // namespace gpubatch::engine

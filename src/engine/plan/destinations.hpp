@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/model/job.hpp"
+
+namespace gpubatch::engine {
+
+/// Refuses files that cannot be written, or that would replace an input or one another.
+void check_destinations(const Job& job);
+
+}  // namespace gpubatch::engine

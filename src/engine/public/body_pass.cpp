@@ -1,0 +1,124 @@
+#include "engine/public/body_pass.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/hash.hpp"
+#include "engine/public/body_kernel.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+/// In items: of a task, and of a step on the CPU.
+std::vector<size_t> size_by_own_bytes(const Layout& layout, const Runner& runner) {
+  const size_t item_bytes = std::max(layout.input_bytes, layout.output_bytes);
+  const size_t bytes = item_bytes > 0 ? item_bytes : sizeof(size_t);
+  return {runner.usual_task_items(layout.items, bytes), std::max<size_t>(512 * kib / bytes, 1)};
+}
+
+/// A resident tile serves only a pass that cuts its input at the same rows. So where data may be
+/// read again, a task is sized by all the inputs that have so many rows, whichever of them this
+/// pass reads. A narrow type counts as float32, to leave room for what is made from it.
+std::vector<size_t> usual_size(const Layout& layout, const Runner& runner) {
+  const Job& job = runner.job;
+  if (job.workload().reads_once || layout.sources.empty()) return size_by_own_bytes(layout, runner);
+  const size_t rows = job.inputs[layout.sources.front()].shape().rows();
+  const size_t row_items = layout.items / rows;
+  size_t row_bytes = 0;
+  for (const io::InputArray& input : job.inputs) {
+    if (input.shape().rows() != rows) continue;
+    row_bytes += input.shape().columns() * std::max(size_of(input.dtype()), sizeof(float));
+  }
+  row_bytes = std::max(row_bytes, row_items * layout.output_bytes / 2);
+  // Rows that are longer than a step are better cut between their elements.
+  constexpr size_t longest_step = 8 * mib;
+  if (!layout.by_rows &&
+      row_bytes > std::min(longest_step, job.settings.chunk_bytes.value_or(gib))) {
+    return size_by_own_bytes(layout, runner);
+  }
+  constexpr size_t rows_for_blas = 256;
+  const size_t step_rows =
+      std::max({mib / row_bytes, std::min(rows_for_blas, longest_step / row_bytes), size_t{1}});
+  return {runner.usual_task_items(rows, row_bytes) * row_items, step_rows * row_items};
+}
+
+std::uint64_t hash_of_parameters(const detail::Request& request) {
+  Hasher hasher;
+  hasher.add(request.parameters);
+  for (const detail::Argument& argument : request.arguments) {
+    hasher.add(fmt::format(" {} {} {} {} {} {}", static_cast<int>(argument.role), argument.number,
+                           argument.whole_rows, argument.count, argument.fixed_count,
+                           argument.value_bytes));
+  }
+  return hasher.value();
+}
+
+std::string place_of(size_t item, const Layout& layout, const Job& job) {
+  if (layout.sources.empty()) return fmt::format("index {}", item);
+  const io::InputArray& input = job.inputs[layout.sources.front()];
+  return layout.by_rows ? input.locate_row(item) : input.locate(item);
+}
+
+}  // namespace
+
+Pass body_pass(const detail::Request& request, const Layout& layout, Runner& runner) {
+  const bool on_gpu = runner.job.backend == Backend::gpu;
+  if (on_gpu && !request.on_gpu) {
+    throw InputError("this pass was compiled without CUDA; build it as .cu, or use --device cpu",
+                     {.option = "device"});
+  }
+  const std::vector<size_t> size = runner.task_size(usual_size(layout, runner));
+  const Split tasks{{0, layout.items}, size.at(0)};
+  const size_t step_items = std::min(tasks[0].count, on_gpu ? SIZE_MAX : size.at(1));
+  const auto slices_of = [&request, &layout](detail::Argument::Role role, Range items) {
+    std::vector<Slice> slices;
+    for (size_t i = 0; i < request.arguments.size(); ++i) {
+      if (request.arguments[i].role != role) continue;
+      slices.push_back(Slice::of_rows(items, layout.places[i].width));
+    }
+    return slices;
+  };
+
+  const size_t values = layout.sources.empty()
+                            ? layout.items
+                            : runner.job.inputs[layout.sources.front()].shape().elements();
+  Pass pass{.tasks = tasks.parts(),
+            .task =
+                [=](size_t number) {
+                  using Role = detail::Argument::Role;
+                  return task_from(
+                      Split{tasks[number], step_items},
+                      [&](Range items) {
+                        return Step{slices_of(Role::input, items), items};
+                      },
+                      slices_of(Role::output, tasks[number]));
+                },
+            .sources = layout.sources,
+            .kernel =
+                [&, step_items](const KernelSetup& setup) {
+                  return body_kernel(request, layout, runner, step_items, setup);
+                },
+            .arrays = layout.arrays,
+            .cost = {.operations = static_cast<double>(values), .weight = std::nullopt},
+            .explain_fault =
+                [&](size_t item) {
+                  return fmt::format("{} at {}", request.complaint,
+                                     place_of(item, layout, runner.job));
+                },
+            .kernel_name = request.type_name,
+            .parameters = hash_of_parameters(request)};
+  if (request.operations > 0) {
+    pass.cost = {.operations = request.operations * static_cast<double>(layout.items)};
+  }
+  if (!request.identity.empty()) {
+    constexpr size_t largest_quick_download = 64 * kib;
+    pass.reduction = {
+        request.identity.size(),
+        [&](std::byte* left, const std::byte* right, ThreadPool&) { request.combine(left, right); },
+        request.combine_on_gpu && request.identity.size() > largest_quick_download};
+  }
+  return pass;
+}
+
+}  // namespace gpubatch::engine

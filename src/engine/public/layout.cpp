@@ -1,0 +1,101 @@
+#include "engine/public/layout.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace gpubatch::engine {
+namespace {
+
+using Role = detail::Argument::Role;
+
+/// The shape of the first input, which the other arguments follow.
+Shape leading_shape(const detail::Request& request, const Job& job) {
+  for (const detail::Argument& argument : request.arguments) {
+    if (argument.role == Role::input) return job.inputs[given_input(job, argument.number)].shape();
+  }
+  for (const detail::Argument& argument : request.arguments) {
+    if (argument.role == Role::indices && argument.count > 0) return Shape({argument.count});
+  }
+  throw InputError("a pass needs an input, or Indices with a count above 0");
+}
+
+Shape output_shape(const detail::Argument& output, const Shape& lead, bool one_to_a_row) {
+  if (output.count == SIZE_MAX) throw InputError("an output needs at least one column");
+  if (output.count > 1) return Shape({lead.rows(), output.count});
+  return output.count == 1 || one_to_a_row ? Shape({lead.rows()}) : lead;
+}
+
+}  // namespace
+
+std::optional<size_t> position_of_input(const Job& job, size_t number) {
+  const auto is_given = [&](const Workload::Input& input) { return job.is_given(input); };
+  const std::span declared(job.workload().inputs);
+  if (!is_given(job.workload().inputs.at(number))) return std::nullopt;
+  return static_cast<size_t>(std::ranges::count_if(declared.first(number), is_given));
+}
+
+size_t given_input(const Job& job, size_t number) {
+  if (const auto position = position_of_input(job, number)) return *position;
+  const std::string& name = job.workload().inputs[number].name;
+  throw InputError(fmt::format("--{} FILE is needed", name), {.option = name});
+}
+
+bool needs_no_conversion(const detail::Argument& input, DType stored) {
+  return stored != DType::boolean && kind_of(stored) == input.value_kind &&
+         size_of(stored) == input.value_bytes;
+}
+
+void require_convertible(const detail::Argument& input, const Array& array) {
+  const char stored = kind_of(array.dtype());
+  const size_t bytes = size_of(array.dtype());
+  if (input.value_kind == 'f' || stored == 'b' ||
+      (stored == input.value_kind && bytes <= input.value_bytes) ||
+      (stored == 'u' && input.value_kind == 'i' && bytes < input.value_bytes)) {
+    return;
+  }
+  const std::string wanted =
+      input.value_kind == 'b'
+          ? "bool"
+          : fmt::format("{}int{}", input.value_kind == 'u' ? "u" : "", 8 * input.value_bytes);
+  throw InputError(fmt::format(
+      "{} is read as {}, which cannot hold every {}; store it as {}, or give --dtype for text",
+      array.description(), wanted, name_of(array.dtype()), wanted));
+}
+
+Layout::Layout(const detail::Request& request, const Job& job)
+    : by_rows(request.takes_tiles ||
+              std::ranges::any_of(request.arguments, &detail::Argument::whole_rows)) {
+  const Shape lead = leading_shape(request, job);
+  items = by_rows ? lead.rows() : lead.elements();
+  for (const detail::Argument& argument : request.arguments) {
+    Place& place = places.emplace_back();
+    const bool one_to_a_row = by_rows && !request.takes_tiles && !argument.whole_rows;
+    if (argument.role == Role::input) {
+      const size_t source = given_input(job, argument.number);
+      const io::InputArray& input = job.inputs[source];
+      place = {sources.size(), by_rows ? input.shape().columns() : 1};
+      sources.push_back(source);
+      require_convertible(argument, input);
+      require_fit(by_rows ? input.shape().rows() == items : same_table(input.shape(), lead),
+                  job.inputs[sources.front()], input,
+                  by_rows ? "they need the same number of rows" : "they need the same shape");
+      if (one_to_a_row && place.width > 1) {
+        throw InputError(input.description() + " must have one value in each row");
+      }
+      input_bytes += place.width * size_of(input.dtype());
+    } else if (argument.role == Role::output) {
+      const Shape shape = output_shape(argument, lead, one_to_a_row);
+      place = {arrays.size(), by_rows ? shape.columns() : 1};
+      arrays.push_back({argument.dtype, shape, job.workload().options.at(argument.number).name});
+      output_bytes += place.width * argument.value_bytes;
+    } else if (argument.role == Role::scratch) {
+      output_bytes += argument.count * argument.value_bytes;
+    } else if (argument.role == Role::indices && argument.count != 0 && argument.count != items) {
+      throw InputError(fmt::format("a pass of {} {} has Indices for {}", items,
+                                   by_rows ? "rows" : "elements", argument.count));
+    }
+  }
+}
+
+}  // namespace gpubatch::engine

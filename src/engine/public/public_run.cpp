@@ -1,0 +1,173 @@
+#include "engine/public/public_run.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <set>
+
+#include "core/units.hpp"
+#include "engine/public/body_pass.hpp"
+#include "gpubatch/run.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+template <class Kind>
+Json json_of(const Kind& value) {
+  if constexpr (std::is_same_v<Kind, bool> || std::is_same_v<Kind, std::string>) {
+    return value;
+  } else if constexpr (std::ranges::range<Kind>) {
+    Json list = Json::array();
+    for (const auto number : value) list.push_back(json_number(number));
+    return list;
+  } else {
+    return json_number(value);
+  }
+}
+
+/// Run on a Runner. It refuses whatever a resumed job would not get right.
+class PublicRun final : public detail::Engine {
+ public:
+  explicit PublicRun(Runner& runner) : runner_(runner), job_(runner.job) {}
+
+  [[nodiscard]] bool is_given(size_t option) const override {
+    return job_.options().has(name_of(option));
+  }
+  [[nodiscard]] bool is_wanted(size_t output) const override {
+    return job_.settings.wants(name_of(output));
+  }
+  [[nodiscard]] Int128 integer(size_t option) const override { return parse_integer(text(option)); }
+  [[nodiscard]] double real(size_t option) const override {
+    return parse_real_or_special(text(option));
+  }
+  [[nodiscard]] std::string text(size_t option) const override {
+    return job_.options().text(name_of(option));
+  }
+  [[nodiscard]] bool has_input(size_t number) const override {
+    return position_of_input(job_, number).has_value();
+  }
+  [[nodiscard]] const Array& input(size_t number) const override {
+    return job_.inputs[given_input(job_, number)];
+  }
+
+  void run(const detail::Request& request, void* state) override {
+    const Layout layout(request, job_);
+    for (const OutputSpec& array : layout.arrays) claim(array.option);
+    const Outcome outcome = runner_.run(body_pass(request, layout, runner_));
+    const std::span bytes(static_cast<std::byte*>(state), request.identity.size());
+    if (bytes.empty()) return;
+    runner_.from_root(bytes, [&] { std::memcpy(state, outcome.partial, bytes.size()); });
+  }
+
+  void load(const detail::Argument& argument, void* values) override {
+    const Array& array = input(argument.number);
+    require_convertible(argument, array);
+    std::vector<std::byte> stored(array.bytes());
+    const size_t count = array.shape().elements();
+    runner_.from_root(stored, [&] { array.read({0, count}, stored.data()); });
+    argument.convert({}, {array.dtype(), stored.data()}, count, static_cast<std::byte*>(values));
+  }
+
+  detail::Loop begin_loop(std::string state) override {
+    ++loops_;
+    return runner_.begin_loop(std::move(state));
+  }
+  void end_iteration(const detail::Loop& loop) override { runner_.end_iteration(loop); }
+  void end_loop() override {
+    --loops_;
+    runner_.end_loop();
+  }
+
+  void reserve(size_t output, DType dtype, const Shape& shape) override {
+    const std::string& option = name_of(output);
+    require_unwritten(option);
+    reserved_[option] = {{dtype, shape, option}, runner_.reserve({dtype, shape, option})};
+  }
+
+  void write(size_t output, Elements values, size_t count,
+             const std::optional<Shape>& shape) override {
+    const std::string& option = name_of(output);
+    const auto found = reserved_.find(option);
+    const Shape whole =
+        shape.value_or(found != reserved_.end() ? found->second.spec.shape : Shape({count}));
+    if (whole.elements() != count) {
+      throw Error(fmt::format("--{} has the shape {}, but is written with {} values", option,
+                              to_string(whole), count));
+    }
+    if (found == reserved_.end() || found->second.spec.shape != whole ||
+        found->second.spec.dtype != values.dtype) {
+      reserve(output, values.dtype, whole);
+    }
+    claim(option);
+    if (const auto* array = reserved_.at(option).array) array->write({0, count}, values.data);
+  }
+
+  void result(const std::string& name, const detail::Value& value, double scale) override {
+    require_outside_loops("the result '" + name + "' is set");
+    runner_.answer.result[name] = std::visit([](const auto& kind) { return json_of(kind); }, value);
+    runner_.answer.scales[name] = scale;
+  }
+  void tolerance(double rtol) override { runner_.answer.tolerance = rtol; }
+  void reference(const std::function<void(Comparison&)>& compare) override {
+    require_outside_loops("the reference is given");
+    runner_.reference(compare);
+  }
+
+  void require_outputs_written() const {
+    for (const Option& option : job_.workload().options) {
+      if (option.names == Option::Names::output && !written_.contains(option.name) &&
+          (job_.options().has(option.name) || reserved_.contains(option.name))) {
+        throw Error(fmt::format("the workload ended without writing --{}", option.name));
+      }
+    }
+  }
+
+ private:
+  struct Reserved {
+    OutputSpec spec;
+    const io::OutputArray* array;
+  };
+
+  [[nodiscard]] const std::string& name_of(size_t option) const {
+    return job_.workload().options.at(option).name;
+  }
+
+  void require_outside_loops(const std::string& deed) const {
+    if (loops_ == 0) return;
+    throw Error(deed + " within iterate(), whose steps a resumed job skips; do it after the loop");
+  }
+
+  void require_unwritten(const std::string& option) const {
+    require_outside_loops("--" + option + " is written");
+    if (written_.contains(option)) throw Error("--" + option + " is written twice");
+  }
+
+  void claim(const std::string& option) {
+    require_unwritten(option);
+    written_.insert(option);
+  }
+
+  Runner& runner_;
+  const Job& job_;
+  size_t loops_ = 0;
+  std::map<std::string, Reserved> reserved_;
+  std::set<std::string> written_;
+};
+
+}  // namespace
+
+Workload declared_workload(const char* name, const char* purpose, detail::Declare declare) {
+  Workload workload{name, purpose};
+  Command command(workload);
+  workload.function = [function = declare(command)](Runner& runner) {
+    PublicRun engine(runner);
+    Run run(engine);
+    // A copy, or a mutable lambda would start --verify's run where the first one ended.
+    std::function own = function;
+    own(run);
+    engine.require_outputs_written();
+  };
+  return workload;
+}
+
+}  // namespace gpubatch::engine

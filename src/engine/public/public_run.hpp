@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/model/workload.hpp"
+#include "gpubatch/command.hpp"
+
+namespace gpubatch::engine {
+
+/// The workload that a GPUBATCH_WORKLOAD declares.
+Workload declared_workload(const char* name, const char* purpose, detail::Declare declare);
+
+}  // namespace gpubatch::engine

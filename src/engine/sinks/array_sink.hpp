@@ -1,0 +1,38 @@
+#pragma once
+
+#include "engine/execute/store.hpp"
+#include "engine/sinks/outputs.hpp"
+#include "engine/sinks/sink.hpp"
+
+namespace gpubatch::engine {
+
+/// One array of a pass. With a checkpoint, its slices go into that folder as they come, and a save
+/// only syncs them and notes their checksum.
+class ArraySink final : public Sink {
+ public:
+  /// `number` counts among the pass's arrays.
+  ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs);
+
+  /// From any thread.
+  void accept(const Piece& piece, std::span<const std::byte> from) const;
+
+  void save(SavedWork& work) override;
+  void restore(const Pass& pass, const Json& entry, size_t tasks_done,
+               const ReadBlock& read) override;
+
+ private:
+  size_t number_;
+  std::string option_;
+  std::string format_;
+  std::filesystem::path kept_;
+  const io::OutputArray* array_;  ///< null if nobody wants it
+};
+
+/// How the output of that option is kept: its file's extension, "only checked" or "not given".
+std::string format_of(const Settings& settings, const std::string& option);
+/// Where a checkpoint keeps that array. Empty if the job has no checkpoint.
+std::filesystem::path kept_array(const Settings& settings, const std::string& option);
+/// Whether that is the name of such a file.
+bool is_kept_array(std::string_view name);
+
+}  // namespace gpubatch::engine

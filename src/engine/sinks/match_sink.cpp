@@ -1,0 +1,22 @@
+#include "engine/sinks/match_sink.hpp"
+
+namespace gpubatch::engine {
+
+MatchSink::MatchSink(const Job& job, const io::MatchLimit& limit, size_t sort_bytes)
+    : kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
+      list_(job.options().has("output") ? folder_of(job.options().text("output"))
+                                        : std::filesystem::temp_directory_path(),
+            sort_bytes, limit, kept_) {}
+
+void MatchSink::save(SavedWork& work) {
+  list_.sync();
+  work.entry["matches"] = {{"count", list_.size()}, {"checksum", list_.checksum()}};
+}
+
+void MatchSink::restore(const Pass& /*pass*/, const Json& entry, size_t /*tasks_done*/,
+                        const ReadBlock& /*read*/) {
+  const Json& saved = entry.at("matches");
+  if (!list_.resume(saved.at("count"), saved.at("checksum"))) refuse_damaged(kept_);
+}
+
+}  // namespace gpubatch::engine

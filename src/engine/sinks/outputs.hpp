@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/model/pass.hpp"
+#include "engine/model/settings.hpp"
+#include "io/output_array.hpp"
+
+namespace gpubatch::engine {
+
+/// The arrays that a job writes, on rank 0. They appear together, once all are on disk.
+class Outputs {
+ public:
+  /// Outputs that are not `named` have no files, and are only there to be read.
+  explicit Outputs(const Settings& settings, bool named = true)
+      : settings_(settings), named_(named) {}
+
+  /// Starts an output, or starts it anew. Null if nobody wants it. With `kept`, its elements go
+  /// into that file.
+  const io::OutputArray* open(const OutputSpec& spec, const std::filesystem::path& kept = {});
+  [[nodiscard]] const io::OutputArray* find(const std::string& option) const;
+  [[nodiscard]] const std::map<std::string, io::OutputArray>& all() const { return arrays_; }
+  /// Of the outputs that have files.
+  [[nodiscard]] size_t bytes_written() const;
+
+  void publish(ThreadPool& threads);
+
+ private:
+  const Settings& settings_;
+  bool named_;
+  std::map<std::string, io::OutputArray> arrays_;  ///< by option
+};
+
+}  // namespace gpubatch::engine

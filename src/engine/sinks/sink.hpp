@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/json.hpp"
+#include "engine/model/runner.hpp"
+
+namespace gpubatch::engine {
+
+/// A pass's work so far, as a checkpoint holds it: some JSON, and blocks of bytes.
+struct SavedWork {
+  Json entry;
+  std::vector<std::span<const std::byte>> blocks{};
+};
+
+/// Where one kind of result gathers on rank 0. Each kind accepts results in a way of its own.
+class Sink {
+ public:
+  using ReadBlock = std::function<void(std::span<std::byte>)>;
+
+  virtual ~Sink() = default;
+
+  /// Makes what it has accepted last, and adds to `work` what it takes to find it again. The
+  /// pass may be over by then.
+  virtual void save(SavedWork& work) = 0;
+  /// Takes up the results of the first `tasks_done` tasks. Throws InputError if they are damaged.
+  virtual void restore(const Pass& pass, const Json& entry, size_t tasks_done,
+                       const ReadBlock& read) = 0;
+  /// Once every task is done.
+  virtual void finish(Outcome& /*outcome*/) {}
+};
+
+[[noreturn]] void refuse_damaged(const std::string& path);
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,15 @@
+#include "engine/sinks/sinks.hpp"
+
+namespace gpubatch::engine {
+
+Sinks::Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader& files,
+             Outputs& outputs, Partials* partials)
+    : files_(files) {
+  if (partials != nullptr) all_.push_back(&partials_.emplace(*partials));
+  for (size_t i = 0; i < pass.arrays.size(); ++i) {
+    all_.push_back(&arrays_.emplace_back(job, pass, i, outputs));
+  }
+  if (pass.matches) all_.push_back(&matches_.emplace(job, *pass.matches, budget.sort_bytes));
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/plan/budget.hpp"
+#include "engine/sinks/array_sink.hpp"
+#include "engine/sinks/match_sink.hpp"
+#include "engine/sinks/partial_sink.hpp"
+
+namespace gpubatch::engine {
+
+/// Rank 0's end of a pass: the files that it reads, and all its sinks.
+class Sinks final : public Store {
+ public:
+  /// `partials` is null unless the pass has a reduction.
+  Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader& files,
+        Outputs& outputs, Partials* partials);
+
+  void read(size_t input, const Piece& piece, std::span<std::byte> to) override {
+    files_.read(input, piece, to);
+  }
+  void write(size_t array, const Piece& piece, std::span<const std::byte> from) override {
+    arrays_.at(array).accept(piece, from);
+  }
+  void append(std::span<const io::Match> matches) override { matches_.value().accept(matches); }
+
+  [[nodiscard]] const std::vector<Sink*>& all() const { return all_; }
+
+ private:
+  InputReader& files_;
+  std::optional<PartialSink> partials_;
+  std::deque<ArraySink> arrays_;
+  std::optional<MatchSink> matches_;
+  std::vector<Sink*> all_;
+};
+
+}  // namespace gpubatch::engine

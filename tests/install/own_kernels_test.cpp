@@ -1,0 +1,137 @@
+// A user's own workloads, built outside the tree against an installed copy.
+
+#include "install/installed.hpp"
+#include "support/needs.hpp"
+#include "support/numpy.hpp"
+
+namespace gpubatch::test {
+namespace {
+
+class OwnKernels : public Installed {
+ protected:
+  std::string as_user(const std::string& script) const {  // NOLINT(modernize-use-nodiscard)
+    return ok("PATH=$prefix/bin:$prefix/libexec/gpubatch:$PATH\n" + script);
+  }
+};
+
+TEST_F(OwnKernels, NewAndBuildGiveAWorkloadThatRunsStopsAndKnowsItsCode) {
+  as_user(R"sh(
+    gpubatch new my-count
+    test "$(wc -l <my-count.cu)" -le 40
+    gpubatch build my-count.cu --no-cuda
+    gpubatch generate --shape 1000 --dtype float32 --fill 1 -o ones.npy
+    mpirun --oversubscribe -n 2 ./gpubatch-my-count ones.npy ones.npy --verify --record direct.json
+    ! ldd gpubatch-my-count | grep -E 'blas|cuda' || exit 1
+    PATH=$PWD:$PATH gpubatch --help | grep 'my-count .*Counts'
+    PATH=$PWD:$PATH gpubatch my-count --help | grep 'the threshold'
+    gpubatch submit my-count.yaml --site local --run-dir run --wait
+
+    job="./gpubatch-my-count ones.npy --chunk-size 40 --threads 1 --checkpoint saved"
+    $job --time-limit 0s || test $? = 75
+    mv gpubatch-my-count first
+    sed -i 's/count += x > limit/count += 2 * (x > limit)/' my-count.cu
+    gpubatch build my-count.cu --no-cuda
+    $job --record changed.json || test $? = 2
+    strip -o gpubatch-my-count first
+    $job --record resumed.json)sh");
+  EXPECT_EQ(record("direct.json")["result"]["count"], 2000);
+  EXPECT_EQ(record("run/record.json")["workload"], "my-count");
+  EXPECT_GT(record("run/record.json")["result"]["count"], 0);
+  EXPECT_THAT(record("changed.json")["error"].get<std::string>(),
+              HasSubstr("the workload's code was"));
+  EXPECT_EQ(record("resumed.json")["result"]["count"], 1000);
+  EXPECT_GT(record("resumed.json")["tasks"]["resumed"], 0);
+}
+
+TEST_F(OwnKernels, MistakesLoseNothing) {
+  const std::string messages = as_user(R"sh(
+    exec 2>&1
+    echo mine >taken.yaml
+    gpubatch new taken || test $? = 2
+    test "$(cat taken.yaml)" = mine -a ! -e taken.cu
+    gpubatch new cov || test $? = 2
+    gpubatch new 'a b' || test $? = 2
+    gpubatch build absent.cu || test $? = 2
+    echo old >gpubatch-broken
+    echo 'int main() { return nonsense; }' >broken.cu
+    gpubatch build broken.cu --no-cuda || test $? = 2
+    test "$(cat gpubatch-broken)" = old)sh");
+  EXPECT_THAT(messages, AllOf(HasSubstr("taken.yaml is there already"), HasSubstr("'cov' is taken"),
+                              HasSubstr("'a b' cannot name"), HasSubstr("absent.cu"),
+                              HasSubstr("broken.cu:1:")));
+}
+
+TEST_F(OwnKernels, TheExamplesAgreeWithNumPyOnFashionMnist) {
+  GPUBATCH_NEEDS(has_numpy(), "NumPy")
+  const std::string images = fashion_mnist("t10k-images-idx3-ubyte.gz");
+  GPUBATCH_NEEDS(std::filesystem::exists(images), "dataset-fashion-mnist")
+  run_numpy(fmt::format(R"(
+import gzip
+np.save("x.npy", np.frombuffer(gzip.open("{}").read(), np.uint8, offset=16).reshape(-1, 784)[:3000] / np.float32(255))
+np.save("y.npy", np.frombuffer(gzip.open("{}").read(), np.uint8, offset=8)[:3000])
+)",
+                        images, fashion_mnist("t10k-labels-idx1-ubyte.gz")),
+            folder);
+  folder.write("job.yaml", R"(
+workload: ./gpubatch-logistic
+inputs: [x.npy, y.npy]
+options: {label: 6, output: weights.npy, chunk-size: 1M}
+resources: {ranks_per_node: 2}
+)");
+  as_user(R"sh(
+    for name in above normalise logistic; do
+      gpubatch build $prefix/share/gpubatch/examples/$name.cu --arch 90-real
+    done
+    mpirun --oversubscribe -n 2 ./gpubatch-above x.npy --limit 0.5 --verify --record above.json
+    mpirun --oversubscribe -n 2 ./gpubatch-normalise x.npy -o unit.npy --chunk-size 1M --verify
+    ./gpubatch-logistic x.npy y.npy --label 6 -o weights.npy --chunk-size 1M --record logistic.json
+
+    gpubatch submit job.yaml --set options.lable=6 --site local 2>refusal || test $? = 2
+    grep "did you mean '--label'" refusal
+    gpubatch submit job.yaml --site local --run-dir run --set options.time-limit=0s --wait || test $? = 75
+    sed -i 's/time-limit/round-time/' run/job.*
+    gpubatch resume run --wait
+    cmp weights.npy run/weights.npy)sh");
+  EXPECT_GT(record("run/record.json")["tasks"]["resumed"], 0);
+  run_numpy(R"(
+x, y, w = np.load("x.npy").astype(float), np.load("y.npy") == 6, np.load("weights.npy")
+assert json.load(open("above.json"))["result"]["count"] == (x > 0.5).sum()
+np.testing.assert_allclose(np.load("unit.npy"), x / np.linalg.norm(x, axis=1, keepdims=True), rtol=2e-7)
+
+record = json.load(open("logistic.json"))
+margins = x @ w[:-1] + w[-1]
+errors = 1 / (1 + np.exp(-margins)) - y
+assert abs(np.append(x.T @ errors + w[:-1], errors.sum())).max() < 1e-8
+assert record["result"]["converged"] and record["result"]["accuracy"] == ((margins > 0) == y).mean()
+assert np.isclose(record["result"]["loss"], np.logaddexp(0, np.where(y, -margins, margins)).mean(), 1e-12)
+assert record["plan"]["bytes_read"] == x.size * 4 + y.size
+)",
+            folder);
+}
+
+TEST_F(OwnKernels, TheCMakePackageExportsTheFlagsThatKeepTheBits) {
+  const std::string commands = as_user(
+      "'" CMAKE_COMMAND R"sh(' -S $prefix/share/gpubatch/examples -B build -DGPUBATCH_CUDA=OFF \
+      -DCMAKE_PREFIX_PATH=$prefix -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_CXX_COMPILER=')sh" CXX_COMPILER
+      R"sh('
+    cat build/compile_commands.json)sh");
+  EXPECT_EQ(occurrences(commands, "-ffp-contract=off"), 3U);
+  EXPECT_EQ(occurrences(commands, "-std=c++20"), 3U);
+}
+
+TEST(Manual, QuotesTheExamplesAsTheyAre) {
+  const auto squeezed = [](const std::string& command) {
+    return shell(command + " | tr -d ' \\n'", SOURCE_DIR).out;
+  };
+  const std::string examples = squeezed("cat examples/*.cu");
+  const size_t blocks = std::stoul(shell("grep -c '^```cpp' docs/own-kernels.md", SOURCE_DIR).out);
+  ASSERT_GE(blocks, 3U);
+  for (size_t i = 1; i <= blocks; ++i) {
+    const std::string quote = squeezed(
+        fmt::format("awk '/^```/ {{on = /cpp/ && ++n == {}; next}} on' docs/own-kernels.md", i));
+    EXPECT_NE(examples.find(quote), std::string::npos) << quote;
+  }
+}
+
+}  // namespace
+}  // namespace gpubatch::test
