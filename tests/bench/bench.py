@@ -9,6 +9,8 @@ from pathlib import Path
 
 import cliffs
 import headline
+import own_kernels
+import release
 import scale
 from harness import Bench
 
@@ -23,6 +25,8 @@ CASES = {
         headline.hamming,
         headline.text,
         headline.checkpoint,
+        own_kernels.own,
+        release.release,
         cliffs.tiny,
         cliffs.tall,
         cliffs.wide,
@@ -40,6 +44,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["auto", "gpu", "cpu"], default="auto")
     parser.add_argument("--runs", type=int, default=3, help="take the best of this many")
     parser.add_argument("--folder", help="where to put up to 20 GB of inputs")
+    parser.add_argument("--release", help="an earlier gpubatch program, for the case `release`")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
@@ -47,7 +52,7 @@ def main() -> None:
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     probe = ["gpubatch", "devices", "--json", "--device", arguments.device]
     seat = json.loads(subprocess.check_output(probe))["ranks"][0]
-    bench = Bench(seat["backend"], Path(), arguments.runs)
+    bench = Bench(seat["backend"], Path(), arguments.runs, arguments.release)
     for name in arguments.cases or CASES:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             bench.folder = Path(folder)

@@ -62,7 +62,7 @@ def tiny(bench: Bench) -> None:
         for _ in range(2 * bench.runs):  # by turns, because the driver's start drifts
             ours.append(bench.product(f"{job} x.npy", runs=1).seconds["process"])
             if bench.on_gpu:
-                empty.append(bench.execute("mpirun", "-n", "1", "gpubatch-ceiling-empty")[1])
+                empty.append(bench.execute("mpirun", "-n", "1", "ceiling-empty")[1])
         if empty:
             bench.within(f"{job} of 100 values: process", min(ours), "empty process", min(empty))
             bench.under(f"{job}: added to an empty process", min(ours) - min(empty), 0.15)

@@ -29,6 +29,7 @@ class Bench:
     device: str
     folder: Path
     runs: int
+    release: str | None = None
     rows: list[list[str]] = field(default_factory=list)
 
     @property
@@ -45,9 +46,11 @@ class Bench:
             sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
         return done.stdout, time.perf_counter() - start
 
-    def product(self, arguments: str, runs: int | None = None, ranks: int = 1) -> Timing:
+    def product(
+        self, arguments: str, runs: int | None = None, ranks: int = 1, program: str = "gpubatch"
+    ) -> Timing:
         launcher = "mpirun -n 1" if ranks == 1 else f"mpirun --oversubscribe -n {ranks}"
-        command = f"{launcher} gpubatch {arguments} --device {self.device} --json".split()
+        command = f"{launcher} {program} {arguments} --device {self.device} --json".split()
         samples = []
         for _ in range(runs or self.runs):
             output, wall = self.execute(*command)
@@ -61,6 +64,17 @@ class Bench:
         print(f"  {arguments[:60]}: {phases}", file=sys.stderr, flush=True)
         return Timing(record, best)
 
+    def in_turn(self, *commands: tuple[str, str], runs: int) -> list[Timing]:
+        """Alternates between (program, arguments), so that a host's moods touch all alike."""
+        rounds = [
+            [self.product(arguments, runs=1, program=program) for program, arguments in commands]
+            for _ in range(runs)
+        ]
+        return [
+            Timing(own[0].record, {key: min(t.seconds[key] for t in own) for key in own[0].seconds})
+            for own in zip(*rounds, strict=True)
+        ]
+
     def generate(self, name: str, shape: str, dtype: str = "float32", seed: int = 0) -> None:
         self.product(f"generate -o {name} --shape {shape} --dtype {dtype} --seed {seed}", runs=1)
 
@@ -68,7 +82,7 @@ class Bench:
         return float(self.product(f"stats {name}", runs=1).record["result"]["sum"])
 
     def ceiling(self, *arguments: str) -> float:
-        return float(self.execute(f"gpubatch-ceiling-{self.device}", *arguments)[0])
+        return float(self.execute(f"ceiling-{self.device}", *arguments)[0])
 
     def peers(self) -> list[str]:
         names = ["cupy", "torch"] if self.on_gpu else ["numpy"]
