@@ -106,9 +106,10 @@ TEST_F(JobFile, PlaceholdersAndPointsCannotEscapeTheLimits) {
   EXPECT_THAT(refusal(long_value + "command: [a, '" + times(20000, "{{a}}") + "']"),
               HasSubstr("more than 1 MiB"));
   const std::string many = "[" + times(9000, "'{{a}}', ") + "b]\n";
+  const std::string many_words = long_value + "command: " + many;
+  const std::string many_inputs = long_value + "workload: cov\ninputs: " + many;
   for (const std::string& job :
-       {long_value + "command: " + many, long_value + "workload: cov\ninputs: " + many,
-        long_value + trivial + "repeat: 1000",
+       {many_words, many_inputs, long_value + trivial + "repeat: 1000",
         "repeat: 1000\ncommand: [" + std::string(100000, 'x') + "]",
         trivial + "sweep: {a: [" + many + "], b: [" + times(999, "1, ") + "1]}"}) {
     EXPECT_THAT(refusal(job), HasSubstr("more than 64 MiB"));

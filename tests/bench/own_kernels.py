@@ -19,10 +19,16 @@ def own(bench: Bench) -> None:
     memory = "" if bench.on_gpu else " --memory 1G"
     job = f"passes x.npy --case again --iterations {passes}{memory}"
     records = [bench.product(job, runs=1).record for _ in range(bench.runs)]
-    require_close("passes", records[0]["result"]["sum"], passes * stats.record["result"]["sum"], 1e-12)
+    require_close(
+        "passes", records[0]["result"]["sum"], passes * stats.record["result"]["sum"], 1e-12
+    )
     require_close("bytes read", records[0]["plan"]["bytes_read"], 4 * 2**power, 0)
     second = min(record["pass_seconds"][1] for record in records)
     later = min(statistics.median(record["pass_seconds"][2:]) for record in records)
-    beside = ("CUB sum", bench.ceiling("sum", "4G")) if bench.on_gpu else ("stats", stats.seconds["stream"])
+    beside = (
+        ("CUB sum", bench.ceiling("sum", "4G"))
+        if bench.on_gpu
+        else ("stats", stats.seconds["stream"])
+    )
     for label, seconds in ("second pass", second), ("later passes", later):
         bench.within(f"sum of 2^{power} resident float32: {label}", seconds, *beside, 1 / 0.7)

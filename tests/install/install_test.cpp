@@ -41,7 +41,8 @@ TEST_F(Installed, NeedsNothingFromTheCheckout) {
 TEST_F(Installed, TheManualLacksOnlyTheSourceCode) {
   const std::string links = ok(R"sh(
     for page in $prefix/share/doc/gpubatch/{README.md,docs/*.md}; do
-      for link in $(grep -oP '\]\(\K[^)#:]+(?=[)#])' "$page" | grep -Ev '^[./]*(src|tests)/'); do
+      prose=$(sed '/^```/,/^```/d' "$page")
+      for link in $(grep -oP '\]\(\K[^)#:]+(?=[)#])' <<<"$prose" | grep -Ev '^[./]*(src|tests)/'); do
         [[ -e ${page%/*}/$link ]] && echo "found $link" || echo "broken $link"
       done
     done)sh");

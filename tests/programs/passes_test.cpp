@@ -51,7 +51,7 @@ TEST_P(Passes, FiveInputsOfAnyTypeFeedAReductionAndTwoOutputs) {
 
 TEST_P(Passes, ARefusedValueIsNamedByItsFirstPlace) {
   TestArray bad = x;
-  bad.values[2000 * 21 + 5] = bad.values[2999 * 21] = 666;
+  bad.values[size_t{2000} * 21 + 5] = bad.values[size_t{2999} * 21] = 666;
   save("bad.npy", bad);
   expect_refusal(
       "passes bad.npy --case mix --b x.npy --c x.npy --d x.npy --e x.npy --chunk-size 9k",
@@ -130,15 +130,16 @@ TEST_P(Passes, DataIsReadOnceAsFarAsItFitsAndThatChangesNoBit) {
   EXPECT_EQ(roomy["plan"]["passes"], 4);
   EXPECT_EQ(roomy["plan"]["bytes_read"], bytes);
   for (const std::string distribution : {"read", "scatter"}) {
-    const Json spread = run(job + " --round-time 0s --distribute " + distribution, 3);
+    const Json spread =
+        run(fmt::format("{} --round-time 0s --distribute {}", job, distribution), 3);
     EXPECT_EQ(spread["plan"]["bytes_read"], bytes);
     EXPECT_EQ(spread["result"], roomy["result"]);
   }
 
   const Json tight = run(job + " --memory 24M --streams 2");
   EXPECT_EQ(tight["result"], roomy["result"]);
-  EXPECT_GT(tight["plan"]["bytes_read"], 4 * bytes - 3 * 24 * mib);
-  EXPECT_LT(tight["plan"]["bytes_read"], 4 * bytes - 3 * 16 * mib);
+  EXPECT_GT(tight["plan"]["bytes_read"], 4 * bytes - 3 * (24 * mib));
+  EXPECT_LT(tight["plan"]["bytes_read"], 4 * bytes - 3 * (16 * mib));
   expect_growth_within(tight, "passes x.npy --case again --iterations 1", 24 * mib);
 }
 

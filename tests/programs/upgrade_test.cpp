@@ -48,7 +48,7 @@ TEST_P(Upgrading, EveryWorkloadResumesFromFormat1) {
     claim_for_this_device(name + "/gpubatch.state");
 
     // One more stop, so that what was read as format 1 is written as format 2.
-    const std::string resuming = job + " --checkpoint " + name;
+    const std::string resuming = fmt::format("{} --checkpoint {}", job, name);
     const Outcome halted = attempt(resuming + " --time-limit 0s --threads 1 --streams 1 --json");
     ASSERT_EQ(halted.status, 75) << halted.err;
     EXPECT_EQ(Json::parse(halted.out)["tasks"]["resumed"], 3);

@@ -105,7 +105,7 @@ SavedWork Journal::last_pass(size_t tasks_done) const {
 void Journal::keep_last_pass() {
   if (sinks_ == nullptr) return;
   const SavedWork work = last_pass(pass_entry_["tasks"]);
-  Step& step = steps_.emplace_back(work.entry);
+  Step& step = steps_.emplace_back(Step{work.entry});
   for (const auto block : work.blocks) {
     step.bytes.append(reinterpret_cast<const char*>(block.data()), block.size());
   }
