@@ -32,6 +32,7 @@ all: configure
 
 configure:
 	@tools/setup build
+	@tools/python-packages arrow || echo 'setup: going on without the pyarrow wheel, and so perhaps without Parquet'
 	@tools/configure $(PRESET) -DCMAKE_UNITY_BUILD=$(UNITY) $(CMAKE_FLAGS)
 
 # So that `make PRESET=cpu && make install` installs what it built.
@@ -50,6 +51,7 @@ run: all
 
 test: configure
 	@tools/setup test
+	@tools/python-packages test
 	cmake --build build
 	@tools/run-tests build
 
@@ -77,4 +79,4 @@ lint: configure
 	@tools/lint
 
 clean:
-	rm -rf build build-lint build-fuzz
+	rm -rf build build-lint build-fuzz build-python

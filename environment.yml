@@ -18,6 +18,12 @@ dependencies:
   - fast_float
   - xxhash
   - hdf5=*=nompi*
+  - zlib
+  - libdeflate
+  - zstd
+  - blosc
+  - liblzf
+  - libparquet
   # For the tests
   - gtest
   - gmock

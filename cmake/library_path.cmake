@@ -1,5 +1,5 @@
-# The programs carry the folders of their libraries, so that they need no LD_LIBRARY_PATH. All of
-# our own code is linked statically, so none of those folders moves with the prefix.
+# The programs carry the folders of their libraries, so that they need no LD_LIBRARY_PATH. None of
+# those folders names the prefix, so it can be moved.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
@@ -10,3 +10,6 @@ list(FILTER compiler_folders EXCLUDE REGEX "^(/usr)?/lib(64)?(/${CMAKE_LIBRARY_A
 # These hold what is only for linking against.
 list(FILTER compiler_folders EXCLUDE REGEX "/stubs/?$|/lib/gcc(/|$)|-conda-linux-gnu/")
 list(APPEND CMAKE_INSTALL_RPATH ${compiler_folders})
+
+# Where the module for Parquet is, and what it needs.
+list(APPEND CMAKE_INSTALL_RPATH "$ORIGIN/../lib/gpubatch")

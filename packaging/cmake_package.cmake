@@ -19,7 +19,7 @@ install(DIRECTORY include/ DESTINATION include)
 get_target_property(fmt_library fmt::fmt LOCATION)
 get_target_property(boost_library Boost::program_options LOCATION)
 set(linked ${fmt_library} ${boost_library} ${MPI_CXX_LIBRARIES} ${openblas_LINK_LIBRARIES}
-           ${ICONV_LIBRARY})
+           ${ICONV_LIBRARY} ${codec_libraries})
 list(FILTER linked INCLUDE REGEX "^/")
 set(package_libraries "")
 foreach(library ${linked})

@@ -67,6 +67,9 @@ class Command {
   /// Says that no input is read twice, so that none is kept in memory between passes.
   void reads_once();
 
+  /// Says that all inputs and outputs are in one unit. Inputs that name different ones are refused.
+  void keeps_units();
+
   /// Lets a checkpoint resume under any build with the same `number`, and not only under the very
   /// same code. Raise it whenever the mathematics changes.
   void version(unsigned number);

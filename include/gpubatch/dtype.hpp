@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "gpubatch/half.hpp"
 #include "gpubatch/numbers.hpp"
@@ -14,10 +15,12 @@ enum class DType : std::uint8_t {
   boolean,
   int8, int16, int32, int64,
   uint8, uint16, uint32, uint64,
-  float16, float32, float64
+  float16, float32, float64, bfloat16
   // clang-format on
 };
 
+/// Every type, in the order above.
+const std::vector<DType>& all_dtypes();
 /// NumPy's name for the type.
 std::string_view name_of(DType dtype);
 /// NumPy's kind of the type: 'b', 'i', 'u' or 'f'.
@@ -27,7 +30,9 @@ inline bool is_float(DType dtype) { return kind_of(dtype) == 'f'; }
 
 DType parse_dtype(std::string_view name);
 
-/// The type of a sum or product: NumPy's if either is a float, and else int64.
+/// The type that NumPy gives two arrays that are joined. bfloat16 with another is as float32 is.
+DType common_type(DType a, DType b);
+/// The type of a sum or product: int64 for integers, float32 for bfloat16, and else the common one.
 DType result_type(DType a, DType b);
 
 /// A stored truth value. Unlike in a C++ bool, every byte is a valid one.
@@ -49,6 +54,7 @@ struct Bool {
     case DType::uint32: return (function)(std::uint32_t{}); \
     case DType::uint64: return (function)(std::uint64_t{}); \
     case DType::float16: return (function)(Half{}); \
+    case DType::bfloat16: return (function)(BFloat16{}); \
     case DType::float32: return (function)(float{}); \
     case DType::float64: break; \
   } \
@@ -68,6 +74,8 @@ GPUBATCH_FN constexpr DType dtype_of() {
     return DType::boolean;
   } else if constexpr (std::is_same_v<Stored, Half>) {
     return DType::float16;
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return DType::bfloat16;
   } else if constexpr (std::is_same_v<Stored, float>) {
     return DType::float32;
   } else if constexpr (std::is_same_v<Stored, double>) {
@@ -85,7 +93,7 @@ GPUBATCH_FN constexpr DType dtype_of() {
 /// The number that a stored element stands for, in a type that C++ can compute with.
 template <class Stored>
 GPUBATCH_FN auto value_of(Stored element) {
-  if constexpr (std::is_same_v<Stored, Half>) {
+  if constexpr (std::is_same_v<Stored, Half> || std::is_same_v<Stored, BFloat16>) {
     return to_float(element);
   } else if constexpr (std::is_same_v<Stored, Bool>) {
     return static_cast<std::uint8_t>(element.byte != 0);
@@ -98,7 +106,9 @@ GPUBATCH_FN auto value_of(Stored element) {
 template <class Stored, class Number>
 GPUBATCH_FN Stored stored_as(Number number) {
   if constexpr (std::is_same_v<Stored, Half>) {
-    return to_half(static_cast<float>(number));
+    return to_half(sticky_float(number));
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return to_bfloat16(sticky_float(number));
   } else if constexpr (std::is_same_v<Stored, Bool>) {
     return {static_cast<std::uint8_t>(number != 0)};
   } else {
@@ -143,6 +153,7 @@ struct Elements {
     }
     if constexpr (std::is_floating_point_v<Number>) {
       if (dtype == DType::float16) return get(Half{});
+      if (dtype == DType::bfloat16) return get(BFloat16{});
       return dtype == DType::float32 ? get(float{}) : get(double{});
     } else {
       return 0;  // floats are never read as integers

@@ -57,4 +57,32 @@ GPUBATCH_FN inline Half to_half(float value) {
 #endif
 }
 
+/// The upper half of a float, as storage.
+struct BFloat16 {
+  std::uint16_t bits;
+};
+
+GPUBATCH_FN inline float to_float(BFloat16 number) {
+  return same_bits<float>(std::uint32_t{number.bits} << 16U);
+}
+
+/// Rounds to nearest, ties to even.
+GPUBATCH_FN inline BFloat16 to_bfloat16(float value) {
+  const auto bits = same_bits<std::uint32_t>(value);
+  const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
+  const std::uint32_t rounded = is_nan ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16U & 1U);
+  return {static_cast<std::uint16_t>(rounded >> 16U)};
+}
+
+/// A float whose last bit is set if any were lost, so that rounding it to 16 bits is rounding once.
+template <class Number>
+GPUBATCH_FN float sticky_float(Number number) {
+  const auto wide = static_cast<double>(number);
+  const auto nearest = static_cast<float>(wide);
+  const double kept = nearest;
+  if (!(kept < wide || kept > wide)) return nearest;
+  const bool overshot = (kept > wide) == (wide > 0);
+  return same_bits<float>((same_bits<std::uint32_t>(nearest) - (overshot ? 1U : 0U)) | 1U);
+}
+
 }  // namespace gpubatch

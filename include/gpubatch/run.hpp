@@ -140,6 +140,9 @@ class Run {
     engine_.result(name, detail::value_from(value), scale);
   }
 
+  /// Prints a warning, and puts it in the record.
+  void warn(const std::string& warning) { engine_.warn(warning); }
+
   /// The default of --rtol.
   void tolerance(double rtol) { engine_.tolerance(rtol); }
 

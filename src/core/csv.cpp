@@ -33,4 +33,9 @@ std::string csv_cell(std::string_view text, CsvCell kind) {
   return text.find_first_of("\",;\t\r\n") == text.npos ? cell : '"' + cell + '"';
 }
 
+std::string csv_name(std::string cell) {
+  const bool is_guarded = cell.starts_with('\'') && needs_apostrophe(cell.substr(1), CsvCell::name);
+  return cell.erase(0, is_guarded ? 1 : 0);
+}
+
 }  // namespace gpubatch

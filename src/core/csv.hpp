@@ -14,4 +14,7 @@ enum class CsvCell {
 /// apostrophe in front keeps it text.
 std::string csv_cell(std::string_view text, CsvCell kind);
 
+/// A name without the apostrophe that csv_cell gave it.
+std::string csv_name(std::string cell);
+
 }  // namespace gpubatch

@@ -89,6 +89,10 @@ File File::scratch(const std::filesystem::path& folder) {
 
 FileStamp File::stamp() const { return stamp_from(status_of(*this)); }
 
+File File::renamed(std::string name) && {
+  return {std::exchange(descriptor_, -1), std::move(name)};
+}
+
 void File::read(size_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =

@@ -42,6 +42,8 @@ class File {
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] FileStamp stamp() const;
+  /// The same file, which messages now call `name`.
+  [[nodiscard]] File renamed(std::string name) &&;
 
   void read(size_t offset, std::span<std::byte> bytes) const;
   /// At most `count` bytes: fewer where the file ends.

@@ -1,53 +1,77 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/file.hpp"
 #include "core/shape.hpp"
-#include "gpubatch/dtype.hpp"
-#include "io/text_format.hpp"
+#include "io/labels.hpp"
+#include "io/read/packing.hpp"
+#include "io/read/wrapping.hpp"
+#include "io/text/dialect.hpp"
 
 namespace gpubatch::io {
 
-enum class Storage { binary, hex, text, hdf5 };
+/// The sizes of what a file is decoded in, for planning memory.
+struct ChunkSizes {
+  size_t chunk_bytes = 0;
+  size_t work_bytes = 0;  ///< that decoding one takes beside
+  size_t band_bytes = 0;  ///< of all the chunks that reading in row order has open at once
+};
 
-/// Where and how one file holds an array: all that is needed to read any part of it.
+/// Where and how one file holds an array: all that any rank needs to read any part of it.
 struct ArrayFile {
-  std::string path;
-  FileStamp stamp;
+  std::string path{};
+  FileStamp stamp{};
+  std::string member{};  ///< which array of a container
+  Wrapping wrapping{};
+
+  std::string format{};   ///< the one that opens it
+  std::string details{};  ///< what else that format needs, by pack()
+  DType stored_dtype = DType::float64;
+  Shape stored_shape{};
+  ChunkSizes chunks{};
+
+  // What is then made of the stored elements, in this order.
+  std::vector<Range> picked{};  ///< runs of stored columns; none stands for all
+  bool format_picks = false;    ///< a table's reader gives only those columns
+  Packing packing{};
+  std::vector<Range> reordered{};  ///< runs of the picked columns, in the order of other files
   DType dtype = DType::float64;
-  Shape shape;  ///< after --columns
-  size_t offset = 0;
-  bool big_endian = false;
-  bool fortran_order = false;
-  size_t hex_line_bytes = 0;  ///< of hex text
-  bool raw = false;           ///< described by the user, not by itself
-  Storage storage = Storage::binary;
-  Shape stored_shape{};              ///< before --columns
-  std::vector<Range> picked{};       ///< runs of stored columns; none stands for all
-  std::vector<std::string> names{};  ///< of the columns, in UTF-8, if there is a header
-  TextFormat text{};
-  std::string dataset{};  ///< within an HDF5 file
+  Shape shape{};
+
+  bool raw = false;         ///< described by the user, not by itself
+  bool may_widen = false;   ///< its type is our choice, and can give way to float64
+  bool was_chosen = false;  ///< the user named no member
+  Labels labels{};
+  std::optional<size_t> label_column{};  ///< the stored column of a table that names its rows
+  std::vector<std::string> warnings{};
+  /// What describing it has unpacked, which saves this process doing so again.
+  std::shared_ptr<const File> unpacked{};
+
+  /// "a.h5:/x".
+  [[nodiscard]] std::string name() const { return member.empty() ? path : path + ':' + member; }
 };
 
 /// What the user says of how to read the files of one array.
-struct RawLayout {
-  std::optional<DType> dtype;
-  std::optional<Shape> shape;
+struct ReadOptions {
+  std::optional<DType> dtype{};
+  std::optional<Shape> shape{};
   bool rows_from_size = false;  ///< the shape began with -1
   size_t offset = 0;
+  bool raw = false;  ///< whatever the files look like
   bool text_is_hex = false;
   std::string columns{};  ///< as for --columns
   TextOptions text{};
-  size_t threads = 1;  ///< for finding the rows of text
+  std::vector<std::string> missing{};  ///< further marks of missing values
+  bool stack = false;                  ///< each file is a row
+  bool stacks_one_file = true;
+  bool ignore_labels = false;
+  bool wants_row_names = false;  ///< to match them with another array's
+  bool as_keys = false;          ///< its one column holds text, and each value numbers a text
+  size_t threads = 1;
 };
-
-/// "a.h5:/x" as "a.h5" and "/x". Any other name, and that of a file that exists, has no dataset.
-std::pair<std::string, std::string> split_dataset(const std::string& name);
-
-/// Recognises the format of FILE or FILE:/DATASET, and checks its size against its shape.
-ArrayFile describe_file(const std::string& name, const RawLayout& layout);
 
 }  // namespace gpubatch::io

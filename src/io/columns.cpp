@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <unordered_map>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "io/text_cells.hpp"
+#include "io/read/picked_reader.hpp"
+#include "io/text/cells.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -20,7 +22,9 @@ std::optional<size_t> column_number(std::string_view text) {
   return number;
 }
 
-Range find_columns(const ArrayFile& array, const std::string& item) {
+using ColumnsByName = std::unordered_multimap<std::string_view, size_t>;
+
+Range find_columns(const ArrayFile& array, const ColumnsByName& by_name, const std::string& item) {
   const size_t columns = array.shape.columns();
   const auto ends = split(item, '-');
   const auto first = column_number(ends.front());
@@ -28,12 +32,9 @@ Range find_columns(const ArrayFile& array, const std::string& item) {
   const bool numbered = ends.size() <= 2 && first && last && *first <= *last;
   if (numbered && *last < columns) return {*first, *last - *first + 1};
 
-  const auto& names = array.names;
-  const auto named = std::find(names.begin(), names.end(), item);
-  if (named != names.end()) {
-    if (std::find(named + 1, names.end(), item) == names.end()) {
-      return {static_cast<size_t>(named - names.begin()), 1};
-    }
+  const auto& names = array.labels.columns;
+  if (by_name.count(item) == 1) return {by_name.find(item)->second, 1};
+  if (by_name.contains(item)) {
     throw InputError(fmt::format("--columns: {} has several columns named '{}'; give a number",
                                  array.path, item));
   }
@@ -49,41 +50,46 @@ Range find_columns(const ArrayFile& array, const std::string& item) {
 }  // namespace
 
 void pick_columns(ArrayFile& array, std::string_view list) {
-  array.stored_shape = array.shape;
   if (list.empty()) return;
-  std::vector<std::string> names;
-  size_t count = 0;
+  ColumnsByName by_name;
+  for (const std::string& name : array.labels.columns) by_name.emplace(name, by_name.size());
+  std::vector<Range> runs;
   for (CellCursor items(list, ','); const auto item = items.next();) {
-    const Range run = find_columns(array, item->unescaped());
-    array.picked.push_back(run);
-    count += run.count;
-    for (size_t i = run.first; i < std::min(run.end(), array.names.size()); ++i) {
-      names.push_back(array.names[i]);
-    }
+    runs.push_back(find_columns(array, by_name, item->unescaped()));
   }
-  array.names = std::move(names);
+  pick_columns(array, std::move(runs));
+}
+
+void pick_columns(ArrayFile& array, std::vector<Range> runs) {
+  array.picked = std::move(runs);
+  size_t count = 0;
+  for (const Range run : array.picked) count += run.count;
   const size_t rows = array.shape.rows();
   array.shape = count == 1 ? Shape({rows}) : Shape({rows, count});
+
+  Labels& labels = array.labels;
+  if (!labels.columns.empty()) {
+    labels.columns = Axis{.texts = std::move(labels.columns)}.at(stored_columns(array)).texts;
+  }
+  if (labels.axes.empty()) return;
+  const bool keeps_coordinates = labels.axes.size() == 2 && labels.axes[1].has_coordinates();
+  const Axis columns = keeps_coordinates ? labels.axes[1].at(stored_columns(array)) : Axis{count};
+  labels.axes.resize(1);
+  if (count > 1) labels.axes.push_back(columns);
 }
 
 std::vector<size_t> stored_columns(const ArrayFile& array) {
-  std::vector<size_t> columns;
-  columns.reserve(array.shape.columns());
-  const std::vector<Range> all{{0, array.shape.columns()}};
-  for (const Range run : array.picked.empty() ? all : array.picked) {
-    for (size_t column = run.first; column < run.end(); ++column) columns.push_back(column);
-  }
-  return columns;
+  return positions_in(array.picked.empty() ? std::vector{Range{0, array.shape.columns()}}
+                                           : array.picked);
 }
 
 std::string format_columns(const std::vector<size_t>& columns) {
-  std::vector<std::string> runs;
-  for (size_t first = 0, last = 0; first < columns.size(); first = ++last) {
-    while (last + 1 < columns.size() && columns[last + 1] == columns[last] + 1) ++last;
-    runs.push_back(first == last ? std::to_string(columns[first])
-                                 : fmt::format("{}-{}", columns[first], columns[last]));
+  std::vector<std::string> items;
+  for (const Range run : runs_of(columns)) {
+    items.push_back(run.count == 1 ? std::to_string(run.first)
+                                   : fmt::format("{}-{}", run.first, run.end() - 1));
   }
-  return fmt::format("{}", fmt::join(runs, ","));
+  return fmt::format("{}", fmt::join(items, ","));
 }
 
 }  // namespace gpubatch::io

@@ -4,176 +4,179 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <utility>
+#include <cstring>
+#include <list>
 
 #include "core/error.hpp"
-#include "core/text.hpp"
-#include "io/array_reader.hpp"
 #include "io/columns.hpp"
-#include "io/glob.hpp"
+#include "io/format.hpp"
+#include "io/read/picked_reader.hpp"
 
 namespace gpubatch::io {
 namespace {
 
-/// Enough for every reader to keep its file, while leaving most of the limit to MPI and CUDA.
-size_t most_open_files() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return 1;
-  return std::clamp<size_t>(limit.rlim_cur / 16, 1, 64);
+size_t shard_holding(const std::vector<size_t>& first_rows, size_t row) {
+  return static_cast<size_t>(std::ranges::upper_bound(first_rows, row) - first_rows.begin()) - 1;
 }
 
-/// Checks the header of the newest file against the earlier ones, and keeps one copy in the first.
-void merge_names(std::vector<ArrayFile>& files) {
-  if (files.size() == 1) return;
-  std::vector<std::string>& known = files.front().names;
-  std::vector<std::string> names = std::exchange(files.back().names, {});
-  if (known.empty()) {
-    known = std::move(names);
-  } else if (names.size() == known.size() && names != known) {
-    const auto differing = std::mismatch(names.begin(), names.end(), known.begin());
-    throw InputError(fmt::format(
-        "{} has the column '{}' where the files before it have '{}'; name the columns in --columns "
-        "to match them up, or pass over the headers with --skip-rows",
-        files.back().path, *differing.first, *differing.second));
+/// Gives each cell of a column of text as its number among the keys.
+class KeyReader final : public Reader {
+ public:
+  KeyReader(std::unique_ptr<Reader> table, size_t column, const std::vector<std::string>& keys)
+      : Reader(DType::int32, 1), table_(std::move(table)), column_(column), keys_(keys) {}
+
+  void read(Range rows, std::byte* to) const override {
+    for (const std::string& text : table_->read_texts(rows, column_)) {
+      const auto number =
+          static_cast<std::int32_t>(std::ranges::lower_bound(keys_, text) - keys_.begin());
+      std::memcpy(std::exchange(to, to + sizeof(number)), &number, sizeof(number));
+    }
   }
+
+ private:
+  std::unique_ptr<Reader> table_;
+  size_t column_;
+  const std::vector<std::string>& keys_;
+};
+
+/// The rows of all the files, of which the last used stay open.
+class ShardReader final : public Reader {
+ public:
+  ShardReader(const Manifest& manifest, const std::vector<size_t>& first_rows, ChunkCache& cache)
+      : Reader(manifest.dtype, manifest.file_columns),
+        manifest_(manifest),
+        first_rows_(first_rows),
+        cache_(cache) {}
+
+  void read(Range elements, std::byte* to) const override {
+    for (size_t next = elements.first; next < elements.end();) {
+      const size_t shard = shard_holding(first_rows_, next / width());
+      const size_t count = std::min(elements.end(), first_rows_[shard + 1] * width()) - next;
+      open(shard)->reader->read({next - first_rows_[shard] * width(), count},
+                                to + (next - elements.first) * size_of(dtype()));
+      next += count;
+    }
+  }
+
+  void read_tile(Range rows, Range columns, std::byte* to) const override {
+    for (size_t next = rows.first; next < rows.end();) {
+      const size_t shard = shard_holding(first_rows_, next);
+      const size_t count = std::min(rows.end(), first_rows_[shard + 1]) - next;
+      open(shard)->reader->read_tile({next - first_rows_[shard], count}, columns,
+                                     to + (next - rows.first) * columns.count * size_of(dtype()));
+      next += count;
+    }
+  }
+
+ private:
+  struct Opened {
+    size_t shard;
+    std::mutex mutex{};
+    std::unique_ptr<Reader> reader{};
+  };
+
+  /// Enough for every thread to keep its file, while leaving most of the limit to MPI and CUDA.
+  /// Each that was compressed also takes room on a disk.
+  [[nodiscard]] size_t most_open() const {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return 1;
+    const size_t wanted =
+        std::max<size_t>(cache_.threads() + 4, manifest_.largest_unpacked_bytes > 0 ? 0 : 64);
+    return std::clamp<size_t>(limit.rlim_cur / 16, 1, wanted);
+  }
+
+  [[nodiscard]] std::shared_ptr<Opened> open(size_t shard) const {
+    std::list<std::shared_ptr<Opened>> closing;
+    std::unique_lock lock(mutex_);
+    const auto found = std::ranges::find(open_, shard, &Opened::shard);
+    if (found != open_.end()) {
+      open_.splice(open_.begin(), open_, found);
+    } else {
+      open_.emplace_front(new Opened{shard});
+      if (open_.size() > most_open()) closing.splice(closing.end(), open_, std::prev(open_.end()));
+    }
+    std::shared_ptr<Opened> opened = open_.front();
+    lock.unlock();
+
+    // Outside that lock: opening may take milliseconds, and unpacking far longer.
+    const std::lock_guard opening(opened->mutex);
+    if (opened->reader) return opened;
+    const ArrayFile file = manifest_.file(shard);
+    std::unique_ptr<Reader> reader = open_array(file, cache_);
+    if (!manifest_.labels.keys.empty())
+      reader = std::make_unique<KeyReader>(std::move(reader), stored_columns(file)[0],
+                                           manifest_.labels.keys);
+    opened->reader = std::move(reader);
+    return opened;
+  }
+
+  const Manifest& manifest_;
+  const std::vector<size_t>& first_rows_;
+  ChunkCache& cache_;
+  mutable std::mutex mutex_;
+  mutable std::list<std::shared_ptr<Opened>> open_;
+};
+
+size_t position_in(const std::vector<Range>& runs, size_t index) {
+  for (const Range run : runs) {
+    if (index < run.count) return run.first + index;
+    index -= run.count;
+  }
+  return index;
 }
 
 }  // namespace
 
-std::vector<ArrayFile> describe_files(const std::vector<std::string>& patterns,
-                                      const RawLayout& layout) {
-  const auto blaming = [](const std::string& pattern, const auto& step) {
-    try {
-      return step();
-    } catch (InputError& error) {
-      error.blame.operand = pattern;
-      throw;
-    }
-  };
-  std::vector<std::pair<std::string, const std::string*>> paths;  // each with its pattern
-  for (const std::string& pattern : patterns) {
-    const auto name = split_dataset(pattern);
-    for (const std::string& path : blaming(pattern, [&] { return expand_glob(name.first); })) {
-      paths.emplace_back(name.second.empty() ? path : fmt::format("{}:{}", path, name.second),
-                         &pattern);
-    }
-  }
-  RawLayout each = layout;
-  each.rows_from_size = layout.rows_from_size || paths.size() > 1;
-  std::vector<ArrayFile> files;
-  size_t rows = 0;
-  for (const auto& path : paths) {
-    blaming(*path.second, [&] {
-      rows += files.emplace_back(describe_file(path.first, each)).shape.rows();
-      merge_names(files);
-    });
-  }
-
-  // The rows in --shape may be those of all the files together, or of each.
-  if (!layout.shape || layout.rows_from_size || rows == layout.shape->rows()) return files;
-  for (const ArrayFile& file : files) {
-    if (file.raw && file.stored_shape != layout.shape) {
-      throw InputError(fmt::format(
-          "--shape {} fits neither {}, which has {}, nor all the files, which have {}; "
-          "give -1 as the rows to take them from the files",
-          to_string(*layout.shape), file.path, counted(file.shape.rows(), "row"), rows));
-    }
-  }
-  return files;
+InputArray::InputArray(Manifest manifest) : manifest_(std::move(manifest)), first_rows_{0} {
+  require_values(manifest_);
+  first_rows_.reserve(manifest_.shards.size() + 1);
+  for (const Manifest::Shard& shard : manifest_.shards)
+    first_rows_.push_back(first_rows_.back() + shard.rows);
+  reader_ = std::make_unique<ShardReader>(manifest_, first_rows_, cache_);
+  reader_ = picking_rows(std::move(reader_), shape().columns(), manifest_.row_order);
+  reader_ = picking_columns(std::move(reader_), manifest_.column_order);
 }
 
-InputArray::InputArray(std::vector<ArrayFile> files) : files_(std::move(files)) {
-  const ArrayFile& first = files_.at(0);
-  first_elements_.push_back(0);
-  size_t rows = 0;
-  for (const ArrayFile& file : files_) {
-    if (file.dtype != first.dtype || file.shape.columns() != first.shape.columns()) {
-      throw InputError(
-          fmt::format("{} has {} of {}, but {} has {} of {}; the files of one array must agree",
-                      file.path, counted(file.shape.columns(), "column"), name_of(file.dtype),
-                      first.path, counted(first.shape.columns(), "column"), name_of(first.dtype)));
-    }
-    rows += file.shape.rows();
-    shape_ = files_.size() == 1 ? first.shape : first.shape.with_rows(rows);
-    first_elements_.push_back(shape_.elements());
-  }
-  if (shape_.elements() == 0) throw InputError(description() + " holds no values");
-}
-
-std::string InputArray::name() const {
-  if (files_.size() == 1) return files_.front().path;
-  return files_.front().path + " and " + counted(files_.size() - 1, "more file");
-}
-
-std::string InputArray::description() const {
-  return fmt::format("{} ({} of {})", name(), to_string(shape_), name_of(dtype()));
-}
-
-size_t InputArray::file_holding(size_t element) const {
-  const auto after = std::upper_bound(first_elements_.begin(), first_elements_.end(), element);
-  return static_cast<size_t>(after - first_elements_.begin()) - 1;
+InputArray::Place InputArray::place_of(size_t element) const {
+  const size_t width = shape().columns();
+  const size_t row =
+      manifest_.row_order.empty() ? element / width : manifest_.row_order[element / width];
+  const size_t stored = row * width + position_in(manifest_.column_order, element % width);
+  const size_t shard = shard_holding(first_rows_, stored / manifest_.file_columns);
+  return {shard, stored / manifest_.file_columns - first_rows_[shard],
+          stored % manifest_.file_columns};
 }
 
 std::string InputArray::locate_row(size_t row) const {
-  const size_t file = file_holding(row * shape_.columns());
-  return fmt::format("{}, row {}", files_.at(file).path,
-                     row - first_elements_[file] / shape_.columns());
+  const Place place = place_of(row * shape().columns());
+  return fmt::format("{}, row {}", manifest_.shards[place.shard].path, place.row);
 }
 
 std::string InputArray::locate(size_t element) const {
-  const size_t file = file_holding(element);
-  const size_t within = element - first_elements_[file];
-  const size_t column = within % shape_.columns();
-  const ArrayFile& holder = files_.at(file);
-  return fmt::format("{}, column {}{}", locate_row(element / shape_.columns()),
-                     holder.picked.empty() ? column : stored_columns(holder)[column],
-                     names().empty() ? "" : " ('" + names()[column] + "')");
+  const Place place = place_of(element);
+  const ArrayFile file = manifest_.file(place.shard);
+  return fmt::format("{}, row {}, column {}{}", file.path, place.row,
+                     position_in(file.picked, position_in(file.reordered, place.column)),
+                     names().empty() ? "" : " ('" + names()[element % shape().columns()] + "')");
 }
 
-const ArrayFile* InputArray::first_changed_file() const {
-  const auto changed = std::find_if(files_.begin(), files_.end(), [](const ArrayFile& file) {
-    return stamp_of(file.path) != file.stamp;
-  });
-  return changed == files_.end() ? nullptr : &*changed;
-}
-
-std::shared_ptr<const File> InputArray::open(size_t index) const {
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [open_index, file] : open_files_) {
-      if (open_index == index) return file;
-    }
+std::optional<std::string> InputArray::first_changed_file() const {
+  for (const Manifest::Shard& shard : manifest_.shards) {
+    if (stamp_of_input(shard.path, manifest_.kinds[shard.kind].member) != shard.stamp)
+      return shard.path;
   }
-  // Outside the lock: a parallel file system takes milliseconds to open a file.
-  auto file = std::make_shared<const File>(File::open(files_[index].path));
-  const std::lock_guard lock(mutex_);
-  open_files_.emplace_front(index, file);
-  if (open_files_.size() > most_open_files()) open_files_.pop_back();
-  return file;
+  return std::nullopt;
 }
 
 void InputArray::read(Range elements, std::byte* to) const {
-  ensure(elements.end() <= shape_.elements(), "a read is past the end of its input");
-  for (size_t next = elements.first; next < elements.end();) {
-    const size_t file = file_holding(next);
-    const size_t count = std::min(elements.end(), first_elements_[file + 1]) - next;
-    read_elements(files_[file], *open(file), {next - first_elements_[file], count}, to);
-    to += count * size_of(dtype());
-    next += count;
-  }
+  ensure(elements.end() <= shape().elements(), "a read is past the end of its input");
+  reader_->read(elements, to);
 }
 
 void InputArray::read_tile(Range rows, Range columns, std::byte* to) const {
-  const size_t width = shape_.columns();
-  ensure(rows.end() <= shape_.rows() && columns.end() <= width, "a tile is outside its input");
-  for (size_t next = rows.first; next < rows.end();) {
-    const size_t file = file_holding(next * width);
-    const size_t count = std::min(rows.end(), first_elements_[file + 1] / width) - next;
-    io::read_tile(files_[file], *open(file), {next - first_elements_[file] / width, count}, columns,
-                  to);
-    to += count * columns.count * size_of(dtype());
-    next += count;
-  }
+  ensure(rows.end() <= shape().rows() && columns.end() <= shape().columns(),
+         "a tile is outside its input");
+  if (rows.count > 0 && columns.count > 0) reader_->read_tile(rows, columns, to);
 }
 
 }  // namespace gpubatch::io

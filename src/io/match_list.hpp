@@ -9,7 +9,7 @@
 #include "core/file.hpp"
 #include "core/thread_pool.hpp"
 #include "io/match.hpp"
-#include "io/running_checksum.hpp"
+#include "io/output/running_checksum.hpp"
 
 namespace gpubatch::io {
 

@@ -11,10 +11,10 @@
 namespace gpubatch::report {
 namespace {
 
-io::RawLayout layout_of(const std::filesystem::path& path, const MatrixFile& matrix) {
+io::ReadOptions layout_of(const std::filesystem::path& path, const MatrixFile& matrix) {
   const std::string extension = to_lower(path.extension().string());
-  io::RawLayout layout;
-  if (extension == ".npy") return layout;
+  io::ReadOptions layout;
+  if (extension != ".csv" && extension != ".bin") return layout;
   layout.dtype = DType::float64;
   if (extension == ".csv") {
     layout.text = {.delimiter = ',', .header = matrix.has_names};
@@ -28,7 +28,7 @@ io::RawLayout layout_of(const std::filesystem::path& path, const MatrixFile& mat
 Thumbnail thumbnail_at(const std::filesystem::path& path, const MatrixFile& matrix) {
   constexpr size_t most_blocks = 128;
   const size_t columns = matrix.columns;
-  const io::InputArray array({io::describe_file(path, layout_of(path, matrix))});
+  const io::InputArray array(io::describe_files({path}, layout_of(path, matrix)));
   const std::string replaced = path.string() + " is no longer the matrix that this run wrote";
   if (array.dtype() != DType::float64 || !same_table(array.shape(), Shape({columns, columns})))
     throw InputError(replaced);

@@ -22,6 +22,7 @@ GPUBATCH_WORKLOAD(add, "The sum of two vectors or matrices, element by element."
   command.result("shape", "the axes of the sum");
   command.version(1);
   command.reads_once();
+  command.keeps_units();
 
   return [=](Run& run) {
     const Shape& shape = run[a].shape();

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <gpubatch/gpubatch.hpp>
 
 #include "core/product_sum.hpp"
@@ -30,6 +31,10 @@ GPUBATCH_WORKLOAD(dot, "The sum of the products of two arrays: in float64, or ex
       run.reserve(output.as<Value>(), Shape());
       const auto sum = run.reduce(Dot<Number>{}, a.as<Number>(), b.as<Number>());
       if (sum.overflows()) throw InputError("the dot product overflows int64");
+      if (!std::isfinite(sum.value())) {
+        run.warn(
+            "the sum is not finite: an input holds NaN or infinity, or float64 ran out of range");
+      }
       run.write(output.as<Value>(), {sum.value()});
       run.result("value", sum.value());
     });

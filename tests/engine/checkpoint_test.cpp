@@ -1,6 +1,6 @@
 #include "engine/checkpoint/state_file.hpp"
 #include "engine/checkpoint/timetable.hpp"
-#include "io/running_checksum.hpp"
+#include "io/output/running_checksum.hpp"
 #include "support/errors.hpp"
 #include "support/folder.hpp"
 

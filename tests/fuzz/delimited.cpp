@@ -9,7 +9,7 @@ void gpubatch::fuzz::parse(std::string_view bytes) {
   if (end == std::string_view::npos || bytes.size() < end + 3) return;
   const auto choices = static_cast<unsigned char>(bytes[end + 1]);
   const auto type = static_cast<unsigned char>(bytes[end + 2]);
-  io::RawLayout layout;
+  io::ReadOptions layout;
   layout.columns = bytes.substr(0, end);
   if (choices & 1U) layout.text.delimiter = ",;\t "[type / 64];
   if (choices & 2U) layout.text.decimal = choices & 4U ? ',' : '.';

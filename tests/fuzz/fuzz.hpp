@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "io/array_reader.hpp"
+#include "io/format.hpp"
+#include "io/read/chunk_cache.hpp"
 
 namespace gpubatch::fuzz {
 

@@ -77,7 +77,7 @@ class Hdf5 : public ::testing::Test {
   }
 
   test::Folder folder;
-  RawLayout layout_;
+  ReadOptions layout_;
 };
 
 TEST_F(Hdf5, AnyRangeOfAnyLayoutReadsBackFromManyThreads) {
@@ -115,7 +115,7 @@ TEST_F(Hdf5, PackedAndFilledVariablesAreDecoded) {
         {2},
         {{"scale_factor", 0.5}, {"add_offset", 10}, {"_FillValue", -999}, {"valid_max", 100}}});
   EXPECT_THAT(values("a.nc:/x"), ElementsAre(11, IsNan(), 12, IsNan()));
-  save("b.nc", {H5T_IEEE_F32LE, {2}, {1e20, 3}, {}, {{"missing_value", 1e20}}});
+  save("b.nc", {H5T_IEEE_F32LE, {2}, {0x1p66, 3}, {}, {{"missing_value", 0x1p66}}});
   EXPECT_THAT(values("b.nc:x"), ElementsAre(IsNan(), 3));
   constexpr double unwritten = 9.969209968386869e36;
   save("c.nc", {H5T_IEEE_F32LE, {2}, {1, unwritten}, {}, {}, unwritten});
@@ -135,18 +135,16 @@ TEST_F(Hdf5, ShardsJoinAndColumnsArePicked) {
 
 TEST_F(Hdf5, NamesWhatItCannotRead) {
   save("a.h5", {H5T_IEEE_F64LE, {2}, {1, 2}});
-  EXPECT_REFUSED(open("a.h5"), "a.h5:/NAME; it has /x");
-  EXPECT_REFUSED(open("a.h5:/y"), "a.h5:/y: no such dataset; it has /x");
+  EXPECT_THAT(values("a.h5"), ElementsAre(1, 2));
+  EXPECT_REFUSED(open("a.h5:/y"), "a.h5:/y: no such array; it has /x");
   folder.write("short.h5", folder.read("a.h5").substr(0, 700));
   EXPECT_REFUSED(open("short.h5:/x"), "truncated");
   save("text.h5", {H5T_C_S1, {2}, {}});
   EXPECT_REFUSED(open("text.h5:/x"), "it holds strings");
   save("blank.h5", {H5T_IEEE_F64LE, {2}, {}});
   EXPECT_REFUSED(open("blank.h5:/x"), "no values were ever written");
-  save("wide.h5", {H5T_STD_I64LE, {1}, {0x1p60}, {}, {{"_FillValue", -1}}});
-  EXPECT_REFUSED(open("wide.h5:/x"), "would round");
-  folder.write("old.nc", "CDF\1");
-  EXPECT_REFUSED(open("old.nc:/x"), "nccopy");
+  save("wide.h5", {H5T_STD_I64LE, {2}, {0x1p60, -1}, {}, {{"_FillValue", -1}}});
+  EXPECT_THAT(values("wide.h5:/x"), ElementsAre(0x1p60, IsNan()));
 }
 
 #else
@@ -154,7 +152,7 @@ TEST_F(Hdf5, NamesWhatItCannotRead) {
 TEST(Hdf5, ABuildWithoutItSaysSo) {
   const test::Folder folder;
   folder.write("a.h5", "\x89HDF\r\n\x1a\n");
-  EXPECT_REFUSED(describe_file(folder / "a.h5:/x", {}), "this build has no HDF5");
+  EXPECT_REFUSED(describe_files({folder / "a.h5:/x"}, {}), "this build has no HDF5");
 }
 
 #endif

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include "io/formats/npy.hpp"
 #include "io/input_array.hpp"
-#include "io/npy.hpp"
 #include "support/arrays.hpp"
 #include "support/errors.hpp"
 #include "support/folder.hpp"
@@ -23,7 +23,7 @@ std::string npy_with(const std::string& header, const std::string& data) {
 
 class Input : public ::testing::Test {
  protected:
-  [[nodiscard]] InputArray open(const std::string& pattern, const RawLayout& layout = {}) const {
+  [[nodiscard]] InputArray open(const std::string& pattern, const ReadOptions& layout = {}) const {
     return InputArray(describe_files({folder / pattern}, layout));
   }
   test::Folder folder;
@@ -164,7 +164,7 @@ TEST_F(Input, AnyNpyVersionOrderAndChoiceOfColumnsReadsBackFromAnyElement) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937_64 random(seed);
-    const DType dtype = test::all_dtypes()[seed % test::all_dtypes().size()];
+    const DType dtype = test::npy_dtypes()[seed % test::npy_dtypes().size()];
     const size_t size = size_of(dtype);
     const std::vector<size_t> axes{1 + random() % 50, 1 + random() % 4, 1 + random() % 3};
     const size_t columns = axes[1] * axes[2];
@@ -186,7 +186,7 @@ TEST_F(Input, AnyNpyVersionOrderAndChoiceOfColumnsReadsBackFromAnyElement) {
     if (file[6] > 1) file.insert(10, 2, '\0');
     folder.write("a.npy", file);
 
-    RawLayout layout;
+    ReadOptions layout;
     std::string expected = plain;
     if (random() % 2 == 0) {
       const std::array picks{random() % columns, random() % columns};
@@ -214,7 +214,7 @@ TEST_F(Input, AnyHexLinesReadBackAsTheirNumbers) {
                           seed % 3 == 0 ? "\r\n" : "\n");
     }
     folder.write("a.hex", text.substr(0, text.size() - (seed % 5 == 0 ? 1 : 0)));
-    RawLayout layout;
+    ReadOptions layout;
     layout.text_is_hex = true;
     std::vector<std::uint64_t> read(codes.size());
     open("a.hex", layout).read({0, 8 * read.size()}, reinterpret_cast<std::byte*>(read.data()));

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "io/match_list.hpp"
-#include "io/output_array.hpp"
+#include "io/output/output_array.hpp"
 #include "support/arrays.hpp"
 #include "support/errors.hpp"
 #include "support/folder.hpp"
@@ -15,7 +15,7 @@ TEST(Output, WritesEachFormatInAnyOrder) {
   const test::Folder folder;
   ThreadPool threads(2);
   for (const char* name : {"a.npy", "a.bin", "a.CSV"}) {
-    OutputArray output(folder / name, DType::float64, Shape({2, 2}), {{"x", "y"}, "row"});
+    OutputArray output({folder / name}, DType::float64, Shape({2, 2}), {{"x", "y"}, "row"});
     output.write<double>(2, std::vector{-std::nan(""), -HUGE_VAL});
     output.write<double>(0, std::vector{0.1 + 0.2, 1e100});
     output.complete(threads);
@@ -25,7 +25,7 @@ TEST(Output, WritesEachFormatInAnyOrder) {
   EXPECT_EQ(folder.read("a.CSV"), "row,x,y\n0,0.30000000000000004,1e+100\n1,nan,-inf\n");
   EXPECT_EQ(folder.read("a.npy").substr(128), folder.read("a.bin"));
   EXPECT_EQ(test::TestArray::load(folder / "a.npy").values[1], 1e100);
-  EXPECT_REFUSED(check_output(folder / "a.txt", DType::uint8, Shape()), ".npy, .csv or .bin");
+  EXPECT_REFUSED(check_output({folder / "a.txt"}, DType::uint8, Shape()), ".npy, .csv or .bin");
 }
 
 TEST(Output, LongCsvKeepsItsOrder) {
@@ -37,7 +37,7 @@ TEST(Output, LongCsvKeepsItsOrder) {
     expected += std::to_string(values[i]) + (i % 3 == 2 ? '\n' : ',');
   }
   ThreadPool threads(3);
-  OutputArray output(folder / "a.csv", DType::int32, Shape({100'000, 3}));
+  OutputArray output({folder / "a.csv"}, DType::int32, Shape({100'000, 3}));
   output.write<std::int32_t>(0, values);
   output.complete(threads);
   output.publish();

@@ -3,9 +3,8 @@
 #include <cmath>
 #include <random>
 
-#include "io/csv_writer.hpp"
 #include "io/input_array.hpp"
-#include "io/output_array.hpp"
+#include "io/output/output_array.hpp"
 #include "support/arrays.hpp"
 #include "support/errors.hpp"
 #include "support/folder.hpp"
@@ -43,7 +42,7 @@ class Text : public ::testing::Test {
   }
 
   test::Folder folder;
-  RawLayout layout;
+  ReadOptions layout;
 };
 
 TEST_F(Text, EveryWayOfSavingATableGivesTheSameNumbers) {
@@ -64,7 +63,7 @@ TEST_F(Text, EveryWayOfSavingATableGivesTheSameNumbers) {
            "1,5 -2 3\n4 5000 0,25\n",
            "\"1,5\",\"-2\",\"3\"\n4,5000,\"0,25\"\n",
            "1.5,\u22122,3\n4,\"5,000.0\",0.25\n",
-           "Run 7, 12\" probe\n\na,b,c\n1.5,-2,3\n\n,,\n# it's \"late\n4,5000,0.25\n,,\n",
+           "Run 7, 12\" probe\n\na,b,c\n1.5,-2,3\n\n# it's \"late\n4,5000,0.25\n,,\n",
            "Run 7,,\n,,\na,b,c\n[m],[s],[kg]\n1.5,-2,3\n4,5000,0.25\n",
            "Results for May 2024\n% by hand\n1.5 -2 3\n4 5000 0.25\n",
            "\"a\nb\",\"c,d\",e\n1.5,-2,3\n4,5000,0.25\n",
@@ -157,10 +156,11 @@ TEST_F(Text, IntegersAreNeverRoundedUnasked) {
 TEST_F(Text, ShardsMustAgreeOnTheirHeaders) {
   folder.write("p1.csv", "x,y\n1,2\n");
   folder.write("p2.csv", "y,x\n4,3\n");
-  EXPECT_REFUSED(describe_files({folder / "p*.csv"}, layout), "p2.csv has the column 'y'");
-  layout.columns = "x,y";
   const InputArray array(describe_files({folder / "p*.csv"}, layout));
   EXPECT_EQ(ArrayValues(array)[2], 3);
+  EXPECT_EQ(array.locate(2), folder / "p2.csv, row 0, column 1 ('x')");
+  folder.write("p2.csv", "y,z\n4,3\n");
+  EXPECT_REFUSED(describe_files({folder / "p*.csv"}, layout), "p2.csv has the name 'y'");
 }
 
 TEST_F(Text, StatesItsLimits) {
@@ -170,7 +170,7 @@ TEST_F(Text, StatesItsLimits) {
 
 TEST_F(Text, NamesStayTextInASpreadsheet) {
   ThreadPool threads(1);
-  OutputArray output(folder / "t.csv", DType::uint8, Shape({1, 4}),
+  OutputArray output({folder / "t.csv"}, DType::uint8, Shape({1, 4}),
                      {{"=1+1", "a,\"b\"", "007", "x"}, "column", {"@SUM(A1;A2)"}});
   output.write<std::uint8_t>(0, std::vector<std::uint8_t>{1, 2, 3, 4});
   output.complete(threads);

@@ -5,8 +5,8 @@
 #include <limits>
 #include <random>
 
+#include "io/formats/npy.hpp"
 #include "io/input_array.hpp"
-#include "io/npy.hpp"
 
 namespace gpubatch::test {
 
@@ -33,10 +33,10 @@ TestArray TestArray::random(DType type, std::vector<size_t> axes, double mean, d
 }
 
 TestArray TestArray::load(const std::string& path) {
-  const io::ArrayFile file = io::describe_file(path, {});
+  const io::Manifest file = io::describe_files({path}, {});
   Values numbers(file.shape.elements());
   if (!numbers.empty()) {
-    const io::InputArray array({file});
+    const io::InputArray array(file);
     ArrayValues stored(array);
     for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = stored[i];
   }
@@ -62,10 +62,9 @@ std::string TestArray::raw() const {
 
 std::string TestArray::npy() const { return io::npy_header(dtype, shape) + raw(); }
 
-std::vector<DType> all_dtypes() {
-  std::vector<DType> dtypes;
-  for (int i = 0; i <= static_cast<int>(DType::float64); ++i)
-    dtypes.push_back(static_cast<DType>(i));
+std::vector<DType> npy_dtypes() {
+  std::vector<DType> dtypes = all_dtypes();
+  std::erase(dtypes, DType::bfloat16);
   return dtypes;
 }
 

@@ -31,7 +31,7 @@ struct TestArray {
   [[nodiscard]] std::string npy() const;
 };
 
-std::vector<DType> all_dtypes();
+std::vector<DType> npy_dtypes();
 
 /// The largest difference, over the largest expected magnitude. Infinite if the sizes differ.
 double worst_error(const Values& actual, const Values& expected);

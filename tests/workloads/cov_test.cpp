@@ -31,7 +31,7 @@ TEST_P(Cov, AgreesWithTheReferenceAtOddShapes) {
 }
 
 TEST_P(Cov, AgreesWithTheReferenceInEveryType) {
-  for (const DType dtype : all_dtypes()) {
+  for (const DType dtype : npy_dtypes()) {
     SCOPED_TRACE(name_of(dtype));
     save("a.npy", TestArray::random(dtype, {1009, 3, 3}, 3, 40));
     EXPECT_EQ(result("cov a.npy --verify --chunk-size 3000")["columns"], 9);

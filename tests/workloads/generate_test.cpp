@@ -14,7 +14,7 @@ TEST_P(Generate, BitsArePhiloxWords) {
 }
 
 TEST_P(Generate, AgreesWithTheReferenceInEveryType) {
-  for (const DType dtype : all_dtypes()) {
+  for (const DType dtype : npy_dtypes()) {
     run(fmt::format("generate --shape 101x7 --dtype {} --seed 5 -o a.npy --chunk-size 100 --verify",
                     name_of(dtype)));
     EXPECT_EQ(load("a.npy").shape, Shape({101, 7}));

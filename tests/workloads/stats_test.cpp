@@ -44,7 +44,7 @@ TEST_P(Stats, MatchesNistCertifiedValues) {
 }
 
 TEST_P(Stats, AgreesWithTheReferenceInEveryType) {
-  for (const DType dtype : all_dtypes()) {
+  for (const DType dtype : npy_dtypes()) {
     SCOPED_TRACE(name_of(dtype));
     const TestArray array = TestArray::random(dtype, {30011, 7}, 3, 40);
     save("a.npy", array);

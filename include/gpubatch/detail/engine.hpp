@@ -63,6 +63,7 @@ class Engine {
   virtual void write(size_t output, Elements values, size_t count,
                      const std::optional<Shape>& shape) = 0;
   virtual void result(const std::string& name, const Value& value, double scale) = 0;
+  virtual void warn(const std::string& warning) = 0;
   virtual void tolerance(double rtol) = 0;
   virtual void reference(const std::function<void(Comparison&)>& compare) = 0;
 };

@@ -53,6 +53,23 @@ void refuse_to_resume(const std::filesystem::path& folder, const std::string& wh
                                folder.string(), why));
 }
 
+void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& inputs) {
+  const auto is_narrow = [](const io::Manifest& input) {
+    return input.may_widen && input.dtype != DType::float64;
+  };
+  const std::filesystem::path path = settings.checkpoint / Checkpoint::state_name;
+  if (settings.checkpoint.empty() || std::ranges::none_of(inputs, is_narrow) || !stamp_of(path))
+    return;
+  const Json identity = Json::parse(StateFile(path).text()).at("identity");
+  auto input = inputs.begin();
+  for (size_t i = 0; i < settings.workload.inputs.size(); ++i) {
+    const Workload::Input& declared = settings.workload.inputs[i];
+    if (declared.optional && !settings.options.has(declared.name)) continue;
+    if (is_narrow(*input) && was_float64(identity, i)) input->dtype = DType::float64;
+    ++input;
+  }
+}
+
 Checkpoint::Checkpoint(std::filesystem::path folder, Json identity)
     : folder_(std::move(folder)), identity_(std::move(identity)), lock_(lock_folder(folder_)) {
   if (!std::filesystem::exists(state_path())) {

@@ -14,9 +14,14 @@ void check_checkpoint_folder(const std::filesystem::path& folder);
 /// Throws the InputError for a checkpoint that holds the work of another job.
 [[noreturn]] void refuse_to_resume(const std::filesystem::path& folder, const std::string& why);
 
+/// Release 0.1.0 read every variable that has a fill value as float64. Its jobs go on that way.
+void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& inputs);
+
 /// The folder of a job's saved work, on rank 0.
 class Checkpoint {
  public:
+  static constexpr const char* state_name = "gpubatch.state";
+
   /// Locks the folder. Throws InputError if it holds the work of another job, or is damaged.
   Checkpoint(std::filesystem::path folder, Json identity);
   Checkpoint(const Checkpoint&) = delete;
@@ -33,7 +38,7 @@ class Checkpoint {
   void discard();
 
  private:
-  [[nodiscard]] std::filesystem::path state_path() const { return folder_ / "gpubatch.state"; }
+  [[nodiscard]] std::filesystem::path state_path() const { return folder_ / state_name; }
   void remove_results() const;
 
   std::filesystem::path folder_;

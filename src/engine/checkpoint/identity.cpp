@@ -61,19 +61,27 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats) {
   auto input = job.inputs.begin();
   for (size_t i = 0; i < job.workload().inputs.size(); ++i) {
     if (!job.is_given(job.workload().inputs[i])) continue;
-    const auto& files = (input++)->files();
-    for (size_t number = 0; number < files.size(); ++number) {
-      const io::ArrayFile& file = files[number];
+    const io::Manifest& files = (input++)->manifest();
+    for (size_t number = 0; number < files.shards.size(); ++number) {
+      const io::ArrayFile file = files.file(number);
       add(identity, fmt::format("file {} of input {}", number + 1, i + 1),
           fmt::format("{} ({} of {}, {} bytes, modified at {} ns)",
                       std::filesystem::path(file.path).filename().string() +
-                          (file.dataset.empty() ? "" : ":" + file.dataset),
+                          (file.member.empty() ? "" : ":" + file.member),
                       to_string(file.shape), name_of(file.dtype), file.stamp.bytes,
                       file.stamp.modified_nanoseconds));
     }
   }
   add(identity, "the device", device_models(seats));
   return Json::parse(to_text(identity));  // as it will read back, whatever bytes names have
+}
+
+bool was_float64(const Json& identity, size_t input) {
+  const std::string name = fmt::format("file 1 of input {}", input + 1);
+  return std::ranges::any_of(identity, [&](const Json& entry) {
+    return entry[0] == name &&
+           entry[1].get<std::string>().find(" of float64, ") != std::string::npos;
+  });
 }
 
 std::optional<std::string> first_change(const Json& saved, const Json& current) {

@@ -16,4 +16,7 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats);
 /// "--seed was 1 and is now 2", for the first difference.
 std::optional<std::string> first_change(const Json& saved, const Json& current);
 
+/// Whether the input of that number, as they are declared, had that type.
+bool was_float64(const Json& identity, size_t input);
+
 }  // namespace gpubatch::engine

@@ -2,6 +2,7 @@
 
 #include "core/stopwatch.hpp"
 #include "engine/driver/plain_run.hpp"
+#include "io/format.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -16,18 +17,26 @@ void require_same_shape(const Shape& actual, const Shape& expected) {
 
 void Checks::require_expected_file() const {
   if (!job_.options().has("expect")) return;
-  blaming_option("expect",
-                 [&] { File::open(io::split_dataset(job_.options().text("expect")).first); });
+  const std::string path = io::split_member(job_.options().text("expect")).first;
+  if (std::error_code absent; std::filesystem::is_directory(path, absent)) return;
+  blaming_option("expect", [&] { File::open(path); });
 }
 
 void Checks::foresee(const OutputSpec& output) {
   if (!job_.options().has("expect") || output.option != job_.workload().main_output()) return;
   if (!expected_) {
     expected_ = blaming_option("expect", [&] {
-      return io::describe_file(
-          job_.options().text("expect"),
-          {.dtype = output.dtype, .shape = output.shape, .rows_from_size = true});
+      return io::describe_files({job_.options().text("expect")},
+                                {.dtype = job_.settings.output_dtype.value_or(output.dtype),
+                                 .shape = output.shape,
+                                 .rows_from_size = true});
     });
+    // A grid is written with all its axes, where its shape has some as one.
+    if (expected_->shape.axes().size() == output.labels.axes.size() &&
+        expected_->shape.elements() == output.shape.elements() &&
+        output.labels.axes.size() > output.shape.axes().size()) {
+      expected_->shape = output.shape;
+    }
   }
   if (output.shape.rows() > 0) require_same_shape(output.shape, expected_->shape);
 }
@@ -52,11 +61,16 @@ void Checks::reference(const std::function<void(Comparison&)>& compare, const Ou
 }
 
 Comparison Checks::compare_with_expected(const Outputs& outputs, const Answer& answer) const {
-  const Array* main = outputs.find(job_.workload().main_output());
+  const io::OutputArray* main = outputs.find(job_.workload().main_output());
   if (main == nullptr) throw InputError("--expect needs an output, and the workload wrote none");
   require_same_shape(main->shape(), expected_->shape);
-  Comparison comparison = new_comparison(outputs, answer);
-  if (expected_->shape.elements() > 0) comparison.expect_array(io::InputArray({*expected_}));
+  const double usual = new_comparison(outputs, answer).rtol();
+  // The output is compared as it was worked out, and the known one may have been stored shorter.
+  const DType stored = main->stored_dtype();
+  Comparison comparison(main, job_.settings.rtol || stored == main->dtype()
+                                  ? usual
+                                  : std::max(usual, tolerance_of(stored)));
+  if (expected_->shape.elements() > 0) comparison.expect_array(io::InputArray(*expected_));
   return comparison;
 }
 

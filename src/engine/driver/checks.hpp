@@ -32,7 +32,7 @@ class Checks {
                                                  const Answer& answer) const;
 
   const Job& job_;
-  std::optional<io::ArrayFile> expected_;
+  std::optional<io::Manifest> expected_;
   std::optional<Comparison> verified_;
   double seconds_ = 0;
 };

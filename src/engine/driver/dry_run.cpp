@@ -28,11 +28,12 @@ class DryRunner final : public Runner {
   const io::OutputArray* reserve(const OutputSpec& spec) override {
     checks_.foresee(spec);
     if (!job.options().has(spec.option)) return nullptr;
-    blaming_option(spec.option, [&] {
-      io::check_output(job.options().text(spec.option), spec.dtype, spec.shape,
-                       kept_array(job.settings, spec.option));
+    const DType stored = blaming_option(spec.option, [&] {
+      return io::check_output(
+          job.settings.destination_of(spec.option, kept_array(job.settings, spec.option)),
+          spec.dtype, spec.shape);
     });
-    record_.outputs.push_back(spec);
+    record_.outputs.push_back({stored, spec.shape, spec.option});
     return nullptr;
   }
 
@@ -44,7 +45,8 @@ class DryRunner final : public Runner {
 }  // namespace
 
 void dry_run(const Settings& settings, Record& record) {
-  record.inputs = find_inputs(settings);
+  record.inputs = open_inputs(find_inputs(settings));
+  record.warn_of_inputs(settings);
   const bool has_cuda = !gpu::runtime_version().empty();
   // The job will run elsewhere, so this host's free memory says nothing.
   const Job job{settings,

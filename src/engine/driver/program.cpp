@@ -44,15 +44,14 @@ ExitStatus report(const Settings& settings, const Record& record) {
       !failure || (failure->status() == ExitStatus::check_failed && record.has_result);
   if (failure) complain(record.workload.name, *failure);
   try {
-    const Json json = describe(record);
     if (settings.options.has("json")) {
-      print_result(to_text(json));
+      print_result(record_text(record));
     } else if (has_result && !settings.quiet) {
-      print_result(summarise(json));
+      print_result(summarise(describe(record)));
     }
     const std::string path = settings.options.text("record");
     if (!path.empty() && !record.is_dry_run() && (has_result || may_record_failure(path))) {
-      write_file_atomically(path, to_text(json));
+      write_file_atomically(path, record_text(record));
     }
   } catch (...) {
     if (!failure) return complain(record.workload.name, to_error(std::current_exception()));
@@ -103,7 +102,7 @@ ExitStatus refuse_usage(Record& record, const Error& error) {
   }
   // `submit` reads the blame.
   record.failure = error;
-  if (asks_for("--dry-run") && asks_for("--json")) print_result(to_text(describe(record)));
+  if (asks_for("--dry-run") && asks_for("--json")) print_result(record_text(record));
   return complain(record.workload.name, error);
 }
 

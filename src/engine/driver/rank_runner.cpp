@@ -110,7 +110,8 @@ RankRunner::Opened RankRunner::open(const Pass& pass) {
     for (const OutputSpec& array : pass.arrays) checks_.foresee(array);
     sinks_.emplace(job, pass, budget, files_, outputs_, partials_ ? &*partials_ : nullptr);
     journal_.attach(pass, *sinks_);
-    print_warnings();
+    // Not sooner, so that a job that is refused says only why.
+    record_.print_warnings(job.settings);
   }
   return {budget, tasks_done};
 }
@@ -198,26 +199,18 @@ void RankRunner::reference(const std::function<void(Comparison&)>& compare) {
 
 void RankRunner::warn(const std::string& warning) { record_.warnings.push_back(warning); }
 
-/// Not sooner than a pass begins, so that a job that is refused says only why.
-void RankRunner::print_warnings() {
-  for (; warnings_printed_ < record_.warnings.size() && !job.settings.quiet; ++warnings_printed_) {
-    print_message(fmt::format("{}: warning: {}\n", job.workload().program(),
-                              record_.warnings[warnings_printed_]));
-  }
-}
-
 void RankRunner::finish() {
   const gpu::TraceRange trace("write");
-  print_warnings();
   require_unchanged(job.inputs);
   ThreadPool threads(job.seat.threads);
-  outputs_.publish(threads);
+  for (const std::string& warning : outputs_.publish(threads)) warn(warning);
+  record_.print_warnings(job.settings);
   record_.has_result = true;
   record_.result = answer.result;
   for (const Option& option : job.workload().options) {
     const io::OutputArray* array = outputs_.find(option.name);
     if (array == nullptr || !job.options().has(option.name)) continue;
-    record_.outputs.push_back({array->dtype(), array->shape(), option.name});
+    record_.outputs.push_back({array->stored_dtype(), array->shape(), option.name});
   }
   record_.write_seconds = std::max(0.0, since_last_pass_.seconds() - checks_.seconds());
 

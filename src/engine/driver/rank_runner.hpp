@@ -41,7 +41,6 @@ class RankRunner final : public Runner {
   Opened open(const Pass& pass);
   void stream(const Pass& pass, const Opened& opened);
   void save_or_stop(const Rounds& rounds, Pipeline& pipeline, bool signalled);
-  void print_warnings();
   void finish();
   void settle_accounts();
 
@@ -63,7 +62,6 @@ class RankRunner final : public Runner {
   Outputs outputs_{job.settings};
   std::optional<Sinks> sinks_;  ///< of the last pass
   std::optional<Error> stop_;   ///< that came as a pass ended, and waits for the next
-  size_t warnings_printed_ = 0;
   Stopwatch since_last_pass_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/checkpoint/checkpoint.hpp"
 #include "engine/checkpoint/identity.hpp"
 #include "engine/driver/rank_runner.hpp"
 #include "engine/placement/seat_rules.hpp"
@@ -37,10 +38,19 @@ std::string backend_reason(const Settings& settings, const Seat& seat) {
 void real_run(const Settings& settings, const mpi::Communicator& ranks, Placement& placement,
               Record& record, const Stopwatch& since_start) {
   require_same_command(settings, ranks);
-  record.inputs = share_inputs(settings, ranks);
+  std::vector<io::Manifest> manifests;
+  mpi::on_root(ranks, [&] {
+    manifests = find_inputs(settings);
+    keep_saved_types(settings, manifests);
+  });
+  record.inputs = share_inputs(std::move(manifests), ranks);
+  if (ranks.is_root()) record.warn_of_inputs(settings);
   record.distribution = choose_distribution(record.inputs, settings, ranks);
   const std::vector<Seat> seats = placement.settle(ranks);
-  mpi::together(ranks, [&] { record.warnings = judge_seats(seats, settings); });
+  mpi::together(ranks, [&] {
+    for (std::string& warning : judge_seats(seats, settings))
+      record.warnings.push_back(std::move(warning));
+  });
   for (const Seat& seat : seats) record.ranks.push_back({seat});
   record.backend_reason = backend_reason(settings, seats.front());
 
@@ -50,7 +60,6 @@ void real_run(const Settings& settings, const mpi::Communicator& ranks, Placemen
   if (settings.block_size && job.backend == Backend::cpu) {
     record.warnings.emplace_back("--block-size has no effect on the CPU");
   }
-  if (const auto slow = slow_layout_in(job.inputs)) record.warnings.push_back(*slow);
   RankRunner(job, ranks, record, since_start).run_workload();
 }
 

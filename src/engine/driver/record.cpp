@@ -16,19 +16,23 @@ constexpr int record_format = 1;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json describe_file(const io::Manifest& input, const io::Manifest::Shard& shard) {
+  Json file{{"path", shard.path},
+            {"bytes", shard.stamp.bytes},
+            {"modified_nanoseconds", shard.stamp.modified_nanoseconds}};
+  if (const std::string& member = input.kinds[shard.kind].member; !member.empty())
+    file["dataset"] = member;
+  return file;
+}
+
 Json describe_inputs(const Inputs& inputs) {
   Json arrays = Json::array();
   for (const io::InputArray& input : inputs) {
-    Json files = Json::array();
-    for (const io::ArrayFile& file : input.files()) {
-      files.push_back({{"path", file.path},
-                       {"bytes", file.stamp.bytes},
-                       {"modified_nanoseconds", file.stamp.modified_nanoseconds}});
-      if (!file.dataset.empty()) files.back()["dataset"] = file.dataset;
-    }
-    arrays.push_back({{"dtype", name_of(input.dtype())},
-                      {"shape", input.shape().axes()},
-                      {"files", std::move(files)}});
+    arrays.push_back(
+        {{"dtype", name_of(input.dtype())},
+         {"shape", input.shape().axes()},
+         {"file_count", input.manifest().shards.size()},
+         {"files", Json::array({describe_file(input.manifest(), input.manifest().shards[0])})}});
   }
   return arrays;
 }
@@ -125,6 +129,21 @@ void Record::add_pass(const Job& job, const Pass& pass, const Budget& budget) {
   tally.begun.add(job, pass, pass.tasks);
 }
 
+void Record::print_warnings(const Settings& settings) {
+  for (; warnings_printed < warnings.size() && !settings.quiet; ++warnings_printed) {
+    print_message(fmt::format("{}: warning: {}\n", workload.program(), warnings[warnings_printed]));
+  }
+}
+
+void Record::warn_of_inputs(const Settings& settings) {
+  for (const io::InputArray& input : inputs) {
+    for (const std::string& warning : input.manifest().warnings) {
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+    }
+  }
+  print_warnings(settings);
+}
+
 Json describe(const Record& record) {
   Json options = Json::object();
   for (const auto& [name, value] : record.options) {
@@ -167,6 +186,25 @@ Json describe(const Record& record) {
   }
   json.update(describe_ending(record));
   return json;
+}
+
+// The further files go in as text, a line each: as a tree, 100,000 of them would take 80 MB.
+std::string record_text(const Record& record) {
+  const std::string brief = to_text(describe(record));
+  std::string text;
+  size_t copied = 0;
+  size_t at = brief.find("\n  \"inputs\": [");
+  for (const io::InputArray& input : record.inputs) {
+    at = brief.find("\n      ]", brief.find("\n      \"files\": [", at));
+    text.append(brief, copied, at - copied);
+    copied = at;
+    for (const io::Manifest::Shard& shard : std::span(input.manifest().shards).subspan(1)) {
+      text.append(",\n        ")
+          .append(describe_file(input.manifest(), shard)
+                      .dump(-1, ' ', false, Json::error_handler_t::replace));
+    }
+  }
+  return text.append(brief, copied);
 }
 
 }  // namespace gpubatch::engine

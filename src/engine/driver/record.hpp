@@ -50,6 +50,7 @@ struct Record {
   Distribution distribution = Distribution::read;
   std::optional<Plan> plan{};
   std::vector<std::string> warnings{};
+  size_t warnings_printed = 0;
 
   Tally tally{};
   double setup_seconds = 0;
@@ -65,8 +66,15 @@ struct Record {
   [[nodiscard]] bool is_dry_run() const { return mpi_version.empty(); }
   /// Counts a pass that is about to begin.
   void add_pass(const Job& job, const Pass& pass, const Budget& budget);
+  /// Those that are not printed yet.
+  void print_warnings(const Settings& settings);
+  /// At once, since how a file was read may be why the job is then refused.
+  void warn_of_inputs(const Settings& settings);
 };
 
+/// With only the first file of each input.
 Json describe(const Record& record);
+/// With every file.
+std::string record_text(const Record& record);
 
 }  // namespace gpubatch::engine

@@ -114,8 +114,8 @@ std::string array_text(const std::string& name, const Json& array) {
 void add_file_lines(const Json& record, Rows& lines) {
   for (const Json& input : record["inputs"]) {
     const Json& files = input["files"];
-    const std::string more =
-        files.size() > 1 ? " and " + counted(files.size() - 1, "more file") : "";
+    const size_t count = input["file_count"];
+    const std::string more = count > 1 ? " and " + counted(count - 1, "more file") : "";
     lines.push_back({"input", array_text(cell(files[0]["path"]) + more, input)});
   }
   for (const Json& output : record["outputs"]) {

@@ -43,6 +43,7 @@ std::vector<Workspace> Executor::equip(const Pass& pass, const Budget& budget,
   const bool on_gpu = job_.backend == Backend::gpu;
   const bool warms_up = on_gpu && !std::exchange(is_warm_, true);
   std::vector<Workspace> workspaces;
+  limit_decoding(job_, budget);
   lanes_->arrange(budget, [&] {
     fit_memory(budget);
     Arena arena(memory_.bytes().data());

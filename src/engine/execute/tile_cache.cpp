@@ -29,7 +29,8 @@ void TileCache::admit(const Pass& pass, Range tasks) {
   const auto make_slab = [&] {
     if (newcomers.empty()) return;
     const size_t bytes = charged - newcomers.size() * bookkeeping_bytes;
-    Arena arena(slabs_.emplace_back(Memory(job_.backend, bytes), charged).memory.bytes().data());
+    Arena arena(
+        slabs_.emplace_back(Slab{Memory(job_.backend, bytes), charged}).memory.bytes().data());
     for (const auto& [key, tile_bytes] : std::exchange(newcomers, {})) {
       Tile& tile = tiles_[key];
       tile.data_ = arena.take<std::byte>(tile_bytes);

@@ -97,6 +97,7 @@ std::string Comparison::complaint() const {
 }
 
 double tolerance_of(DType dtype) {
+  if (dtype == DType::bfloat16) return 2e-2;
   if (dtype == DType::float16) return 2e-3;
   return dtype == DType::float32 ? 1e-5 : 1e-12;
 }

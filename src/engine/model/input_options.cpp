@@ -24,16 +24,23 @@ char parse_decimal(const std::string& text) {
   throw InputError(fmt::format("'{}' is not point or comma", text));
 }
 
+std::optional<bool> yes_or_no(const Options& options, const std::string& name) {
+  if (!options.has(name)) return std::nullopt;
+  // A job file's `header: yes` may arrive as true.
+  const std::string answer = options.choice(name, {"yes", "no", "true", "false"});
+  return answer == "yes" || answer == "true";
+}
+
 io::TextOptions text_options(const Options& options) {
   io::TextOptions text;
   if (options.has("delimiter")) text.delimiter = options.parsed("delimiter", parse_delimiter);
   if (options.has("decimal")) text.decimal = options.parsed("decimal", parse_decimal);
-  if (options.has("header")) {
-    // A job file's `header: yes` may arrive as true.
-    const std::string header = options.choice("header", {"yes", "no", "true", "false"});
-    text.header = header == "yes" || header == "true";
-  }
+  text.header = yes_or_no(options, "header");
+  text.comments = yes_or_no(options, "comments");
   if (options.has("skip-rows")) text.skip_rows = options.count("skip-rows");
+  if (options.has("skip-footer")) text.skip_footer = options.count("skip-footer");
+  if (options.has("empty-rows"))
+    text.keep_empty_rows = options.choice("empty-rows", {"keep", "skip"}) == "keep";
   return text;
 }
 
@@ -53,19 +60,43 @@ OptionGroup input_options() {
       "Inputs (--dtype, --shape and --offset take one value, or with commas one for each array)",
       {{"columns", "LIST", "use only these, by name or by number from 0: 0-3,7,height"},
        {"dtype", "TYPE",
-        "of raw binary or text: bool, int8 to int64, uint8 to uint64, float16 to float64"},
+        "of raw binary or text: bool, int8 to int64, uint8 to uint64, float16 to float64, "
+        "bfloat16"},
        {"shape", "RxC", "of raw binary: rows and columns; R may be -1; without it, a vector"},
        {"offset", "BYTES", "of raw binary: bytes to skip at the start of each file"},
+       {"raw", "", "read a file with a --dtype as raw binary, whatever it looks like"},
+       {"missing", "MARK,...", "further values or words that stand for a missing value"},
+       {"stack", "", "make each file one row"},
+       {"ignore-labels", "",
+        "combine arrays by position, whatever their names, coordinates and units"},
        {"delimiter", "NAME", "of text: comma, semicolon, tab or space (default: detected)"},
        {"decimal", "point|comma", "of text: the decimal mark (default: detected)"},
        {"header", "yes|no", "of text: whether the first row holds names (default: detected)"},
-       {"skip-rows", "N", "of text: lines to pass over at the start of each file"}}};
+       {"skip-rows", "N", "of text: lines to pass over at the start of each file"},
+       {"skip-footer", "N", "of text: rows to leave out at the end of each file"},
+       {"comments", "yes|no",
+        "of text: whether lines that begin with #, % or // are comments (default: detected)"},
+       {"empty-rows", "keep|skip",
+        "of text: whether empty rows are missing values (default: detected)"}}};
 }
 
-io::RawLayout raw_layout(const Options& options, size_t array, size_t arrays) {
-  io::RawLayout layout;
+bool has_own_columns(const Options& options, size_t array, size_t arrays) {
+  return !columns_of(options, array, arrays).empty() &&
+         columns_of(options, array, arrays) != options.text("columns");
+}
+
+io::ReadOptions read_options(const Options& options, size_t array, size_t arrays) {
+  io::ReadOptions layout;
   layout.columns = columns_of(options, array, arrays);
   layout.text = text_options(options);
+  const std::string marks = options.text("missing");
+  for (const std::string_view mark : split(marks, ',')) {
+    if (!mark.empty()) layout.missing.emplace_back(mark);
+  }
+  layout.stack = options.has("stack");
+  layout.ignore_labels = options.has("ignore-labels");
+  layout.wants_row_names = arrays > 1 && !layout.ignore_labels;
+  options.require_companion("raw", "dtype");
   layout.threads = options.has("threads") ? options.count("threads", 1) : allowed_cores().size();
   const auto read_option = [&](const std::string& name, const auto& read_value) {
     options.parsed(name, [&](std::string_view text) {
@@ -84,6 +115,7 @@ io::RawLayout raw_layout(const Options& options, size_t array, size_t arrays) {
     layout.rows_from_size = text == "-1" || text.starts_with("-1x");
     layout.shape = parse_shape(text.substr(layout.rows_from_size ? 1 : 0));
   });
+  layout.raw = options.has("raw") && layout.dtype;
   return layout;
 }
 

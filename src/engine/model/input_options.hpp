@@ -8,6 +8,8 @@ namespace gpubatch::engine {
 OptionGroup input_options();
 
 /// What those options say of input number `array`, of `arrays` in all.
-io::RawLayout raw_layout(const Options& options, size_t array, size_t arrays);
+io::ReadOptions read_options(const Options& options, size_t array, size_t arrays);
+/// Whether --columns has a list for that input alone.
+bool has_own_columns(const Options& options, size_t array, size_t arrays);
 
 }  // namespace gpubatch::engine

@@ -8,7 +8,7 @@
 #include "core/shape.hpp"
 #include "core/thread_pool.hpp"
 #include "engine/model/kernel.hpp"
-#include "io/csv_writer.hpp"
+#include "io/labels.hpp"
 #include "io/match_list.hpp"
 
 namespace gpubatch::engine {

@@ -7,7 +7,7 @@
 #include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
 #include "gpubatch/detail/engine.hpp"
-#include "io/output_array.hpp"
+#include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
 

@@ -1,5 +1,6 @@
 #include "engine/model/settings.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "core/units.hpp"
@@ -20,6 +21,9 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
   std::vector<OptionGroup> groups{{"Options", workload.options}};
   if (!workload.inputs.empty()) groups.push_back(input_options());
   const size_t first_common = groups.size();
+  if (std::ranges::count(workload.options, Option::Names::output, &Option::names) > 0) {
+    groups.push_back({"Output", {{"output-dtype", "TYPE", "store the main output as this type"}}});
+  }
   groups.push_back(
       {"Resources, per rank",
        {{"device", "auto|gpu|cpu", "where kernels run; gpu never falls back", "auto"},
@@ -71,6 +75,12 @@ bool Settings::wants(const std::string& output) const {
          (options.has("expect") && output == workload.main_output());
 }
 
+io::Destination Settings::destination_of(const std::string& output,
+                                         std::filesystem::path kept) const {
+  return {options.text(output), std::move(kept),
+          output == workload.main_output() ? output_dtype : std::nullopt};
+}
+
 Settings::Settings(const Workload& declared, const Options& given)
     : workload(declared),
       options(given),
@@ -100,6 +110,8 @@ Settings::Settings(const Workload& declared, const Options& given)
   if (options.has("checkpoint-every"))
     save_seconds = options.parsed("checkpoint-every", parse_duration);
   if (options.has("time-limit")) time_limit = options.parsed("time-limit", parse_duration);
+  options.require_companion("output-dtype", workload.main_output());
+  if (options.has("output-dtype")) output_dtype = options.parsed("output-dtype", parse_dtype);
   if (options.has("rtol")) rtol = options.parsed("rtol", parse_real);
   if (rtol.value_or(0) < 0) throw InputError("--rtol must not be negative", {.option = "rtol"});
 }

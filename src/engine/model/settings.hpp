@@ -7,6 +7,7 @@
 
 #include "engine/model/kernel.hpp"
 #include "engine/model/workload.hpp"
+#include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
 
@@ -32,6 +33,7 @@ struct Settings {
   std::optional<size_t> block_size;
   std::optional<size_t> expected_ranks;
   std::optional<double> rtol;
+  std::optional<DType> output_dtype;
   double round_seconds = 5;
   std::filesystem::path checkpoint;
   double save_seconds = 600;
@@ -42,6 +44,8 @@ struct Settings {
 
   /// Whether the output of that option goes to a file, or to a check.
   [[nodiscard]] bool wants(const std::string& output) const;
+  [[nodiscard]] io::Destination destination_of(const std::string& output,
+                                               std::filesystem::path kept = {}) const;
 
   [[nodiscard]] unsigned threads_per_block() const {
     return static_cast<unsigned>(block_size.value_or(gpu::Launcher{}.block_size));

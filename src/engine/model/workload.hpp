@@ -30,9 +30,13 @@ struct Workload {
   std::vector<Input> inputs{};
   std::vector<Option> options{};
   std::vector<Result> results{};
-  bool reads_once = false;  ///< so no input stays resident
-  bool reads_hex = false;   ///< takes a text file as one hex number a line
-  bool uses_blas = false;   ///< so cuBLAS is loaded while the GPU starts
+  /// How the other inputs meet the first, and so which of their labels must agree.
+  enum class Meeting { as_passes_ask, by_columns, in_a_product };
+  Meeting meeting = Meeting::as_passes_ask;
+  bool keeps_units = false;  ///< so the inputs must have the same, and the outputs get them
+  bool reads_once = false;   ///< so no input stays resident
+  bool reads_hex = false;    ///< takes a text file as one hex number a line
+  bool uses_blas = false;    ///< so cuBLAS is loaded while the GPU starts
   std::function<void(Runner&)> function{};
 
   /// A lone operand takes all the files on the command line.

@@ -23,6 +23,23 @@ size_t saturating_sum(std::initializer_list<Uint128> terms) {
   return static_cast<size_t>(std::min<Uint128>(sum, SIZE_MAX));
 }
 
+/// Decoding may take this much beyond --memory, so that any --memory can read text.
+constexpr size_t free_decode_bytes = 16 * mib;
+/// And at most this much without it.
+constexpr size_t modest_decode_bytes = 4 * gib;
+
+size_t least_decode_bytes(const io::InputArray& input) {
+  return io::ChunkCache::least_bytes(input.manifest().chunks);
+}
+
+size_t useful_decode_bytes(const io::InputArray& input, size_t threads) {
+  const io::ChunkSizes& chunks = input.manifest().chunks;
+  if (chunks.chunk_bytes == 0) return 0;
+  return std::min(
+      io::ChunkCache::useful_bytes(chunks, threads),
+      saturating_sum({Uint128{2} * input.bytes(), Uint128{threads} * least_decode_bytes(input)}));
+}
+
 class BudgetMaker {
  public:
   BudgetMaker(const Job& job, const Pass& pass, size_t stream_bytes)
@@ -41,7 +58,43 @@ class BudgetMaker {
     require_fit(least.host_bytes, host_limit, "host");
     require_fit(least.gpu_bytes, gpu_limit, "GPU");
 
-    const size_t host_aim = std::min(host_limit, settings_.memory.value_or(modest_host_bytes));
+    const size_t decode_bytes =
+        std::min(share_for_decoding(least, host_limit), host_limit - least.host_bytes);
+    const size_t host_aim =
+        std::min(host_limit - decode_bytes, settings_.memory.value_or(modest_host_bytes));
+    Budget budget = most_parallel(least, host_aim, gpu_limit);
+    budget.decode_bytes = decode_bytes;
+    budget.host_bytes += decode_bytes;
+    return budget;
+  }
+
+ private:
+  /// Half of the memory, unless one chunk needs more.
+  [[nodiscard]] size_t share_for_decoding(const Budget& least, size_t host_limit) const {
+    size_t needed = 0;
+    size_t useful = 0;
+    for (const io::InputArray& input : job_.inputs) {
+      needed += least_decode_bytes(input);
+      useful += useful_decode_bytes(input, job_.seat.threads);
+    }
+    if (needed > free_decode_bytes && needed > host_limit - least.host_bytes) {
+      throw InputError(
+          fmt::format("a rank needs {} ({} bytes) of host memory, of which {} is to decode one "
+                      "chunk of a file, but {}",
+                      format_size(needed + least.host_bytes), needed + least.host_bytes,
+                      format_size(needed), bound_of(host_limit)),
+          {.option = "memory"});
+    }
+    return std::max(
+        needed, std::min({useful, host_limit / 2, settings_.memory.value_or(modest_decode_bytes)}));
+  }
+
+  [[nodiscard]] std::string bound_of(size_t limit) const {
+    return limit == settings_.memory ? fmt::format("--memory is {}", format_size(limit))
+                                     : fmt::format("only {} is free for it", format_size(limit));
+  }
+
+  [[nodiscard]] Budget most_parallel(const Budget& least, size_t host_aim, size_t gpu_limit) const {
     const size_t most_lanes =
         std::min(on_gpu_ ? settings_.streams.value_or(useful_streams())
                          : ceil_div(job_.seat.threads, pass_.cost.lane_threads),
@@ -59,7 +112,6 @@ class BudgetMaker {
     return least;
   }
 
- private:
   /// A lane offers the readers one slice at a time, and none while its kernel runs. So the smaller
   /// the slices, the more lanes it takes to keep them all reading.
   [[nodiscard]] size_t useful_streams() const {
@@ -111,9 +163,6 @@ class BudgetMaker {
 
   void require_fit(size_t needed, size_t limit, std::string_view side) const {
     if (needed <= limit) return;
-    const std::string bound = limit == settings_.memory
-                                  ? fmt::format("--memory is {}", format_size(limit))
-                                  : fmt::format("only {} is free for it", format_size(limit));
     // Smaller tasks shrink the buffers, but more of them keep more partials waiting to merge.
     const size_t buffers = workspace_bytes(job_, pass_, 1);
     std::string_view advice;
@@ -123,7 +172,7 @@ class BudgetMaker {
       advice = "; a larger --chunk-size needs fewer partials";
     }
     throw InputError(fmt::format("a rank needs {} ({} bytes) of {} memory, but {}{}",
-                                 format_size(needed), needed, side, bound, advice),
+                                 format_size(needed), needed, side, bound_of(limit), advice),
                      {.option = "memory"});
   }
 
@@ -140,6 +189,27 @@ class BudgetMaker {
 Budget make_budget(const Job& job, const Pass& pass, size_t stream_bytes) {
   ensure(pass.tasks > 0, "a pass has no task");
   return BudgetMaker(job, pass, stream_bytes).make();
+}
+
+void limit_decoding(const Job& job, const Budget& budget) {
+  const size_t threads = budget.threads + (job.is_root() ? budget.servers : 0);
+  size_t needed = 0;
+  double wanted = 1;
+  const auto beyond_least = [&](const io::InputArray& input) {
+    return static_cast<double>(useful_decode_bytes(input, job.seat.threads)) -
+           static_cast<double>(least_decode_bytes(input));
+  };
+  for (const io::InputArray& input : job.inputs) {
+    needed += least_decode_bytes(input);
+    wanted += beyond_least(input);
+  }
+  const auto spare =
+      static_cast<double>(budget.decode_bytes - std::min(budget.decode_bytes, needed));
+  for (const io::InputArray& input : job.inputs) {
+    input.cache().limit_to(
+        least_decode_bytes(input) + static_cast<size_t>(spare * beyond_least(input) / wanted),
+        threads);
+  }
 }
 
 size_t memory_limit(const Job& job) {

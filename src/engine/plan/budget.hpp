@@ -13,6 +13,7 @@ struct Budget {
   size_t window = 1;        ///< how far the newest task may run ahead of the oldest
   size_t gpu_partials = 0;  ///< room for partials on the GPU; with none, they merge on the host
   size_t sort_bytes = 0;    ///< for putting matches in order
+  size_t decode_bytes = 0;  ///< on the host: for the chunks of inputs that are not plain numbers
   size_t lane_bytes = 0;    ///< of the two below: workspaces, and partials on the GPU
   size_t host_bytes = 0;
   size_t gpu_bytes = 0;
@@ -25,6 +26,9 @@ struct Budget {
 /// The most parallel budget that fits. Throws InputError, with the bytes needed, if none does.
 /// Pieces are sized for a stream of `stream_bytes`.
 Budget make_budget(const Job& job, const Pass& pass, size_t stream_bytes);
+
+/// Shares out the budget's memory for decoding among the inputs.
+void limit_decoding(const Job& job, const Budget& budget);
 
 /// The most that a rank's buffers may take where its kernels run.
 size_t memory_limit(const Job& job);

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "io/output_array.hpp"
+#include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -24,7 +24,7 @@ void require_own_file(const std::string& option, const std::vector<std::string>&
   }
   if (!stamp_of(path)) return;
   for (const io::InputArray& input : job.inputs) {
-    for (const io::ArrayFile& file : input.files()) {
+    for (const io::Manifest::Shard& file : input.manifest().shards) {
       if (same_file(path, file.path)) {
         throw InputError(fmt::format("--{} would replace the input {}", option, file.path));
       }
@@ -49,7 +49,9 @@ void check_destinations(const Job& job) {
   for (const Option& option : job.workload().options) {
     if (option.names != Option::Names::output) continue;
     // Whether there is room for it shows once its shape is known.
-    check(option.name, [](const auto& path) { io::check_output(path, DType::uint8, Shape({0})); });
+    check(option.name, [&](const auto&) {
+      io::check_output(job.settings.destination_of(option.name), DType::uint8, Shape({0}));
+    });
   }
   check("record", [](const auto& path) { require_writable(path); });
 }

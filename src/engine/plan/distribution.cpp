@@ -2,63 +2,57 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/environment.hpp"
 #include "engine/plan/inputs.hpp"
 #include "mpi/agreement.hpp"
 
-namespace gpubatch {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileStamp, bytes, modified_nanoseconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, first, count)
+namespace gpubatch::engine {
+namespace {
 
-static void to_json(nlohmann::json& json, const Shape& shape) { json = shape.axes(); }
-static void from_json(const nlohmann::json& json, Shape& shape) {
-  shape = Shape(json.get<std::vector<size_t>>());
+/// A compressed file is unpacked whole by each rank that reads any of it.
+bool ranks_would_unpack_more_than_all(const Inputs& inputs, size_t ranks) {
+  Uint128 bytes = 0;
+  size_t largest = 0;
+  for (const io::InputArray& input : inputs) {
+    bytes += input.bytes();
+    largest = std::max(largest, input.manifest().largest_unpacked_bytes);
+  }
+  return largest > 16 * mib && Uint128{largest} * ranks > bytes;
 }
 
-namespace io {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextFormat, encoding, newline, delimiter, decimal, decimal_given,
-                                   rounds_integers, starts_with_text, cells, marked_rows,
-                                   marked_offsets)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArrayFile, path, stamp, dtype, shape, offset, big_endian,
-                                   fortran_order, hex_line_bytes, raw, storage, stored_shape,
-                                   picked, names, text, dataset)
-}  // namespace io
-}  // namespace gpubatch
+}  // namespace
 
-namespace gpubatch::engine {
-
-Inputs share_inputs(const Settings& settings, const mpi::Communicator& ranks) {
-  // CBOR rather than JSON text, because a path need not be UTF-8.
-  std::string manifest;
-  mpi::on_root(ranks, [&] {
-    auto arrays = nlohmann::json::array();
-    for (const auto& input : find_inputs(settings)) arrays.push_back(input.files());
-    nlohmann::json::to_cbor(arrays, manifest);
-  });
-  Inputs inputs;
-  for (const auto& files : nlohmann::json::from_cbor(ranks.broadcast(std::move(manifest)))) {
-    inputs.emplace_back(files.get<std::vector<io::ArrayFile>>());
+Inputs share_inputs(std::vector<io::Manifest> manifests, const mpi::Communicator& ranks) {
+  if (ranks.size() == 1) return open_inputs(std::move(manifests));
+  size_t count = manifests.size();
+  ranks.broadcast_bytes(std::as_writable_bytes(std::span(&count, 1)));
+  for (size_t i = 0; i < count; ++i) {
+    const std::string packed =
+        ranks.broadcast(ranks.is_root() ? io::pack_manifest(manifests[i]) : "");
+    if (!ranks.is_root()) manifests.push_back(io::unpack_manifest(packed));
   }
-  return inputs;
+  return open_inputs(std::move(manifests));
 }
 
 Distribution choose_distribution(const Inputs& inputs, const Settings& settings,
                                  const mpi::Communicator& ranks) {
   if (settings.distribution == Distribution::scatter) return Distribution::scatter;
-  const io::ArrayFile* unseen = nullptr;
+  if (!settings.distribution && ranks.size() > 1 &&
+      ranks_would_unpack_more_than_all(inputs, ranks.size())) {
+    return Distribution::scatter;
+  }
+  std::optional<std::string> unseen;
   mpi::together(ranks, [&] {
     for (const io::InputArray& input : inputs) {
-      if (unseen == nullptr && !ranks.is_root()) unseen = input.first_changed_file();
+      if (!unseen && !ranks.is_root()) unseen = input.first_changed_file();
     }
-    if (unseen != nullptr && settings.distribution) {
+    if (unseen && settings.distribution) {
       throw InputError(fmt::format(
           "rank {} on {} does not see the {} that rank 0 does; use --distribute scatter",
-          ranks.rank(), host_name(), unseen->path));
+          ranks.rank(), host_name(), *unseen));
     }
   });
-  return ranks.minimum(unseen == nullptr ? 1 : 0) == 1 ? Distribution::read : Distribution::scatter;
+  return ranks.minimum(unseen ? 0 : 1) == 1 ? Distribution::read : Distribution::scatter;
 }
 
 }  // namespace gpubatch::engine

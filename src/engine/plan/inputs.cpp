@@ -6,6 +6,8 @@
 
 #include "core/thread_pool.hpp"
 #include "engine/model/input_options.hpp"
+#include "io/alignment.hpp"
+#include "io/matching.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -43,25 +45,59 @@ std::vector<Naming> namings_of(const Workload& workload, const Options& options)
 }
 
 /// Where no file is raw, --dtype and --shape would be ignored; they must at least be true.
-void require_true_of(const io::InputArray& input, const io::RawLayout& layout) {
-  const Shape stored = input.files().front().stored_shape.with_rows(input.shape().rows());
-  const Shape shape = layout.shape.value_or(stored);
-  const bool rows_agree = layout.rows_from_size || shape.rows() == input.shape().rows() ||
-                          shape.rows() == input.files().front().shape.rows();
-  if (layout.dtype.value_or(input.dtype()) != input.dtype() || !rows_agree ||
-      shape.columns() != stored.columns() || layout.offset != 0) {
-    throw InputError(
-        fmt::format("{} describes itself, and --dtype, --shape or --offset says otherwise",
-                    input.description()));
+void require_true_of(const io::Manifest& input, const io::ReadOptions& told) {
+  const io::ArrayFile first = input.file(0);
+  const Shape shape = told.shape.value_or(first.stored_shape);
+  const bool rows_agree = told.rows_from_size || shape.rows() == input.shape.rows() ||
+                          shape.rows() == first.shape.rows();
+  if (told.dtype.value_or(input.dtype) == input.dtype && rows_agree &&
+      shape.columns() == first.stored_shape.columns() && told.offset == 0) {
+    return;
+  }
+  throw InputError(
+      fmt::format("{} describes itself, and --dtype, --shape or --offset says otherwise; "
+                  "--raw reads its bytes as numbers even so",
+                  input.description()));
+}
+
+/// A pass of a user's kernel may or may not bring two inputs together, so it is the pass that
+/// refuses a disagreement.
+void align_as_far_as_possible(const io::Manifest& first, io::Manifest& later) {
+  const auto attempt = [&](const auto& align) {
+    try {
+      align(first, later);
+    } catch (const io::Disagreement&) {
+      return;
+    }
+  };
+  attempt(io::align_columns);
+  attempt(io::align_rows);
+  if (later.shape.rows() != first.shape.rows() && later.shape.rows() == first.shape.columns())
+    attempt(io::align_rows_with_columns);
+}
+
+void align_inputs(const Workload& workload, const Options& options,
+                  std::vector<io::Manifest>& inputs) {
+  const io::Manifest& first = inputs.front();
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    io::Manifest& later = inputs[i];
+    if (workload.keeps_units)
+      io::require_same_units(first.name(), first.labels.attributes, later.name(),
+                             later.labels.attributes);
+    if (workload.meeting == Workload::Meeting::in_a_product) {
+      io::align_rows_with_columns(first, later);
+      continue;
+    }
+    // With a list for each, the user has paired the columns.
+    if (has_own_columns(options, 0, inputs.size()) && has_own_columns(options, i, inputs.size()))
+      later.is_paired = true;
+    workload.meeting == Workload::Meeting::by_columns ? io::align_columns(first, later)
+                                                      : align_as_far_as_possible(first, later);
   }
 }
 
 /// A run finds a bad cell when it gets there. A dry run has to go and look.
 void check_every_cell(const io::InputArray& input, size_t threads) {
-  const auto is_text = [](const io::ArrayFile& file) {
-    return file.storage == io::Storage::text || file.storage == io::Storage::hex;
-  };
-  if (std::none_of(input.files().begin(), input.files().end(), is_text)) return;
   const Split blocks{{0, input.shape().elements()}, 128 * kib};
   ThreadPool(std::min(threads, blocks.parts())).for_each(blocks.parts(), [&](size_t i, size_t) {
     std::vector<std::byte> values(blocks[i].count * size_of(input.dtype()));
@@ -71,48 +107,42 @@ void check_every_cell(const io::InputArray& input, size_t threads) {
 
 }  // namespace
 
-Inputs find_inputs(const Settings& settings) {
+std::vector<io::Manifest> find_inputs(const Settings& settings) {
   const Options& options = settings.options;
   const std::vector<Naming> arrays = namings_of(settings.workload, options);
-  Inputs inputs;
-  bool any_raw = false;
+  std::vector<io::Manifest> inputs;
   for (size_t i = 0; i < arrays.size(); ++i) {
-    io::RawLayout layout = raw_layout(options, i, arrays.size());
-    layout.text_is_hex = settings.workload.reads_hex;
+    io::ReadOptions told = read_options(options, i, arrays.size());
+    told.text_is_hex = settings.workload.reads_hex;
+    // A lone file beside a stack, such as a vector to multiply it by, stays as it is.
+    told.stacks_one_file = i == 0;
     try {
-      const auto& files =
-          inputs.emplace_back(io::describe_files(arrays[i].patterns, layout)).files();
-      any_raw |= std::ranges::any_of(files, &io::ArrayFile::raw);
-      if (options.has("dry-run")) check_every_cell(inputs.back(), layout.threads);
+      io::require_values(inputs.emplace_back(io::describe_files(arrays[i].patterns, told)));
+      if (options.has("dry-run") && inputs.back().has_text)
+        check_every_cell(io::InputArray(inputs.back()), told.threads);
     } catch (InputError& error) {
       if (error.blame.operand.empty()) error.blame.operand = arrays[i].patterns.front();
       if (!arrays[i].option.empty()) error.blame.option = arrays[i].option;
       throw;
     }
   }
-  if (!any_raw && !inputs.empty()) {
-    require_true_of(inputs.front(), raw_layout(options, 0, arrays.size()));
-  }
+  if (inputs.empty()) return inputs;
+  if (std::ranges::none_of(inputs, &io::Manifest::has_raw))
+    require_true_of(inputs.front(), read_options(options, 0, arrays.size()));
+  if (!options.has("ignore-labels")) align_inputs(settings.workload, options, inputs);
   return inputs;
 }
 
-std::optional<std::string> slow_layout_in(const Inputs& inputs) {
-  for (const io::InputArray& input : inputs) {
-    for (const io::ArrayFile& file : input.files()) {
-      if (file.fortran_order && file.stored_shape.columns() >= 512 && input.bytes() >= 64 * mib) {
-        return file.path +
-               " is wide and in Fortran order, which is slow to read; save it with "
-               "numpy.ascontiguousarray";
-      }
-    }
-  }
-  return std::nullopt;
+Inputs open_inputs(std::vector<io::Manifest> manifests) {
+  Inputs inputs;
+  for (io::Manifest& manifest : manifests) inputs.emplace_back(std::move(manifest));
+  return inputs;
 }
 
 void require_unchanged(const Inputs& inputs) {
   for (const io::InputArray& input : inputs) {
-    if (const io::ArrayFile* changed = input.first_changed_file()) {
-      throw Error(changed->path + " changed during the run, so no result was written");
+    if (const auto changed = input.first_changed_file()) {
+      throw Error(*changed + " changed during the run, so no result was written");
     }
   }
 }

@@ -4,11 +4,9 @@
 
 namespace gpubatch::engine {
 
-/// Finds and checks the files that the command line names.
-Inputs find_inputs(const Settings& settings);
-
-/// A warning, if a file is stored so that it reads many times slower than it need.
-std::optional<std::string> slow_layout_in(const Inputs& inputs);
+/// Finds and checks the files that the command line names, and lines up the labels of the inputs.
+std::vector<io::Manifest> find_inputs(const Settings& settings);
+Inputs open_inputs(std::vector<io::Manifest> manifests);
 
 /// Throws if a file changed while the job read it.
 void require_unchanged(const Inputs& inputs);

@@ -83,6 +83,8 @@ void Command::result(const std::string& name, const std::string& help) {
 
 void Command::reads_once() { workload_.reads_once = true; }
 
+void Command::keeps_units() { workload_.keeps_units = true; }
+
 void Command::version(unsigned number) { workload_.version = number; }
 
 }  // namespace gpubatch

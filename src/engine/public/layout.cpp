@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "io/alignment.hpp"
+
 namespace gpubatch::engine {
 namespace {
 
@@ -24,6 +26,33 @@ Shape output_shape(const detail::Argument& output, const Shape& lead, bool one_t
   if (output.count == SIZE_MAX) throw InputError("an output needs at least one column");
   if (output.count > 1) return Shape({lead.rows(), output.count});
   return output.count == 1 || one_to_a_row ? Shape({lead.rows()}) : lead;
+}
+
+/// An output has the labels of the first input that has any: of its rows, and of its columns too if
+/// it has the same ones.
+io::Labels labels_of_output(const Shape& shape, bool keeps_columns,
+                            const std::vector<size_t>& sources, const Job& job) {
+  for (const size_t source : sources) {
+    const io::InputArray& input = job.inputs[source];
+    const io::Labels& given = input.labels();
+    const auto says_nothing = [](const io::Axis& axis) {
+      return axis.name.empty() && !axis.has_coordinates();
+    };
+    const bool is_bare = std::ranges::all_of(given.axes, says_nothing) && given.columns.empty() &&
+                         given.attributes.empty() && !given.rows_are_vectors;
+    if (is_bare || input.shape().rows() != shape.rows() ||
+        (keeps_columns && input.shape().columns() != shape.columns()))
+      continue;
+    io::Labels labels = io::grid_labels(
+        input.row_axes(), keeps_columns ? input.column_axes() : io::column_axes({}, shape));
+    labels.rows_are_vectors = given.rows_are_vectors;
+    if (job.workload().keeps_units) {
+      labels.name = given.name;
+      labels.attributes = given.attributes;
+    }
+    return labels;
+  }
+  return {};
 }
 
 }  // namespace
@@ -68,6 +97,7 @@ Layout::Layout(const detail::Request& request, const Job& job)
               std::ranges::any_of(request.arguments, &detail::Argument::whole_rows)) {
   const Shape lead = leading_shape(request, job);
   items = by_rows ? lead.rows() : lead.elements();
+  std::vector<bool> keep_columns;
   for (const detail::Argument& argument : request.arguments) {
     Place& place = places.emplace_back();
     const bool one_to_a_row = by_rows && !request.takes_tiles && !argument.whole_rows;
@@ -80,6 +110,11 @@ Layout::Layout(const detail::Request& request, const Job& job)
       require_fit(by_rows ? input.shape().rows() == items : same_table(input.shape(), lead),
                   job.inputs[sources.front()], input,
                   by_rows ? "they need the same number of rows" : "they need the same shape");
+      if (!job.options().has("ignore-labels") && source != sources.front()) {
+        io::require_aligned_rows(job.inputs[sources.front()].manifest(), input.manifest());
+        if (!by_rows)
+          io::require_aligned_columns(job.inputs[sources.front()].manifest(), input.manifest());
+      }
       if (one_to_a_row && place.width > 1) {
         throw InputError(input.description() + " must have one value in each row");
       }
@@ -88,6 +123,7 @@ Layout::Layout(const detail::Request& request, const Job& job)
       const Shape shape = output_shape(argument, lead, one_to_a_row);
       place = {arrays.size(), by_rows ? shape.columns() : 1};
       arrays.push_back({argument.dtype, shape, job.workload().options.at(argument.number).name});
+      keep_columns.push_back(argument.count == 0 && !one_to_a_row);
       output_bytes += place.width * argument.value_bytes;
     } else if (argument.role == Role::scratch) {
       output_bytes += argument.count * argument.value_bytes;
@@ -96,6 +132,8 @@ Layout::Layout(const detail::Request& request, const Job& job)
                                    by_rows ? "rows" : "elements", argument.count));
     }
   }
+  for (size_t i = 0; i < arrays.size(); ++i)
+    arrays[i].labels = labels_of_output(arrays[i].shape, keep_columns[i], sources, job);
 }
 
 }  // namespace gpubatch::engine

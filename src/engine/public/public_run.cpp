@@ -107,6 +107,7 @@ class PublicRun final : public detail::Engine {
     runner_.answer.result[name] = std::visit([](const auto& kind) { return json_of(kind); }, value);
     runner_.answer.scales[name] = scale;
   }
+  void warn(const std::string& warning) override { runner_.warn(warning); }
   void tolerance(double rtol) override { runner_.answer.tolerance = rtol; }
   void reference(const std::function<void(Comparison&)>& compare) override {
     require_outside_loops("the reference is given");

@@ -12,7 +12,10 @@ constexpr std::string_view kept_prefix = "gpubatch.output-";
 
 std::string format_of(const Settings& settings, const std::string& option) {
   if (!settings.options.has(option)) return settings.wants(option) ? "only checked" : "not given";
-  return to_lower(std::filesystem::path(settings.options.text(option)).extension().string());
+  const io::Destination destination = settings.destination_of(option);
+  const std::string extension = to_lower(destination.path.extension().string());
+  return destination.dtype ? extension + " of " + std::string(name_of(*destination.dtype))
+                           : extension;
 }
 
 std::filesystem::path kept_array(const Settings& settings, const std::string& option) {

@@ -5,8 +5,8 @@ namespace gpubatch::engine {
 const io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept) {
   if (!settings_.wants(spec.option)) return nullptr;
   arrays_.erase(spec.option);
-  const std::string path = named_ ? settings_.options.text(spec.option) : "";
-  return &arrays_.try_emplace(spec.option, path, spec.dtype, spec.shape, spec.labels, kept)
+  const auto destination = named_ ? settings_.destination_of(spec.option, kept) : io::Destination{};
+  return &arrays_.try_emplace(spec.option, destination, spec.dtype, spec.shape, spec.labels)
               .first->second;
 }
 
@@ -23,9 +23,13 @@ size_t Outputs::bytes_written() const {
   return bytes;
 }
 
-void Outputs::publish(ThreadPool& threads) {
-  for (auto& [option, array] : arrays_) array.complete(threads);
+std::vector<std::string> Outputs::publish(ThreadPool& threads) {
+  std::vector<std::string> warnings;
+  for (auto& [option, array] : arrays_) {
+    for (std::string& warning : array.complete(threads)) warnings.push_back(std::move(warning));
+  }
   for (auto& [option, array] : arrays_) array.publish();
+  return warnings;
 }
 
 }  // namespace gpubatch::engine

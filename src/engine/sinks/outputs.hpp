@@ -6,7 +6,7 @@
 
 #include "engine/model/pass.hpp"
 #include "engine/model/settings.hpp"
-#include "io/output_array.hpp"
+#include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
 
@@ -25,7 +25,8 @@ class Outputs {
   /// Of the outputs that have files.
   [[nodiscard]] size_t bytes_written() const;
 
-  void publish(ThreadPool& threads);
+  /// Gives warnings of what they hold.
+  std::vector<std::string> publish(ThreadPool& threads);
 
  private:
   const Settings& settings_;

@@ -108,19 +108,43 @@ struct Outputs {
 };
 
 Outputs reserve_outputs(engine::Runner& runner, size_t columns, size_t components) {
-  const std::vector<std::string>& names = runner.job.inputs[0].names();
-  const auto reserve = [&](const std::string& option, const Shape& shape,
-                           const std::vector<std::string>& headings) -> const io::OutputArray* {
+  const io::InputArray& input = runner.job.inputs[0];
+  const std::vector<std::string>& names = input.names();
+  const std::vector<io::Axis> axes = input.column_axes();
+  // Each has a row for each column of the input, and then `across`.
+  const auto reserve = [&](const std::string& option, const std::string& name, const Shape& shape,
+                           const std::vector<std::string>& headings,
+                           const std::vector<io::Axis>& across) -> const io::OutputArray* {
     if (option != "output" && !runner.job.options().has(option)) return nullptr;
-    // Each has a row for each column of the input. Without names it stays bare numbers.
-    return runner.reserve({DType::float64, shape, option,
-                           names.empty() ? io::Labels{} : io::Labels{headings, "column", names}});
+    // Without names, a table stays bare numbers.
+    io::Labels labels = names.empty() ? io::Labels{} : io::Labels{headings, "column", names};
+    labels.axes = io::grid_labels(axes, across).axes;
+    labels.name = name;
+    if (across.empty() && !axes.empty()) labels.attributes = input.labels().attributes;
+    return runner.reserve({DType::float64, shape, option, labels});
   };
   std::vector<std::string> component_names(components);
   for (size_t i = 0; i < components; ++i) component_names[i] = fmt::format("pc{}", i + 1);
-  return {reserve("output", Shape({columns, columns}), names),
-          reserve("save-mean", Shape({columns}), {"mean"}),
-          reserve("save-components", Shape({columns, components}), component_names)};
+  return {reserve("output", runner.job.options().has("correlation") ? "correlation" : "covariance",
+                  Shape({columns, columns}), names, axes),
+          reserve("save-mean", "mean", Shape({columns}), {"mean"}, {}),
+          reserve("save-components", "components", Shape({columns, components}), component_names,
+                  {{components, "component", component_names}})};
+}
+
+/// Squares of tiny deviations become 0, or lose their digits, and no flag is raised.
+void warn_of_underflow(const Matrix& matrix, const Problem& problem, engine::Runner& runner) {
+  const double least = problem.single_precision ? 1e-36 : 1e-300;
+  size_t count = 0;
+  for (size_t i = 0; i < problem.columns; ++i) {
+    const double variance = matrix.covariance(i, i);
+    const double mean = std::abs(matrix.mean(i));
+    if (variance < least && (variance > 0 || (mean > 0 && mean < 1e6 * std::sqrt(least)))) ++count;
+  }
+  if (count == 0) return;
+  runner.warn(fmt::format(
+      "{} ran out of range: the variance of {} is too small for it; scale the values",
+      problem.single_precision ? "--precision single" : "float64", counted(count, "column")));
 }
 
 void write_matrix(const Matrix& matrix, const io::OutputArray& output, ThreadPool& threads) {
@@ -185,6 +209,7 @@ void covariance(engine::Runner& runner) {
     mean[i] = matrix.mean(i);
     trace += matrix(i, i);
   }
+  warn_of_underflow(matrix, problem, runner);
   if (outputs.matrix != nullptr) {
     ThreadPool threads(runner.job.seat.threads);
     write_matrix(matrix, *outputs.matrix, threads);

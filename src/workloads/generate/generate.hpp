@@ -34,6 +34,8 @@ GPUBATCH_FN Stored uniform_from(Stored random) {
     return static_cast<float>(same_bits<std::uint32_t>(random) >> 8U) * 0x1p-24F;
   } else if constexpr (std::is_same_v<Stored, Half>) {
     return to_half(static_cast<float>(random.bits >> 5U) * 0x1p-11F);
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return to_bfloat16(static_cast<float>(random.bits >> 8U) * 0x1p-8F);
   } else {
     return random;
   }

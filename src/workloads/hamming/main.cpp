@@ -55,6 +55,27 @@ Problem problem_from(const Options& options, const io::InputArray& database,
   return problem;
 }
 
+void warn_of_doubtful_codes(engine::Runner& runner) {
+  const auto& inputs = runner.job.inputs;
+  const auto signed_rows = std::ranges::find(inputs, DType::int8, &io::InputArray::dtype);
+  if (signed_rows != inputs.end()) {
+    runner.warn(
+        signed_rows->name() +
+        " holds int8, whose bits are compared as they are; quantised vectors are not binary codes, "
+        "and codes that were shifted by 128 match only others like them");
+  }
+  const bool first_is_hex = inputs.front().manifest().has_hex;
+  const io::InputArray& hex = first_is_hex ? inputs.front() : inputs.back();
+  const io::InputArray& other = first_is_hex ? inputs.back() : inputs.front();
+  if (hex.manifest().has_hex && !other.manifest().has_hex && other.shape().columns() > 1) {
+    runner.warn(
+        fmt::format("the codes of {} are read from their last hex digits to their first, so the "
+                    "rows of {} must be in "
+                    "the reverse of the order that numpy.packbits and bytes.hex have",
+                    hex.name(), other.name()));
+  }
+}
+
 /// One search: the pass over the grid, and what becomes of its matches.
 class Hamming {
  public:
@@ -79,6 +100,7 @@ class Hamming {
   }
 
   void run() {
+    warn_of_doubtful_codes(runner_);
     if (problem_.mode != Mode::all) output_ = runner_.reserve(output_of(query_count_ * problem_.k));
     const engine::Outcome outcome = runner_.run(pass());
     if (!runner_.job.is_root()) return;
@@ -227,6 +249,7 @@ int main(int argc, char** argv) {
                    {"bits", "in a code"},
                    {"matches", "with -k or --radius: the rows of the output"},
                    {"groups", "with --groups: how many"}},
+       .meeting = engine::Workload::Meeting::by_columns,
        .reads_once = true,
        .reads_hex = true,
        .function = [](engine::Runner& runner) { hamming::Hamming(runner).run(); }},

@@ -56,7 +56,9 @@ void multiply(engine::Runner& runner) {
               .sources = {0, 1},
               .kernel = engine::kernels_for(
                   Problem{a.dtype(), x.dtype(), columns, bands_of(0)[0].count, panels[0].count}),
-              .arrays = {{dtype, Shape({rows})}},
+              .arrays = {{.dtype = dtype,
+                          .shape = Shape({rows}),
+                          .labels = io::grid_labels(runner.job.inputs[0].row_axes())}},
               .cost = {.operations = 2 * static_cast<double>(a.shape().elements())},
               .explain_fault = [](size_t row) {
                 return fmt::format("row {} of the product overflows int64", row);
@@ -77,6 +79,7 @@ int main(int argc, char** argv) {
        .inputs = {{"a", "a matrix"}, {"x", "a vector, with a value for each column of A"}},
        .options = {engine::output_option("the product")},
        .results = {{"shape", "the axes of the product"}},
+       .meeting = engine::Workload::Meeting::in_a_product,
        .reads_once = true,
        .function = matvec::multiply},
       argc, argv);

@@ -126,16 +126,41 @@ engine::Outcome summarise(engine::Runner& runner, Problem problem) {
                 .finish_bytes = numbers * record_bytes_per_number}});
 }
 
+io::Labels labels_of_table(const io::InputArray& input, bool per_column) {
+  const std::vector<std::string> names(statistics.begin(), statistics.end());
+  io::Labels labels = io::grid_labels(per_column ? input.column_axes() : std::vector<io::Axis>{},
+                                      {{names.size(), "statistic", names}});
+  labels.columns = names;
+  labels.name = input.labels().name;
+  if (!per_column) return labels;
+  labels.rows = "column";
+  labels.row_names = input.names();
+  return labels;
+}
+
+void warn_of_range(std::span<const Summary<double>> summaries, size_t ddof,
+                   engine::Runner& runner) {
+  const auto count = std::ranges::count_if(summaries, [&](const Summary<double>& summary) {
+    const double variance = variance_of(summary.finite, ddof);
+    const bool underflows =
+        summary.min < summary.max && variance < std::numeric_limits<double>::min();
+    return summary.infinities == 0 &&
+           (!std::isfinite(summary.sum) || std::isinf(variance) || underflows);
+  });
+  if (count == 0) return;
+  runner.warn(fmt::format(
+      "float64 ran out of range in the sum or the variance{}; scale the values",
+      summaries.size() > 1 ? " of " + counted(static_cast<size_t>(count), "column") : ""));
+}
+
 void stats(engine::Runner& runner) {
-  const Array& input = runner.job.inputs[0];
+  const io::InputArray& input = runner.job.inputs[0];
   const Problem problem = problem_from(runner.job);
   const size_t ddof = runner.job.options().count("ddof");
   const bool per_column = runner.job.options().has("per-column");
-  const auto* output = runner.reserve(
-      {.dtype = DType::float64,
-       .shape = Shape({problem.columns, statistics.size()}),
-       .labels = {
-           {statistics.begin(), statistics.end()}, per_column ? "column" : "", input.names()}});
+  const auto* output = runner.reserve({.dtype = DType::float64,
+                                       .shape = Shape({problem.columns, statistics.size()}),
+                                       .labels = labels_of_table(input, per_column)});
   const engine::Outcome outcome = summarise(runner, problem);
   if (!runner.job.is_root()) return;
 
@@ -147,6 +172,8 @@ void stats(engine::Runner& runner) {
   };
   engine::write_all<double>(output,
                             is_float(problem.dtype) ? table_of(double{}) : table_of(Int128{}));
+  if (is_float(problem.dtype))
+    warn_of_range({outcome.partial_as<Summary<double>>(), problem.columns}, ddof, runner);
   const size_t* counters = problem.counters_in(outcome.partial);
   if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters));
 

@@ -1,0 +1,34 @@
+#include "arrow_module/module.hpp"
+
+#include <fcntl.h>
+
+#include <system_error>
+
+namespace gpubatch::io::parquet_module {
+namespace {
+
+class ArrowModule final : public Module {
+ public:
+  [[nodiscard]] std::unique_ptr<Table> open(int descriptor) const override {
+    return open_table(descriptor);
+  }
+  [[nodiscard]] std::unique_ptr<Writer> create(int descriptor,
+                                               const std::vector<Column>& columns) const override {
+    return create_writer(descriptor, columns);
+  }
+};
+
+}  // namespace
+
+int duplicate(int descriptor) {
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) throw std::system_error(errno, std::generic_category());
+  return copy;
+}
+
+extern "C" [[gnu::visibility("default")]] const Module* gpubatch_parquet_module_1() {
+  static const ArrowModule module;
+  return &module;
+}
+
+}  // namespace gpubatch::io::parquet_module

@@ -1,0 +1,213 @@
+#include "io/format.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "core/thread_pool.hpp"
+#include "io/columns.hpp"
+#include "io/formats/foreign.hpp"
+#include "io/formats/npy.hpp"
+#include "io/read/chunk_cache.hpp"
+#include "io/read/picked_reader.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+/// Those known by their first bytes come before those known by name or by their looks.
+constexpr std::array formats{&zarr_format,        &hdf5_format,    &npy_format,
+                             &parquet_format,     &netcdf_format,  &npz_format,
+                             &safetensors_format, &vectors_format, &hex_format,
+                             &delimited_format,   &plain_format};
+
+constexpr size_t head_bytes = 4 * kib;
+
+std::string extension_of(std::filesystem::path path) {
+  if (!path.has_filename()) path = path.parent_path();
+  std::string extension = to_lower(path.extension().string());
+  if (extension != ".gz" && extension != ".zst") return extension;
+  return to_lower(path.stem().extension().string());
+}
+
+const Format& format_of(const Source& source) {
+  if (!source.file) return zarr_format;
+  if (source.options.raw) return plain_format;
+  for (const Format* format : formats) {
+    if (format == &hex_format) refuse_foreign(source);
+    if (format->recognises(source)) return *format;
+  }
+  throw std::logic_error("no format takes a file");
+}
+
+ArrayFile describe_source(const Source& source) {
+  const Format& format = format_of(source);
+  if (!source.member.empty() && !format.is_container) {
+    source.refuse(fmt::format("it holds one array, so it has none named '{}'", source.member));
+  }
+  return format.describe(source);
+}
+
+/// The header of an .npy file says all, so its values stay packed until they are read.
+ArrayFile describe_wrapped(Source source, Wrapping wrapping) {
+  const std::string head = unwrap_head(*source.file, wrapping, longest_npy_header);
+  if (is_npy(head) && source.member.empty() && !source.options.raw) {
+    return describe_wrapped_npy(source, head, wrapping);
+  }
+  source.file = unwrap(*source.file, wrapping);
+  source.head = head.substr(0, head_bytes);
+  source.is_unpacked = true;
+  ArrayFile array = describe_source(source);
+  if (array.wrapping.kind != Wrapping::Kind::none)
+    source.refuse("it is compressed twice; unpack it first");
+  wrapping.unpacked_bytes = source.file->stamp().bytes;
+  array.wrapping = wrapping;
+  array.unpacked = source.file;
+  return array;
+}
+
+/// Whether any value is one that its packing takes for missing.
+bool has_missing_values(const ArrayFile& array, const Source& source) {
+  ArrayFile stored = array;
+  stored.packing = {};
+  stored.dtype = array.stored_dtype;
+  ChunkCache cache(source.options.threads);
+  const auto reader = open_array(
+      stored, cache, array.wrapping.kind == Wrapping::Kind::none ? source.file : nullptr);
+  const Split blocks{{0, array.shape.elements()}, 128 * kib};
+  std::atomic<bool> found = false;
+  std::atomic<size_t> next = 0;
+  const size_t threads = std::min(source.options.threads, blocks.parts());
+  ThreadPool(threads).for_each(threads, [&](size_t, size_t) {
+    std::vector<std::byte> values(blocks[0].count * size_of(stored.dtype));
+    for (size_t i = next++; i < blocks.parts() && !found; i = next++) {
+      reader->read(blocks[i], values.data());
+      if (array.packing.misses_any({stored.dtype, values.data()}, blocks[i].count)) found = true;
+    }
+  });
+  return found;
+}
+
+void read_row_names(ArrayFile& array, const Source& source) {
+  if (!array.label_column || array.shape.elements() == 0 || array.shape.rows() > most_text_columns)
+    return;
+  ChunkCache cache;
+  array.labels.row_names = open_array(array, cache, source.file)
+                               ->read_texts({0, array.shape.rows()}, *array.label_column);
+}
+
+/// Floats hold NaN as they are. Integers stay exact unless they must hold it.
+void choose_unpacked_type(ArrayFile& array, const Source& source) {
+  Packing& packing = array.packing;
+  if (array.format != delimited_format.name && !source.options.as_keys) {
+    packing.add_marks(source.options.missing, array.stored_dtype);
+  }
+  if (packing.is_plain()) return;
+  array.may_widen = true;
+  if (!packing.scales() && is_float(array.stored_dtype)) return;
+  const bool may_be_whole = packing.fill_is_default || size_of(array.stored_dtype) == 8;
+  if (!packing.scales() && may_be_whole && array.shape.elements() > 0 &&
+      !has_missing_values(array, source)) {
+    packing = {};
+  } else {
+    array.dtype = DType::float64;
+  }
+}
+
+}  // namespace
+
+ArrayFile Source::array(std::string_view format, DType dtype, const Shape& shape) const {
+  return {.path = path,
+          .member = member,
+          .format = std::string(format),
+          .stored_dtype = dtype,
+          .stored_shape = shape,
+          .dtype = dtype,
+          .shape = shape};
+}
+
+bool Source::is_named(std::initializer_list<std::string_view> extensions) const {
+  return std::ranges::find(extensions, extension) != extensions.end();
+}
+
+void Source::refuse(const std::string& why) const { throw InputError(name() + ": " + why); }
+
+std::pair<std::string, std::string> split_member(const std::string& name) {
+  constexpr std::array containers{".h5",   ".hdf5",    ".h5ad", ".mat", ".nc",         ".nc4",
+                                  ".zarr", ".parquet", ".pq",   ".npz", ".safetensors"};
+  std::error_code ignored;
+  if (name.find(':') == std::string::npos || std::filesystem::exists(name, ignored))
+    return {name, ""};
+  for (size_t colon = 0; (colon = name.find(':', colon + 1)) != std::string::npos;) {
+    const std::string path = name.substr(0, colon);
+    if (std::ranges::count(containers, extension_of(path)) > 0 ||
+        std::filesystem::is_regular_file(path, ignored)) {
+      return {path, name.substr(colon + 1)};
+    }
+  }
+  size_t colon = name.rfind(":/");
+  if (colon == std::string::npos &&
+      std::filesystem::is_directory(name.substr(0, name.rfind(':')), ignored)) {
+    colon = name.rfind(':');
+  }
+  if (colon == std::string::npos) return {name, ""};
+  return {name.substr(0, colon), name.substr(colon + 1)};
+}
+
+std::optional<FileStamp> stamp_of_input(const std::string& path, const std::string& member) {
+  if (const auto stamp = stamp_of(path)) return stamp;
+  FileStamp sum;
+  std::error_code failure;
+  constexpr auto follow = std::filesystem::directory_options::follow_directory_symlink;
+  for (std::filesystem::recursive_directory_iterator entry(path + '/' + member, follow, failure),
+       end;
+       !failure && entry != end; entry.increment(failure)) {
+    const FileStamp stamp = stamp_of(entry->path()).value_or(FileStamp{});
+    sum = {sum.bytes + stamp.bytes, std::max(sum.modified_nanoseconds, stamp.modified_nanoseconds)};
+  }
+  return failure ? std::nullopt : std::optional(sum);
+}
+
+ArrayFile describe_file(const std::string& name, const ReadOptions& options) {
+  const auto [path, member] = split_member(name);
+  Source source{path, member, extension_of(path), nullptr, "", options};
+  std::optional<FileStamp> stamp;
+  Wrapping wrapping;
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+    source.file = std::make_shared<const File>(File::open(path));
+    source.head = source.file->read_text(0, head_bytes);
+    stamp = source.file->stamp();
+    wrapping = wrapping_of(*source.file, source.head, options.raw);
+  }
+  ArrayFile array = wrapping.kind == Wrapping::Kind::none ? describe_source(source)
+                                                          : describe_wrapped(source, wrapping);
+  array.was_chosen = member.empty();
+  if (!stamp) stamp = stamp_of_input(array.path, array.member);
+  if (!stamp) source.refuse("some of its folders cannot be read");
+  array.stamp = *stamp;
+  if (!array.format_picks) pick_columns(array, options.columns);
+  if (options.as_keys && !array.format_picks) source.refuse("only a table has columns of text");
+  if (options.wants_row_names) read_row_names(array, source);
+  choose_unpacked_type(array, source);
+  return array;
+}
+
+std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
+                                   std::shared_ptr<const File> file) {
+  if (array.unpacked) {
+    file = array.unpacked;
+  } else if (!file && array.format != zarr_format.name) {
+    file = std::make_shared<const File>(File::open(array.path));
+    if (array.wrapping.kind != Wrapping::Kind::none) file = unwrap(*file, array.wrapping);
+  }
+  const Format* format = *std::ranges::find(formats, array.format, &Format::name);
+  std::unique_ptr<Reader> reader = format->open({array, std::move(file), cache});
+  if (!array.format_picks) reader = picking_columns(std::move(reader), array.picked);
+  reader = unpacking(std::move(reader), array.packing, array.dtype, array.name());
+  return picking_columns(std::move(reader), array.reordered);
+}
+
+}  // namespace gpubatch::io

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "io/array_file.hpp"
+#include "io/read/reader.hpp"
+
+namespace gpubatch::io {
+
+class ChunkCache;
+
+/// A file or folder that is being described.
+struct Source {
+  std::string path;
+  std::string member;                ///< as the user named it, if at all
+  std::string extension;             ///< in lower case, and before any .gz or .zst
+  std::shared_ptr<const File> file;  ///< unpacked; null for a folder
+  std::string head;                  ///< its first bytes
+  const ReadOptions& options;
+  bool is_unpacked = false;
+
+  [[nodiscard]] std::string name() const { return member.empty() ? path : path + ':' + member; }
+  /// An array of this file, as it is stored.
+  [[nodiscard]] ArrayFile array(std::string_view format, DType dtype, const Shape& shape) const;
+  [[nodiscard]] bool is_named(std::initializer_list<std::string_view> extensions) const;
+  /// Throws InputError, with the file's name before `why`.
+  [[noreturn]] void refuse(const std::string& why) const;
+};
+
+/// What a format opens an array with.
+struct Opening {
+  const ArrayFile& array;
+  std::shared_ptr<const File> file;  ///< unpacked; null for a folder
+  ChunkCache& cache;
+};
+
+/// One way of storing arrays. A format that finds plain numbers in its files describes them as
+/// `plain`, and needs no `open` of its own.
+struct Format {
+  std::string_view name;
+  bool (*recognises)(const Source&);
+  /// Checks all that can be checked without reading the values. Throws InputError.
+  ArrayFile (*describe)(const Source&);
+  std::unique_ptr<Reader> (*open)(const Opening&) = nullptr;
+  bool is_container = false;  ///< so FILE:NAME picks an array in it
+};
+
+/// Each is in formats/.
+extern const Format npy_format, npz_format, safetensors_format, vectors_format, hdf5_format,
+    netcdf_format, zarr_format, parquet_format, hex_format, delimited_format, plain_format;
+
+/// "a.h5:/x" as "a.h5" and "/x". The name of a file that exists has no member.
+std::pair<std::string, std::string> split_member(const std::string& name);
+
+/// Recognises the format of FILE or FILE:NAME, and describes the array that `options` make of it.
+ArrayFile describe_file(const std::string& name, const ReadOptions& options);
+
+/// Reads an array as it is described: picked, unpacked, in row order and in this machine's byte
+/// order. `file` saves opening it by its path.
+std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
+                                   std::shared_ptr<const File> file = nullptr);
+
+/// The stamp of a file, or of all that a folder holds of that member.
+std::optional<FileStamp> stamp_of_input(const std::string& path, const std::string& member);
+
+}  // namespace gpubatch::io

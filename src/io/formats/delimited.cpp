@@ -1,0 +1,185 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/csv.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/columns.hpp"
+#include "io/pack.hpp"
+#include "io/read/chunked_reader.hpp"
+#include "io/text/cells.hpp"
+#include "io/text/number.hpp"
+#include "io/text/records.hpp"
+#include "io/text/rows.hpp"
+
+namespace gpubatch::io {
+
+GPUBATCH_PACKED(TextFormat, it.encoding, it.newline, it.delimiter, it.decimal, it.decimal_given,
+                it.rounds_integers, it.starts_with_text, it.comments, it.keeps_empty_cells,
+                it.keeps_empty_lines, it.missing, it.missing_numbers, it.cells, it.marked_rows,
+                it.marked_offsets)
+
+namespace {
+
+std::string explain_cell(CellFault fault, std::string_view cell, DType dtype,
+                         const TextFormat& format) {
+  if (fault == CellFault::does_not_fit) {
+    return fmt::format("which {} cannot hold; see --dtype", name_of(dtype));
+  }
+  if (fault == CellFault::inexact_integer) {
+    return "which float64 would round; give --dtype int64 or uint64, or --dtype float64 to allow "
+           "it";
+  }
+  if (number_in(cell, '.', true) || number_in(cell, ',', true)) {
+    return fmt::format(
+        "but the decimal mark is '{}' so far; give --decimal point or --decimal comma",
+        format.decimal);
+  }
+  return "which is not a number; give it to --missing if it marks a missing value, or leave the "
+         "column out with --columns";
+}
+
+void split_row(std::string_view row, const RecordReader& reader, const TextFormat& format,
+               std::vector<std::string_view>& cells) {
+  size_t count = 0;
+  bool overflows = false;
+  for (CellCursor cursor(row, format.delimiter); const auto cell = cursor.next(); ++count) {
+    if (count < cells.size()) {
+      cells[count] = cell->text;
+    } else {
+      overflows |= !cell->text.empty();
+    }
+  }
+  if (count >= cells.size() && !overflows) return;
+  throw InputError(fmt::format(
+      "{}: the row has {}, but the table has {}; see --delimiter, and --skip-rows for a title",
+      reader.place(), counted(count, "cell"), counted(cells.size(), "column")));
+}
+
+/// A chunk is the rows from one mark to the next.
+ChunkGrid text_grid(const ArrayFile& array, const TextFormat& format) {
+  return {array.shape.rows(), array.shape.columns(), format.marked_rows, array.shape.columns()};
+}
+
+class DelimitedReader final : public ChunkedReader {
+ public:
+  DelimitedReader(const Opening& opening, TextFormat format)
+      : ChunkedReader(opening.array.stored_dtype, text_grid(opening.array, format),
+                      opening.array.chunks, opening.cache),
+        file_(opening.file),
+        format_(std::move(format)),
+        columns_(stored_columns(opening.array)) {}
+
+  [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
+    std::vector<std::string> texts;
+    const size_t mark = grid().index_at(0, rows.first);
+    RecordReader reader(*file_, format_, format_.marked_offsets[mark]);
+    std::vector<std::string_view> cells(format_.cells);
+    for (size_t row = format_.marked_rows[mark]; row < rows.end(); ++row) {
+      std::string_view record = next_row(reader);
+      if (row < rows.first) continue;
+      split_row(record, reader, format_, cells);
+      const bool is_ascii = std::ranges::all_of(
+          cells[column], [](char letter) { return letter > 0 && letter != '?'; });
+      const std::string decoded =
+          is_ascii ? "" : decoded_text(*file_, format_, {reader.start(), record.size()});
+      CellCursor cursor(is_ascii ? record : decoded, format_.delimiter);
+      for (size_t i = 0; i < column; ++i) cursor.next();
+      texts.push_back(csv_name(cursor.next().value_or(Cell{}).unescaped()));
+    }
+    return texts;
+  }
+
+ private:
+  std::string_view next_row(RecordReader& reader) const {
+    const auto row = reader.row();
+    if (!row) throw Error(file_->name() + " has lost rows; was it changed during the run?");
+    return *row;
+  }
+
+  void decode(size_t chunk, std::span<std::byte> to, Workbench& /*work*/) const override {
+    const size_t size = size_of(dtype());
+    RecordReader reader(*file_, format_, format_.marked_offsets[chunk]);
+    std::vector<std::string_view> cells(format_.cells);
+    for (size_t done = 0; done < to.size();) {
+      split_row(next_row(reader), reader, format_, cells);
+      for (const size_t column : columns_) {
+        const CellFault fault = store_cell(cells[column], format_, dtype(), &to[done]);
+        done += size;
+        if (fault == CellFault::none) continue;
+        throw InputError(fmt::format("{}: column {} holds '{:.40}', {}", reader.place(), column,
+                                     cells[column],
+                                     explain_cell(fault, cells[column], dtype(), format_)));
+      }
+    }
+  }
+
+  std::shared_ptr<const File> file_;
+  TextFormat format_;
+  std::vector<size_t> columns_;
+};
+
+/// Whether bytes that are said to be numbers are beyond doubt lines of text.
+bool is_surely_text(std::string text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    const size_t size = text.erase(0, 2).size();
+    if (std::erase(text, '\0') < size * 2 / 5) return false;
+  }
+  const auto has_any = [&](std::string_view letters) {
+    return text.find_first_of(letters) != std::string::npos;
+  };
+  const auto is_control = [](char letter) {
+    return letter >= 0 && letter < ' ' && !is_blank(letter) && letter != '\n' && letter != '\x1a';
+  };
+  const auto beyond_ascii =
+      static_cast<size_t>(std::ranges::count_if(text, [](char letter) { return letter < 0; }));
+  if (std::ranges::any_of(text, is_control) || beyond_ascii > 3 + text.size() / 10 ||
+      !has_any("0123456789"))
+    return false;
+  return (has_any("\r\n") && text.size() > 4 * beyond_ascii) ||
+         (has_any(" \t,;") && text.find_first_not_of("0123456789 \t,;.+-eE") == std::string::npos);
+}
+
+bool is_delimited(const Source& source) {
+  const ReadOptions& options = source.options;
+  if (source.is_named({".csv", ".tsv", ".tab", ".txt"})) return true;
+  if (is_surely_text(options.offset == 0
+                         ? source.head
+                         : source.file->read_text(options.offset, source.head.size())))
+    return true;
+  if (source.is_named({".bin", ".raw"})) return false;
+  if (options.dtype) return options.text.delimiter.has_value();
+  return source.head.starts_with("\xff\xfe") || source.head.starts_with("\xfe\xff") ||
+         std::ranges::none_of(source.head,
+                              [](char byte) { return static_cast<unsigned char>(byte) < '\t'; });
+}
+
+/// Cells past the first rows are checked only when they are read.
+ArrayFile describe_delimited(const Source& source) try {
+  TextTable table = find_table(source);
+  find_rows(source, table);
+  ArrayFile& array = table.array;
+  array.details = pack(table.format);
+  if (array.shape.elements() == 0) return std::move(array);
+  array.chunks = text_grid(array, table.format).sizes(size_of(array.dtype), 0);
+  array.chunks.work_bytes = 128 * kib + table.format.cells * 4 * sizeof(std::string_view);
+  return std::move(array);
+} catch (const InputError& error) {
+  if (!source.options.dtype || source.is_named({".csv", ".tsv", ".tab", ".txt"}) ||
+      source.options.text.delimiter)
+    throw;
+  throw InputError(fmt::format("{} (it looks like text; --raw reads its bytes as numbers even so)",
+                               error.what()),
+                   error.blame);
+}
+
+std::unique_ptr<Reader> open_delimited(const Opening& opening) {
+  return std::make_unique<DelimitedReader>(opening, unpack<TextFormat>(opening.array.details));
+}
+
+}  // namespace
+
+const Format delimited_format{"delimited", is_delimited, describe_delimited, open_delimited, true};
+
+}  // namespace gpubatch::io

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "io/format.hpp"
+
+// HDF5, and so NetCDF-4 and MATLAB's newer files.
+namespace gpubatch::io {
+
+ArrayFile describe_hdf5(const Source& source);
+std::unique_ptr<Reader> open_hdf5(const Opening& opening);
+
+}  // namespace gpubatch::io

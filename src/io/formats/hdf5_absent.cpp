@@ -1,0 +1,17 @@
+// Stands in for the other hdf5_ files in a build without HDF5.
+
+#include "io/formats/hdf5.hpp"
+
+namespace gpubatch::io {
+
+ArrayFile describe_hdf5(const Source& source) {
+  source.refuse(
+      "it is HDF5, and this build has no HDF5; install libhdf5-dev and build again, or save the "
+      "dataset as .npy");
+}
+
+std::unique_ptr<Reader> open_hdf5(const Opening& /*opening*/) {
+  throw std::logic_error("no HDF5 file was described");
+}
+
+}  // namespace gpubatch::io

@@ -1,0 +1,168 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "io/formats/hdf5.hpp"
+#include "io/formats/hdf5_dataset.hpp"
+#include "io/formats/hdf5_metadata.hpp"
+#include "io/formats/members.hpp"
+#include "io/formats/plain.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+using hdf5::checked;
+
+/// Runs calls into the library, whose errors do not name the file.
+template <class Step>
+auto naming(const Source& source, const Step& step) {
+  try {
+    return step();
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).starts_with(source.path)) throw;
+    source.refuse(error.what());
+  }
+}
+
+std::string group_of(const std::string& member) {
+  const size_t slash = member.rfind('/');
+  return slash == std::string::npos || slash == 0 ? "/" : member.substr(0, slash);
+}
+
+/// NetCDF marks what was never written with a value of its own. To HDF5, that is just a number.
+bool is_netcdf(const Source& source, hid_t file, const hdf5::Dataset& dataset,
+               const Attributes& attributes) {
+  if (source.is_named({".nc", ".nc4"}) || attributes.contains("_Netcdf4Dimid") ||
+      attributes.contains("_Netcdf4Coordinates") ||
+      checked(GPUBATCH_HDF5(H5Aexists)(file, "_NCProperties")) > 0) {
+    return true;
+  }
+  H5D_fill_value_t status{};
+  checked(GPUBATCH_HDF5(H5Pfill_value_defined)(dataset.properties(), &status));
+  if (status != H5D_FILL_VALUE_USER_DEFINED || size_of(dataset.dtype()) == 1) return false;
+  double fill = 0;
+  checked(GPUBATCH_HDF5(H5Pget_fill_value)(dataset.properties(),
+                                           hdf5::predefined("H5T_NATIVE_DOUBLE_g"), &fill));
+  return fill == 9.969209968386869e36 || fill == -32767 || fill == -2147483647 ||
+         (attributes.contains("DIMENSION_LIST") &&
+          (fill == 65535 || fill == 4294967295 || std::abs(fill) >= 0x1p63));
+}
+
+ArrayFile array_of(const Source& source, hid_t file, const hdf5::Dataset& dataset,
+                   const Attributes& attributes) {
+  const Shape& shape = dataset.shape();
+  const haddr_t offset = GPUBATCH_HDF5(H5Dget_offset)(dataset.id());
+  const size_t bytes = shape.elements() * size_of(dataset.dtype());
+  const std::optional<bool> big_endian = dataset.is_big_endian();
+  ArrayFile array;
+  // Plain numbers in one run need no library.
+  if (offset != HADDR_UNDEF && big_endian &&
+      GPUBATCH_HDF5(H5Dget_storage_size)(dataset.id()) == bytes &&
+      hdf5::file_name_of(dataset.id()) == source.path) {
+    if (Uint128{offset} + bytes > source.file->stamp().bytes)
+      source.refuse("it is damaged or truncated");
+    array = plain_array(source, dataset.dtype(), shape, {offset, *big_endian});
+  } else {
+    array = source.array(hdf5_format.name, dataset.dtype(), shape);
+    array.chunks = dataset.grid().sizes(size_of(array.dtype), 2);
+    // A missing filter shows before the work.
+    if (std::array<std::byte, 8> first{}; !dataset.codecs() && bytes > 0) {
+      dataset.read_box(std::vector(shape.axes().size(), Range{0, 1}), first.data());
+    }
+  }
+  follow_conventions(array, attributes, is_netcdf(source, file, dataset, attributes));
+  return array;
+}
+
+Axis axis_of_scale(const Source& data, hid_t file, const std::string& name, size_t length) {
+  auto scale = name.empty() ? std::nullopt : hdf5::open_dataset(file, name);
+  if (!scale) return {length};
+  const Attributes attributes = hdf5::attributes_of(*scale);
+  if (hdf5::is_bare_dimension(attributes) || length > most_coordinates)
+    return bare_axis(name, length);
+  const H5T_class_t kind =
+      GPUBATCH_HDF5(H5Tget_class)(hdf5::Handle(GPUBATCH_HDF5(H5Dget_type)(*scale)));
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT)
+    return axis_from(name, hdf5::strings_of(*scale), length);
+  Source source = data;
+  source.member = name;
+  return axis_from(array_of(source, file, hdf5::Dataset(std::move(*scale)), attributes), source,
+                   length);
+}
+
+void refuse_matlab_objects(const Source& source, const Attributes& attributes) {
+  const std::string kind = text_of(attributes, "MATLAB_class");
+  if (attributes.contains("MATLAB_empty"))
+    source.refuse("it is an empty MATLAB array, which holds no values");
+  if (kind == "char" || kind == "string") source.refuse("it is MATLAB text, not numbers");
+  if (attributes.contains("MATLAB_object_decode") || kind == "cell") {
+    source.refuse(fmt::format("it is a MATLAB {}, not an array of numbers", kind));
+  }
+}
+
+ArrayFile describe_dataset(const Source& source, hid_t file) {
+  auto opened = hdf5::open_dataset(file, source.member);
+  if (!opened) {
+    if (are_sparse_parts(hdf5::children_of(file, source.member))) refuse_sparse(source);
+    std::vector<std::string> names;
+    for (const Variable& variable : hdf5::variables_of(file)) names.push_back(variable.name);
+    refuse_member(source, names);
+  }
+  const Attributes attributes = hdf5::attributes_of(*opened);
+  refuse_matlab_objects(source, attributes);
+  hdf5::require_sources(*opened);
+  const hdf5::Dataset dataset(std::move(*opened));
+  if (dataset.shape().elements() > 0 && dataset.layout() != H5D_VIRTUAL &&
+      GPUBATCH_HDF5(H5Dget_storage_size)(dataset.id()) == 0) {
+    source.refuse("no values were ever written to it");
+  }
+  ArrayFile array = array_of(source, file, dataset, attributes);
+
+  const std::vector<size_t>& lengths = array.shape.axes();
+  std::vector<std::string> scales = hdf5::scales_of(dataset.id(), lengths.size());
+  if (lengths.size() == 1 && text_of(attributes, "CLASS") == "DIMENSION_SCALE")
+    scales = {source.member};
+  std::vector<Axis> axes;
+  for (size_t i = 0; i < scales.size(); ++i)
+    axes.push_back(axis_of_scale(source, file, scales[i], lengths[i]));
+  set_axes(array, std::move(axes));
+
+  if (attributes.contains("MATLAB_class") && array.shape.elements() > 1) {
+    array.warnings.push_back(
+        fmt::format("{} is read as {}, since MATLAB stores its axes in reverse; save its transpose "
+                    "for MATLAB's rows to be rows",
+                    source.name(), to_string(array.shape)));
+  }
+  if (source.member.ends_with("data") &&
+      are_sparse_parts(hdf5::children_of(file, group_of(source.member)))) {
+    array.warnings.push_back(sparse_part_warning(source));
+  }
+  return array;
+}
+
+}  // namespace
+
+ArrayFile describe_hdf5(const Source& source) {
+  if (source.is_unpacked) source.refuse("it is HDF5 inside a compressed file; unpack it first");
+  return naming(source, [&] {
+    const auto lock = hdf5::lock();
+    const hdf5::Handle file = hdf5::open_file(source.path);
+    if (!source.member.empty()) return describe_dataset(source, file);
+    std::vector<Variable> variables = hdf5::variables_of(file);
+    // A sparse matrix goes by its group, so that its parts are never offered as arrays.
+    std::vector<Variable> offered;
+    std::map<std::string, bool> is_sparse;
+    for (Variable& variable : variables) {
+      const std::string group = group_of(variable.name);
+      const bool is_new = !is_sparse.contains(group);
+      if (is_new) is_sparse[group] = are_sparse_parts(hdf5::children_of(file, group));
+      if (!is_sparse[group]) offered.push_back(std::move(variable));
+      if (is_sparse[group] && is_new) offered.push_back({group, {}, false});
+    }
+    const Source chosen = with_member(source, choose_variable(source, offered));
+    return naming(chosen, [&] { return describe_dataset(chosen, file); });
+  });
+}
+
+}  // namespace gpubatch::io

@@ -1,0 +1,61 @@
+#include "io/formats/members.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+std::string_view without_slash(std::string_view name) {
+  return name.substr(name.starts_with('/') ? 1 : 0);
+}
+
+}  // namespace
+
+void refuse_member(const Source& source, const std::vector<std::string>& all) {
+  constexpr size_t most_listed = 20;
+  const std::span listed = std::span(all).first(std::min(all.size(), most_listed));
+  const std::string has = all.empty() ? "it has none"
+                                      : fmt::format("it has {}{}", fmt::join(listed, ", "),
+                                                    all.size() > most_listed ? ", ..." : "");
+  if (source.member.empty())
+    source.refuse(fmt::format("name an array, as in {}:NAME; {}", source.path, has));
+  source.refuse(fmt::format("no such array; {}{}", has,
+                            all.size() > most_listed ? did_you_mean(source.member, all) : ""));
+}
+
+std::string choose_member(const Source& source, const std::vector<std::string>& all,
+                          const std::vector<std::string>& likely) {
+  if (source.member.empty() && likely.size() == 1) return likely.front();
+  if (source.member.empty() && all.size() == 1) return all.front();
+  for (const std::string& name : all) {
+    if (!source.member.empty() && without_slash(name) == without_slash(source.member)) return name;
+  }
+  refuse_member(source, all);
+}
+
+Source with_member(const Source& source, const std::string& member) {
+  Source named = source;
+  if (named.member.empty()) named.member = member;
+  return named;
+}
+
+bool are_sparse_parts(const std::vector<std::string>& names) {
+  const auto has = [&](const char* name) { return std::ranges::count(names, name) > 0; };
+  return (has("data") && has("indices") && has("indptr")) ||
+         (has("data") && has("format") && has("shape")) || (has("ir") && has("jc"));
+}
+
+void refuse_sparse(const Source& source) {
+  source.refuse("it is a sparse matrix; save it as a dense array, as toarray() or full() gives it");
+}
+
+std::string sparse_part_warning(const Source& source) {
+  return source.name() + " is a part of a sparse matrix, and lacks its zeros";
+}
+
+}  // namespace gpubatch::io

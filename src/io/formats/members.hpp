@@ -1,0 +1,23 @@
+#pragma once
+
+#include "io/format.hpp"
+
+// Choosing among the arrays of a container.
+namespace gpubatch::io {
+
+/// The one of `all` that the user named; or if none, the only one of `likely`. Throws InputError
+/// with a list.
+std::string choose_member(const Source& source, const std::vector<std::string>& all,
+                          const std::vector<std::string>& likely);
+[[noreturn]] void refuse_member(const Source& source, const std::vector<std::string>& all);
+
+/// The source, as if the user had named that member.
+Source with_member(const Source& source, const std::string& member);
+
+/// Whether these are the parts that SciPy, AnnData, 10x or MATLAB store a sparse matrix in.
+bool are_sparse_parts(const std::vector<std::string>& names);
+[[noreturn]] void refuse_sparse(const Source& source);
+/// The warning for reading one of those parts.
+std::string sparse_part_warning(const Source& source);
+
+}  // namespace gpubatch::io

@@ -1,0 +1,254 @@
+#include "io/formats/parquet.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/shared_library.hpp"
+#include "core/text.hpp"
+#include "io/columns.hpp"
+#include "io/formats/members.hpp"
+#include "io/read/codecs.hpp"
+#include "io/read/picked_reader.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+using parquet_module::Column;
+using parquet_module::Table;
+
+/// Works out which columns of a file are the array.
+class ParquetDescriber {
+ public:
+  ParquetDescriber(const Source& source, const Table& table) : source_(source), table_(table) {
+    for (const size_t rows : table.group_rows) {
+      if (rows > Shape::max_elements - rows_) source.refuse("it is damaged");
+      rows_ += rows;
+    }
+    const auto pandas = nlohmann::json::parse(table.pandas_metadata, nullptr, false);
+    const auto index =
+        pandas.is_object() ? pandas.value("index_columns", nlohmann::json()) : nlohmann::json();
+    for (const Column& column : table.columns) {
+      const size_t number = names_.size();
+      names_.push_back(column.name);
+      if (std::count(index.begin(), index.end(), column.name) > 0 ||
+          column.name.starts_with("__index_level_")) {
+        index_.push_back(number);
+      } else if (column.holds != Column::Holds::numbers) {
+        others_.push_back(number);
+      } else {
+        (column.is_list() ? lists_ : numbers_).push_back(number);
+      }
+    }
+  }
+
+  [[nodiscard]] ArrayFile describe() const {
+    const std::string& picks = source_.options.columns;
+    if (!source_.member.empty()) {
+      const size_t column = number_of(choose_member(source_, names_, {}));
+      if (table_.columns[column].is_list()) return list_of(source_, column);
+      if (!picks.empty()) source_.refuse("it is one column, so --columns has none to pick from");
+      return table_of({column});
+    }
+    if (!picks.empty() && (!numbers_.empty() || lists_.size() != 1 || picks == names_[lists_[0]] ||
+                           source_.options.as_keys)) {
+      ArrayFile all = whole_table();
+      pick_columns(all, picks);
+      const std::vector<size_t> columns = stored_columns(all);
+      if (columns.size() > 1 || !table_.columns[columns[0]].is_list()) return table_of(columns);
+      ArrayFile array = list_of(with_member(source_, names_[columns[0]]), columns[0]);
+      array.format_picks = true;
+      return array;
+    }
+    return usual_array();
+  }
+
+ private:
+  [[nodiscard]] size_t number_of(const std::string& name) const {
+    return static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());
+  }
+
+  [[nodiscard]] std::string listed(const std::vector<size_t>& columns) const {
+    std::vector<std::string> names;
+    for (size_t i = 0; i < std::min<size_t>(columns.size(), 10); ++i)
+      names.push_back(names_[columns[i]]);
+    return fmt::format("'{}'{}", fmt::join(names, "', '"),
+                       columns.size() > names.size() ? " and more" : "");
+  }
+
+  /// With no word from the user: its one column of vectors, or else its columns of numbers.
+  [[nodiscard]] ArrayFile usual_array() const {
+    std::vector<size_t> vectors;
+    std::vector<size_t> left_out = others_;
+    for (const size_t list : lists_)
+      (numbers_.empty() || width_of(list) > 0 ? vectors : left_out).push_back(list);
+    if (vectors.size() > 1 || (vectors.empty() && numbers_.empty())) refuse_member(source_, names_);
+    if (!vectors.empty()) left_out = numbers_;
+    ArrayFile array = vectors.empty()
+                          ? table_of(numbers_)
+                          : list_of(with_member(source_, names_[vectors[0]]), vectors[0]);
+    if (left_out.empty()) return array;
+    array.warnings.push_back(
+        vectors.empty()
+            ? fmt::format("{}: {} {} not numbers, and left out; --columns {} says so", source_.path,
+                          listed(left_out), left_out.size() > 1 ? "are" : "is",
+                          format_columns(numbers_))
+            : fmt::format(
+                  "{0} is read as {1}, without {2}; name it so, or give --columns for those",
+                  source_.path, array.name(), listed(left_out)));
+    return array;
+  }
+
+  [[nodiscard]] ArrayFile whole_table() const {
+    ArrayFile array =
+        source_.array(parquet_format.name, DType::float64, Shape({rows_, names_.size()}));
+    array.labels.columns = names_;
+    return array;
+  }
+
+  [[nodiscard]] ArrayFile table_of(const std::vector<size_t>& columns) const {
+    ArrayFile array = whole_table();
+    pick_columns(array, runs_of(columns));
+    array.format_picks = true;
+    const bool as_keys = source_.options.as_keys;
+    std::optional<DType> dtype;
+    for (const size_t number : columns) {
+      const Column& column = table_.columns[number];
+      if (column.is_list() ||
+          column.holds != (as_keys ? Column::Holds::texts : Column::Holds::numbers)) {
+        source_.refuse(fmt::format("column {} ('{}') does not hold {}", number, column.name,
+                                   as_keys ? "text" : "one number in each row"));
+      }
+      dtype = common_type(dtype.value_or(type_of(number)), type_of(number));
+    }
+    if (index_.size() == 1 && table_.columns[index_[0]].holds == Column::Holds::texts)
+      array.label_column = index_[0];
+    if (names_[0] == "column" && table_.columns[0].holds == Column::Holds::texts)
+      array.label_column = 0;
+    return finished(std::move(array), as_keys ? DType::int32 : dtype.value(), columns, 1);
+  }
+
+  [[nodiscard]] ArrayFile list_of(const Source& source, size_t column) const {
+    if (table_.columns[column].holds != Column::Holds::numbers)
+      source.refuse("its lists do not hold numbers");
+    const size_t width = width_of(column);
+    if (width == 0 && rows_ > 0)
+      source.refuse("its lists are ragged or empty, so they are not the rows of an array");
+    ArrayFile array = source.array(parquet_format.name, DType::float64, Shape({rows_, width}));
+    array.labels = {.name = names_[column], .rows_are_vectors = true};
+    return finished(std::move(array), type_of(column), {column}, width);
+  }
+
+  [[nodiscard]] ArrayFile finished(ArrayFile array, DType dtype, std::vector<size_t> columns,
+                                   size_t width) const {
+    array.dtype = array.stored_dtype =
+        source_.options.dtype == DType::float64 && !source_.options.as_keys ? DType::float64
+                                                                            : dtype;
+    array.may_widen = true;
+    // A page that two chunks share is decoded twice, so a chunk is a few pages at least.
+    const size_t group = static_cast<size_t>(std::ranges::max_element(table_.group_rows) -
+                                             table_.group_rows.begin());
+    const size_t page_bytes =
+        rows_ == 0 ? 0 : table_.most_entries_in_a_page(group, columns[0]) * size_of(array.dtype);
+    const size_t chunk_bytes =
+        std::max(std::clamp(128 * mib / columns.size(), mib, 4 * mib), page_bytes);
+    require_chunk_within_limit(std::max(chunk_bytes, width * size_of(array.dtype)), source_.path);
+    const ParquetChoice choice{
+        std::move(columns),
+        ceil_div(chunk_bytes, std::max<size_t>(width, 1) * size_of(array.dtype)),
+        source_.options.dtype.has_value()};
+    array.details = pack_choice(choice);
+    if (array.shape.elements() == 0) return array;
+    array.chunks =
+        parquet_grid(table_, choice, array.shape.columns()).sizes(size_of(array.dtype), 0);
+    array.chunks.work_bytes =
+        2 * page_bytes + 2 * mib;  // packed and unpacked, and so its dictionary
+    return array;
+  }
+
+  /// Integers that have nulls need a type with NaN.
+  [[nodiscard]] DType type_of(size_t number) const {
+    const Column& column = table_.columns[number];
+    if (is_float(column.dtype) || column.holds != Column::Holds::numbers) return column.dtype;
+    for (size_t group = 0; group < table_.group_rows.size(); ++group) {
+      const auto nulls = table_.nulls_in(group, number);
+      if (nulls.value_or(0) > 0) return DType::float64;
+      const size_t entries = nulls ? 0 : table_.entries_in(group, number);
+      const auto cursor = entries == 0 ? nullptr : table_.cursor(group, number, 0);
+      for (size_t seen = 0; seen < entries;) {
+        const parquet_module::Entries& batch = cursor->read(64 * kib);
+        if (batch.present < batch.count) return DType::float64;
+        seen += batch.count;
+      }
+    }
+    return column.dtype;
+  }
+
+  /// The length of the first lists that are not null, or 0 if those differ.
+  [[nodiscard]] size_t width_of(size_t number) const {
+    const Column& column = table_.columns[number];
+    std::set<size_t> widths;
+    constexpr size_t rows_to_see = 100;
+    size_t seen = 0;
+    for (size_t group = 0; group < table_.group_rows.size() && widths.empty(); ++group) {
+      size_t left = table_.entries_in(group, number);
+      const auto cursor = left == 0 ? nullptr : table_.cursor(group, number, 0);
+      size_t length = 0;
+      const auto end_row = [&] {
+        if (length > 0) widths.insert(std::exchange(length, 0));
+      };
+      while (left > 0 && seen < rows_to_see) {
+        const parquet_module::Entries& batch = cursor->read(std::min(left, 16 * kib));
+        for (size_t i = 0; i < batch.count; ++i) {
+          if (batch.repetitions[i] == 0) seen += length > 0 ? 1 : 0;
+          if (batch.repetitions[i] == 0) end_row();
+          if (batch.definitions[i] == column.item_level - 1) return 0;
+          if (batch.definitions[i] >= column.item_level) ++length;
+        }
+        left -= batch.count;
+      }
+      if (left == 0) end_row();
+    }
+    return widths.size() == 1 ? *widths.begin() : 0;
+  }
+
+  const Source& source_;
+  const Table& table_;
+  size_t rows_ = 0;
+  std::vector<std::string> names_;
+  /// The columns, by what they are. `index_` is pandas'.
+  std::vector<size_t> index_, numbers_, lists_, others_;
+};
+
+ArrayFile describe_parquet(const Source& source) {
+  const parquet_module::Module& module = parquet_module::load(source.path);
+  return reading_parquet(source.path, [&] {
+    const auto table = module.open(source.file->descriptor());
+    return ParquetDescriber(source, *table).describe();
+  });
+}
+
+}  // namespace
+
+const parquet_module::Module& parquet_module::load(const std::string& file) try {
+  // It is found as the libraries that a program links are.
+  static const SharedLibrary library("libgpubatch_parquet.so");
+  return *library.function<const Module*()>(entry_point)();
+} catch (const Error& error) {
+  throw InputError(
+      fmt::format("{} is Parquet, which needs Arrow's C++ library; install libparquet-dev, "
+                  "conda-forge's libparquet or the "
+                  "pyarrow wheel, and build again ({})",
+                  file, error.what()));
+}
+
+const Format parquet_format{
+    "parquet",
+    [](const Source& source) {
+      return source.head.starts_with("PAR1") && !source.is_named({".csv", ".tsv", ".txt"});
+    },
+    describe_parquet, open_parquet, true};
+
+}  // namespace gpubatch::io

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gpubatch/dtype.hpp"
+
+// All that gpubatch asks of Arrow's Parquet library. src/arrow_module/ implements it in a module
+// that is loaded only by a job that needs it, since Arrow is large. Faults come as any
+// std::exception.
+namespace gpubatch::io::parquet_module {
+
+struct Column {
+  enum class Holds { numbers, texts, other };
+
+  std::string name;
+  Holds holds = Holds::numbers;
+  DType dtype = DType::float64;
+  /// Parquet's definition levels: of an entry that is an item of a list, if this is a list column,
+  /// and of one that has a value.
+  std::int16_t item_level = 0;
+  std::int16_t value_level = 0;
+
+  [[nodiscard]] bool is_list() const { return item_level > 0; }
+};
+
+/// Some entries of a column. A null, an empty list and each item of a list are one entry.
+struct Entries {
+  size_t count = 0;
+  std::vector<std::int16_t> repetitions;  ///< of a list column: 0 where a row begins
+  std::vector<std::int16_t> definitions;  ///< unless value_level is 0
+  size_t present = 0;                     ///< those that have a value
+  std::vector<std::byte> values;
+  std::vector<std::string> texts;
+};
+
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  /// Gives at least one entry, or throws.
+  virtual const Entries& read(size_t most) = 0;
+};
+
+/// May be used from many threads.
+class Table {
+ public:
+  virtual ~Table() = default;
+
+  std::vector<Column> columns;
+  std::vector<size_t> group_rows;
+  std::string pandas_metadata;
+
+  [[nodiscard]] virtual size_t entries_in(size_t group, size_t column) const = 0;
+  /// If the file tells.
+  [[nodiscard]] virtual std::optional<size_t> nulls_in(size_t group, size_t column) const = 0;
+  [[nodiscard]] virtual size_t most_entries_in_a_page(size_t group, size_t column) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Cursor> cursor(size_t group, size_t column,
+                                                       size_t first_entry) const = 0;
+};
+
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  /// Each group takes one call for each column, in their order. A list has `width` values in a row.
+  virtual void begin_group() = 0;
+  virtual void write_numbers(const std::byte* values, size_t rows, size_t width) = 0;
+  virtual void write_texts(std::span<const std::string> texts) = 0;
+  virtual void finish() = 0;
+};
+
+/// The descriptors stay the caller's, and must outlive what is made from them.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<Table> open(int descriptor) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Writer> create(
+      int descriptor, const std::vector<Column>& columns) const = 0;
+};
+
+/// The module's one symbol, a function that gives a `const Module*`. Its number rises with any
+/// change to this file, since a user's workload may be older than the module.
+inline constexpr const char* entry_point = "gpubatch_parquet_module_1";
+
+/// Throws InputError, naming what to install, if there is no module.
+const Module& load(const std::string& file);
+
+}  // namespace gpubatch::io::parquet_module

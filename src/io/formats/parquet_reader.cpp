@@ -1,0 +1,223 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <deque>
+
+#include "io/formats/parquet.hpp"
+#include "io/pack.hpp"
+#include "io/read/cast.hpp"
+
+namespace gpubatch::io {
+
+GPUBATCH_PACKED(ParquetChoice, it.columns, it.chunk_rows, it.rounds_integers)
+
+namespace {
+
+using parquet_module::Entries;
+
+constexpr size_t entries_at_once = 16 * kib;
+
+class ParquetReader final : public ChunkedReader {
+ public:
+  ParquetReader(const Opening& opening, std::unique_ptr<parquet_module::Table> table,
+                const ParquetChoice& choice, size_t width)
+      : ChunkedReader(opening.array.stored_dtype, parquet_grid(*table, choice, width),
+                      opening.array.chunks, opening.cache),
+        name_(opening.array.name()),
+        file_(opening.file),
+        table_(std::move(table)),
+        choice_(choice),
+        first_rows_{0},
+        row_indexes_(table_->group_rows.size()) {
+    for (const size_t rows : table_->group_rows) first_rows_.push_back(first_rows_.back() + rows);
+  }
+
+  [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
+    return reading_parquet(name_, [&] {
+      std::vector<std::string> texts;
+      while (texts.size() < rows.count) {
+        const size_t row = rows.first + texts.size();
+        const size_t group = group_holding(row);
+        const auto cursor = table_->cursor(group, column, row - first_rows_[group]);
+        const std::int16_t value_level = table_->columns[column].value_level;
+        for (size_t left = std::min(rows.end(), first_rows_[group + 1]) - row; left > 0;) {
+          const Entries& batch = cursor->read(std::min(left, entries_at_once));
+          for (size_t i = 0, next = 0; i < batch.count; ++i) {
+            texts.push_back(value_level == 0 || batch.definitions[i] == value_level
+                                ? batch.texts.at(next++)
+                                : "");
+          }
+          left -= batch.count;
+        }
+      }
+      return texts;
+    });
+  }
+
+ private:
+  /// The first entry of each chunk of a group in which some rows are null, and so take only one.
+  struct RowIndex {
+    std::mutex mutex;
+    std::vector<size_t> first_entries;
+  };
+
+  [[nodiscard]] size_t group_holding(size_t row) const {
+    return static_cast<size_t>(std::ranges::upper_bound(first_rows_, row) - first_rows_.begin()) -
+           1;
+  }
+
+  [[noreturn]] void refuse_ragged(size_t row) const {
+    throw InputError(
+        fmt::format("{}: its lists are ragged: the first has {} values, and that in row {} has not",
+                    name_, width(), row));
+  }
+
+  /// The entries of a chunk of a list column.
+  [[nodiscard]] Range entries_of(size_t group, Range rows) const {
+    const size_t column = choice_.columns[0];
+    const size_t entries = table_->entries_in(group, column);
+    if (entries == table_->group_rows[group] * width())
+      return {rows.first * width(), rows.count * width()};
+    RowIndex& index = row_indexes_[group];
+    const std::lock_guard lock(index.mutex);
+    if (index.first_entries.empty()) {
+      std::vector<size_t> firsts;
+      const auto cursor = table_->cursor(group, column, 0);
+      for (size_t entry = 0, row = 0; entry < entries;) {
+        const Entries& batch = cursor->read(entries_at_once);
+        for (size_t i = 0; i < batch.count; ++i, ++entry) {
+          if (batch.repetitions[i] == 0 && row++ % choice_.chunk_rows == 0) firsts.push_back(entry);
+        }
+      }
+      firsts.push_back(entries);
+      index.first_entries = std::move(firsts);
+    }
+    const size_t chunk = rows.first / choice_.chunk_rows;
+    return {index.first_entries.at(chunk),
+            index.first_entries.at(chunk + 1) - index.first_entries[chunk]};
+  }
+
+  void decode(size_t chunk, std::span<std::byte> to, Workbench& /*work*/) const override {
+    const std::vector<Range> box = grid().box_of(chunk);
+    const size_t group = group_holding(box[0].first);
+    const Range rows{box[0].first - first_rows_[group], box[0].count};
+    const size_t number = choice_.columns[box[1].first];
+    const parquet_module::Column& column = table_->columns[number];
+    reading_parquet(name_, [&] {
+      const Range entries = column.is_list() ? entries_of(group, rows) : rows;
+      const auto cursor = table_->cursor(group, number, entries.first);
+      Placer placer{*this, column, to, box[0].first, box[1].count};
+      for (size_t left = entries.count; left > 0;) {
+        const Entries& batch = cursor->read(std::min(left, entries_at_once));
+        placer.place(batch);
+        left -= batch.count;
+      }
+      if (placer.placed * size_of(dtype()) != to.size()) placer.refuse();
+    });
+  }
+
+  /// Puts entries in their places in a chunk, with NaN for nulls.
+  struct Placer {
+    const ParquetReader& reader;
+    const parquet_module::Column& column;
+    std::span<std::byte> to;
+    size_t first_row;
+    size_t row_length;
+    size_t placed = 0;
+
+    [[noreturn]] void refuse() const {
+      reader.refuse_ragged(first_row + (placed - std::min<size_t>(placed, 1)) / row_length);
+    }
+
+    void place(const Entries& batch) {
+      if (batch.present == batch.count && (!column.is_list() || has_whole_rows(batch))) {
+        return place_values(batch, {0, batch.count});
+      }
+      Range run;
+      for (size_t i = 0; i < batch.count; ++i) {
+        const std::int16_t level = batch.definitions[i];
+        const bool misplaced = column.is_list() && ((batch.repetitions[i] == 0) !=
+                                                        ((placed + run.count) % row_length == 0) ||
+                                                    level == column.item_level - 1);
+        if (level == column.value_level && !misplaced) {
+          ++run.count;
+          continue;
+        }
+        place_values(batch, std::exchange(run, {run.end(), 0}));
+        if (misplaced) refuse();
+        place_nulls(level < column.item_level ? row_length : 1);
+      }
+      place_values(batch, run);
+    }
+
+    [[nodiscard]] bool has_whole_rows(const Entries& batch) const {
+      std::ptrdiff_t starts = 0;
+      for (size_t i = (row_length - placed % row_length) % row_length; i < batch.count;
+           i += row_length, ++starts) {
+        if (batch.repetitions[i] != 0) return false;
+      }
+      return std::count(batch.repetitions.data(), batch.repetitions.data() + batch.count,
+                        std::int16_t{0}) == starts;
+    }
+
+    std::byte* take(size_t count) {
+      const size_t size = size_of(reader.dtype());
+      if ((placed + count) * size > to.size()) refuse();
+      return to.data() + std::exchange(placed, placed + count) * size;
+    }
+
+    void place_values(const Entries& batch, Range values) {
+      const Elements from = Elements{column.dtype, batch.values.data()}.from(values.first);
+      if (!cast(from, values.count, reader.dtype(), take(values.count),
+                reader.choice_.rounds_integers))
+        return;
+      throw InputError(
+          fmt::format("{}: float64 would round the integers of '{}'; leave it out with --columns, "
+                      "or give --dtype float64 to allow it",
+                      reader.name_, column.name));
+    }
+
+    void place_nulls(size_t count) {
+      const auto nan = exact_element(NAN, reader.dtype());
+      if (!nan) throw std::runtime_error("a column has nulls, and its statistics deny it");
+      const size_t size = size_of(reader.dtype());
+      copy_runs(reinterpret_cast<const std::byte*>(&*nan), 0, take(count), size, count, size);
+    }
+  };
+
+  std::string name_;
+  std::shared_ptr<const File> file_;
+  std::unique_ptr<parquet_module::Table> table_;
+  ParquetChoice choice_;
+  std::vector<size_t> first_rows_;  ///< of each group, and then the total
+  mutable std::deque<RowIndex> row_indexes_;
+};
+
+}  // namespace
+
+std::string pack_choice(const ParquetChoice& choice) { return pack(choice); }
+
+ChunkGrid parquet_grid(const parquet_module::Table& table, const ParquetChoice& choice,
+                       size_t width) {
+  std::vector<size_t> first_rows;
+  size_t rows = 0;
+  for (const size_t group_rows : table.group_rows) {
+    for (size_t row = 0; row < group_rows; row += choice.chunk_rows)
+      first_rows.push_back(rows + row);
+    rows += group_rows;
+  }
+  return {rows, width, std::move(first_rows),
+          table.columns.at(choice.columns.at(0)).is_list() ? width : 1};
+}
+
+std::unique_ptr<Reader> open_parquet(const Opening& opening) {
+  const ArrayFile& array = opening.array;
+  const parquet_module::Module& module = parquet_module::load(array.path);
+  return reading_parquet(array.path, [&] {
+    const size_t width = (array.format_picks ? array.shape : array.stored_shape).columns();
+    return std::make_unique<ParquetReader>(opening, module.open(opening.file->descriptor()),
+                                           unpack<ParquetChoice>(array.details), width);
+  });
+}
+
+}  // namespace gpubatch::io

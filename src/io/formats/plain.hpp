@@ -1,0 +1,24 @@
+#pragma once
+
+#include "io/format.hpp"
+
+namespace gpubatch::io {
+
+/// Where bare numbers lie in a file.
+struct PlainLayout {
+  size_t offset = 0;
+  bool big_endian = false;
+  bool fortran_order = false;
+  size_t row_pitch = 0;           ///< in bytes, if something lies between the rows
+  bool rows_tell_length = false;  ///< each in the int32 before it
+};
+
+/// An array of `source` that is bare numbers.
+ArrayFile plain_array(const Source& source, DType dtype, const Shape& shape,
+                      const PlainLayout& layout);
+
+// For an array whose first axis varies fastest.
+ChunkSizes fortran_sizes(const ArrayFile& array);
+std::unique_ptr<Reader> open_fortran_order(const Opening& opening, const PlainLayout& layout);
+
+}  // namespace gpubatch::io

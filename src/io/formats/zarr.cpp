@@ -1,0 +1,163 @@
+#include "io/formats/zarr.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/formats/json_metadata.hpp"
+#include "io/formats/members.hpp"
+#include "io/read/chunked_reader.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A Zarr store's folders.
+class Store {
+ public:
+  explicit Store(const Source& source) : source_(source), root_(source.path) {}
+
+  [[nodiscard]] ArrayFile describe() const {
+    std::string member = source_.member;
+    auto metadata = array_at(member);
+    if (!metadata) {
+      if (are_sparse_parts(children_of(member))) refuse_sparse(source_);
+      if (!is_group("")) {
+        throw InputError(
+            fmt::format("{0} is a folder, and not a Zarr store; to join its files, give a quoted "
+                        "glob such as '{0}/*.parquet'",
+                        source_.path));
+      }
+      std::vector<Variable> variables;
+      list_arrays("", variables);
+      member = choose_variable(source_, variables);
+      if (are_sparse_parts(children_of(member))) refuse_sparse(with_member(source_, member));
+      metadata = array_at(member);
+    }
+    const Source source = with_member(source_, member);
+    if (metadata.value().holds != zarr::Metadata::Holds::numbers)
+      source.refuse(metadata->complaint);
+    ArrayFile array = array_of(source, *metadata);
+    if (member.empty()) array.labels.name = fs::absolute(root_ / "").parent_path().stem();
+
+    std::vector<Axis> axes;
+    for (const std::string& name : metadata->dimensions) {
+      axes.push_back(axis_of(member, name, array.shape.axes()[axes.size()]));
+    }
+    set_axes(array, std::move(axes));
+    if (array.labels.name == "data" && are_sparse_parts(children_of(member + "/.."))) {
+      array.warnings.push_back(sparse_part_warning(source));
+    }
+    return array;
+  }
+
+ private:
+  [[nodiscard]] fs::path folder_of_member(const std::string& member) const {
+    return root_.string() + '/' + member;
+  }
+
+  [[nodiscard]] std::optional<nlohmann::json> document(const std::string& member,
+                                                       const char* name) const {
+    const fs::path path = folder_of_member(member) / name;
+    if (std::error_code failure; !fs::exists(path, failure) && !failure) return std::nullopt;
+    const File file = File::open(path);
+    require_metadata_within_limit(source_, file.stamp().bytes);
+    return parse_metadata(file.read_text(0, file.stamp().bytes));
+  }
+
+  [[nodiscard]] bool is_group(const std::string& member) const {
+    const auto node = document(member, "zarr.json");
+    return node ? node->at("node_type") == "group" : document(member, ".zgroup").has_value();
+  }
+
+  [[nodiscard]] std::optional<zarr::Metadata> array_at(const std::string& member) const {
+    const auto node = document(member, "zarr.json");
+    const auto array = node ? std::nullopt : document(member, ".zarray");
+    const auto attributes = array ? document(member, ".zattrs") : std::nullopt;
+    try {
+      if (array)
+        return zarr::parse_version_2(*array, attributes.value_or(nlohmann::json::object()));
+      if (node && node->at("node_type") == "array") return zarr::parse_version_3(*node);
+      return std::nullopt;
+    } catch (const InputError& error) {
+      with_member(source_, member).refuse(error.what());
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> children_of(const std::string& member) const {
+    std::vector<std::string> names;
+    if (!is_group(member)) return names;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_of_member(member))) {
+      if (entry.is_directory()) names.push_back(entry.path().filename());
+    }
+    std::ranges::sort(names, natural_less);
+    return names;
+  }
+
+  void list_arrays(const std::string& group, std::vector<Variable>& variables) const {
+    for (const std::string& child : children_of(group)) {
+      const std::string member = group + child;
+      if (const auto array = array_at(member)) {
+        variables.push_back({member, array->attributes, array->dimensions == std::vector{child}});
+      } else if (are_sparse_parts(children_of(member))) {
+        variables.push_back({member, {}, false});
+      } else {
+        list_arrays(member + '/', variables);
+      }
+    }
+  }
+
+  [[nodiscard]] static ArrayFile array_of(const Source& source, const zarr::Metadata& metadata) {
+    const zarr::Storage& storage = metadata.storage;
+    for (const Codec codec : storage.codecs) require_codec(codec, source.name());
+    require_chunk_within_limit(Uint128{Shape(storage.chunk).elements()} * size_of(metadata.dtype),
+                               source.name());
+    ArrayFile array = source.array(zarr_format.name, metadata.dtype, metadata.shape);
+    array.details = zarr::pack_storage(storage);
+    array.chunks = ChunkGrid(metadata.shape, storage.chunk)
+                       .sizes(size_of(metadata.dtype), storage.codecs.size() > 1 ? 2 : 1);
+    follow_conventions(array, metadata.attributes, false);
+    return array;
+  }
+
+  /// Coordinates are the array of the axis's name, in the same group.
+  [[nodiscard]] Axis axis_of(const std::string& member, const std::string& name,
+                             size_t length) const {
+    Source source = source_;
+    source.member = fmt::format("{}/../{}", member, name);
+    const bool may_be_there =
+        !name.empty() && name.find('/') == std::string::npos && is_group(member + "/..");
+    const auto vector = may_be_there ? array_at(source.member) : std::nullopt;
+    using Holds = zarr::Metadata::Holds;
+    if (!vector || vector->shape != Shape({length}) || length > most_coordinates ||
+        vector->holds == Holds::other) {
+      return bare_axis(name, length);
+    }
+    if (vector->holds == Holds::numbers)
+      return axis_from(array_of(source, *vector), source, length);
+    for (const Codec codec : vector->storage.codecs) require_codec(codec, source.name());
+    return axis_from(name, zarr::read_texts(folder_of_member(source.member), *vector), length);
+  }
+
+  const Source& source_;
+  fs::path root_;
+};
+
+ArrayFile describe_zarr(const Source& source) try {
+  return Store(source).describe();
+} catch (const nlohmann::json::exception&) {
+  source.refuse("its Zarr metadata is damaged");
+} catch (const fs::filesystem_error& error) {
+  source.refuse(fmt::format("cannot read {}: {}", error.path1().string(), error.code().message()));
+}
+
+}  // namespace
+
+const Format zarr_format{"zarr", [](const Source& source) { return !source.file; }, describe_zarr,
+                         zarr::open, true};
+
+}  // namespace gpubatch::io

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "io/formats/conventions.hpp"
+#include "io/read/codecs.hpp"
+
+// Zarr 2 and 3, in a folder.
+namespace gpubatch::io::zarr {
+
+/// How the chunks of an array are stored.
+struct Storage {
+  std::string key_prefix{};
+  char key_separator = '.';
+  std::vector<size_t> chunk{};
+  std::vector<size_t> order{};  ///< of a chunk's axes in its bytes, the slowest first
+  bool big_endian = false;
+  std::vector<Codec> codecs{};
+  std::uint64_t fill = 0;  ///< the element of chunks that are absent
+
+  std::vector<size_t> shard{};  ///< the chunks of a file along each axis; none if each is a file
+  bool index_is_first = false;
+  bool index_has_crc = false;
+};
+
+/// What an array's metadata says.
+struct Metadata {
+  enum class Holds { numbers, utf32, utf8, other };
+
+  Holds holds = Holds::numbers;
+  std::string complaint{};  ///< why it cannot be read as numbers
+  size_t text_bytes = 0;    ///< of each element of UTF-32
+  DType dtype = DType::uint8;
+  Shape shape{};
+  Storage storage{};
+  Attributes attributes{};
+  std::vector<std::string> dimensions{};
+};
+
+/// From the JSON of .zarray and .zattrs, or of zarr.json. Throws InputError, or nlohmann's errors.
+Metadata parse_version_2(const nlohmann::json& array, const nlohmann::json& attributes);
+Metadata parse_version_3(const nlohmann::json& array);
+
+std::string pack_storage(const Storage& storage);
+std::unique_ptr<Reader> open(const Opening& opening);
+
+/// The strings of a vector, in UTF-8.
+std::vector<std::string> read_texts(const std::filesystem::path& folder, const Metadata& vector);
+
+}  // namespace gpubatch::io::zarr

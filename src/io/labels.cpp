@@ -1,0 +1,61 @@
+#include "io/labels.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+namespace gpubatch::io {
+
+std::string attribute_of(const TextAttributes& attributes, const std::string& name) {
+  const auto found = attributes.find(name);
+  return found == attributes.end() ? "" : found->second;
+}
+
+long double Axis::number(size_t position) const {
+  return visit(dtype, [&]<class Stored>(Stored element) {
+    std::memcpy(&element, &numbers.at(position * sizeof(Stored)), sizeof(Stored));
+    return static_cast<long double>(value_of(element));
+  });
+}
+
+std::string Axis::shown(size_t position) const {
+  if (!texts.empty()) return fmt::format("'{}'", texts.at(position));
+  if (dtype == DType::float32) return fmt::format("{}", static_cast<float>(number(position)));
+  if (is_float(dtype)) return fmt::format("{}", static_cast<double>(number(position)));
+  return fmt::format("{:.0f}", number(position));
+}
+
+Axis Axis::at(const std::vector<size_t>& positions) const {
+  Axis part{.length = positions.size(), .name = name, .dtype = dtype, .attributes = attributes};
+  const size_t size = size_of(dtype);
+  for (const size_t position : positions) {
+    if (!texts.empty()) part.texts.push_back(texts.at(position));
+    if (!numbers.empty()) part.numbers.append(numbers, position * size, size);
+  }
+  return part;
+}
+
+std::vector<Axis> row_axes(const Labels& labels, const Shape& shape) {
+  if (shape.axes().empty()) return {};
+  if (!labels.axes.empty()) return {labels.axes.front()};
+  return {{.length = shape.rows(), .texts = labels.row_names}};
+}
+
+std::vector<Axis> column_axes(const Labels& labels, const Shape& shape) {
+  if (!labels.axes.empty()) return {labels.axes.begin() + 1, labels.axes.end()};
+  std::vector<Axis> axes;
+  for (size_t i = 1; i < shape.axes().size(); ++i) axes.push_back({shape.axes()[i]});
+  if (axes.size() == 1) axes.front().texts = labels.columns;
+  return axes;
+}
+
+std::vector<Axis> axes_of(const Labels& labels, const Shape& shape) {
+  return grid_labels(row_axes(labels, shape), column_axes(labels, shape)).axes;
+}
+
+Labels grid_labels(std::vector<Axis> rows, const std::vector<Axis>& columns) {
+  rows.insert(rows.end(), columns.begin(), columns.end());
+  return {.axes = std::move(rows)};
+}
+
+}  // namespace gpubatch::io

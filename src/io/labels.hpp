@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gpubatch/dtype.hpp"
+#include "gpubatch/shape.hpp"
+
+namespace gpubatch::io {
+
+/// Units, calendar and the other attributes that are words.
+using TextAttributes = std::map<std::string, std::string>;
+
+/// The value of an attribute, or nothing.
+std::string attribute_of(const TextAttributes& attributes, const std::string& name);
+
+/// Longer axes go without their coordinates, since every rank holds them all.
+inline constexpr size_t most_coordinates = size_t{1} << 21;
+
+/// One axis of an array, and what its positions stand for: numbers, texts or neither.
+struct Axis {
+  size_t length = 0;
+  std::string name{};
+  std::vector<std::string> texts{};
+  DType dtype = DType::float64;
+  std::string numbers{};  ///< elements of `dtype`
+  TextAttributes attributes{};
+
+  [[nodiscard]] bool has_coordinates() const { return !texts.empty() || !numbers.empty(); }
+  [[nodiscard]] long double number(size_t position) const;
+  /// A coordinate as a message shows it.
+  [[nodiscard]] std::string shown(size_t position) const;
+  /// The axis of just those positions.
+  [[nodiscard]] Axis at(const std::vector<size_t>& positions) const;
+};
+
+/// What an array's values are, and what its rows and columns stand for.
+struct Labels {
+  /// The header of a table, in UTF-8.
+  std::vector<std::string> columns{};
+  std::string rows{};  ///< heads its column of row names, or in an output of row numbers
+  std::vector<std::string> row_names{};
+
+  /// Of a grid. An output may have more of them than its shape, which then flattens some.
+  std::vector<Axis> axes{};
+  std::string name{};  ///< of the variable
+  TextAttributes attributes{};
+  bool rows_are_vectors = false;  ///< as in a list column
+
+  /// Of a column that is read as keys: the text that each value stands for, sorted.
+  std::vector<std::string> keys{};
+};
+
+/// One for each axis of the array, whether its labels are a table's, a grid's or none.
+std::vector<Axis> axes_of(const Labels& labels, const Shape& shape);
+
+/// The axes of an array's rows, and those of its columns.
+std::vector<Axis> row_axes(const Labels& labels, const Shape& shape);
+std::vector<Axis> column_axes(const Labels& labels, const Shape& shape);
+
+/// The labels of an output with these two groups of axes.
+Labels grid_labels(std::vector<Axis> rows, const std::vector<Axis>& columns = {});
+
+}  // namespace gpubatch::io

@@ -1,0 +1,107 @@
+#include "io/manifest.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "io/pack.hpp"
+
+namespace gpubatch::io {
+
+GPUBATCH_PACKED(Axis, it.length, it.name, it.texts, it.dtype, it.numbers, it.attributes)
+GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.axes, it.name, it.attributes,
+                it.rows_are_vectors, it.keys)
+GPUBATCH_PACKED(ChunkSizes, it.chunk_bytes, it.work_bytes, it.band_bytes)
+GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest)
+GPUBATCH_PACKED(Wrapping, it.kind, it.bytes, it.unpacked_bytes, it.crc)
+GPUBATCH_PACKED(ArrayFile, it.wrapping, it.format, it.details, it.stored_dtype, it.stored_shape,
+                it.chunks, it.picked, it.format_picks, it.packing, it.reordered, it.dtype, it.shape,
+                it.raw)
+GPUBATCH_PACKED(Manifest, it.file_columns, it.dtype, it.shape, it.labels, it.row_order,
+                it.column_order, it.is_paired, it.chunks, it.largest_unpacked_bytes, it.has_raw,
+                it.has_text, it.has_hex, it.may_widen, it.warnings)
+GPUBATCH_PACKED(Manifest::Shard, it.path, it.stamp.bytes, it.stamp.modified_nanoseconds, it.rows,
+                it.kind)
+GPUBATCH_PACKED(Manifest::Kind, it.member, it.packed)
+
+namespace {
+
+/// A scalar has one row, and stays a scalar.
+Shape with_rows_if_any(const Shape& shape, size_t rows) {
+  return shape.axes().empty() ? shape : shape.with_rows(rows);
+}
+
+// A part at a time, since a tree of all the shards would take many times their bytes.
+template <class Value>
+void put_part(const Value& value, std::string& bytes) {
+  const std::string part = pack(value);
+  const size_t size = part.size();
+  bytes.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(part);
+}
+
+template <class Value>
+Value take_part(std::string_view& bytes) {
+  size_t size = 0;
+  bytes.copy(reinterpret_cast<char*>(&size), sizeof(size));
+  auto value = unpack<Value>(bytes.substr(sizeof(size), size));
+  bytes.remove_prefix(sizeof(size) + size);
+  return value;
+}
+
+}  // namespace
+
+ArrayFile Manifest::file(size_t shard) const {
+  const Shard& own = shards.at(shard);
+  auto array = unpack<ArrayFile>(kinds[own.kind].packed);
+  array.path = own.path;
+  array.stamp = own.stamp;
+  array.member = kinds[own.kind].member;
+  array.stored_shape = with_rows_if_any(array.stored_shape, own.rows);
+  array.shape = with_rows_if_any(array.shape, own.rows);
+  array.dtype = dtype;
+  if (unpacked.contains(shard)) array.unpacked = unpacked.at(shard);
+  return array;
+}
+
+std::string Manifest::name() const {
+  if (shards.size() == 1) return shards.front().path;
+  return shards.front().path + " and " + counted(shards.size() - 1, "more file");
+}
+
+std::string Manifest::description() const {
+  return fmt::format("{} ({} of {})", name(), to_string(shape), name_of(dtype));
+}
+
+void require_values(const Manifest& manifest) {
+  if (manifest.shape.elements() == 0) throw InputError(manifest.description() + " holds no values");
+}
+
+std::string pack_kind(const ArrayFile& file) {
+  ArrayFile kind = file;
+  kind.stored_shape = with_rows_if_any(file.stored_shape, 0);
+  kind.shape = with_rows_if_any(file.shape, 0);
+  return pack(kind);
+}
+
+std::string pack_manifest(const Manifest& manifest) {
+  std::string bytes;
+  put_part(manifest, bytes);
+  put_part(std::pair(manifest.shards.size(), manifest.kinds.size()), bytes);
+  for (const Manifest::Shard& shard : manifest.shards) put_part(shard, bytes);
+  for (const Manifest::Kind& kind : manifest.kinds) put_part(kind, bytes);
+  return bytes;
+}
+
+Manifest unpack_manifest(std::string_view bytes) {
+  auto manifest = take_part<Manifest>(bytes);
+  const auto [shards, kinds] = take_part<std::pair<size_t, size_t>>(bytes);
+  manifest.shards.resize(shards);
+  manifest.kinds.resize(kinds);
+  for (Manifest::Shard& shard : manifest.shards) shard = take_part<Manifest::Shard>(bytes);
+  for (Manifest::Kind& kind : manifest.kinds) kind = take_part<Manifest::Kind>(bytes);
+  return manifest;
+}
+
+}  // namespace gpubatch::io

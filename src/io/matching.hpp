@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "io/labels.hpp"
+
+// How the labels of two arrays go together.
+namespace gpubatch::io {
+
+/// Some axes of an array, and what messages call that array.
+struct Side {
+  std::string name;
+  std::vector<Axis> axes;
+};
+
+/// Two arrays have labels that no change of order makes the same.
+class Disagreement : public InputError {
+ public:
+  Disagreement(const std::string& left, const std::string& left_has, const std::string& right,
+               const std::string& right_has);
+};
+
+/// For each position on `wanted`'s axes, flattened, the position on `given`'s that has the same
+/// labels. Empty if that is the same position, as it is where either has no labels to tell by.
+/// Throws Disagreement.
+std::vector<size_t> match_positions(const Side& wanted, const Side& given);
+
+/// Throws Disagreement if both have units or calendars, and they differ.
+void require_same_units(const std::string& left, const TextAttributes& left_attributes,
+                        const std::string& right, const TextAttributes& right_attributes);
+
+/// Lengthens `axis` by `more`. Times are counted from the first one's start; coordinates of other
+/// kinds that do not go together are dropped.
+void append_axis(Axis& axis, const Axis& more);
+
+}  // namespace gpubatch::io

@@ -1,0 +1,159 @@
+#include "io/output/output_array.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/stat.h>
+
+#include "core/shape.hpp"
+#include "core/text.hpp"
+#include "io/read/cast.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+bool needs_rewriting(const OutputFormat& format, DType dtype) {
+  return format.dtype() != dtype || !format.header({});
+}
+
+/// An array as another type.
+class CastArray final : public Array {
+ public:
+  CastArray(const Array& array, DType dtype, std::string name, NonFinite& non_finite)
+      : array_(array), dtype_(dtype), name_(std::move(name)), non_finite_(non_finite) {}
+
+  [[nodiscard]] DType dtype() const override { return dtype_; }
+  [[nodiscard]] const Shape& shape() const override { return array_.shape(); }
+  [[nodiscard]] const std::vector<std::string>& names() const override { return array_.names(); }
+  [[nodiscard]] std::string description() const override { return array_.description(); }
+
+  void read(Range elements, std::byte* to) const override {
+    const Split blocks{elements, 32 * kib};
+    std::vector<std::byte> block(blocks[0].count * size_of(array_.dtype()));
+    for (size_t i = 0; i < blocks.parts(); to += blocks[i++].count * size_of(dtype_)) {
+      array_.read(blocks[i], block.data());
+      if (const auto misfit =
+              cast({array_.dtype(), block.data()}, blocks[i].count, dtype_, to, true))
+        refuse(blocks[i].first + *misfit);
+      non_finite_.add({dtype_, to}, blocks[i].count);
+    }
+  }
+
+ private:
+  [[noreturn]] void refuse(size_t index) const {
+    throw InputError(
+        fmt::format("cannot write {}: row {}, column {} is {:.17g}, which {} cannot hold", name_,
+                    index / shape().columns(), index % shape().columns(),
+                    ArrayValues(array_)[index], name_of(dtype_)));
+  }
+
+  const Array& array_;
+  DType dtype_;
+  std::string name_;
+  NonFinite& non_finite_;
+};
+
+}  // namespace
+
+DType check_output(const Destination& destination, DType dtype, const Shape& shape) {
+  const auto& [path, kept, wanted] = destination;
+  const OutputFormat format(path, dtype, shape, wanted);
+  size_t bytes =
+      format.bytes() + (needs_rewriting(format, dtype) ? shape.elements() * size_of(dtype) : 0);
+  struct stat file {};
+  struct stat folder {};
+  if (stat(kept.c_str(), &file) == 0 && stat(folder_of(path).c_str(), &folder) == 0 &&
+      file.st_dev == folder.st_dev) {
+    bytes -= std::min(bytes, static_cast<size_t>(file.st_blocks) * 512);
+  }
+  require_writable(path, bytes);
+  return format.dtype();
+}
+
+OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels)
+    : dtype_(dtype), shape_(std::move(shape)), labels_(std::move(labels)), kept_(destination.kept) {
+  const std::filesystem::path& path = destination.path;
+  std::string header;
+  if (!path.empty()) {
+    check_output(destination, dtype_, shape_);
+    is_rewritten_ =
+        needs_rewriting(format_.emplace(path, dtype_, shape_, destination.dtype), dtype_);
+    destination_.emplace(path);
+    if (!is_rewritten_) header = format_->header(labels_).value();
+  }
+  if (!kept_.empty()) {
+    spool_ = File::open_for_update(kept_);
+  } else if (path.empty() || is_rewritten_) {
+    spool_ =
+        File::scratch(is_rewritten_ ? folder_of(path) : std::filesystem::temp_directory_path());
+  }
+  offset_ = header.size();
+  elements_file().write_text(0, header);
+  elements_file().reserve(offset_ + bytes());
+  if (!kept_.empty()) std::filesystem::resize_file(kept_, offset_ + bytes());
+}
+
+std::string OutputArray::description() const {
+  return fmt::format("{} ({} of {})", elements_file().name(), to_string(shape_), name_of(dtype_));
+}
+
+const File& OutputArray::elements_file() const { return spool_ ? *spool_ : destination_->file(); }
+
+void OutputArray::read(Range elements, std::byte* to) const {
+  const size_t size = size_of(dtype_);
+  elements_file().read(offset_ + elements.first * size, {to, elements.count * size});
+}
+
+void OutputArray::write(Range elements, const std::byte* from) const {
+  ensure(elements.end() <= shape_.elements(), "a write is past the end of its output");
+  const size_t size = size_of(dtype_);
+  const Range bytes{offset_ + elements.first * size, elements.count * size};
+  elements_file().write(bytes.first, {from, bytes.count});
+  bytes_written_ += bytes.count;
+  if (!kept_.empty()) checksum_.add(elements, size, from);
+  if (destination_ && !is_rewritten_) non_finite_.add({dtype_, from}, elements.count);
+  const bool will_be_synced = !spool_ || !kept_.empty();
+  if (will_be_synced && bytes.count >= mib) elements_file().start_sync(bytes.first, bytes.count);
+}
+
+void OutputArray::recount(Range elements) const {
+  const Split blocks{elements, 32 * kib};
+  std::vector<std::byte> block(blocks[0].count * size_of(dtype_));
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    read(blocks[i], block.data());
+    checksum_.add(blocks[i], size_of(dtype_), block.data());
+    if (!is_rewritten_) non_finite_.add({dtype_, block.data()}, blocks[i].count);
+  }
+}
+
+std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
+  std::vector<std::string> warnings;
+  if (!destination_) return warnings;
+  const File& file = destination_->file();
+  if (is_rewritten_) {
+    format_->write({CastArray(*this, format_->dtype(), file.name(), non_finite_), labels_, file,
+                    threads, warnings});
+  } else if (!kept_.empty()) {
+    destination_->adopt(kept_);
+  }
+  destination_->file().sync();
+
+  std::vector<std::string> counts;
+  if (non_finite_.nans > 0) counts.push_back(fmt::format("{} NaN", non_finite_.nans.load()));
+  if (non_finite_.infinities > 0)
+    counts.push_back(fmt::format("{} infinite", non_finite_.infinities.load()));
+  if (counts.empty()) return warnings;
+  warnings.push_back(
+      fmt::format("{} holds {} of {}{}", destination_->file().name(), fmt::join(counts, " and "),
+                  counted(shape_.elements(), "value"),
+                  non_finite_.infinities == 0
+                      ? ""
+                      : fmt::format("; unless an input is infinite, {} ran out of range",
+                                    name_of(stored_dtype()))));
+  return warnings;
+}
+
+void OutputArray::publish() {
+  if (destination_) destination_->commit();
+}
+
+}  // namespace gpubatch::io

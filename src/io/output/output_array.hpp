@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+#include "gpubatch/array.hpp"
+#include "io/output/non_finite.hpp"
+#include "io/output/output_format.hpp"
+#include "io/output/running_checksum.hpp"
+
+namespace gpubatch::io {
+
+/// Where an output goes.
+struct Destination {
+  /// Its extension picks the format. With none, the array is only there to be read.
+  std::filesystem::path path{};
+  /// If set, the elements go into that file, which outlives a kill and may hold some already.
+  std::filesystem::path kept{};
+  std::optional<DType> dtype{};  ///< to store, if the user has asked for one
+};
+
+/// Throws InputError unless the file can hold the array and has room, and gives the type that it
+/// will store. Writes nothing. What is kept already, on the same disk, counts as room.
+DType check_output(const Destination& destination, DType dtype, const Shape& shape);
+
+/// An array being written, in any order and from many threads, without being held in memory.
+class OutputArray final : public Array {
+ public:
+  OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels = {});
+
+  [[nodiscard]] DType dtype() const override { return dtype_; }
+  [[nodiscard]] const Shape& shape() const override { return shape_; }
+  [[nodiscard]] const std::vector<std::string>& names() const override { return labels_.columns; }
+  [[nodiscard]] std::string description() const override;
+  void read(Range elements, std::byte* to) const override;
+
+  void write(Range elements, const std::byte* from) const;
+
+  template <class Stored>
+  void write(size_t first, std::span<const Stored> values) const {
+    ensure(dtype_of<Stored>() == dtype_, "an output is written in the wrong type");
+    write({first, values.size()}, reinterpret_cast<const std::byte*>(values.data()));
+  }
+
+  /// The type in its file.
+  [[nodiscard]] DType stored_dtype() const { return format_ ? format_->dtype() : dtype_; }
+  /// By this process, as elements.
+  [[nodiscard]] size_t bytes_written() const { return bytes_written_; }
+  /// Of the elements written to a kept file, and of those from an earlier run that were recounted.
+  [[nodiscard]] std::uint64_t checksum() const { return checksum_.value(); }
+  void recount(Range elements) const;
+  void sync() const { elements_file().sync(); }
+
+  /// Gets the finished file onto the disk, still out of sight. All that can fail for lack of
+  /// space fails here, so a job does this for every output before it publishes any.
+  /// Gives warnings of what the file holds.
+  std::vector<std::string> complete(ThreadPool& threads);
+  void publish();
+
+ private:
+  [[nodiscard]] const File& elements_file() const;
+
+  DType dtype_;
+  Shape shape_;
+  Labels labels_;
+  std::optional<OutputFormat> format_;
+  std::optional<AtomicFile> destination_;
+  std::optional<File> spool_;  ///< holds the elements when the destination cannot
+  size_t offset_ = 0;
+  bool is_rewritten_ = false;  ///< from its elements into its format, at the end
+  std::filesystem::path kept_;
+  mutable RunningChecksum checksum_;
+  mutable NonFinite non_finite_;
+  mutable std::atomic<size_t> bytes_written_ = 0;
+};
+
+}  // namespace gpubatch::io

@@ -1,0 +1,156 @@
+#include "io/read/codecs.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/crc.hpp>
+#include <cstring>
+#include <memory>
+
+#include "core/error.hpp"
+#include "gpubatch/detail/simd.hpp"
+
+#if GPUBATCH_WITH_DEFLATE
+#include <libdeflate.h>
+#endif
+#if GPUBATCH_WITH_ZSTD
+#include <zstd.h>
+#endif
+#if GPUBATCH_WITH_BLOSC
+#include <blosc.h>
+#endif
+#if GPUBATCH_WITH_LZF
+#include <lzf.h>
+#endif
+
+namespace gpubatch::io {
+namespace {
+
+using Encoded = std::span<const std::byte>;
+using Decoded = std::span<std::byte>;
+
+struct CodecLibrary {
+  bool is_built_in;
+  const char* name;
+  const char* debian;
+  const char* conda;
+};
+
+CodecLibrary library_of(Codec codec) {
+  switch (codec) {
+    case Codec::zlib:
+    case Codec::gzip: return {GPUBATCH_WITH_DEFLATE != 0, "gzip", "libdeflate-dev", "libdeflate"};
+    case Codec::zstd: return {GPUBATCH_WITH_ZSTD != 0, "zstd", "libzstd-dev", "zstd"};
+    case Codec::blosc: return {GPUBATCH_WITH_BLOSC != 0, "Blosc", "libblosc-dev", "blosc"};
+    case Codec::lzf: return {GPUBATCH_WITH_LZF != 0, "LZF", "liblzf-dev", "liblzf"};
+    default: return {true, "", "", ""};
+  }
+}
+
+/// Shuffling puts the first bytes of all elements first, then their second bytes, and so on.
+template <size_t Size>
+void unshuffle(const std::byte* __restrict from, std::byte* __restrict to, size_t count) {
+  vectorised([=] {
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t byte = 0; byte < Size; ++byte) to[i * Size + byte] = from[byte * count + i];
+    }
+  });
+}
+
+size_t decode_shuffle(Encoded from, Decoded to, size_t element_bytes) {
+  if (from.size() > to.size()) throw DamagedData("it is too long");
+  const size_t count = from.size() / std::max<size_t>(element_bytes, 1);
+  if (element_bytes == 2) unshuffle<2>(from.data(), to.data(), count);
+  if (element_bytes == 4) unshuffle<4>(from.data(), to.data(), count);
+  if (element_bytes == 8) unshuffle<8>(from.data(), to.data(), count);
+  const size_t moved = element_bytes <= 1 ? 0 : count * element_bytes;
+  std::ranges::copy(from.subspan(moved), to.subspan(moved).begin());
+  return from.size();
+}
+
+size_t decode_crc32c(Encoded from, Decoded to) {
+  std::uint32_t stored = 0;
+  if (from.size() < sizeof(stored) || from.size() - sizeof(stored) > to.size()) {
+    throw DamagedData("it has the wrong size");
+  }
+  const Encoded body = from.first(from.size() - sizeof(stored));
+  std::memcpy(&stored, &from[body.size()], sizeof(stored));
+  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
+  crc.process_bytes(body.data(), body.size());
+  if (crc.checksum() != stored) throw DamagedData("its checksum is wrong");
+  std::ranges::copy(body, to.begin());
+  return body.size();
+}
+
+}  // namespace
+
+bool has_codec(Codec codec) { return library_of(codec).is_built_in; }
+
+void require_codec(Codec codec, const std::string& file) {
+  if (has_codec(codec)) return;
+  const CodecLibrary library = library_of(codec);
+  throw InputError(
+      fmt::format("{} is compressed by {}, which this build lacks; install {} (on conda-forge, {}) "
+                  "and build again",
+                  file, library.name, library.debian, library.conda));
+}
+
+void require_chunk_within_limit(Uint128 bytes, const std::string& file) {
+  if (bytes <= largest_chunk_bytes) return;
+  throw InputError(file + " has chunks over the limit of 2 GiB; save it in smaller ones");
+}
+
+size_t decode(Codec codec, Encoded from, Decoded to, size_t element_bytes) {
+  if (codec == Codec::shuffle) return decode_shuffle(from, to, element_bytes);
+  if (codec == Codec::crc32c) return decode_crc32c(from, to);
+#if GPUBATCH_WITH_DEFLATE
+  if (codec == Codec::zlib || codec == Codec::gzip) {
+    const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    if (!state) throw std::bad_alloc();
+    const auto call =
+        codec == Codec::zlib ? libdeflate_zlib_decompress : libdeflate_gzip_decompress;
+    size_t size = 0;
+    if (call(state.get(), from.data(), from.size(), to.data(), to.size(), &size) ==
+        LIBDEFLATE_SUCCESS)
+      return size;
+  }
+#endif
+#if GPUBATCH_WITH_ZSTD
+  if (codec == Codec::zstd) {
+    const size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
+    if (ZSTD_isError(size) == 0) return size;
+  }
+#endif
+#if GPUBATCH_WITH_BLOSC
+  if (size_t size = 0;
+      codec == Codec::blosc && blosc_cbuffer_validate(from.data(), from.size(), &size) == 0 &&
+      size <= to.size() && blosc_decompress_ctx(from.data(), to.data(), size, 1) > 0) {
+    return size;
+  }
+#endif
+#if GPUBATCH_WITH_LZF
+  if (codec == Codec::lzf && !from.empty()) {
+    const size_t size = lzf_decompress(from.data(), narrow<unsigned>(from.size()), to.data(),
+                                       narrow<unsigned>(to.size()));
+    if (size > 0) return size;
+  }
+#endif
+  throw DamagedData(
+      fmt::format("{} cannot unpack it to the size of a chunk", library_of(codec).name));
+}
+
+size_t decode_all(const std::vector<Codec>& codecs, size_t encoded_bytes, Workbench& work,
+                  Decoded to, size_t element_bytes) {
+  Encoded from = work.buffer(0, encoded_bytes);
+  for (size_t done = 0; done < codecs.size(); ++done) {
+    const bool is_last = done + 1 == codecs.size();
+    const Decoded target = is_last ? to : work.buffer((done + 1) % 2, largest_encoded(to.size()));
+    from = target.first(decode(codecs[codecs.size() - 1 - done], from, target, element_bytes));
+  }
+  if (!codecs.empty()) return from.size();
+  if (from.size() > to.size()) throw DamagedData("it is too long");
+  std::ranges::copy(from, to.begin());
+  return from.size();
+}
+
+}  // namespace gpubatch::io

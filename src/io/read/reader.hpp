@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+#include "gpubatch/dtype.hpp"
+
+namespace gpubatch::io {
+
+/// Reads parts of one array in row order, from any number of threads.
+class Reader {
+ public:
+  Reader(DType dtype, size_t width) : dtype_(dtype), width_(width) {}
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  virtual ~Reader() = default;
+
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] size_t width() const { return width_; }
+
+  // Each of these two is written with the other, so a reader overrides either or both.
+  virtual void read(Range elements, std::byte* to) const;
+  virtual void read_tile(Range rows, Range columns, std::byte* to) const;
+
+  /// The cells of one stored column of a table, as UTF-8. A missing one is empty.
+  [[nodiscard]] virtual std::vector<std::string> read_texts(Range rows, size_t column) const;
+
+ private:
+  DType dtype_;
+  size_t width_;
+};
+
+/// Copies `count` runs of `bytes`, which lie so many bytes apart on each side.
+void copy_runs(const std::byte* from, size_t from_pitch, std::byte* to, size_t to_pitch,
+               size_t count, size_t bytes);
+
+/// Turns big-endian elements round, in place.
+void swap_bytes(std::byte* elements, size_t count, size_t element_bytes);
+
+}  // namespace gpubatch::io

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+
+namespace gpubatch::io {
+
+inline constexpr size_t longest_text_line = 16 * mib;
+inline constexpr size_t most_text_columns = 1'000'000;
+
+enum class Encoding { bytes, utf16_little, utf16_big };
+
+/// Whether lines that begin with '#' are comments.
+enum class Comments { detected, yes, no };
+
+/// How a file of delimited text is written. Its offsets count code units, not bytes.
+struct TextFormat {
+  static constexpr char spaces = ' ';  ///< as a delimiter, any run of spaces and tabs
+  static constexpr char no_delimiter = '\n';
+
+  Encoding encoding = Encoding::bytes;
+  char newline = '\n';
+  char delimiter = no_delimiter;
+  char decimal = '.';
+  bool decimal_given = false;     ///< so the other mark can only group thousands
+  bool rounds_integers = false;   ///< the user asked for a float type
+  bool starts_with_text = false;  ///< so a row may begin with '#'
+  Comments comments = Comments::detected;
+  bool keeps_empty_cells = false;         ///< a row of only delimiters is one of missing values
+  bool keeps_empty_lines = false;         ///< and so is an empty line, in a single column
+  std::vector<std::string> missing{};     ///< the user's marks
+  std::vector<double> missing_numbers{};  ///< those of them that are numbers, however written
+  size_t cells = 0;                       ///< in each row
+  /// Where some of the rows begin, so that any row can be found without reading all before it.
+  std::vector<size_t> marked_rows{};
+  std::vector<size_t> marked_offsets{};
+};
+
+/// What the user says of delimited text. The rest is worked out from each file.
+struct TextOptions {
+  std::optional<char> delimiter{};
+  std::optional<char> decimal{};
+  std::optional<bool> header{};
+  size_t skip_rows = 0;
+  std::optional<size_t> skip_footer{};
+  std::optional<bool> comments{};
+  std::optional<bool> keep_empty_rows{};
+};
+
+}  // namespace gpubatch::io

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "io/format.hpp"
+
+namespace gpubatch::io {
+
+/// Where the table of a text file is, and how it is written.
+struct TextTable {
+  ArrayFile array;  ///< which has no rows yet
+  TextFormat format;
+  size_t offset;  ///< of its first row, or of what is passed over before that
+};
+
+/// Works that out from the start of the file. Throws InputError rather than guess.
+TextTable find_table(const Source& source);
+
+}  // namespace gpubatch::io
