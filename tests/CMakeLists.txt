@@ -46,6 +46,7 @@ set_property(SOURCE programs/upgrade_test.cpp PROPERTY COMPILE_DEFINITIONS SOURC
 target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
 add_dependencies(program-tests gpubatch-all gpubatch-probe gpubatch-passes)
 
+add_subdirectory(formats)
 add_subdirectory(batch)
 add_subdirectory(report)
 add_subdirectory(bench)
