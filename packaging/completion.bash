@@ -28,6 +28,12 @@ _gpubatch() {
     choices=$("$program" help "$command" 2>/dev/null |
       sed -nE "s/^  $previous ([a-z0-9]+(\|[a-z0-9]+)+)( .*|$)/\1/p" | tr '|' ' ')
   fi
+  # Any run may be the last. Offering that word would hide the folders, so they are offered too.
+  if [[ $word == l* && last == "$word"* ]] &&
+    { [[ $previous == --after ]] || "$program" help "$command" 2>/dev/null | grep -q '^Usage: .*RUN'; }; then
+    mapfile -t COMPREPLY < <(compgen -W last -d -- "$word")
+    return
+  fi
   mapfile -t COMPREPLY < <(compgen -W "${choices:-}" -- "$word")
 }
 

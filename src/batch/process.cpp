@@ -23,15 +23,6 @@ File null_device() {
 
 File memory_file() { return {checked(memfd_create("output", MFD_CLOEXEC), "capture output"), ""}; }
 
-void hide_variables(const Surroundings& surroundings) {
-  if (!surroundings.hides) return;
-  Words names;
-  for (char** entry = environ; *entry != nullptr; ++entry) names.push_back(before(*entry, "="));
-  for (const std::string& name : names) {
-    if (surroundings.hides(name)) checked(unsetenv(name.c_str()), "unset a variable");
-  }
-}
-
 /// With no signal held, whatever the parent holds, so that the session can be cancelled.
 void start_session() {
   checked(setsid(), "start a session");
@@ -52,7 +43,7 @@ pid_t spawn(const Words& command, const Surroundings& surroundings, const File& 
     checked(dup2(out.descriptor(), STDOUT_FILENO), "redirect output");
     checked(dup2(err.descriptor(), STDERR_FILENO), "redirect errors");
     if (!surroundings.folder.empty()) std::filesystem::current_path(surroundings.folder);
-    hide_variables(surroundings);
+    if (surroundings.hides) hide_variables(surroundings.hides);
     for (const auto& [name, value] : surroundings.defaults) {
       set_environment_default(name.c_str(), value.c_str());
     }
@@ -72,6 +63,25 @@ int checked(int result, const char* action) {
 
 int shell_status(int wait_status) {
   return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
+
+void set_variable(const std::string& name, const std::string& value) {
+  checked(setenv(name.c_str(), value.c_str(), 1), "set a variable");
+}
+
+void hide_variables(const std::function<bool(const std::string&)>& hides) {
+  Words names;
+  for (char** entry = environ; *entry != nullptr; ++entry) names.push_back(before(*entry, "="));
+  for (const std::string& name : names) {
+    if (hides(name)) checked(unsetenv(name.c_str()), "unset a variable");
+  }
+}
+
+void enter_folder(const std::filesystem::path& folder) {
+  if (chdir(folder.c_str()) != 0) {
+    throw Error(fmt::format("cannot start in {}: {}", folder.string(), errno_text()));
+  }
+  set_variable("PWD", std::filesystem::current_path());
 }
 
 Finished run_program(const Words& command, const Surroundings& surroundings) {

@@ -29,6 +29,12 @@ int checked(int result, const char* action);
 /// What a shell would give for a result of waitpid: 128 + N after signal N.
 int shell_status(int wait_status);
 
+void set_variable(const std::string& name, const std::string& value);
+/// Unsets each environment variable whose name `hides` picks.
+void hide_variables(const std::function<bool(const std::string&)>& hides);
+/// Makes it the current folder, to programs that read $PWD too.
+void enter_folder(const std::filesystem::path& folder);
+
 /// Runs a program to its end, with no shell and no input.
 Finished run_program(const Words& command, const Surroundings& surroundings = {});
 

@@ -46,7 +46,10 @@ batch::Job load_for_host(const std::string& file, const std::string& host,
   if (!host.empty()) {
     batch::append(changes, {"resources.nodes=1", fmt::format("resources.nodelist=['{}']", host)});
   }
-  return {batch::read_job_file(file, changes), selection.site};
+  batch::JobFile job = batch::read_job_file(file, changes).front();
+  if (!job.step.empty())
+    job.root.place.refuse("check takes single jobs; submit runs a file of steps");
+  return {std::move(job), selection.site};
 }
 
 /// Without a scheduler the job would run here, and pass in the other host's name.
@@ -70,10 +73,12 @@ Case new_case(const std::string& job, const std::string& host, const std::string
 Cases cases_of(const batch::Job& job, const std::string& host) {
   Words labels;
   for (const batch::Point& point : job.points) labels.push_back(point.label());
+  std::map<std::string, size_t> uses;
+  for (const std::string& label : labels) ++uses[label];
   Cases cases;
   std::map<std::string, size_t> seen;
   for (const std::string& label : labels) {
-    const bool repeats = std::count(labels.begin(), labels.end(), label) > 1;
+    const bool repeats = uses[label] > 1;
     cases.push_back(
         new_case(job.name, host, label, repeats ? fmt::format("#{}", ++seen[label]) : ""));
   }

@@ -3,16 +3,18 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "batch/run/dependencies.hpp"
 #include "batch/run/halt.hpp"
 #include "batch/run/resume.hpp"
 #include "batch/run/submit.hpp"
-#include "batch/run/watch.hpp"
 #include "batch/script/script.hpp"
 #include "check/expectation.hpp"
 #include "cli/check_command.hpp"
+#include "cli/logs_command.hpp"
 #include "cli/report_command.hpp"
+#include "cli/status_command.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
@@ -21,33 +23,56 @@
 namespace gpubatch::cli {
 namespace {
 
+using batch::Job;
 using batch::Run;
 using batch::RunStatus;
 using batch::Words;
 
-batch::Job with_warnings_shown(batch::Job job) {
-  for (const std::string& warning : job.warnings)
-    print_message(fmt::format("warning: {}\n", warning));
-  return job;
+void warn(const std::string& message) { print_message(fmt::format("warning: {}\n", message)); }
+
+/// Once each, since steps share their defaults.
+std::vector<Job> with_warnings_shown(std::vector<Job> jobs) {
+  std::set<std::string> shown;
+  for (const Job& job : jobs) {
+    for (const std::string& warning : job.warnings) {
+      if (shown.insert(warning).second) warn(warning);
+    }
+  }
+  return jobs;
 }
 
-batch::Job load_job(const Options& options) {
-  batch::JobFile file = batch::read_job_file(options.operands().front(), options.all("set"));
-  return with_warnings_shown({std::move(file), load_site(options)});
+std::vector<Job> load_jobs(const Options& options) {
+  auto files = batch::read_job_file(options.operands().front(), options.all("set"));
+  return with_warnings_shown(batch::resolve_jobs(std::move(files), load_site(options)));
+}
+
+batch::Destination destination_of(const Job& job, const Options& options) {
+  batch::Destination destination{own_path(), {}, false, {}};
+  if (job.file.after.empty())
+    destination.after = batch::dependencies(job, with_last_found(options.all("after")));
+  if (!options.has("run-dir") && job.file.step.empty()) return destination;
+  const auto folder = std::filesystem::weakly_canonical(
+      std::filesystem::absolute(options.has("run-dir") ? options.text("run-dir") : "runs/RUN") /
+      "");
+  destination.folder = job.file.step.empty() ? folder.has_filename() ? folder : folder.parent_path()
+                                             : folder / job.file.step;
+  for (const std::string& step : job.file.after) {
+    destination.after.runs.push_back(folder / step);
+    destination.after.jobs.push_back(job.site.dialect == "local" ? destination.after.runs.back()
+                                                                 : "JOB_OF_" + step);
+  }
+  return destination;
 }
 
 int render(const Options& options) {
-  const batch::Job job = load_job(options);
-  batch::Destination destination{
-      own_path(), {}, false, batch::dependencies(job, options.all("after"))};
-  if (options.has("run-dir"))
-    destination.folder = std::filesystem::absolute(options.text("run-dir"));
-  Words scripts = batch::render_scripts(job, destination);
+  const std::vector<Job> jobs = load_jobs(options);
+  Words scripts;
+  for (const Job& job : jobs)
+    batch::append(scripts, batch::render_scripts(job, destination_of(job, options)));
   try {
-    job.check_acceptable();
+    batch::check_acceptable(jobs);
   } catch (const InputError& error) {
-    // It can still be given to sbatch or qsub by hand.
-    print_message(fmt::format("warning: {}\n", error.what()));
+    warn(error.what());  // It can still be given to sbatch or qsub by hand.
   }
   if (options.has("part")) {
     const size_t part = parse_count(options.text("part"));
@@ -56,150 +81,101 @@ int render(const Options& options) {
     }
     scripts = {scripts[part]};
   }
+  const Job& first = jobs.front();
   if (scripts.size() > 1) {
-    print_message(fmt::format(
-        "warning: this sweep is {} scripts, each submitted by itself; --part N prints one\n",
-        scripts.size()));
+    warn(fmt::format("this {} is {} scripts, each submitted by itself; --part N prints one",
+                     first.file.step.empty() ? "sweep" : "pipeline", scripts.size()));
+  }
+  if (first.pack || !first.snapshot.entries.empty() || !first.file.step.empty()) {
+    warn("this is only to read: pack, snapshot and steps need files that gpubatch submit writes");
   }
   print_result(batch::join(scripts, "\n"));
   return 0;
 }
 
-std::vector<Words> status_rows(const Run& run, const RunStatus& status, bool with_points) {
-  const batch::PointStatus& whole = status.deciding();
-  std::vector<Words> rows{{run.folder, name_of(whole.state), whole.job.id,
-                           run.is_sweep ? counted(run.points.size(), "point") : whole.reason}};
-  for (size_t i = 0; with_points && run.is_sweep && i < run.points.size(); ++i) {
-    const batch::PointStatus& point = status.points[i];
-    rows.push_back({"  " + run.folder_of(i).filename().string(), name_of(point.state),
-                    run.points[i].label, point.reason});
-  }
-  return rows;
-}
-
 /// Only `check` turns a miss into an exit status.
-void warn_of_misses(const Run& run, const RunStatus& status, const batch::YamlNode& expect) {
-  for (size_t i = 0; expect && i < run.points.size(); ++i) {
+void warn_of_misses(const Run& run, Range points, const RunStatus& status,
+                    const batch::YamlNode& expect) {
+  for (size_t i = points.first; expect && i < points.end(); ++i) {
     if (status.points[i].state != batch::State::complete) continue;
     for (const std::string& miss : check::misses_of(expect, batch::read_record(run.folder_of(i)))) {
-      print_message(fmt::format("warning: {}: expect: {}\n", run.folder_of(i).string(), miss));
+      warn(fmt::format("{}: expect: {}", run.folder_of(i).string(), miss));
     }
   }
 }
 
-/// What `submit` and `resume` do once the scheduler has the job.
-int follow(const Run& run, const batch::Job& job, const Options& options) {
-  print_result(run.folder.string() + '\n');
+/// `jobs` are those of the target's runs, or none.
+int wait_if_asked(const Target& target, std::span<const Job> jobs, const Options& options) {
   if (!options.has("wait")) return 0;
-  const RunStatus status = batch::wait_for(run.folder);
-  print_message(format_table(status_rows(run, status, true)));
-  warn_of_misses(run, status, job.file.root["expect"]);
-  return status.exit_status();
+  const std::vector<RunStatus> found = target.wait();
+  print_message(status_table(target, found));
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    warn_of_misses(target.runs[i], target.points_of(target.runs[i]), found[i],
+                   jobs[i].file.root["expect"]);
+  }
+  return target.deciding(found).exit_status.value_or(1);
 }
 
 int submit(const Options& options) {
-  const batch::Job job = load_job(options);
-  const Run run = batch::submit(job, {own_path(), options.text("run-dir"), options.all("after")});
-  print_message(
-      fmt::format("submitted {} to {} as job {}\n", run.name, run.site, run.points.front().job_id));
-  return follow(run, job, options);
+  const std::vector<Job> jobs = load_jobs(options);
+  const batch::SubmitOptions where{own_path(), options.text("run-dir"),
+                                   with_last_found(options.all("after"))};
+  const Target target(jobs.front().file.step.empty() ? batch::submit(jobs.front(), where).folder
+                                                     : batch::submit_steps(jobs, where));
+  for (const Run& run : target.runs) {
+    print_message(fmt::format("submitted {} to {} as job {}\n", run.name, run.site,
+                              run.points.front().job_id));
+  }
+  print_result(target.folder.string() + '\n');
+  return wait_if_asked(target, jobs, options);
+}
+
+Target target_of(const Options& options) {
+  return Target(with_last_found(options.operands().front()));
 }
 
 int resume(const Options& options) {
-  Run run = Run::load(options.operands().front());
-  const batch::Job job =
-      with_warnings_shown(batch::job_of(run, options.all("set"), options.text("site")));
-  const bool was_unfinished = batch::resume(run, job, own_path());
-  print_message(was_unfinished ? fmt::format("resumed {} on {}\n", run.name, run.site)
-                               : run.folder.string() + " is complete already\n");
-  return follow(run, job, options);
+  Target target = target_of(options);
+  std::vector<Job> jobs;
+  std::vector<size_t> resumes;
+  for (const Run& run : target.runs) {
+    jobs.push_back(batch::job_of(run, options.all("set"), options.text("site")));
+    resumes.push_back(run.resumes);
+  }
+  jobs = with_warnings_shown(std::move(jobs));
+  if (!batch::resume(target.runs, jobs, target.point, own_path())) {
+    print_message(target.folder.string() + " is complete already\n");
+  }
+  for (size_t i = 0; i < resumes.size(); ++i) {
+    const Run& run = target.runs[i];
+    if (run.resumes > resumes[i])
+      print_message(fmt::format("resumed {} on {}\n", run.name, run.site));
+  }
+  print_result(target.folder.string() + '\n');
+  return wait_if_asked(target, jobs, options);
 }
 
-int status_of_all(const Words& folders, bool as_json) {
-  std::vector<Words> rows{{"RUN", "STATE", "JOB", "NOTE"}};
-  Json list = Json::array();
-  int exit_status = 0;
-  for (const std::string& folder : folders) {
-    try {
-      const Run run = Run::load(folder);
-      const RunStatus status = status_of(run);
-      rows.push_back(status_rows(run, status, false).front());
-      list.push_back(to_json(run, status));
-    } catch (const Error& error) {
-      print_message(fmt::format("gpubatch: {}: {}\n", folder, error.what()));
-      exit_status = 1;
-    }
+/// From the last step back, so that none starts because an earlier one has ended.
+template <class Halt>
+void halt_runs(Target& target, Halt halt, std::string_view outcome) {
+  bool was_active = false;
+  for (auto run = target.runs.rbegin(); run != target.runs.rend(); ++run) {
+    was_active = halt(*run, target.point) || was_active;
   }
-  print_result(as_json ? to_text(list) : format_table(rows));
-  return exit_status;
-}
-
-int status(const Options& options) {
-  if (options.operands().empty()) {
-    if (options.has("wait")) throw InputError("--wait needs a RUN");
-    return status_of_all(batch::list_runs(batch::runs_folder), options.has("json"));
-  }
-  if (const Words runs = batch::list_runs(options.operands().front());
-      !runs.empty() && !options.has("wait")) {
-    return status_of_all(runs, options.has("json"));
-  }
-  const Run run = Run::load(options.operands().front());
-  const RunStatus found = options.has("wait") ? batch::wait_for(run.folder) : status_of(run);
-  print_result(options.has("json") ? to_text(to_json(run, found))
-                                   : format_table(status_rows(run, found, true)));
-  return options.has("wait") ? found.exit_status() : 0;
-}
-
-void print_file(const std::filesystem::path& path) {
-  const File file = File::open(path);
-  const size_t bytes = file.stamp().bytes;
-  for (size_t offset = 0; offset < bytes; offset += mib) print_result(file.read_text(offset, mib));
-}
-
-/// PBS and Torque say why they killed a job in a file of their own.
-void print_logs(const std::filesystem::path& folder) {
-  for (const std::string_view name : {batch::log_file, batch::scheduler_log_file}) {
-    if (stamp_of(folder / name)) print_file(folder / name);
-  }
-}
-
-int logs(const Options& options) {
-  const std::filesystem::path folder = options.operands().front();
-  // One point of a sweep.
-  if (!stamp_of(folder / batch::run_file) && stamp_of(folder / batch::log_file)) {
-    print_logs(folder);
-    return 0;
-  }
-  const Run run = Run::load(folder);
-  for (size_t i = 0; i < run.points.size(); ++i) {
-    const auto path = run.folder_of(i) / batch::log_file;
-    if (!stamp_of(path) && !stamp_of(run.folder_of(i) / batch::scheduler_log_file)) {
-      print_message(fmt::format("gpubatch: {} has no log yet\n", run.folder_of(i).string()));
-      continue;
-    }
-    if (run.is_sweep)
-      print_result(fmt::format("==> {}: {} <==\n", path.string(), run.points[i].label));
-    print_logs(run.folder_of(i));
-  }
-  return 0;
+  print_message(
+      fmt::format("{} {}\n", target.folder.string(), was_active ? outcome : "has ended already"));
 }
 
 int cancel(const Options& options) {
-  Run run = Run::load(options.operands().front());
-  const bool was_active = batch::cancel(run);
-  print_message(run.folder.string() + (was_active ? " is cancelled\n" : " has ended already\n"));
+  Target target = target_of(options);
+  halt_runs(target, batch::cancel, "is cancelled");
   return 0;
 }
 
 int stop(const Options& options) {
-  const Run run = Run::load(options.operands().front());
-  const bool was_active = batch::stop(run);
-  print_message(run.folder.string() +
-                (was_active ? " is told to save and stop\n" : " has ended already\n"));
-  if (!options.has("wait")) return 0;
-  const RunStatus status = batch::wait_for(run.folder);
-  print_message(format_table(status_rows(run, status, true)));
-  return status.exit_status();
+  Target target = target_of(options);
+  halt_runs(target, batch::stop, "is told to save and stop");
+  return wait_if_asked(target, {}, options);
 }
 
 }  // namespace
@@ -208,7 +184,8 @@ batch::Site load_site(const Options& options) {
   return batch::load_site(options.has("site") ? options.text("site") : batch::default_site());
 }
 
-int JobCommand::run(const std::vector<std::string>& arguments) const {
+int JobCommand::run(std::vector<std::string> arguments) const {
+  if (name == "logs") std::ranges::replace(arguments, std::string("-f"), "--follow");
   const std::vector<OptionGroup> groups{{"Options", accepted}, {"Help", {help_option()}}};
   const Options options(arguments, groups);
   const std::string usage =
@@ -235,9 +212,8 @@ const std::vector<JobCommand>& job_commands() {
                             .help = "start only when that run has succeeded",
                             .repeats = true};
   static const Option folder{"run-dir", "DIR", "the run's folder, instead of one under runs/"};
-  static const Option part{"part", "N", "only that script of a sweep over resources, from 0"};
+  static const Option part{"part", "N", "only that script of a job that has several, from 0"};
   static const Option wait{"wait", "", "wait for the end, and exit as the job did"};
-  static const Option json{"json", "", "print JSON"};
   static const std::vector<JobCommand> commands{
       {"render", "JOB", "print a job's script", {site, set, after, folder, part}, render},
       {"submit",
@@ -245,11 +221,15 @@ const std::vector<JobCommand>& job_commands() {
        "check and submit a job, and print its run's folder",
        {site, set, after, folder, wait},
        submit},
-      {"status", "[RUN]", "show the state of a run, or of all under runs/", {json, wait}, status},
-      {"logs", "RUN", "print a run's log", {}, logs},
+      status_command(wait),
+      logs_command(),
       {"stop", "RUN", "have a run save its work and stop", {wait}, stop},
-      {"cancel", "RUN", "cancel a run", {}, cancel},
-      {"resume", "RUN", "continue a run that ended unfinished", {site, set, wait}, resume},
+      {"cancel", "RUN", "cancel a run, or one point", {}, cancel},
+      {"resume",
+       "RUN",
+       "continue a run, or one point, that ended unfinished",
+       {site, set, wait},
+       resume},
       check_command({site, set, folder}),
       report_command(),
   };

@@ -14,7 +14,7 @@ struct JobCommand {
   int (*action)(const Options&);
 
   /// Gives the exit status.
-  [[nodiscard]] int run(const std::vector<std::string>& arguments) const;
+  [[nodiscard]] int run(std::vector<std::string> arguments) const;
 };
 
 const std::vector<JobCommand>& job_commands();

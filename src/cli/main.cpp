@@ -61,12 +61,7 @@ int run(const std::vector<std::string>& arguments) {
   }
 
   const std::vector<std::string> rest(arguments.begin() + 1, arguments.end());
-  if (command == "bind-gpu") bind_gpu(rest);
-  if (command == "heed-stop") return heed_stop(rest);
-  if (command == "run-rank") return run_rank(rest);
-  if (command == "end-job") return end_job(rest);
-  if (command == "restart-job") return restart_job(rest);
-  if (command == "await-runs") return await_runs(rest);
+  if (const auto status = run_script_command(command, rest)) return *status;
   std::vector<std::string> names;
   for (const auto* commands : {&job_commands(), &kernel_commands()}) {
     for (const JobCommand& entry : *commands) {

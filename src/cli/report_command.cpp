@@ -1,8 +1,10 @@
 #include "cli/report_command.hpp"
 
+#include "cli/target.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "report/answers.hpp"
 #include "report/csv.hpp"
 #include "report/display.hpp"
 #include "report/load.hpp"
@@ -27,7 +29,8 @@ Form form_of(const std::filesystem::path& path) {
 
 int write_report(const Options& options) try {
   const Form form = form_of(options.text("output"));
-  report::Sources sources = report::load_sources(options.operands());
+  report::Sources sources = report::load_sources(with_last_found(options.operands()));
+  report::choose_answers(sources, options.all("show"));
   const std::vector<report::ScalingCurve> curves = report::compare(sources);
   if (form == Form::terminal) {
     print_result(report::to_terminal(sources));
@@ -48,7 +51,11 @@ JobCommand report_command() {
   return {"report",
           "RUN...",
           "compare runs or records, in tables and plots",
-          {{"output", "FILE", "write an .html page or a .csv file instead"}},
+          {{"output", "FILE", "write an .html page or a .csv file instead"},
+           {.name = "show",
+            .placeholder = "KEY",
+            .help = "a result for the table and the plots; may be repeated",
+            .repeats = true}},
           write_report};
 }
 

@@ -105,6 +105,16 @@ Axis Axis::around(const std::vector<double>& values, std::string_view unit) {
              : from_zero(values, unit);
 }
 
+Axis Axis::close_to(const std::vector<double>& values, std::string_view unit) {
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  const double size = std::max(std::abs(*least), std::abs(*most));
+  const double span = *most - *least;
+  // The ticks of a still narrower range would be too long to fit.
+  if (span >= size / 2 || span < size * 1e-7) return around(values, unit);
+  const double step = round_step(span);
+  return linear_axis(std::floor(*least / step) * step, std::ceil(*most / step) * step, step, unit);
+}
+
 Axis Axis::at(std::vector<Tick> ticks) {
   std::sort(ticks.begin(), ticks.end(),
             [](const Tick& left, const Tick& right) { return left.value < right.value; });
@@ -117,6 +127,8 @@ Axis Axis::at(std::vector<Tick> ticks) {
   const double middle = (ticks[(ticks.size() - 1) / 2].value + ticks[ticks.size() / 2].value) / 2;
   const bool is_log = low > 0 && std::abs(middle - std::sqrt(low) * std::sqrt(high)) <
                                      std::abs(middle - (low + high) / 2);
+  constexpr size_t most_own_ticks = 32;
+  if (!is_log && ticks.size() > most_own_ticks) return between(low, high, "");
   return {low, high, is_log, std::move(ticks)};
 }
 

@@ -23,7 +23,9 @@ struct Axis {
   static Axis from_zero(const std::vector<double>& values, std::string_view unit);
   /// Logarithmic if the values span more than a decade and a half, and else from zero.
   static Axis around(const std::vector<double>& values, std::string_view unit);
-  /// A tick at each value; logarithmic if they grow by factors rather than by steps.
+  /// The same, but it leaves out 0 where the values differ by little.
+  static Axis close_to(const std::vector<double>& values, std::string_view unit);
+  /// A tick at each value, or round ticks for many; logarithmic if they grow by factors.
   static Axis at(std::vector<Tick> ticks);
 
   /// 0 at `low`, and 1 at `high`.

@@ -35,6 +35,8 @@ struct Plot {
   /// By default, one that suits the values.
   std::optional<Axis> y{};
   std::string caption{};
+  /// Whether small differences matter, as those of results do and those of timings do not.
+  bool is_precise = false;
 };
 
 struct Bar {

@@ -49,6 +49,13 @@ Settings csv_row(const Source& source, const Case& each, const Point& point) {
   row.emplace_back("note", point.note);
 
   for (const auto& [key, value] : each.sweep) row.emplace_back("sweep." + key, value);
+  const auto add_known = [&](const char* name, const std::optional<double>& value) {
+    if (value) add(name, true, *value);
+  };
+  if (point.requested.seconds) add_known("used.seconds", point.used.seconds);
+  add_known("requested.seconds", point.requested.seconds);
+  add_known("used.bytes", point.used.bytes);
+  add_known("requested.bytes", point.requested.bytes);
   for (const auto& [key, value] : point.result) row.emplace_back("result." + key, value);
   return row;
 }

@@ -10,8 +10,10 @@
 
 #include "batch/run/chain.hpp"
 #include "batch/run/ending.hpp"
+#include "batch/run/pipeline.hpp"
 #include "batch/run/status.hpp"
 #include "core/file.hpp"
+#include "core/units.hpp"
 #include "report/record.hpp"
 
 namespace gpubatch::report {
@@ -22,7 +24,7 @@ namespace fs = std::filesystem;
 /// A command's record does not say whether it began from saved work, but its log has every start.
 void note_earlier_starts(const batch::Run& run, size_t number, Point& point) {
   if (batch::Chain::load(run.folder_of(number)).restarts > 0) return point.mark_resumed();
-  if (run.resumes == 0) return;
+  if (run.resumes + run.max_restarts + run.retries == 0) return;
   std::ifstream log(run.folder_of(number) / batch::log_file);
   size_t starts = 0;
   size_t first_stop = SIZE_MAX;
@@ -67,7 +69,7 @@ class PointReader {
     try {
       Point point = read_record(record);
       if (point.is_command()) note_earlier_starts(run_, number, point);
-      if (point.state == "failed")
+      if (point.state == "failed" && !run_.points[number].pack)
         point.note = batch::with_cause(point.note, batch::cause_in_logs(run_, number));
       // Its script saw only a signal.
       if (run_.points[number].cancelled && point.state != "complete") {
@@ -106,6 +108,18 @@ size_t ranks_asked_for(const Json& resources) {
   return std::max<size_t>(count("nodes"), 1) * std::max<size_t>(per_node, 1);
 }
 
+Usage usage_asked_for(const Json& resources) {
+  Usage asked;
+  const auto text = [&](const char* key) {
+    return resources.contains(key) && resources[key].is_string();
+  };
+  if (text("walltime")) asked.seconds = parse_duration(resources["walltime"].get<std::string>());
+  if (text("memory_per_rank")) {
+    asked.bytes = static_cast<double>(parse_size(resources["memory_per_rank"].get<std::string>()));
+  }
+  return asked;
+}
+
 void load_run(Source& source) {
   const batch::Run run = batch::Run::load(source.path);
   source.job = run.name;
@@ -120,7 +134,9 @@ void load_run(Source& source) {
       const Json& asked = job.at("points").at(i);
       Point point = reader.read(i);
       point.number = i;
-      if (point.ranks == 0) point.ranks = ranks_asked_for(asked.at("resources"));
+      if (point.ranks == 0)
+        point.ranks = run.points[i].pack ? 1 : ranks_asked_for(asked.at("resources"));
+      point.requested = usage_asked_for(asked.at("resources"));
       const Settings sweep = settings_of(asked.at("sweep"));
       const auto [entry, is_new] = case_of_sweep.emplace(sweep, source.cases.size());
       if (is_new) source.cases.push_back({run.points[i].label, sweep, {}});
@@ -162,7 +178,10 @@ Sources load_sources(const std::vector<std::string>& operands) {
     if (operand.empty()) throw InputError("a RUN is empty; name a run's folder or a record");
     batch::Words paths = batch::list_runs(operand);
     if (paths.empty() || stamp_of(fs::path(operand) / batch::record_file)) paths = {operand};
-    for (const std::string& path : paths) ++uses[sources.emplace_back(load_source(path)).name];
+    for (const std::string& path : paths) {
+      for (const std::string& run : batch::runs_of(path))
+        ++uses[sources.emplace_back(load_source(run)).name];
+    }
   }
   for (Source& source : sources) {
     if (uses[source.name] > 1) source.name = source.path;

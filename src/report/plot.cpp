@@ -84,13 +84,16 @@ class PlotArea {
   Axis y_;
 };
 
-Markup draw_series(const PlotArea& area, const Series& series, const std::string& unit) {
+Markup draw_series(const PlotArea& area, const Series& series, const Plot& plot) {
   Markup svg = series.style == Series::Style::columns ? Markup() : area.line(series);
   if (series.style == Series::Style::guide) return svg;
   const double radius = series.marks.size() > 40 ? 1.5 : 3.5;
   for (const Mark& mark : series.marks) {
     if (!mark.y) continue;
-    const std::string tip = mark.text + ": " + format_spread(*mark.y, unit);
+    const bool is_exact = plot.is_precise && mark.y->least == mark.y->most;
+    const std::string tip =
+        mark.text + ": " +
+        (is_exact ? fmt::format("{:.7g}", mark.y->median) : format_spread(*mark.y, plot.unit));
     svg +=
         series.style == Series::Style::line ? area.dot(mark, radius, tip) : area.column(mark, tip);
   }
@@ -109,12 +112,14 @@ Markup draw(const Plot& plot) {
   }
   if (values.empty()) return {};
 
-  const PlotArea area(plot.x, plot.y ? *plot.y : Axis::around(values, plot.unit));
+  const PlotArea area(
+      plot.x,
+      plot.y ? *plot.y : (plot.is_precise ? Axis::close_to : Axis::around)(values, plot.unit));
   Markup body = area.axes(plot.x_name);
   std::vector<std::string> names;
   for (size_t i = 0; i < shown; ++i) {
     const Series& series = plot.series[i];
-    body.add(R"(<g class="c{}">{}</g>)", names.size(), draw_series(area, series, plot.unit));
+    body.add(R"(<g class="c{}">{}</g>)", names.size(), draw_series(area, series, plot));
     if (series.style != Series::Style::guide) names.push_back(series.name);
   }
   std::string caption = plot.caption;

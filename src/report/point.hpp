@@ -23,6 +23,11 @@ struct RankTime {
   double kernel_seconds = 0;
 };
 
+struct Usage {
+  std::optional<double> seconds;
+  std::optional<double> bytes;
+};
+
 struct Histogram {
   double low = 0;
   double high = 0;
@@ -67,7 +72,11 @@ struct Point {
   std::map<std::string, double> measures;
   std::vector<RankTime> rank_times;
 
-  /// The result's single values.
+  /// Of its last start, and of its largest rank.
+  Usage used;
+  Usage requested;
+
+  /// The result's single values. Those of a nested object have names such as "test.loss".
   Settings result;
   /// Equal for points with equal results.
   size_t result_hash = 0;

@@ -99,13 +99,34 @@ MatrixFile matrix_of(const Json& record, const std::filesystem::path& folder) {
           record["result"].contains("names")};
 }
 
+void add_single_values(const Json& object, const std::string& prefix, size_t depth,
+                       Settings& values) {
+  constexpr size_t most_depth = 4;
+  for (const auto& entry : object.items()) {
+    const Json& value = entry.value();
+    if (!value.is_structured()) values.emplace_back(prefix + entry.key(), text_of(value));
+    if (value.is_object() && depth < most_depth) {
+      add_single_values(value, prefix + entry.key() + '.', depth + 1, values);
+    }
+  }
+}
+
+Usage usage_in(const Json& record) {
+  Usage used;
+  if (const Json& total = member(member(record, "seconds"), "total"); total.is_number())
+    used.seconds = total;
+  double peak = number_or_zero(member(record, "peak_host_bytes"));
+  for (const Json& rank : member(record, "ranks")) {
+    peak = std::max(peak, number_or_zero(member(rank, "peak_host_bytes")));
+  }
+  if (peak > 0) used.bytes = peak;
+  return used;
+}
+
 void read_result(const Json& record, const std::filesystem::path& folder, Point& point) {
   const Json& result = record.at("result");
   if (result.is_object()) {
-    for (const auto& entry : result.items()) {
-      if (entry.value().is_structured()) continue;
-      point.result.emplace_back(entry.key(), text_of(entry.value()));
-    }
+    add_single_values(result, "", 1, point.result);
   } else if (!result.is_structured()) {
     point.result.emplace_back("value", text_of(result));
   }
@@ -144,6 +165,7 @@ Point point_of(const Json& record, const std::filesystem::path& folder) {
            });
   });
   read_ranks(member(record, "ranks"), point);
+  point.used = usage_in(record);
 
   const Json& tasks = member(record, "tasks");
   if (point.state == "complete") {

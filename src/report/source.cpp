@@ -27,7 +27,7 @@ std::optional<double> plain_number(const std::string& text) {
 std::optional<double> measure_of(const Point& point, const std::string& measure) {
   constexpr std::string_view prefix = "result.";
   if (point.measures.contains(measure)) return point.measures.at(measure);
-  if (point.measures.empty() || !measure.starts_with(prefix)) return std::nullopt;
+  if (!measure.starts_with(prefix)) return std::nullopt;
   return plain_number(value_in(point.result, measure.substr(prefix.size())));
 }
 
@@ -49,7 +49,10 @@ const Point& Case::typical() const {
     if (const auto time = measure_of(points[i], compared_seconds)) times.emplace_back(*time, i);
   }
   std::sort(times.begin(), times.end());
-  return points[times.empty() ? 0 : times[times.size() / 2].second];
+  if (!times.empty()) return points[times[times.size() / 2].second];
+  const auto has_result = [](const Point& point) { return !point.result.empty(); };
+  const auto first = std::ranges::find_if(points, has_result);
+  return first == points.end() ? points.front() : *first;
 }
 
 std::string Case::state() const {

@@ -27,9 +27,9 @@ struct Case {
   /// Its time over that of the same case in the first run.
   std::optional<double> relative_time{};
 
-  /// Of a measure or of "result.KEY", over the points that were timed. Nothing if none has it.
+  /// Of a measure or of "result.KEY", over the points that have it. Nothing if none does.
   [[nodiscard]] std::optional<Spread> spread(const std::string& measure) const;
-  /// The point of median time, or the first if none was timed.
+  /// The point of median time, or if none was timed, the first that has a result.
   [[nodiscard]] const Point& typical() const;
   /// "complete", "resumed", or for repeats "2 complete, 1 failed".
   [[nodiscard]] std::string state() const;
@@ -48,6 +48,8 @@ struct Source {
   std::string site;
   std::string workload;
   std::vector<Case> cases;
+  /// The keys of the result that get a column and a figure each.
+  std::vector<std::string> shown;
 
   [[nodiscard]] bool is_sweep() const { return !cases.front().sweep.empty(); }
   /// "dot on local, NVIDIA H200, 2026-12-25T12:00:00Z".

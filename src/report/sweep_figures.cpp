@@ -83,6 +83,7 @@ batch::Words series_keys(const Source& source, const std::string& x_key) {
 
 Markup plot_study(const Study& study, const Measure& measure) {
   std::vector<Series> lines;
+  std::map<std::string, size_t> line_named;
   std::vector<Tick> ticks;
   bool has_gaps = false;
   for (const Source* source : study.sources) {
@@ -92,14 +93,14 @@ Markup plot_study(const Study& study, const Measure& measure) {
       if (study.sources.size() > 1) parts.push_back(source->name);
       for (const std::string& key : keys) parts.push_back(key + '=' + value_in(each.sweep, key));
       const std::string name = batch::join(parts, ", ");
-      auto line = std::find_if(lines.begin(), lines.end(),
-                               [&](const Series& series) { return series.name == name; });
-      if (line == lines.end()) line = lines.insert(line, Series{name});
+      const size_t number = line_named.try_emplace(name, lines.size()).first->second;
+      if (number == lines.size()) lines.push_back({name});
+      std::vector<Mark>& marks = lines[number].marks;
 
       const std::string value = swept_value(each, study.key);
       ticks.push_back({*magnitude_of(value), value});
-      line->marks.push_back({ticks.back().value, each.spread(measure.name), each.label});
-      has_gaps |= !line->marks.back().y;
+      marks.push_back({ticks.back().value, each.spread(measure.name), each.label});
+      has_gaps |= !marks.back().y;
     }
   }
   for (Series& line : lines) {
@@ -109,7 +110,8 @@ Markup plot_study(const Study& study, const Measure& measure) {
     if (std::all_of(line.marks.begin(), line.marks.end(), is_gap)) line.name += " (not measured)";
   }
   return draw(Plot{measure.title, study.key, Axis::at(ticks), measure.unit, lines, std::nullopt,
-                   has_gaps ? "Points with no measurement are left out; the tables say why." : ""});
+                   has_gaps ? "Points with no measurement are left out; the tables say why." : "",
+                   measure.name.starts_with("result.")});
 }
 
 Markup bars_of_study(const Study& study, const Measure& measure) {
@@ -141,25 +143,35 @@ Measure rate_of(const Study& study) {
   return {"bytes_per_second", "Rate", "B/s"};
 }
 
-std::vector<Measure> measures_of(const Study& study) {
-  if (study.workload != "command") {
-    return {{compared_seconds, "Time: stream and reduce", "s"},
-            rate_of(study),
-            {"kernel_seconds", "Kernel time", "s"},
-            {"total_seconds", "Total time, with setup", "s"}};
-  }
-  constexpr size_t most_measures = 8;
-  std::vector<Measure> measures{{compared_seconds, "Time, in whole seconds", "s"}};
-  std::set<std::string> seen;
+/// Those that its runs show, or of commands that show none, the first numbers.
+std::vector<Measure> answers_of(const Study& study) {
+  batch::Words keys;
+  const auto add = [&](const std::string& key) {
+    if (!batch::is_among(key, keys)) keys.push_back(key);
+  };
+  for (const Source* source : study.sources) std::ranges::for_each(source->shown, add);
+  constexpr size_t most_unchosen = 7;
+  const bool takes_any = keys.empty() && study.workload == "command";
   for (const Source* source : study.sources) {
-    for (const Case& each : source->cases) {
-      for (const auto& value : each.typical().result) {
-        const std::string name = "result." + value.first;
-        if (measures.size() < most_measures && each.spread(name) && seen.insert(name).second) {
-          measures.push_back({name, name, ""});
-        }
-      }
+    for (const auto& value : source->cases.front().typical().result) {
+      const bool is_wanted = takes_any && keys.size() < most_unchosen;
+      if (is_wanted && source->cases.front().spread("result." + value.first)) add(value.first);
     }
+  }
+  std::vector<Measure> measures;
+  for (const std::string& key : keys) measures.push_back({"result." + key, "result." + key, ""});
+  return measures;
+}
+
+std::vector<Measure> measures_of(const Study& study) {
+  std::vector<Measure> measures = answers_of(study);
+  if (study.workload == "command") {
+    measures.push_back({compared_seconds, "Time", "s"});
+  } else {
+    measures.insert(measures.end(), {{compared_seconds, "Time: stream and reduce", "s"},
+                                     rate_of(study),
+                                     {"kernel_seconds", "Kernel time", "s"},
+                                     {"total_seconds", "Total time, with setup", "s"}});
   }
   return measures;
 }

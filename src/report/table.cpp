@@ -7,6 +7,7 @@
 
 #include "batch/words.hpp"
 #include "core/text.hpp"
+#include "core/units.hpp"
 #include "report/display.hpp"
 
 namespace gpubatch::report {
@@ -53,6 +54,40 @@ std::string result_cell(const Case& each) {
   return shortened(batch::join(values, " "), most_letters);
 }
 
+/// Of repeats that differ, the median.
+Cell answer_cell(const std::string& key) {
+  return [=](const Case& each) {
+    constexpr size_t most_letters = 40;
+    const std::string value = value_in(each.typical().result, key);
+    const auto spread = each.spread("result." + key);
+    const bool is_exact =
+        !spread || (spread->least == spread->most && !batch::contains(value, "."));
+    return is_exact ? shortened(value, most_letters) : fmt::format("{:.7g}", spread->median);
+  };
+}
+
+/// "USED of REQUESTED", by the repeat that used most.
+template <class Format>
+std::string usage_cell(const Case& each, std::optional<double> Usage::*amount, Format format) {
+  std::optional<double> used;
+  for (const Point& point : each.points) used = std::max(used, point.used.*amount);
+  const std::optional<double>& asked = each.points.front().requested.*amount;
+  return used ? format(*used) + (asked ? " of " + format(*asked) : "") : "";
+}
+
+std::string walltime_cell(const Case& each) {
+  if (!each.points.front().requested.seconds) return "";
+  return usage_cell(each, &Usage::seconds, [](double seconds) {
+    return seconds == 0 ? "<1 s" : format_duration(seconds);
+  });
+}
+
+std::string memory_cell(const Case& each) {
+  return usage_cell(each, &Usage::bytes, [](double bytes) {
+    return format_size(static_cast<size_t>(std::min(bytes, 1e18)));
+  });
+}
+
 }  // namespace
 
 std::vector<Column> table_of(const Source& source) {
@@ -61,6 +96,9 @@ std::vector<Column> table_of(const Source& source) {
     bool is_used = false;
     for (const Case& each : source.cases) is_used |= !column.cells.emplace_back(cell(each)).empty();
     if (is_used) columns.push_back(std::move(column));
+  };
+  const auto add_answers = [&] {
+    for (const std::string& key : source.shown) add({key, true, true}, answer_cell(key));
   };
   add({"Point"}, [](const Case& each) { return each.label; });
   add({"State"}, &Case::state);
@@ -77,6 +115,7 @@ std::vector<Column> table_of(const Source& source) {
     for (const std::string trial : {"Float32", "Float64"}) {
       add({trial, true}, median_cell("result.tflops." + to_lower(trial), "op/s", 1e12));
     }
+    add_answers();
     return columns;
   }
   add({"Time", true}, time_cell);
@@ -94,7 +133,10 @@ std::vector<Column> table_of(const Source& source) {
     return each.scaling ? fmt::format("{:.2f}×", each.scaling->speedup) : "";
   });
   add({"Efficiency", true}, efficiency_cell);
-  if (source.workload == "command") add({"Result"}, result_cell);
+  if (source.workload == "command" && source.shown.empty()) add({"Result"}, result_cell);
+  add_answers();
+  add({"Walltime", true}, walltime_cell);
+  add({"Memory", true}, memory_cell);
   return columns;
 }
 
@@ -106,7 +148,7 @@ std::vector<std::string> notes_of(const Source& source) {
       if (point.note.empty()) continue;
       batch::Words& labels = labels_with[point.note];
       if (labels.empty()) notes.push_back(point.note);
-      if (!batch::is_among(each.label, labels)) labels.push_back(each.label);
+      if (labels.empty() || labels.back() != each.label) labels.push_back(each.label);
     }
   }
   constexpr size_t most_letters = 400;
@@ -125,8 +167,10 @@ std::string to_terminal(const Sources& sources) {
   for (const Source& source : sources) {
     std::vector<batch::Words> rows(1 + source.cases.size());
     for (const Column& column : table_of(source)) {
-      batch::Words cells{column.heading};
-      for (char& letter : cells.front()) letter = static_cast<char>(std::toupper(letter));
+      batch::Words cells{printable(column.heading)};
+      for (char& letter : cells.front()) {
+        if (!column.is_key) letter = static_cast<char>(std::toupper(letter));
+      }
       for (const std::string& cell : column.cells) {
         cells.push_back(cell.empty() ? "-" : printable(cell));
       }

@@ -7,6 +7,8 @@ namespace gpubatch::report {
 struct Column {
   std::string heading;
   bool is_numeric = false;
+  /// Whether the heading is a result's key, whose spelling must stay.
+  bool is_key = false;
   /// One for each case, and empty where nothing was measured.
   std::vector<std::string> cells{};
 };

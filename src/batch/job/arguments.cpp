@@ -19,14 +19,13 @@ std::string input_path(const Job& job, const YamlNode& node, const PointText& te
   const std::string written = text.path(node);
   std::string path = from_run_folder(written);
   if (written.starts_with(run_folder_sign)) return path;
-  const bool is_pattern = contains_any(path, "*?");
-  std::string folder;
-  for (const char letter : job.file.path.parent_path().string()) {
-    // Only the user's part of a pattern may match other names.
-    if (is_pattern && contains_any("*?[\\", {&letter, 1})) folder += '\\';
-    folder += letter;
+  const auto folder = job.file.path.parent_path();
+  if (const std::string copy = job.snapshot.redirected(relative_to(folder, path));
+      copy.starts_with(run_folder_sign)) {
+    return from_run_folder(copy);
   }
-  return relative_to(folder, path);
+  // Only the user's part of a pattern may match other names.
+  return relative_to(contains_any(path, "*?") ? literal_pattern(folder) : folder.string(), path);
 }
 
 std::string option_value(const Job& job, const YamlNode& option, const PointText& text) {
@@ -76,24 +75,17 @@ bool asks_for_gpus(const Job& job, const Resources& resources) {
          std::ranges::any_of(job.file.root["directives"].lines(), is_gpu_request);
 }
 
-/// Whether the next word of a command is a line for a shell, or for a language like one.
-bool is_followed_by_code(const Words& words) {
-  if (words.empty() || !words.back().starts_with('-') || words.back().starts_with("--"))
-    return false;
-  return std::ranges::any_of(words, [&](const std::string& word) {
-    const std::string program =
-        before(std::filesystem::path(word).filename().string(), "0123456789");
-    return program == "perl" ? words.back().ends_with('e')
-                             : words.back().ends_with('c') &&
-                                   is_among(program, {"sh", "bash", "dash", "ksh", "zsh", "csh",
-                                                      "tcsh", "fish", "python"});
-  });
+void collect_placeholders(const YamlNode& node, std::set<std::string>& names) {
+  for (size_t at = 0; (at = node.scalar.find("{{", at)) != std::string::npos; ++at) {
+    names.emplace(trim(before(std::string_view(node.scalar).substr(at + 2), "{}")));
+  }
+  for (const YamlNode& child : node.children) collect_placeholders(child, names);
 }
 
 /// Holds the program to what the scheduler was asked for, unless an option says otherwise.
 Words options_from_resources(const Job& job, const Resources& resources, const YamlNode& options) {
   Words arguments{"--record", std::string(record_file), "--expect-ranks",
-                  std::to_string(resources.ranks())};
+                  std::to_string(job.pack ? 1 : resources.ranks())};
   if (!options["checkpoint"]) append(arguments, {"--checkpoint", std::string(checkpoint_folder)});
   if (resources.gpus_per_node > 0) {
     if (!options["device"]) append(arguments, {"--device", "gpu"});
@@ -118,18 +110,14 @@ Words options_from_resources(const Job& job, const Resources& resources, const Y
 Words workload_arguments(const Job& job, const Point& point, const PointText& text) {
   YamlNode options = job.file.root["options"];
   for (const YamlNode& value : point.values.entries()) {
-    if (value.key.starts_with("resources.")) continue;
+    if (value.key.starts_with("resources.") || is_among(value.key, job.free_names)) continue;
     options.erase(value.key);
     options.set(value);
   }
   // A scheduler need not hide the GPUs that it has given to others.
   if (job.site.dialect != "local" && !asks_for_gpus(job, point.resources) &&
       !options["distinct-gpus"] && (!options["device"] || options["device"].scalar == "auto")) {
-    YamlNode device;
-    device.kind = YamlNode::Kind::scalar;
-    device.key = "device";
-    device.scalar = "cpu";
-    options.set(std::move(device));
+    options.set(YamlNode::of("device", "cpu"));
   }
   Words arguments;
   for (const YamlNode& input : job.file.root["inputs"].items()) {
@@ -140,29 +128,21 @@ Words workload_arguments(const Job& job, const Point& point, const PointText& te
   return arguments;
 }
 
-Words command_arguments(const Job& job, const Point& point, const PointText& text) {
-  const std::vector<YamlNode>& items = job.file.root["command"].items();
-  Words words;
-  for (const YamlNode& item : items) {
-    const bool is_path =
-        words.empty() || (item.text().starts_with("${") && contains(item.scalar, "}/") &&
-                          !contains(item.scalar, " "));
-    words.push_back(is_path                      ? text.path(item)
-                    : is_followed_by_code(words) ? text.code(item)
-                                                 : text.argument(item, point.env));
-    if (words.back() == ":" && job.launches_ranks) {
-      item.refuse("launchers take a lone ':' for the start of another program");
-    }
+Words free_names_of(const Job& job) {
+  const YamlNode& sweep = job.file.root["sweep"];
+  std::set<std::string> keys;
+  for (const YamlNode& child : sweep.children) {
+    if (sweep.kind == YamlNode::Kind::map) keys.insert(child.key);
+    if (sweep.kind == YamlNode::Kind::map) continue;
+    for (const YamlNode& value : child.children) keys.insert(value.key);
   }
-  std::string& program = words.front();
-  program = from_run_folder(program);
-  if (program.starts_with('-')) items.front().refuse("the first word must be a program");
-  // With no setup, nothing could have put it in the run's new folder.
-  if (contains(program, "/") && job.file.root["setup"].items().empty()) {
-    const auto beside = relative_to(job.file.path.parent_path(), program);
-    if (job.setup.empty() || std::filesystem::exists(beside)) program = beside;
-  }
-  return words;
+  std::set<std::string> used;
+  for (const char* key : {"inputs", "options", "env"})
+    collect_placeholders(job.file.root[key], used);
+  Words names;
+  std::ranges::set_intersection(keys, used, std::back_inserter(names));
+  std::erase_if(names, [&](auto& name) { return job.file.workload->options.contains(name); });
+  return names;
 }
 
 void check_distinct_outputs(const Job& job) {
@@ -176,7 +156,8 @@ void check_distinct_outputs(const Job& job) {
           job.file.workload->names(option.substr(2)) != Option::Names::output) {
         continue;
       }
-      if ((path.starts_with('/') || path.starts_with("../")) && !shared.insert(path).second) {
+      if ((path.starts_with('/') || path.starts_with("../") || path.starts_with("./../")) &&
+          !shared.insert(path).second) {
         if (job.repeat > 1) {
           job.file.root["repeat"].refuse(
               fmt::format("each repeat would write {}; use a relative path", path));

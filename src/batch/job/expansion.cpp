@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "core/environment.hpp"
 #include "core/text.hpp"
 
@@ -32,20 +34,24 @@ std::optional<std::string> variable_value(const std::string& name, const Values&
   return own.contains(name) ? own.at(name) : environment(name.c_str());
 }
 
-enum class Variables { stay, if_set, must_be_set };
+enum class Variables { only_own, if_set, must_be_set };
 
 /// Takes a leading ${NAME} or $${ off `text` and gives what it stands for.
 std::optional<std::string> take_variable(std::string_view& text, const Values& own,
                                          const YamlNode& node, Variables variables) {
-  if (variables != Variables::stay && text.starts_with("$${")) {
+  const bool is_escaped = text.starts_with("$${");
+  if (!is_escaped && !text.starts_with("${")) return std::nullopt;
+  const std::string name = before(text.substr(is_escaped ? 3 : 2), "}$");
+  if (variables == Variables::only_own && !own.contains(name)) return std::nullopt;
+  if (is_escaped) {
     text.remove_prefix(3);
     return "${";
   }
-  if (variables == Variables::stay || !text.starts_with("${")) return std::nullopt;
-  const std::string name = before(text.substr(2), "}$");
-  const bool is_variable = is_word(name, "_") && text.substr(2 + name.size()).starts_with('}');
+  const bool is_variable =
+      (is_word(name, "_") || own.contains(name)) && text.substr(2 + name.size()).starts_with('}');
   auto value = is_variable ? variable_value(name, own) : std::nullopt;
   if (!value && variables == Variables::must_be_set) {
+    if (name.starts_with("steps.")) node.refuse("only a file with steps has ${" + name + '}');
     node.refuse(is_variable ? fmt::format("the variable {} is not set", name)
                             : "write a variable as ${NAME}, or $${ for the characters themselves");
   }
@@ -55,6 +61,7 @@ std::optional<std::string> take_variable(std::string_view& text, const Values& o
 
 std::string expand(std::string_view text, const YamlNode& node, const Values& values,
                    const Values& own, Variables variables) {
+  if (node.verbatim) return std::string(text);
   if (contains(text, run_folder_sign)) node.refuse("a program cannot be given a zero byte");
   std::string expanded;
   while (!text.empty()) {
@@ -86,8 +93,8 @@ std::string first_name_between(std::string_view text, std::string_view open, std
 
 }  // namespace
 
-std::string fill_placeholders(const YamlNode& node, const Values& values) {
-  return expand(node.text(), node, values, {}, Variables::stay);
+std::string fill_placeholders(const YamlNode& node, const Values& values, const Values& own) {
+  return expand(node.text(), node, values, own, Variables::only_own);
 }
 
 std::string expand_path(const YamlNode& node, const Values& values, const Values& own) {
@@ -106,6 +113,38 @@ std::string first_variable(std::string_view text) {
 
 std::string first_placeholder(std::string_view text) {
   return first_name_between(text, "{{", "}}", "_-.");
+}
+
+bool reads_variable(std::string_view line, const std::string& name) {
+  for (const std::string& mention : {'$' + name, "${" + name}) {
+    for (size_t at = 0; (at = line.find(mention, at)) != std::string_view::npos; ++at) {
+      if (!is_word(line.substr(at + mention.size(), 1), "_")) return true;
+    }
+  }
+  return false;
+}
+
+std::vector<FolderPiece> pieces_around_folder(std::string_view text) {
+  std::vector<FolderPiece> pieces;
+  for (std::string_view piece : split(text, run_folder_sign.front())) {
+    size_t levels_up = 0;
+    for (; !pieces.empty() && (piece == "/.." || piece.starts_with("/../")); ++levels_up) {
+      piece.remove_prefix(3);
+    }
+    pieces.push_back({levels_up, piece});
+  }
+  return pieces;
+}
+
+std::string in_folder(std::string_view text, const std::filesystem::path& folder) {
+  const std::vector<FolderPiece> pieces = pieces_around_folder(text);
+  std::string whole(pieces.front().text);
+  for (const FolderPiece& piece : std::span(pieces).subspan(1)) {
+    std::filesystem::path above = folder;
+    for (size_t level = 0; level < piece.levels_up; ++level) above = above.parent_path();
+    whole.append(above.string()).append(piece.text);
+  }
+  return whole;
 }
 
 std::filesystem::path relative_to(std::filesystem::path folder, std::string_view path) {

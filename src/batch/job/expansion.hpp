@@ -13,8 +13,20 @@ using Values = std::map<std::string, std::string>;
 /// argument can hold this byte.
 inline constexpr std::string_view run_folder_sign{"\0", 1};
 
-/// The text of `node`, with each {{name}} replaced. What is put in is not searched again.
-std::string fill_placeholders(const YamlNode& node, const Values& values);
+/// What follows one run_folder_sign, less the "/.." that lead up from the folder.
+struct FolderPiece {
+  size_t levels_up = 0;
+  std::string_view text;
+};
+
+/// The first is the text before any sign.
+std::vector<FolderPiece> pieces_around_folder(std::string_view text);
+/// With `folder`, which is absolute and has no links in it, for each run_folder_sign.
+std::string in_folder(std::string_view text, const std::filesystem::path& folder);
+
+/// The text of `node`, with each {{name}} replaced, and each ${NAME} that `own` has. What is put in
+/// is not searched again.
+std::string fill_placeholders(const YamlNode& node, const Values& values, const Values& own = {});
 
 /// A path, with ${VAR} and a leading ~/ replaced from `own` or the environment, and {{name}} from
 /// `values`. $${ stands for ${ itself.
@@ -26,6 +38,9 @@ std::string expand_known(const YamlNode& node, const Values& values, const Value
 /// The name in the first ${NAME} or {{name}} of `text`, with its braces. Empty if there is none.
 std::string first_variable(std::string_view text);
 std::string first_placeholder(std::string_view text);
+
+/// Whether a line for a shell has $NAME or ${NAME}.
+bool reads_variable(std::string_view line, const std::string& name);
 
 /// `path` as seen from `folder`, which is absolute and has no links in it.
 std::filesystem::path relative_to(std::filesystem::path folder, std::string_view path);

@@ -1,8 +1,12 @@
 #pragma once
 
-#include "batch/job/expansion.hpp"
+#include <span>
+
+#include "batch/job/container.hpp"
 #include "batch/job/job_file.hpp"
+#include "batch/job/layout.hpp"
 #include "batch/job/site.hpp"
+#include "batch/job/snapshot.hpp"
 
 namespace gpubatch::batch {
 
@@ -11,20 +15,36 @@ struct Point {
   /// The sweep's keys and values.
   YamlNode values;
   Resources resources;
-  /// What follows `gpubatch WORKLOAD`, or the user's command.
+  /// What follows `gpubatch WORKLOAD`, or the user's command. Like `env`, they may hold
+  /// run_folder_sign.
   Words arguments;
   Values env;
+  /// The same for points that ask for the same resources. It rises with their numbers.
+  size_t request = 0;
 
   /// The sweep's values, as "key=value ...".
   [[nodiscard]] std::string label() const;
+  /// Empty if the program starts in the point's folder.
+  [[nodiscard]] std::string workdir() const;
 };
 
-/// Points that ask for the same resources, and so can be one job array.
-struct Part {
-  size_t first = 0;
-  size_t count = 0;
+/// The variables that have one value for all of `points`.
+Values shared_env(std::span<const Point> points);
 
-  [[nodiscard]] size_t last() const { return first + count - 1; }
+/// In a point's `env`, so that a script passes it on as it does the rest.
+inline const std::string workdir_variable = "GPUBATCH_WORKDIR";
+
+enum class Launch { per_rank, once, torch, per_node };
+
+inline bool meets(Launch launch) { return launch == Launch::torch || launch == Launch::per_node; }
+
+/// Many points in one allocation, each in the place of one rank.
+struct Packing {
+  size_t points_per_job = SIZE_MAX;
+  /// 0 for as many as there are ranks.
+  size_t at_once = 0;
+  /// Of each point, which is a world of one process.
+  Launch launch = Launch::per_rank;
 };
 
 /// A job file resolved against a site.
@@ -36,24 +56,50 @@ struct Job {
   std::string name;
   /// Empty for a command.
   std::string workload;
-  bool launches_ranks = true;
+  Launch launch = Launch::per_rank;
   /// Whether each point has a folder of its own, as with a sweep or repeats.
   bool is_sweep = false;
   size_t repeat = 1;
   size_t max_parallel = 0;
   size_t max_restarts = 0;
+  size_t retries = 0;
+  std::optional<Packing> pack;
+  std::optional<Container> container;
+  Snapshot snapshot;
   Words modules;
   Words setup;
+  /// The sweep's keys that a workload is not given, since they are only for {{name}}.
+  Words free_names;
   std::vector<Point> points;
-  std::vector<Part> parts;
+  /// Of all points, unless `resume` has left some out.
+  Layout layout;
   /// Of what is allowed, but hardly meant. Each starts with its place.
   Words warnings;
+  /// With its points written out.
+  size_t bytes = 0;
 
   /// The name, made fit for a file.
   [[nodiscard]] std::string file_name() const;
-  /// Refuses a job that lacks a resource that its site requires, or has more points than its
-  /// queue holds.
-  void check_acceptable() const;
+  /// What runs its workload after `gpubatch`: a name, or a path that may hold run_folder_sign.
+  [[nodiscard]] std::string program() const;
+  /// How a point's text names the folder of its whole run.
+  [[nodiscard]] std::string run_folder() const;
+  [[nodiscard]] const Point& first_point_of(const Part& part) const;
+  /// The most points of a pack that run side by side.
+  [[nodiscard]] size_t at_once(const Resources& asked) const;
+  /// Whether its processes are told where to meet.
+  [[nodiscard]] bool has_rendezvous() const { return meets(launch); }
+  /// The same for those of one point, which may be in a pack.
+  [[nodiscard]] bool points_have_rendezvous() const { return meets(pack ? pack->launch : launch); }
+  [[nodiscard]] bool uses_pyxis() const { return container && site.container_runtime == "pyxis"; }
 };
+
+std::string fit_for_a_file(std::string name);
+
+/// A job for each of a pipeline's steps, or just one.
+std::vector<Job> resolve_jobs(std::vector<JobFile> files, const Site& site);
+
+/// Refuses a job that lacks a resource that its site requires, and more jobs than a queue holds.
+void check_acceptable(std::span<const Job> jobs);
 
 }  // namespace gpubatch::batch

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "batch/job/change.hpp"
 #include "batch/job/expansion.hpp"
 #include "batch/job/site.hpp"
-#include "batch/job/sweep.hpp"
+#include "batch/job/steps.hpp"
 #include "batch/yaml/yaml.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
@@ -12,56 +13,6 @@
 
 namespace gpubatch::batch {
 namespace {
-
-void move_to(YamlNode& node, const Place& place) {
-  node.place = node.key_place = place;
-  for (YamlNode& child : node.children) move_to(child, place);
-}
-
-/// Only lists, maps and quoted text are read as YAML, so that "a #1" and "a: b" stay whole.
-YamlNode read_change(const std::string& text, const Place& place) {
-  YamlNode value;
-  if (contains_any(text.substr(0, 1), "[{'\"")) {
-    value = parse_yaml(text, place.source);
-  } else if (!text.empty() && text != "null") {
-    value.kind = YamlNode::Kind::scalar;
-    value.scalar = text;
-  }
-  move_to(value, place);
-  return value;
-}
-
-void apply_change(YamlNode& root, const std::string& change) {
-  const Place place{"--set " + change};
-  const std::string path = before(change, "=");
-  if (path.empty() || path == change) place.refuse("expected KEY=VALUE, as in resources.nodes=4");
-  YamlNode value = read_change(change.substr(path.size() + 1), place);
-  const std::string section = before(path, ".");
-  value.key = section == path ? path : path.substr(section.size() + 1);
-  if (section == path) return root.set(std::move(value));
-
-  if (YamlNode sweep = root["sweep"]; sweep && (section == "resources" || section == "options")) {
-    remove_from_sweep(sweep, section == "options" ? value.key : path);
-    root.set(std::move(sweep));
-  }
-  YamlNode map = root[section];
-  if (!map) move_to(map, place);
-  map.key = section;
-  if (map && map.kind != YamlNode::Kind::map)
-    place.refuse(section + " has no keys; set it as a whole");
-  if (section == "resources") {
-    YamlNode layer;
-    layer.set(std::move(value));
-    overlay_resources(map, layer);
-  } else if (section == "sweep" && !value) {
-    remove_from_sweep(map, value.key);
-  } else if (section == "expect" && !value) {
-    map.erase(value.key);
-  } else {
-    map.set(std::move(value));
-  }
-  root.set(std::move(map));
-}
 
 void check_expectation(const YamlNode& expected) {
   if (expected.kind != YamlNode::Kind::map) return;
@@ -76,14 +27,12 @@ void check_expectation(const YamlNode& expected) {
 void check_program(const YamlNode& root) {
   const YamlNode& command = root["command"];
   if (!command && !root["workload"]) root.refuse("a job needs 'workload' or 'command'");
-  const Words unwanted = command ? Words{"workload", "inputs", "options"} : Words{"launch"};
-  for (const std::string& key : unwanted) {
-    if (!root[key]) continue;
-    root[key].key_place.refuse(
-        fmt::format("'{}' does not go with '{}'", key, command ? "command" : "workload"));
+  for (const YamlNode& entry : root.entries()) {
+    if (!entry || suits_program(entry.key, root)) continue;
+    entry.key_place.refuse(
+        fmt::format("'{}' does not go with '{}'", entry.key, command ? "command" : "workload"));
   }
   if (command && command.items().empty()) command.refuse("the list is empty");
-  if (root["launch"]) static_cast<void>(root["launch"].choice({"per_rank", "once"}));
 }
 
 /// A name, or a path from the job file's `folder`.
@@ -101,31 +50,53 @@ const Description* find_described(const YamlNode& workload, const std::filesyste
   return workload.parsed([&](const auto&) { return &describe(program); });
 }
 
-}  // namespace
-
-JobFile read_job_file(const std::filesystem::path& path, const Words& changes) {
-  return parse_job_file(read_small_file(path), path, changes);
+void check_keys(const YamlNode& root) {
+  refuse_stray_resources(root);
+  root.allow_keys({"name",        "workload",  "command", "launch",       "inputs",
+                   "options",     "resources", "modules", "env",          "setup",
+                   "directives",  "sweep",     "repeat",  "max_parallel", "max_restarts",
+                   "save_margin", "expect",    "pack",    "retries",      "container",
+                   "snapshot",    "workdir",   "steps"});
 }
 
-JobFile parse_job_file(const std::string& text, const std::filesystem::path& path,
-                       const Words& changes) {
-  YamlNode root = parse_settings(text, path.string());
-  for (const std::string& change : changes) apply_change(root, change);
-
-  refuse_stray_resources(root);
-  root.allow_keys({"name", "workload", "command", "launch", "inputs", "options", "resources",
-                   "modules", "env", "setup", "directives", "sweep", "repeat", "max_parallel",
-                   "max_restarts", "save_margin", "expect"});
+void check_job(const YamlNode& root) {
+  check_keys(root);
   check_program(root);
   check_env(root["env"]);
   if (const YamlNode& margin = root["save_margin"]) read_walltime(margin);
   static_cast<void>(root["directives"].lines());
   for (const YamlNode& expected : root["expect"].entries()) check_expectation(expected);
+}
 
+}  // namespace
+
+bool suits_program(std::string_view key, const YamlNode& job) {
+  if (job["command"]) return !is_among(key, {"workload", "inputs", "options"});
+  return !job["workload"] || !is_among(key, {"command", "launch", "container", "workdir"});
+}
+
+std::vector<JobFile> read_job_file(const std::filesystem::path& path, const Words& changes) {
+  return parse_job_file(read_small_file(path), path, changes);
+}
+
+std::vector<JobFile> parse_job_file(const std::string& text, const std::filesystem::path& path,
+                                    const Words& changes) {
   const auto folder =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path).parent_path());
-  const Description* workload = find_described(root["workload"], folder);
-  return {folder / path.filename(), std::move(root), text, changes, workload};
+  std::vector<JobFile> jobs{
+      {folder / path.filename(), parse_settings(text, path.string()), text, changes}};
+  if (YamlNode& root = jobs.front().root; root["steps"]) {
+    check_keys(root);
+    jobs = split_into_steps(jobs.front());
+  } else {
+    for (const std::string& change : changes) apply_change(root, change, {"--set " + change});
+    if (root["steps"]) root["steps"].refuse("the file has none to change");
+  }
+  for (JobFile& job : jobs) {
+    check_job(job.root);
+    job.workload = find_described(job.root["workload"], folder);
+  }
+  return jobs;
 }
 
 }  // namespace gpubatch::batch

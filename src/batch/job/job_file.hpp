@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "batch/job/matches.hpp"
 #include "batch/workloads.hpp"
-#include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::batch {
 
@@ -15,14 +15,26 @@ struct JobFile {
   /// What `root` was made from, so that `resume` can make it again.
   std::string text;
   Words changes;
+  Matches matches{};
+
+  /// Empty unless the job is a step of a pipeline.
+  std::string step{};
+  /// The steps that it names under `after`, and those with all that they come after.
+  Words after{};
+  Words earlier_steps{};
+
   /// Null for a command.
   const Description* workload = nullptr;
 };
 
-/// Checks all that needs no site. `changes` are the arguments of --set.
-JobFile read_job_file(const std::filesystem::path& path, const Words& changes);
+/// One job, or a pipeline's steps, each after those that it waits for. Checks all that needs no
+/// site. `changes` are the arguments of --set.
+std::vector<JobFile> read_job_file(const std::filesystem::path& path, const Words& changes);
 /// The same, given the file's text.
-JobFile parse_job_file(const std::string& text, const std::filesystem::path& path,
-                       const Words& changes);
+std::vector<JobFile> parse_job_file(const std::string& text, const std::filesystem::path& path,
+                                    const Words& changes);
+
+/// Whether the key of a job file means anything beside the workload or command of `job`.
+bool suits_program(std::string_view key, const YamlNode& job);
 
 }  // namespace gpubatch::batch

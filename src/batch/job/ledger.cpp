@@ -16,6 +16,8 @@ size_t bytes_of(const YamlNode& node) {
 
 }  // namespace
 
+void Ledger::make_room_for(size_t points) { most_bytes_ = std::max(most_bytes_, points * 4 * kib); }
+
 void Ledger::charge(const YamlNode& value, size_t copies, const YamlNode& blamed) {
   spend(bytes_of(value) * copies, blamed);
 }
@@ -32,9 +34,9 @@ void Ledger::warn(const YamlNode& node, const std::string& message) {
 
 void Ledger::spend(size_t bytes, const YamlNode& blamed) {
   bytes_ += bytes;
-  if (bytes_ <= most_bytes) return;
+  if (bytes_ <= most_bytes_) return;
   blamed.refuse(fmt::format("with its points and placeholders written out, the job is more than {}",
-                            format_size(most_bytes)));
+                            format_size(most_bytes_)));
 }
 
 }  // namespace gpubatch::batch

@@ -10,7 +10,7 @@ namespace gpubatch::batch {
 Limits::Limits(const YamlNode& node) {
   node.allow_keys({"min_nodes", "nodes", "gpus_per_node", "cpus_per_node", "cpus_per_gpu",
                    "memory_per_node", "min_walltime", "walltime", "walltime_by_nodes",
-                   "max_parallel", "jobs"});
+                   "max_parallel", "array_size", "jobs"});
   const auto count = [&](const char* key) { return node[key] ? node[key].count(1, 1000000) : 0; };
   min_nodes = count("min_nodes");
   nodes = count("nodes");
@@ -26,6 +26,7 @@ Limits::Limits(const YamlNode& node) {
     seconds_by_nodes[most_nodes.count(1, 1000000)] = read_walltime(step);
   }
   max_parallel = count("max_parallel");
+  array_size = count("array_size");
   jobs = count("jobs");
 }
 

@@ -24,6 +24,8 @@ struct Limits {
   std::map<size_t, size_t> seconds_by_nodes;
   /// Of an array's points that run at once.
   size_t max_parallel = 0;
+  /// Of an array's elements. On Slurm, its indices stay below this too.
+  size_t array_size = 0;
   /// Of one user, queued or running.
   size_t jobs = 0;
 

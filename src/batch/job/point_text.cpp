@@ -3,22 +3,60 @@
 #include <fmt/format.h>
 
 #include "batch/run/run.hpp"
+#include "core/text.hpp"
 
 namespace gpubatch::batch {
 namespace {
 
 bool has_spaces(const YamlNode& node) { return contains_any(node.text(), " \t\n"); }
 
+/// The folders of the earlier steps, given that of a point.
+Values steps_from(const Job& job, std::string_view point_folder) {
+  Values steps;
+  for (const std::string& name : job.file.earlier_steps) {
+    steps["steps." + name] =
+        fmt::format("{}{}/../{}", point_folder, job.is_sweep ? "/.." : "", name);
+  }
+  return steps;
+}
+
+Values placeholders_of_launch(const Job& job, const Resources& asked) {
+  Values values{{"nodes", std::to_string(job.pack ? 1 : asked.nodes)},
+                {"ranks_per_node", std::to_string(job.pack ? 1 : asked.ranks_per_node)}};
+  for (const std::string& name : node_variables()) values[to_lower(name)] = '@' + name + '@';
+  return values;
+}
+
 }  // namespace
 
-PointText::PointText(const Job& job, const YamlNode& values, Ledger& ledger)
-    : ledger_(ledger),
+Values steps_for_a_shell(const Job& job) { return steps_from(job, "${GPUBATCH_RUN_DIR}"); }
+
+const Words& node_variables() {
+  static const Words names{"NODE_RANK", "MASTER_ADDR", "MASTER_PORT"};
+  return names;
+}
+
+PointText::PointText(const Job& job, Ledger& ledger)
+    : job_(job),
+      ledger_(ledger),
+      steps_(steps_from(job, run_folder_sign)),
       variables_{{"GPUBATCH_JOB_DIR", job.file.path.parent_path()},
                  {"GPUBATCH_RUN_DIR", std::string(run_folder_sign)},
                  {"GPUBATCH_RESULT", fmt::format("{}/{}", run_folder_sign, result_file)}} {
-  for (const YamlNode& value : values.entries()) {
+  variables_.insert(steps_.begin(), steps_.end());
+}
+
+PointText::PointText(const Job& job, const Point& point, Ledger& ledger) : PointText(job, ledger) {
+  if (job.points_have_rendezvous()) {
+    placeholders_ = expanded_placeholders_ = placeholders_of_launch(job, point.resources);
+    for (const YamlNode& item : job.file.root["command"].items())
+      refuse_node_signs(item, item.text());
+  }
+  for (const YamlNode& value : point.values.entries()) {
     const bool is_list = value.kind == YamlNode::Kind::list;
-    const std::string text = is_list ? join(value.lines(), ",") : fill_placeholders(value, {});
+    const std::string text =
+        is_list ? join(value.lines(), ",") : fill_placeholders(value, {}, steps_);
+    refuse_node_signs(value, text);
     placeholders_[value.key] = text;
     expanded_placeholders_[value.key] =
         is_list || has_spaces(value) ? text
@@ -27,11 +65,25 @@ PointText::PointText(const Job& job, const YamlNode& values, Ledger& ledger)
 }
 
 std::string PointText::literal(const YamlNode& node) const {
-  return checked_text(node, fill_placeholders(node, placeholders_));
+  return checked_text(node, fill_placeholders(node, placeholders_, steps_));
 }
 
-std::string PointText::code(const YamlNode& node) const {
-  return ledger_.admit(node, fill_placeholders(node, placeholders_));
+std::string PointText::variable(const YamlNode& node) const {
+  std::string text = literal(node);
+  for (const std::string& name : node_variables()) {
+    if (!job_.points_have_rendezvous() || !contains(text, '@' + name + '@')) continue;
+    node.refuse(fmt::format("only the command can take {{{{{}}}}}; the program has ${} already",
+                            to_lower(name), name));
+  }
+  return text;
+}
+
+std::string PointText::code(const YamlNode& node, bool is_for_a_shell) const {
+  if (!is_for_a_shell && job_.file.root["workdir"] && contains(node.text(), "${steps.")) {
+    node.refuse("with a workdir, pass a step's folder to this code as an argument, or in env");
+  }
+  const Values steps = is_for_a_shell ? steps_for_a_shell(job_) : steps_from(job_, ".");
+  return ledger_.admit(node, fill_placeholders(node, placeholders_, steps));
 }
 
 std::string PointText::path(const YamlNode& node) const {
@@ -49,13 +101,22 @@ std::string PointText::list(const YamlNode& node) const {
   return checked_text(node, join(node.lines(), ","));
 }
 
+void PointText::refuse_node_signs(const YamlNode& node, std::string_view text) const {
+  for (const std::string& name : node_variables()) {
+    if (!job_.points_have_rendezvous() || !contains(text, '@' + name + '@')) continue;
+    node.refuse(
+        fmt::format("with this launch, @{}@ cannot be text; for its value, write {{{{{}}}}}", name,
+                    to_lower(name)));
+  }
+}
+
 std::string PointText::checked_text(const YamlNode& node, std::string text) const {
-  const std::string variable = contains(node.scalar, "$${") ? "" : first_variable(text);
+  const std::string unexpanded = contains(node.scalar, "$${") ? "" : first_variable(text);
   const std::string placeholder = placeholders_.empty() ? first_placeholder(text) : "";
-  if (!variable.empty()) {
+  if (!unexpanded.empty()) {
     ledger_.warn(
         node,
-        variable +
+        unexpanded +
             " is passed as it is written; for its value in the job, use setup or [sh, -c, ...]");
   } else if (!placeholder.empty()) {
     ledger_.warn(node, placeholder + " is passed as it is written, since the job has no sweep");

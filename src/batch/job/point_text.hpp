@@ -6,16 +6,21 @@
 namespace gpubatch::batch {
 
 /// Writes out the text of a job file for one point, and warns of a name that stays as written.
+/// Whatever it gives may hold run_folder_sign.
 class PointText {
  public:
-  /// `values` are the sweep's.
-  PointText(const Job& job, const YamlNode& values, Ledger& ledger);
+  /// For text that all points share.
+  PointText(const Job& job, Ledger& ledger);
+  /// `point` needs only its values and resources.
+  PointText(const Job& job, const Point& point, Ledger& ledger);
 
-  /// With {{name}} replaced, and nothing else.
+  /// With {{name}} and ${steps.NAME} replaced, and nothing else.
   [[nodiscard]] std::string literal(const YamlNode& node) const;
-  /// The same for a line that a shell will read, and whose variables are the shell's affair.
-  [[nodiscard]] std::string code(const YamlNode& node) const;
-  /// With every ${VAR} replaced too. It may hold run_folder_sign.
+  /// The same for the value of a variable, which is set before any node knows its rank.
+  [[nodiscard]] std::string variable(const YamlNode& node) const;
+  /// The same for a line that a program will run, and whose variables are its own affair.
+  [[nodiscard]] std::string code(const YamlNode& node, bool is_for_a_shell) const;
+  /// With every ${VAR} replaced too.
   [[nodiscard]] std::string path(const YamlNode& node) const;
   /// The same for those that are set, here or in `env`, unless the text has spaces as a script
   /// does.
@@ -25,12 +30,22 @@ class PointText {
 
  private:
   [[nodiscard]] std::string checked_text(const YamlNode& node, std::string text) const;
+  void refuse_node_signs(const YamlNode& node, std::string_view text) const;
 
+  const Job& job_;
   Ledger& ledger_;
+  Values steps_;
+  /// The steps' too.
   Values variables_;
   Values placeholders_;
   /// With the variables in them replaced.
   Values expanded_placeholders_;
 };
+
+/// What ${steps.NAME} becomes in a shell's line. No folder's name is put into code.
+Values steps_for_a_shell(const Job& job);
+
+/// The variables that only a running job knows. In a command, @NAME@ stands for each until then.
+const Words& node_variables();
 
 }  // namespace gpubatch::batch

@@ -44,40 +44,41 @@ void refuse_stray_resources(const YamlNode& file) {
   }
 }
 
-Resources::Resources(YamlNode written, Place fallback)
-    : written_(std::move(written)), fallback_(std::move(fallback)) {
-  written_.allow_keys(resource_keys());
-  if (const YamlNode& node = written_["nodes"]) nodes = node.count(1, most_nodes);
-  if (const YamlNode& node = written_["gpus_per_node"])
+Resources::Resources(YamlNode keys, Place fallback) {
+  keys.place = std::move(fallback);
+  written_ = std::make_shared<const YamlNode>(std::move(keys));
+  written().allow_keys(resource_keys());
+  if (const YamlNode& node = written()["nodes"]) nodes = node.count(1, most_nodes);
+  if (const YamlNode& node = written()["gpus_per_node"])
     gpus_per_node = node.count(0, most_per_node);
-  if (const YamlNode& node = written_["ranks_without_gpus"])
+  if (const YamlNode& node = written()["ranks_without_gpus"])
     ranks_per_node = node.count(1, most_per_node);
   if (gpus_per_node > 0) ranks_per_node = gpus_per_node;
-  if (const YamlNode& node = written_["ranks_per_node"]) {
+  if (const YamlNode& node = written()["ranks_per_node"]) {
     ranks_per_node = node.count(1, most_per_node);
     if (gpus_per_node > 0 && ranks_per_node != gpus_per_node) {
       node.refuse("a GPU job has one rank for each GPU; give gpus_per_node alone");
     }
   }
-  if (const YamlNode& node = written_["cpus_per_rank"])
+  if (const YamlNode& node = written()["cpus_per_rank"])
     cpus_per_rank = node.count(1, most_per_node);
-  if (const YamlNode& node = written_["memory_per_rank"]) bytes_per_rank = read_memory(node);
-  if (const YamlNode& node = written_["walltime"]) seconds = read_walltime(node);
-  if (const YamlNode& node = written_["account"]) account = node.line();
-  if (const YamlNode& node = written_["queue"]) queue = node.line();
-  if (const YamlNode& node = written_["qos"]) qos = node.line();
-  if (const YamlNode& node = written_["reservation"]) reservation = node.line();
-  if (const YamlNode& node = written_["exclusive"]) exclusive = node.flag();
-  if (const YamlNode& node = written_["gpu_type"]) {
+  if (const YamlNode& node = written()["memory_per_rank"]) bytes_per_rank = read_memory(node);
+  if (const YamlNode& node = written()["walltime"]) seconds = read_walltime(node);
+  if (const YamlNode& node = written()["account"]) account = node.line();
+  if (const YamlNode& node = written()["queue"]) queue = node.line();
+  if (const YamlNode& node = written()["qos"]) qos = node.line();
+  if (const YamlNode& node = written()["reservation"]) reservation = node.line();
+  if (const YamlNode& node = written()["exclusive"]) exclusive = node.flag();
+  if (const YamlNode& node = written()["gpu_type"]) {
     gpu_type = node.line();
     if (!is_word(gpu_type, "_-.")) node.refuse("may hold only letters, digits and _-.");
   }
-  nodelist = read_nodelist(written_["nodelist"]);
+  nodelist = read_nodelist(written()["nodelist"]);
 }
 
 void Resources::refuse(const std::string& key, const std::string& message) const {
-  if (const YamlNode& node = written_[key]) node.refuse(message);
-  fallback_.refuse(key + ": " + message);
+  if (const YamlNode& node = written()[key]) node.refuse(message);
+  written().place.refuse(key + ": " + message);
 }
 
 void overlay_resources(YamlNode& base, const YamlNode& over) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::batch {
@@ -7,7 +9,7 @@ namespace gpubatch::batch {
 /// What a job asks for, in no scheduler's terms. Empty text and zero mean "not asked for".
 struct Resources {
   /// `fallback` is the place to blame for a value that was never written.
-  Resources(YamlNode written, Place fallback);
+  Resources(YamlNode keys, Place fallback);
 
   size_t nodes = 1;
   size_t gpus_per_node = 0;
@@ -27,12 +29,12 @@ struct Resources {
   [[nodiscard]] size_t cpus_per_node() const { return ranks_per_node * cpus_per_rank; }
   [[nodiscard]] size_t bytes_per_node() const { return ranks_per_node * bytes_per_rank; }
 
-  [[nodiscard]] const YamlNode& written() const { return written_; }
+  [[nodiscard]] const YamlNode& written() const { return *written_; }
   [[noreturn]] void refuse(const std::string& key, const std::string& message) const;
 
  private:
-  YamlNode written_;
-  Place fallback_;
+  /// Shared, since each point of a sweep has a copy. Its place is the fallback.
+  std::shared_ptr<const YamlNode> written_;
 };
 
 const Words& resource_keys();

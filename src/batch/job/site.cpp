@@ -60,7 +60,8 @@ YamlNode read_profile(const std::string& name, const fs::path& folder, const Pla
       {"extends",           "dialect",      "template", "gpu_request",  "account_option",
        "gpu_type_resource", "select_extra", "omit",     "arrays",       "launcher",
        "srun_mpi",          "gpu_order",    "limits",   "queue_limits", "required",
-       "resources",         "modules",      "env",      "setup",        "directives"});
+       "resources",         "modules",      "env",      "setup",        "directives",
+       "container_runtime"});
   if (YamlNode own = profile["template"]) {
     own.scalar = path.parent_path() / expand_path(own);
     profile.set(std::move(own));
@@ -105,6 +106,12 @@ void read_launch_style(const YamlNode& profile, Site& site) {
   if (const YamlNode& node = profile["srun_mpi"]) site.srun_mpi = node.line();
   if (const YamlNode& node = profile["gpu_order"]) {
     site.gpu_order = node.choice({"ascending", "descending", "launcher"});
+  }
+  if (const YamlNode& node = profile["container_runtime"]) {
+    site.container_runtime = node.choice({"apptainer", "singularity", "pyxis"});
+    if (site.container_runtime == "pyxis" && site.launcher.scalar != "srun") {
+      node.refuse("Pyxis is a part of srun, which must then be the launcher");
+    }
   }
 }
 

@@ -27,6 +27,8 @@ struct Site {
   YamlNode launcher;
   std::string srun_mpi;
   std::string gpu_order = "ascending";
+  /// apptainer, singularity or pyxis.
+  std::string container_runtime = "apptainer";
 
   Limits limits;
   std::map<std::string, Limits> queue_limits;

@@ -19,6 +19,7 @@ struct Chain {
   std::string job_id;
   /// Why the point will never start, if a run that it waited for did not complete.
   std::string abandoned;
+  size_t retries = 0;
 };
 
 }  // namespace gpubatch::batch

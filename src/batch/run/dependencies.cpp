@@ -2,38 +2,51 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
+#include "batch/run/pipeline.hpp"
 #include "batch/run/status.hpp"
 #include "core/file.hpp"
 
 namespace gpubatch::batch {
 
-Dependencies dependencies(const Job& job, const Words& folders) {
-  Words jobs;
-  Words unfinished;
-  bool jobs_may_change = false;
-  for (const std::string& folder : folders) {
-    const Run run = Run::load(folder);
-    const RunStatus status = status_of(run);
-    for (size_t i = 0; i < run.points.size(); ++i) {
-      const State state = status.points[i].state;
-      if (state == State::complete) continue;
-      if (status.points[i].has_ended()) {
-        throw InputError(
-            fmt::format("--after: the state of {} is {}, so this job would never start",
-                        run.folder_of(i).string(), name_of(state)));
-      }
-      if (run.scheduler != scheduler_of(job.site.dialect)) {
-        throw InputError(fmt::format("--after: {} runs on {}, which site {} cannot wait for",
-                                     folder, run.scheduler, job.site.name));
-      }
-      const std::string path = std::filesystem::canonical(folder);
-      const std::string& name = run.scheduler == "local" ? path : status.points[i].job.id;
-      if (!is_among(name, jobs)) jobs.push_back(name);
-      if (!is_among(path, unfinished)) unfinished.push_back(path);
-      jobs_may_change = jobs_may_change || run.may_change_jobs;
+namespace {
+
+void add_run(const Job& job, const std::string& folder, bool may_have_failed, Dependencies& after) {
+  const Run run = Run::load(folder);
+  const RunStatus status = status_of(run);
+  if (status.deciding().state == State::complete) return;
+  const std::string path = std::filesystem::canonical(folder);
+  if (is_among(path, after.runs)) return;
+  std::set<std::string> named(after.jobs.begin(), after.jobs.end());
+  for (size_t i = 0; i < run.points.size(); ++i) {
+    const PointStatus& point = status.points[i];
+    if (point.state == State::complete) continue;
+    if (point.has_ended() && !may_have_failed) {
+      throw InputError(fmt::format("the state of {} is {}, so a job after it would never start",
+                                   run.folder_of(i).string(), name_of(point.state)));
     }
+    if (run.scheduler != scheduler_of(job.site.dialect)) {
+      throw InputError(fmt::format("{} runs on {}, which site {} cannot wait for", folder,
+                                   run.scheduler, job.site.name));
+    }
+    const std::string& name = run.scheduler == "local" ? path : point.job.id;
+    const bool can_wait = run.scheduler == "local" || !point.has_ended();
+    if (can_wait && named.insert(name).second) after.jobs.push_back(name);
   }
-  return {jobs, unfinished, jobs_may_change};
+  after.runs.push_back(path);
+  after.jobs_may_change = after.jobs_may_change || run.may_change_jobs;
+}
+
+}  // namespace
+
+Dependencies dependencies(const Job& job, const Words& folders, const Words& steps) {
+  Dependencies after;
+  for (const std::string& folder : folders) {
+    for (const std::string& run : runs_of(folder)) add_run(job, run, false, after);
+  }
+  for (const std::string& step : steps) add_run(job, step, true, after);
+  return after;
 }
 
 bool is_complete(const Run& run) {

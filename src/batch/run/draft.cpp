@@ -38,6 +38,19 @@ void Draft::write(const std::filesystem::path& path, std::string_view text) {
   write_file_atomically(path, text);
 }
 
+void Draft::copy(const std::filesystem::path& original, const std::filesystem::path& path) {
+  changes_.push_back({path, {}});
+  std::error_code error;
+  if (std::filesystem::is_directory(original, error)) {
+    // Only a link leads here. It may lead in a circle, so it stays a link.
+    std::filesystem::create_directory_symlink(std::filesystem::canonical(original), path, error);
+  } else {
+    std::filesystem::copy_file(original, path, error);
+  }
+  if (error)
+    throw InputError(fmt::format("cannot copy {}: {}", original.string(), error.message()));
+}
+
 void Draft::remove(const std::filesystem::path& path) {
   if (!stamp_of(path)) return;
   keep_a_copy(path);

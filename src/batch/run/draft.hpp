@@ -19,6 +19,8 @@ class Draft {
   /// False if it was there already.
   bool make_folder(const std::filesystem::path& path);
   void write(const std::filesystem::path& path, std::string_view text);
+  /// To a path that is free.
+  void copy(const std::filesystem::path& original, const std::filesystem::path& path);
   void remove(const std::filesystem::path& path);
   /// For a file that the caller is about to change by itself.
   void keep_a_copy(const std::filesystem::path& path);

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "batch/run/chain.hpp"
 #include "core/atomic_file.hpp"
 #include "core/text.hpp"
 
@@ -44,11 +45,13 @@ std::string cause_in_log(const std::filesystem::path& log) {
 }
 
 std::string cause_in_logs(const Run& run, size_t point) {
-  const auto folder = run.folder_of(point);
+  const auto folder = run.job_folder_of(point);
+  const size_t retries = Chain::load(folder).retries;
   // Torque can put an array's index only at the end of a log's name.
-  for (const auto& log : {folder / log_file, folder / scheduler_log_file,
-                          run.folder / fmt::format("{}-{}", scheduler_log_file, point)}) {
-    if (!run.has_written(log)) continue;
+  for (const auto& log :
+       {folder / log_file, folder / scheduler_log_of_try(retries),
+        run.folder / fmt::format("{}-{}", scheduler_log_of_try(retries), run.index_of(point))}) {
+    if (!run.has_written(point, log)) continue;
     if (std::string cause = cause_in_log(log); !cause.empty()) return cause;
   }
   return "";

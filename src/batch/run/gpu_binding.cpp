@@ -1,20 +1,18 @@
 #include "batch/run/gpu_binding.hpp"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
+#include <thread>
 
 #include "batch/process.hpp"
+#include "batch/run/claim.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "core/launcher.hpp"
 #include "core/text.hpp"
-#include "core/units.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -55,24 +53,19 @@ size_t gpus_installed() {
       split(list, '\n'), [](std::string_view line) { return line.starts_with("GPU "); }));
 }
 
-/// A claim is the name of an abstract socket, which nothing connects to. It needs no folder that
-/// all users share, and lasts until the program that this process becomes has ended.
-bool claim_gpu(size_t index) {
-  sockaddr_un address{AF_UNIX, {}};
-  const std::string name = fmt::format("gpubatch-gpu-{}", index);
-  name.copy(&address.sun_path[1], name.size());
-  const int descriptor = checked(socket(AF_UNIX, SOCK_STREAM, 0), "claim a GPU");
-  const int result = bind(descriptor, reinterpret_cast<sockaddr*>(&address), sizeof address);
-  if (result == 0) return true;
-  if (errno != EADDRINUSE) checked(result, "claim a GPU");
-  checked(close(descriptor), "claim a GPU");
-  return false;
-}
-
-std::string claim_gpus(size_t count, size_t installed) {
+/// With `job`, its ranks on this node get the same ones.
+std::string claim_gpus(size_t count, size_t installed, const std::optional<std::string>& job) {
+  std::optional<File> turn;
+  while (job && !(turn = try_claim("turn-" + *job))) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
   Words claimed;
   for (size_t index = 0; index < installed && claimed.size() < count; ++index) {
-    if (claim_gpu(index)) claimed.push_back(std::to_string(index));
+    const std::string gpu = fmt::format("gpu-{}", index);
+    const std::string owner = fmt::format("{}-of-{}", gpu, job.value_or(""));
+    const bool is_new = claim(gpu);
+    if (is_new && job) claim(owner);
+    if (is_new || (job && !try_claim(owner))) claimed.push_back(std::to_string(index));
   }
   if (claimed.size() == count) return join(claimed, ",");
   throw Error(fmt::format("other jobs hold the {} of {}", counted(installed, "GPU"), host_name()));
@@ -92,7 +85,9 @@ std::optional<std::string> gpus_of_this_rank(const std::string& order, size_t gp
           "may be using the same; ask for them all, or for exclusive nodes\n",
           host_name()));
     }
-    if (installed > gpus) return claim_gpus(order == "all" ? gpus : 1, installed);
+    if (installed > gpus && order == "all")
+      return claim_gpus(gpus, installed, environment("PBS_JOBID"));
+    if (installed > gpus) return claim_gpus(1, installed, std::nullopt);
   }
   if (order == "any") return std::nullopt;
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "batch/run/draft.hpp"
 #include "batch/run/status.hpp"
 #include "batch/run/stop_request.hpp"
 
@@ -14,66 +15,114 @@ bool may_be_active(const PointStatus& point) {
   return point.active || (point.state == State::lost && point.phase == Sighting::Phase::unlisted);
 }
 
-}  // namespace
+/// The job of a pack may outlast a point by far.
+bool is_going_on(const Run& run, const RunStatus& status, size_t point) {
+  const PointStatus& its = status.points[point];
+  const bool is_over = run.points[point].pack && its.has_ended() && its.state != State::lost;
+  return may_be_active(its) && its.state != State::complete && !is_over;
+}
 
-bool cancel(Run& run) {
+/// The point's job, or its element of that.
+Ticket own_job(const Run& run, size_t point, Ticket job) {
+  const bool is_array = job.id == run.points[point].job_id &&
+                        std::ranges::count(run.points, job.id, &Run::Point::job_id) > 1;
+  if (is_array) job.element = run.index_of(point);
+  return job;
+}
+
+bool cancel_point(Run& run, size_t point) {
   const RunStatus status = survey(run);
-  const Run before_cancel = run;
+  if (!is_going_on(run, status, point)) return false;
+  Draft draft;
+  draft.keep_a_copy(run.folder / run_file);
+  run.points[point].cancelled = true;
+  run.save();
+  if (!run.points[point].pack) {
+    Ticket job = newest_job(run, point);
+    if (job.id.empty()) job = status.points[point].job;
+    const bool was_known = make_scheduler(run.scheduler)->cancel(own_job(run, point, job));
+    if (!was_known && !status.points[point].active) return false;
+  }
+  // For a job that goes on with other points, and comes to this one later.
+  request_stop(run.folder_of(point), StopRequest::cancel);
+  draft.keep();
+  return true;
+}
+
+bool cancel_run(Run& run) {
+  const RunStatus status = survey(run);
   std::map<std::string, Ticket> jobs;
+  // By its first point.
+  std::map<std::filesystem::path, size_t> job_folders;
   for (size_t i = 0; i < run.points.size(); ++i) {
     const PointStatus& point = status.points[i];
     if (point.state == State::complete) continue;
-    if (may_be_active(point)) run.points[i].cancelled = true;
+    if (is_going_on(run, status, i)) run.points[i].cancelled = true;
     if (may_be_active(point) || point.phase == Sighting::Phase::orphaned) {
       jobs.emplace(point.job.id, point.job);
     }
+    if (!run.points[i].pack || may_be_active(point)) job_folders.emplace(run.job_folder_of(i), i);
   }
   if (jobs.empty()) return false;
   // Saved first, so that whoever waits for the run does not take its end for a failure.
+  Draft draft;
+  draft.keep_a_copy(run.folder / run_file);
   run.save();
-  bool was_active = status.active();
-  try {
-    // A job may have submitted its successor meanwhile. Any later one finds the run cancelled.
-    for (size_t i = 0; i < run.points.size(); ++i) {
-      const Ticket job = newest_job(run, i);
-      if (!job.id.empty() && job.id != status.points[i].job.id) jobs.emplace(job.id, job);
+  for (const auto& [folder, point] : job_folders) {
+    if (run.points[point].pack) {
+      draft.keep_a_copy(folder / stop_file);
+      request_stop(folder, StopRequest::cancel);
     }
-    const auto scheduler = make_scheduler(run.scheduler);
-    for (const auto& job : jobs) was_active = scheduler->cancel(job.second) || was_active;
-  } catch (const Error&) {
-    before_cancel.save();
-    throw;
+    // A job may have submitted its successor meanwhile. Any later one finds the run cancelled.
+    const Ticket job = newest_job(run, point);
+    if (!job.id.empty() && job.id != status.points[point].job.id) jobs.emplace(job.id, job);
   }
-  if (!was_active) (run = before_cancel).save();
+  bool was_active = status.active();
+  const auto scheduler = make_scheduler(run.scheduler);
+  for (const auto& job : jobs) was_active = scheduler->cancel(job.second) || was_active;
+  if (was_active) draft.keep();
   return was_active;
 }
 
-bool stop(const Run& run) {
+}  // namespace
+
+bool cancel(Run& run, std::optional<size_t> point) {
+  const bool was_active = point ? cancel_point(run, *point) : cancel_run(run);
+  if (!was_active) run = Run::load(run.folder);
+  return was_active;
+}
+
+bool stop(const Run& run, std::optional<size_t> point) {
   const RunStatus status = survey(run);
-  std::vector<size_t> points;
+  // Each with one of its points.
+  std::map<std::filesystem::path, size_t> folders;
   std::set<std::string> begun;
+  bool must_save = false;
   for (size_t i = 0; i < run.points.size(); ++i) {
-    const PointStatus& point = status.points[i];
-    if (point.state == State::complete || !may_be_active(point)) continue;
-    points.push_back(i);
-    if (point.phase != Sighting::Phase::queued) begun.insert(point.job.id);
+    const PointStatus& its = status.points[i];
+    if (its.state == State::complete || !may_be_active(its)) continue;
+    const bool has_begun = its.phase != Sighting::Phase::queued;
+    if (has_begun || (point && i != *point)) begun.insert(its.job.id);
+    if (point && (i != *point || !is_going_on(run, status, i))) continue;
+    folders.emplace(point ? run.folder_of(i) : run.job_folder_of(i), i);
+    must_save = must_save || has_begun;
   }
-  if (!begun.empty() && !run.heeds_stop) {
+  if (must_save && !run.heeds_stop) {
     throw InputError(fmt::format(
         "{} cannot save on request: its checkpoint is off, or its script does not look for one; "
         "gpubatch cancel ends it",
         run.folder.string()));
   }
-  // The queued points of a job that has begun stop as soon as they start.
-  for (const size_t point : points) request_stop(run.folder_of(point));
+  // The queued points of a job that goes on stop as soon as they start.
+  for (const auto& entry : folders) request_stop(entry.first);
   std::set<std::string> withdrawn;
-  for (const size_t point : points) {
-    const Ticket& job = status.points[point].job;
+  for (const auto& entry : folders) {
+    const Ticket& job = status.points[entry.second].job;
     if (begun.contains(job.id)) continue;
-    note_stop_in_queue(run.folder_of(point));
+    request_stop(entry.first, StopRequest::withdrawn);
     if (withdrawn.insert(job.id).second) make_scheduler(run.scheduler)->cancel(job);
   }
-  return !points.empty();
+  return !folders.empty();
 }
 
 }  // namespace gpubatch::batch

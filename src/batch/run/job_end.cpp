@@ -8,12 +8,14 @@
 #include <nlohmann/json.hpp>
 
 #include "batch/run/ending.hpp"
+#include "batch/run/pack_list.hpp"
 #include "batch/run/ranks.hpp"
 #include "batch/run/run.hpp"
 #include "batch/run/stop_request.hpp"
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
 #include "core/local_time.hpp"
+#include "core/text.hpp"
 #include "core/version.hpp"
 
 namespace gpubatch::batch {
@@ -22,6 +24,7 @@ namespace {
 /// A workload that USR1 killed had not begun, so whatever was saved before still stands.
 bool has_stopped(const JobEnd& end) {
   if (end.early) return false;
+  if (end.kind == pack_kind) return end.exit_status == 0 || end.exit_status == 128 + SIGUSR1;
   if (end.kind == "command") return end.exit_status == stopped_status;
   return end.exit_status == 128 + SIGUSR1 ||
          (end.exit_status == stopped_status && stop_is_requested(end.folder));
@@ -49,6 +52,10 @@ std::string failure_of(const JobEnd& end) {
     return "ended by SIGTERM, as at walltime or cancel";
   if (end.early) {
     return fmt::format("setup ended the job with status {}{}; see the log", end.exit_status,
+                       signal_behind(end.exit_status));
+  }
+  if (end.kind == pack_kind) {
+    return fmt::format("the pack's launcher exited with status {}{}; see its log", end.exit_status,
                        signal_behind(end.exit_status));
   }
   if (end.kind != "command") {
@@ -112,6 +119,7 @@ Json record_of(const JobEnd& end) {
               {"host", host_name()},
               {"job_id", job_id ? Json(*job_id) : Json()},
               {"versions", {{"gpubatch", version}}}};
+  if (end.peak_bytes > 0) record["peak_host_bytes"] = end.peak_bytes;
   if (!error.empty()) {
     record["error"] = error;
   } else if (has_stopped(end)) {
@@ -120,24 +128,54 @@ Json record_of(const JobEnd& end) {
   return record;
 }
 
+/// How its job ended matters only if points are left.
+Json record_of_pack(const JobEnd& end) {
+  const PackCounts counts = count_points(end.folder);
+  Json record = record_of(end);
+  record["result"] = {
+      {"points", counts.points}, {"complete", counts.complete}, {"unfinished", counts.unfinished}};
+  if (counts.unfinished > 0) return record;
+  record.erase("error");
+  record.update({{"status", "complete"}, {"exit_status", 0}});
+  if (const size_t others = counts.points - counts.complete; others > 0) {
+    record.update({{"status", "failed"},
+                   {"exit_status", 1},
+                   {"error", counted(others, "point") + " did not complete"}});
+  }
+  return record;
+}
+
 }  // namespace
 
-int end_job(JobEnd end) {
-  // Also makes a record show that a rank on another node has written.
-  const auto status_of_ranks = take_status_of_ranks(end.folder);
-  if (status_of_ranks && !end.early) end.exit_status = *status_of_ranks;
-  auto verdict = end.kind == "command" ? std::nullopt : read_verdict(end.folder);
+Verdict record_end(const JobEnd& end) {
+  const bool is_workload = end.kind != "command" && end.kind != pack_kind;
+  auto verdict = is_workload ? read_verdict(end.folder) : std::nullopt;
   if (!verdict) {
-    const Json record = record_of(end);
+    const Json record = end.kind == pack_kind ? record_of_pack(end) : record_of(end);
     write_file_atomically(end.folder / record_file, to_text(record));
     verdict = Verdict{record["status"], record["exit_status"], record.value("error", "")};
   }
-  if (verdict->status == "complete" && end.kind != "command") {
+  if (verdict->status == "complete" && is_workload) {
     remove_spent_checkpoint(end.folder / checkpoint_folder);
   }
-  print_result(fmt::format("end:   {:%F %T %Z}, {}{}\n", local_now(), verdict->status,
-                           verdict->error.empty() ? "" : ": " + verdict->error));
-  return verdict->exit_status;
+  return *verdict;
+}
+
+std::string end_line(const Verdict& verdict) {
+  return fmt::format("end:   {:%F %T %Z}, {}{}\n", local_now(), verdict.status,
+                     verdict.error.empty() ? "" : ": " + verdict.error);
+}
+
+int end_job(JobEnd end) {
+  // Also makes a record show that a rank on another node has written.
+  const EndOfRanks ranks = take_end_of_ranks(end.folder);
+  if (ranks.status && !end.early) end.exit_status = *ranks.status;
+  end.peak_bytes = ranks.peak_bytes;
+  const Verdict verdict = record_end(end);
+  print_result(end_line(verdict));
+  std::error_code next_start_will;
+  if (!end.early) std::filesystem::remove_all(end.folder / claims_folder, next_start_will);
+  return verdict.exit_status;
 }
 
 }  // namespace gpubatch::batch

@@ -3,21 +3,30 @@
 #include <filesystem>
 #include <string>
 
+#include "batch/run/run.hpp"
+
 namespace gpubatch::batch {
 
 /// How a script came to its end.
 struct JobEnd {
   std::filesystem::path folder;
-  /// A workload's name, or "command".
+  /// A workload's name, "command" or pack_kind.
   std::string kind;
   /// The script did not see its launch return: setup failed, or a signal came.
   bool early = false;
   int exit_status = 0;
   double seconds = 0;
+  /// Of a command, or 0.
+  size_t peak_bytes = 0;
 };
 
-/// Writes the record, unless a workload has left its own, and logs the end. Gives the status that
-/// the script exits with, which is 0 only if the record says complete.
+/// Writes the record, unless a workload has left its own.
+Verdict record_end(const JobEnd& end);
+/// For the log.
+std::string end_line(const Verdict& verdict);
+
+/// Does both for a script. Gives the status that it exits with, which is 0 only if the record says
+/// complete.
 int end_job(JobEnd end);
 
 }  // namespace gpubatch::batch

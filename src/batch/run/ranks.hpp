@@ -12,11 +12,18 @@
 namespace gpubatch::batch {
 
 /// Runs one of `ranks` ranks, and gives its status. It gives 75 only once all of them have ended,
-/// since the others may still be saving.
-int run_rank(const std::filesystem::path& folder, size_t ranks, const Words& command);
+/// since the others may still be saving. `ranks` is nothing for a command that has no launcher.
+int run_rank(const std::filesystem::path& folder, std::optional<size_t> ranks,
+             const Words& command);
 
-/// The status of the first rank that failed by itself; else 75 if the ranks stopped; else nothing.
+struct EndOfRanks {
+  /// Of the first rank that failed by itself; else 75 if the ranks stopped; else nothing.
+  std::optional<int> status;
+  /// Of the rank that needed most, or 0.
+  size_t peak_bytes = 0;
+};
+
 /// Removes the notes.
-std::optional<int> take_status_of_ranks(const std::filesystem::path& folder);
+EndOfRanks take_end_of_ranks(const std::filesystem::path& folder);
 
 }  // namespace gpubatch::batch

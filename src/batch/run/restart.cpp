@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+#include <nlohmann/json.hpp>
+
 #include "batch/run/chain.hpp"
 #include "batch/run/dependencies.hpp"
+#include "batch/run/ending.hpp"
 #include "batch/run/stop_request.hpp"
 #include "batch/run/watch.hpp"
 #include "core/error.hpp"
@@ -14,6 +18,7 @@ namespace {
 
 /// A script that was submitted by hand belongs to no run.
 bool was_cancelled(const std::filesystem::path& folder) {
+  if (stop_is_requested(folder) && stop_request_in(folder) == StopRequest::cancel) return true;
   for (const auto& candidate : {folder, folder.parent_path()}) {
     if (!stamp_of(candidate / run_file)) continue;
     const Run run = Run::load(candidate);
@@ -44,7 +49,7 @@ Words jobs_to_outlast(const Scheduler& scheduler, const std::string& folder) {
     const PointStatus& point = status.points[i];
     if (!point.has_ended()) {
       if (!is_among(point.job.id, ids)) ids.push_back(point.job.id);
-    } else if (point.record_may_follow && run.has_written(run.folder_of(i) / log_file)) {
+    } else if (point.record_may_follow && run.has_written(i, run.job_folder_of(i) / log_file)) {
       is_unsettled = true;
     } else if (point.state != State::complete) {
       throw Error(fmt::format("the state of {} is {}", folder, name_of(point.state)));
@@ -56,32 +61,66 @@ Words jobs_to_outlast(const Scheduler& scheduler, const std::string& folder) {
   throw Error(fmt::format("the state of {} is {}", folder, name_of(state)));
 }
 
-}  // namespace
-
-bool restart(const Scheduler& scheduler, const OwnJob& job, size_t max_restarts) {
+/// Runs the job again if the `count` of its chain is below `most`. `noun` is what that counts.
+bool go_again(const Scheduler& scheduler, const OwnJob& job, size_t Chain::*count, size_t most,
+              std::string_view noun) {
   if (was_cancelled(job.folder) || stop_is_requested(job.folder)) return false;
   const Chain so_far = Chain::load(job.folder);
-  if (so_far.restarts >= max_restarts) {
-    print_result(fmt::format("no restart is left after {}\n", so_far.restarts));
+  if (so_far.*count >= most) {
+    print_result(fmt::format("no {} is left after {}\n", noun, so_far.*count));
     return false;
   }
   // Counted first, because a requeue kills this process.
   Chain chain = so_far;
-  ++chain.restarts;
+  ++(chain.*count);
   chain.save(job.folder);
-  print_result(fmt::format("restart {} of at most {}\n", chain.restarts, max_restarts));
+  print_result(fmt::format("{} {} of at most {}\n", noun, chain.*count, most));
   try {
     queue_again(scheduler, job, chain, {});
   } catch (const Error& error) {
     if (Chain::load(job.folder) == chain) so_far.save(job.folder);
-    throw Error(fmt::format("cannot restart, but the work is saved: {}", error.what()));
+    throw Error(
+        fmt::format("cannot {}, so that is left to gpubatch resume: {}", noun, error.what()));
   }
   return true;
 }
 
+/// Whether its scheduler ended the job for a cause of its own, and not at someone's wish.
+bool was_killed(const OwnJob& job, std::time_t due) {
+  const auto messages = job.folder / scheduler_log_of_try(Chain::load(job.folder).retries);
+  return (due > 0 && std::time(nullptr) >= due) || !cause_in_log(job.folder / log_file).empty() ||
+         !cause_in_log(messages).empty();
+}
+
+}  // namespace
+
+bool restart(const Scheduler& scheduler, const OwnJob& job, size_t max_restarts) {
+  return go_again(scheduler, job, &Chain::restarts, max_restarts, "restart");
+}
+
+bool retry(const Scheduler& scheduler, const OwnJob& job, const RetryPlan& plan) {
+  const auto verdict = read_verdict(job.folder);
+  if (verdict && verdict->status != "failed") return false;
+  // The points of a pack have had their own retries.
+  if (const Json record = read_record(job.folder);
+      verdict && record.at("workload") == pack_kind && record["result"]["unfinished"] == 0) {
+    return false;
+  }
+  const bool is_killed = was_killed(job, plan.due);
+  if (is_killed && plan.restarts > 0 && restart(scheduler, job, plan.restarts)) return true;
+  if (plan.retries == 0) return false;
+  if (verdict && !is_killed &&
+      (!verdict->is_worth_a_retry() || verdict->exit_status == 128 + SIGTERM)) {
+    print_result(fmt::format("no retry: status {} means {}\n", verdict->exit_status,
+                             verdict->is_worth_a_retry() ? "a cancel" : "bad usage"));
+    return false;
+  }
+  return go_again(scheduler, job, &Chain::retries, plan.retries, "retry");
+}
+
 bool may_start_after(const Scheduler& scheduler, const OwnJob& job, const Words& folders) {
   Chain chain = Chain::load(job.folder);
-  if (chain.restarts > 0) return true;
+  if (chain.restarts + chain.retries > 0) return true;
   Words ids;
   try {
     for (const std::string& folder : folders) append(ids, jobs_to_outlast(scheduler, folder));

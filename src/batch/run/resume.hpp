@@ -9,8 +9,10 @@ namespace gpubatch::batch {
 /// top. `site` is empty for the run's own.
 Job job_of(const Run& run, const Words& changes, const std::string& site);
 
-/// Submits the points that are not complete again, in their own folders. False if there are none.
-/// It waits for the same runs as before. If it is refused, the run is as it was.
-bool resume(Run& run, Job job, const std::filesystem::path& gpubatch);
+/// Submits what is not complete again, in its own folders: one `point`, a run's points, or a
+/// pipeline's steps and all that come after those. False if there is nothing. A run waits for the
+/// same runs as before. If a job is refused by anything but the scheduler, all is as it was.
+bool resume(std::span<Run> runs, std::span<Job> jobs, std::optional<size_t> point,
+            const std::filesystem::path& gpubatch);
 
 }  // namespace gpubatch::batch

@@ -1,5 +1,6 @@
 #include "batch/run/run.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <fstream>
@@ -26,6 +27,10 @@ std::string way_to_a_run(std::filesystem::path path) {
 
 }  // namespace
 
+std::string scheduler_log_of_try(size_t retries) {
+  return retries == 0 ? std::string(scheduler_log_file) : fmt::format("scheduler.{}.log", retries);
+}
+
 bool is_run_file(const std::filesystem::path& path) {
   const std::string name = path.lexically_normal();
   return name == run_file || name == resolved_job_file || name == record_file || name == log_file ||
@@ -33,7 +38,7 @@ bool is_run_file(const std::filesystem::path& path) {
 }
 
 Json read_run_json(const std::filesystem::path& path) {
-  Json json = Json::parse(std::ifstream(path));
+  Json json = Json::parse(File::open(path).read_text(0, SIZE_MAX));
   if (json.at("format") != run_format) {
     throw InputError(fmt::format("{} has format {}, and this gpubatch reads format {}",
                                  path.string(), json["format"].dump(), run_format));
@@ -51,6 +56,8 @@ Run Run::load(const std::filesystem::path& folder) {
     const Json json = read_run_json(path);
     Run run{folder, json.at("name"), json.at("site"), json.at("scheduler"), json.at("sweep"), {}};
     run.max_restarts = json.value("max_restarts", size_t{0});
+    run.retries = json.value("retries", size_t{0});
+    run.packs = json.value("packs", size_t{0});
     run.may_change_jobs = json.value("may_change_jobs", false);
     run.resumes = json.value("resumes", size_t{0});
     run.after = json.value("after", Words{});
@@ -60,6 +67,8 @@ Run Run::load(const std::filesystem::path& folder) {
     for (const Json& point : json.at("points")) {
       run.points.push_back({point.at("job_id"), point.at("label"), point.at("cancelled"),
                             point.value("cluster", ""), point.value("script", "")});
+      if (point.contains("pack")) run.points.back().pack = point["pack"].get<size_t>();
+      run.points.back().offset = point.value("offset", size_t{0});
     }
     if (run.points.empty()) throw InputError(path.string() + " is damaged: it has no points");
     return run;
@@ -75,6 +84,8 @@ void Run::save() const {
             {"scheduler", scheduler},
             {"sweep", is_sweep},
             {"max_restarts", max_restarts},
+            {"retries", retries},
+            {"packs", packs},
             {"may_change_jobs", may_change_jobs},
             {"resumes", resumes},
             {"after", after},
@@ -83,11 +94,14 @@ void Run::save() const {
             {"submitted_at", submitted_at},
             {"points", Json::array()}};
   for (const Point& point : points) {
-    json["points"].push_back({{"job_id", point.job_id},
-                              {"label", point.label},
-                              {"cancelled", point.cancelled},
-                              {"cluster", point.cluster},
-                              {"script", point.script}});
+    Json& entry = json["points"].emplace_back();
+    entry["job_id"] = point.job_id;
+    entry["label"] = point.label;
+    entry["cancelled"] = point.cancelled;
+    entry["script"] = point.script;
+    if (!point.cluster.empty()) entry["cluster"] = point.cluster;
+    if (point.pack) entry["pack"] = *point.pack;
+    if (point.offset > 0) entry["offset"] = point.offset;
   }
   write_file_atomically(folder / run_file, to_text(json));
 }
@@ -96,17 +110,27 @@ std::filesystem::path Run::folder_of(size_t point) const {
   return is_sweep ? folder / fmt::format("{}{}", point_prefix, point) : folder;
 }
 
+std::filesystem::path Run::job_folder_of(size_t point) const {
+  const std::optional<size_t>& pack = points[point].pack;
+  return pack ? folder / fmt::format("{}{}", pack_prefix, *pack) : folder_of(point);
+}
+
+size_t Run::index_of(size_t point) const {
+  return points[point].pack.value_or(point) - points[point].offset;
+}
+
 Ticket Run::ticket_of(size_t point) const {
   const Point& its = points[point];
   return {its.job_id, its.cluster, submitted_in / its.script, submitted_at};
 }
 
-bool Run::has_written(const std::filesystem::path& path) const {
+bool Run::has_written(size_t point, const std::filesystem::path& path) const {
   const auto written = stamp_of(path);
   if (!written || resumes == 0) return written.has_value();
   // Both times are by the file server's clock.
-  const auto submitted = stamp_of(folder / resolved_job_file).value_or(FileStamp{});
-  return written->modified_nanoseconds >= submitted.modified_nanoseconds;
+  auto submitted = stamp_of(folder / points[point].script);
+  if (!submitted) submitted = stamp_of(folder / resolved_job_file);
+  return written->modified_nanoseconds >= submitted.value_or(FileStamp{}).modified_nanoseconds;
 }
 
 void refresh_folder(const std::filesystem::path& folder) {
@@ -115,12 +139,16 @@ void refresh_folder(const std::filesystem::path& folder) {
   const std::filesystem::directory_iterator opened(folder, absent);
 }
 
+bool is_submitted(const std::filesystem::path& folder) {
+  return stamp_of(folder / run_file) || stamp_of(folder / pipeline_file);
+}
+
 Words list_runs(const std::filesystem::path& folder) {
-  if (stamp_of(folder / run_file)) return {};
+  if (is_submitted(folder)) return {};
   Words folders;
   std::error_code absent;
   for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
-    if (stamp_of(entry.path() / run_file)) folders.push_back(entry.path());
+    if (is_submitted(entry.path())) folders.push_back(entry.path());
   }
   std::sort(folders.begin(), folders.end(), natural_less);
   return folders;
@@ -155,13 +183,30 @@ std::map<std::string, double> slowest_trial_rates(const Json& record) {
   return slowest;
 }
 
+bool Verdict::is_worth_a_retry() const {
+  constexpr int cannot_execute = 126;
+  constexpr int not_found = 127;
+  return status == "failed" && exit_status != static_cast<int>(ExitStatus::bad_input) &&
+         exit_status != cannot_execute && exit_status != not_found;
+}
+
 std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {
+  const auto path = folder / record_file;
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  if (file.descriptor() < 0) return std::nullopt;
   try {
-    const Json record = read_record(folder);
+    const std::string text = file.read_text(0, SIZE_MAX);
+    // Most of a large sweep's records end so, and parsing them would be most of a status.
+    if (contains(text, "\n  \"status\": \"complete\",\n") && text.ends_with("\n}\n")) {
+      return Verdict{"complete", 0, ""};
+    }
+    const Json record = Json::parse(text);
     const std::string status = record.at("status");
     const int usual = status == "complete" ? 0 : status == "stopped" ? stopped_status : 1;
     return Verdict{status, record.value("exit_status", usual), record.value("error", "")};
   } catch (const Json::exception&) {
+    return std::nullopt;
+  } catch (const Error&) {
     return std::nullopt;
   }
 }

@@ -15,6 +15,15 @@ inline constexpr int run_format = 1;
 
 inline constexpr std::string_view runs_folder = "runs";
 inline constexpr std::string_view point_prefix = "point-";
+inline constexpr std::string_view pack_prefix = "pack-";
+/// In a pack's folder, what its job is to run.
+inline constexpr std::string_view points_file = "points.jsonl";
+inline constexpr std::string_view claims_folder = ".gpubatch-claims";
+/// In the folder of a point of a pack, a link to where `setup` ran.
+inline constexpr std::string_view pack_link = "pack";
+/// What a pack's record has for its workload.
+inline constexpr std::string_view pack_kind = "pack-of-points";
+inline constexpr std::string_view pipeline_file = "pipeline.json";
 inline constexpr std::string_view run_file = "run.json";
 inline constexpr std::string_view resolved_job_file = "job.json";
 inline constexpr std::string_view record_file = "record.json";
@@ -29,6 +38,9 @@ inline constexpr std::string_view successor_file = "next.sh";
 inline constexpr std::string_view checkpoint_folder = "checkpoint";
 
 inline constexpr int stopped_status = static_cast<int>(ExitStatus::stopped);
+
+/// scheduler_log_file for the first try, and scheduler.N.log for retry N.
+std::string scheduler_log_of_try(size_t retries);
 
 /// Whether a path from the run's folder is one of gpubatch's own files.
 bool is_run_file(const std::filesystem::path& path);
@@ -48,16 +60,22 @@ struct Run {
     std::string cluster{};
     /// The name of the script that was last submitted for it.
     std::string script{};
+    std::optional<size_t> pack{};
+    /// Its number, or its pack's, less this is its job's index in an array.
+    size_t offset = 0;
   };
 
   static Run load(const std::filesystem::path& folder);
   void save() const;
 
   [[nodiscard]] std::filesystem::path folder_of(size_t point) const;
+  /// Where the point's job runs and keeps its log and chain: its own folder, or its pack's.
+  [[nodiscard]] std::filesystem::path job_folder_of(size_t point) const;
+  [[nodiscard]] size_t index_of(size_t point) const;
   /// Of the point's first job.
   [[nodiscard]] Ticket ticket_of(size_t point) const;
-  /// Whether a job has written `path` since the run was last submitted.
-  [[nodiscard]] bool has_written(const std::filesystem::path& path) const;
+  /// Whether a job has written `path` since the point was last submitted.
+  [[nodiscard]] bool has_written(size_t point, const std::filesystem::path& path) const;
 
   std::filesystem::path folder;
   std::string name;
@@ -66,6 +84,9 @@ struct Run {
   bool is_sweep = false;
   std::vector<Point> points;
   size_t max_restarts = 0;
+  size_t retries = 0;
+  /// How many it has had. Those of a resume get new numbers, so that the earlier logs stay.
+  size_t packs = 0;
   /// Whether the end of a point's job need not be the end of the point.
   bool may_change_jobs = false;
   size_t resumes = 0;
@@ -78,7 +99,11 @@ struct Run {
   std::time_t submitted_at = 0;
 };
 
-/// The runs that lie directly in a folder, such as runs/ or a check's, by name. A run holds none.
+/// Whether it is the folder of a run or of a pipeline.
+bool is_submitted(const std::filesystem::path& folder);
+
+/// The runs and pipelines that lie directly in a folder, such as runs/ or a check's, by name.
+/// Nothing for a folder that is one itself.
 Words list_runs(const std::filesystem::path& folder);
 
 /// Makes an NFS client ask the server again for a folder's names. It may otherwise repeat "no such
@@ -99,6 +124,9 @@ struct Verdict {
   std::string status;
   int exit_status = 0;
   std::string error;
+
+  /// Whether another try might succeed: not after bad usage, or a program that cannot be run.
+  [[nodiscard]] bool is_worth_a_retry() const;
 };
 
 /// Nothing if the folder holds no readable record.

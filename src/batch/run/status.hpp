@@ -22,8 +22,10 @@ struct PointStatus {
   size_t restarts = 0;
   /// Whether a record that this host cannot see yet would change the state.
   bool record_may_follow = false;
+  size_t retries = 0;
 
   [[nodiscard]] bool has_ended() const { return state != State::queued && state != State::running; }
+  [[nodiscard]] bool has_failed() const { return state == State::failed || state == State::lost; }
 };
 
 struct RunStatus {
@@ -32,7 +34,7 @@ struct RunStatus {
   std::string doubt;
 
   /// The first point in the state of the run as a whole.
-  [[nodiscard]] const PointStatus& deciding() const;
+  [[nodiscard]] PointStatus deciding() const;
   [[nodiscard]] bool active() const;
   /// As the job exited; 1 if it never did.
   [[nodiscard]] int exit_status() const { return deciding().exit_status.value_or(1); }
@@ -46,7 +48,5 @@ RunStatus survey(const Run& run);
 
 /// The point's first job, or the last that has followed it.
 Ticket newest_job(const Run& run, size_t point);
-
-Json to_json(const Run& run, const RunStatus& status);
 
 }  // namespace gpubatch::batch

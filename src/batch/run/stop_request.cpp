@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "batch/process.hpp"
@@ -26,21 +27,26 @@ namespace {
 
 }  // namespace
 
-void request_stop(const std::filesystem::path& folder) {
-  write_file_atomically(folder / stop_file, "");
+void request_stop(const std::filesystem::path& folder, StopRequest request) {
+  std::filesystem::create_directory(folder);
+  write_file_atomically(folder / stop_file, request == StopRequest::withdrawn ? "queued\n"
+                                            : request == StopRequest::cancel  ? "cancelled\n"
+                                                                              : "");
+}
+
+StopRequest stop_request_in(const std::filesystem::path& folder) {
+  std::ifstream file(folder / stop_file);
+  if (!file) return StopRequest::none;
+  std::string word;
+  file >> word;
+  return word == "queued"      ? StopRequest::withdrawn
+         : word == "cancelled" ? StopRequest::cancel
+                               : StopRequest::stop;
 }
 
 bool stop_is_requested(const std::filesystem::path& folder) {
   refresh_folder(folder);
-  return stamp_of(folder / stop_file).has_value();
-}
-
-void note_stop_in_queue(const std::filesystem::path& folder) {
-  write_file_atomically(folder / stop_file, "queued\n");
-}
-
-bool was_stopped_in_queue(const std::filesystem::path& folder) {
-  return stamp_of(folder / stop_file).value_or(FileStamp{}).bytes > 0;
+  return stop_request_in(folder) != StopRequest::none;
 }
 
 void start_stop_relay(const std::filesystem::path& folder, pid_t program) {

@@ -11,12 +11,20 @@
 
 namespace gpubatch::batch {
 
-void request_stop(const std::filesystem::path& folder);
-bool stop_is_requested(const std::filesystem::path& folder);
+enum class StopRequest {
+  none,
+  stop,
+  /// It was met by taking the job out of the queue.
+  withdrawn,
+  /// For a point whose job goes on with others, and for a pack.
+  cancel
+};
 
-/// For a request that was met by taking the job out of the queue.
-void note_stop_in_queue(const std::filesystem::path& folder);
-bool was_stopped_in_queue(const std::filesystem::path& folder);
+void request_stop(const std::filesystem::path& folder, StopRequest request = StopRequest::stop);
+/// As far as this host knows.
+StopRequest stop_request_in(const std::filesystem::path& folder);
+/// Asks the file server afresh.
+bool stop_is_requested(const std::filesystem::path& folder);
 
 /// Leaves a process behind that sends `program` USR1 once a stop is requested, or ends with it.
 void start_stop_relay(const std::filesystem::path& folder, pid_t program);

@@ -7,7 +7,10 @@
 
 #include "batch/job/expansion.hpp"
 #include "batch/run/dependencies.hpp"
-#include "batch/run/preflight.hpp"
+#include "batch/run/halt.hpp"
+#include "batch/run/pack_list.hpp"
+#include "batch/run/pipeline.hpp"
+#include "batch/run/prepare.hpp"
 #include "batch/scheduler/scheduler.hpp"
 #include "batch/script/script.hpp"
 #include "batch/script/stop_plan.hpp"
@@ -16,30 +19,97 @@
 namespace gpubatch::batch {
 namespace {
 
-Json resolved_job(const Job& job) {
-  Json points = Json::array();
+std::string with_folder_named(const std::string& text) {
+  return replaced(text, run_folder_sign, "${GPUBATCH_RUN_DIR}");
+}
+
+std::string resolved_job(const Job& job) {
+  const Json source{{"text", job.file.text},
+                    {"changes", job.file.changes},
+                    {"site", job.site.source},
+                    {"step", job.file.step},
+                    {"matches", job.file.matches}};
+  std::string text = to_text({{"format", run_format},
+                              {"name", job.name},
+                              {"file", job.file.path.string()},
+                              {"site", job.site.name},
+                              {"workload", job.workload.empty() ? "command" : job.workload},
+                              {"modules", job.modules},
+                              {"setup", job.setup},
+                              {"expect", to_json(job.file.root["expect"])},
+                              {"written", to_json(job.file.root)},
+                              {"source", source},
+                              {"points", Json::array()}});
+  // One point to a line, so that they are never all in memory twice.
+  text.resize(text.rfind(']'));
   for (const Point& point : job.points) {
-    Words arguments;
-    for (const std::string& argument : point.arguments) {
-      arguments.push_back(replaced(argument, run_folder_sign, "${GPUBATCH_RUN_DIR}"));
-    }
-    points.push_back({{"sweep", to_json(point.values)},
-                      {"resources", to_json(point.resources.written())},
-                      {"arguments", arguments},
-                      {"env", point.env}});
+    Json entry{{"sweep", to_json(point.values)},
+               {"resources", to_json(point.resources.written())},
+               {"arguments", Json::array()},
+               {"env", Json::object()}};
+    for (const std::string& word : point.arguments)
+      entry["arguments"].push_back(with_folder_named(word));
+    for (const auto& [name, value] : point.env) entry["env"][name] = with_folder_named(value);
+    text += "\n    " + entry.dump(-1, ' ', false, Json::error_handler_t::replace) + ',';
   }
-  return {{"format", run_format},
-          {"name", job.name},
-          {"file", job.file.path.string()},
-          {"site", job.site.name},
-          {"workload", job.workload.empty() ? "command" : job.workload},
-          {"modules", job.modules},
-          {"setup", job.setup},
-          {"expect", to_json(job.file.root["expect"])},
-          {"points", std::move(points)},
-          {"written", to_json(job.file.root)},
-          {"source",
-           {{"text", job.file.text}, {"changes", job.file.changes}, {"site", job.site.source}}}};
+  text.back() = '\n';
+  return text + "  ]\n}\n";
+}
+
+/// All that a run can say before it has scripts.
+void describe_run(const Job& job, Draft& draft, Run& run) {
+  run.submitted_in = std::filesystem::canonical(run.folder);
+  draft.write(run.submitted_in / resolved_job_file, resolved_job(job));
+  draft.keep_a_copy(run.submitted_in / run_file);
+  run.name = job.name;
+  run.site = job.site.name;
+  run.scheduler = scheduler_of(job.site.dialect);
+  run.is_sweep = job.is_sweep;
+  run.max_restarts = job.max_restarts;
+  run.retries = job.retries;
+  run.points.resize(job.points.size());
+  for (size_t i = 0; i < job.points.size(); ++i) run.points[i].label = job.points[i].label();
+}
+
+void write_pack_lists(const Job& job, const std::filesystem::path& gpubatch, Draft& draft,
+                      Run& run) {
+  if (!job.pack) return;
+  const Values shared = shared_env(job.points);
+  for (const auto& pack : job.layout.packs) {
+    draft.write(job_folder(job, run.submitted_in, pack.first) / points_file,
+                pack_list_text(job, pack.first, gpubatch, shared));
+    run.packs = pack.first + 1;
+  }
+}
+
+void save_tickets(const Job& job, const std::vector<Ticket>& tickets, Run& run) {
+  for (size_t i = 0; i < tickets.size(); ++i) {
+    const Part& part = job.layout.parts[i];
+    const std::string script = tickets[i].script.filename();
+    for (size_t number = part.first; number <= part.last(); ++number) {
+      for (const size_t point : job.layout.points_of(number)) {
+        run.points[point] = {tickets[i].id, std::move(run.points[point].label),
+                             false,         tickets[i].cluster,
+                             script,        job.pack ? std::optional(number) : std::nullopt,
+                             part.offset};
+      }
+    }
+  }
+  run.submitted_at = std::time(nullptr);
+  run.save();
+}
+
+/// Cancels the steps that were queued before one was refused, and removes what they wrote.
+void take_back(std::span<Run> steps) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    try {
+      cancel(*step);
+      std::filesystem::remove_all(step->folder);
+    } catch (const std::exception& error) {
+      print_message(fmt::format("gpubatch: {} may still be queued: {}\n", step->folder.string(),
+                                error.what()));
+    }
+  }
 }
 
 }  // namespace
@@ -60,10 +130,13 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
   return folder;
 }
 
-void hand_over(const Job& job, const Words& scripts, const std::string& stem,
-               const Dependencies& after, Draft& draft, Run& run) {
+void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Dependencies& after,
+               Draft& draft, Run& run) {
   const auto folder = std::filesystem::canonical(run.folder);
-  draft.write(folder / resolved_job_file, to_text(resolved_job(job)));
+  const Words scripts = render_scripts(job, {gpubatch, folder, true, after, run.resumes > 0});
+  describe_run(job, draft, run);
+  write_pack_lists(job, gpubatch, draft, run);
+  const std::string stem = run.resumes > 0 ? fmt::format("resume-{}", run.resumes) : "job";
   std::vector<Ticket> tickets(scripts.size());
   for (size_t part = 0; part < scripts.size(); ++part) {
     auto& path = tickets[part].script;
@@ -73,65 +146,94 @@ void hand_over(const Job& job, const Words& scripts, const std::string& stem,
                                  std::filesystem::perm_options::add);
   }
 
-  run.name = job.name;
-  run.site = job.site.name;
-  run.scheduler = scheduler_of(job.site.dialect);
-  run.max_restarts = job.max_restarts;
   const auto scheduler = make_scheduler(run.scheduler);
-  run.may_change_jobs =
-      after.jobs_may_change || (job.max_restarts > 0 && scheduler->repeats_as_new_job());
+  run.may_change_jobs = run.may_change_jobs || after.jobs_may_change ||
+                        (job.max_restarts + job.retries > 0 && scheduler->repeats_as_new_job());
   run.after = after.runs;
-  run.heeds_stop = contains(scripts.front(), "heed-stop") &&
-                   (job.workload.empty() || StopPlan(job, job.points.front()).takes_warning);
-  run.submitted_in = folder;
-  run.points.resize(job.points.size());
-  const auto save = [&] {
-    for (size_t part = 0; part < tickets.size(); ++part) {
-      const Ticket& ticket = tickets[part];
-      for (size_t i = job.parts[part].first; i <= job.parts[part].last(); ++i) {
-        run.points[i] = {ticket.id, job.points[i].label(), false, ticket.cluster,
-                         ticket.script.filename()};
-      }
-    }
-    run.submitted_at = std::time(nullptr);
-    run.save();
-  };
+  run.heeds_stop =
+      job.pack || (contains(scripts.front(), "heed-stop") &&
+                   (job.workload.empty() || StopPlan(job, job.points.front()).takes_warning));
 
   // Saved before there are ids, so that the jobs can be found even if this process is killed, and
   // so that one that starts at once does not find itself cancelled.
-  draft.keep_a_copy(folder / run_file);
-  save();
+  save_tickets(job, tickets, run);
   try {
     scheduler->submit(tickets);
   } catch (const NoAnswer& error) {
     draft.keep();
-    save();
-    throw Error(fmt::format(
+    save_tickets(job, tickets, run);
+    const auto whole = job.file.step.empty() ? run.folder : run.folder.parent_path();
+    throw NoAnswer(fmt::format(
         "{0}\nThe job may be queued all the same, so its run is kept. If gpubatch status {1} "
         "still says lost in a few minutes, gpubatch resume {1} submits it again",
-        error.what(), shell_word(run.folder.string())));
+        error.what(), shell_word(whole.string())));
   }
   draft.keep();
-  save();
+  save_tickets(job, tickets, run);
+}
+
+void check_scripts(const Job& job, const std::filesystem::path& gpubatch,
+                   const std::filesystem::path& folder) {
+  render_scripts(job, {gpubatch, folder, true, {}, true});
+}
+
+Words earlier_runs(const Job& job, const std::filesystem::path& folder) {
+  Words runs;
+  for (const std::string& step : job.file.after) {
+    runs.push_back(std::filesystem::canonical(folder).parent_path() / step);
+  }
+  return runs;
 }
 
 Run submit(const Job& job, const SubmitOptions& options) {
-  job.check_acceptable();
+  check_acceptable({&job, 1});
   const Dependencies after = dependencies(job, options.after);
-
   Draft draft;
   Run run;
   run.folder = claim_folder(draft, job.file_name(), options.folder);
-  run.is_sweep = job.is_sweep;
-  const Words scripts =
-      render_scripts(job, {options.gpubatch, std::filesystem::canonical(run.folder), true, after});
-  for (size_t i = 0; i < job.points.size(); ++i) {
-    draft.make_folder(run.folder_of(i));
-    preflight(job, job.points[i], run.folder_of(i),
-              !after.jobs.empty() || !job.file.root["setup"].items().empty());
-  }
-  hand_over(job, scripts, "job", after, draft, run);
+  prepare(job, std::filesystem::canonical(run.folder), !after.runs.empty(), draft);
+  hand_over(job, options.gpubatch, after, draft, run);
   return run;
+}
+
+std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptions& options) {
+  check_acceptable(steps);
+  const Job& first = steps.front();
+  const bool waits = !dependencies(first, options.after).runs.empty();
+  Draft draft;
+  Pipeline pipeline{{}, first.name.substr(0, first.name.rfind('.')), {}};
+  pipeline.folder = claim_folder(draft, fit_for_a_file(pipeline.name), options.folder);
+  std::vector<Run> runs(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Job& step = steps[i];
+    pipeline.steps.push_back(step.file.step);
+    draft.make_folder(runs[i].folder = pipeline.folder / step.file.step);
+    const auto folder = std::filesystem::canonical(runs[i].folder);
+    check_scripts(step, options.gpubatch, folder);
+    prepare(step, folder, waits || !step.file.after.empty(), draft);
+    // Now, so that `resume` can go on if this process does not come to the step.
+    describe_run(step, draft, runs[i]);
+    runs[i].save();
+  }
+  draft.write(pipeline.folder / pipeline_file, pipeline.text());
+
+  for (size_t i = 0; i < steps.size(); ++i) {
+    try {
+      const Words earlier = earlier_runs(steps[i], runs[i].folder);
+      Draft own;
+      hand_over(steps[i], options.gpubatch,
+                dependencies(steps[i], earlier.empty() ? options.after : Words{}, earlier), own,
+                runs[i]);
+    } catch (const NoAnswer&) {
+      draft.keep();
+      throw;
+    } catch (const Error&) {
+      take_back(std::span(runs).first(i));
+      throw;
+    }
+  }
+  draft.keep();
+  return pipeline.folder;
 }
 
 }  // namespace gpubatch::batch

@@ -18,13 +18,23 @@ struct SubmitOptions {
 /// Checks the job, fills its folder and hands it over. If any of that fails, nothing is left.
 Run submit(const Job& job, const SubmitOptions& options);
 
+/// The same for a pipeline, all of whose steps are checked before any is queued. Gives its folder.
+std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptions& options);
+
 /// Makes `folder`, unless it is there and empty. If none is given, makes runs/NAME-TIME.
 std::filesystem::path claim_folder(Draft& draft, const std::string& name,
                                    std::filesystem::path folder);
 
-/// Writes the job, and its scripts under the name `stem`, to the run's folder. Once the scheduler
-/// has taken them, or may have, it keeps the draft and saves the run.
-void hand_over(const Job& job, const Words& scripts, const std::string& stem,
-               const Dependencies& after, Draft& draft, Run& run);
+/// Writes the job and the scripts of its layout to the run's folder. Once the scheduler has taken
+/// them, or may have, it keeps the draft and saves the run.
+void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Dependencies& after,
+               Draft& draft, Run& run);
+
+/// Refuses what hand_over would, without knowing the jobs that the scripts will wait for.
+void check_scripts(const Job& job, const std::filesystem::path& gpubatch,
+                   const std::filesystem::path& folder);
+
+/// The folders of the steps that the one in `folder` names under `after`.
+Words earlier_runs(const Job& job, const std::filesystem::path& folder);
 
 }  // namespace gpubatch::batch

@@ -8,12 +8,17 @@
 namespace gpubatch::batch {
 
 bool Watch::query_is_due(const Run& run) {
-  size_t recorded = 0;
-  for (; recorded < run.points.size(); ++recorded) {
-    refresh_folder(run.folder_of(recorded));
-    if (!stamp_of(run.folder_of(recorded) / record_file)) break;
+  const auto has_record = [](const std::filesystem::path& folder) {
+    refresh_folder(folder);
+    return stamp_of(folder / record_file).has_value();
+  };
+  bool all_have_records = !point_ || has_record(run.folder_of(*point_));
+  for (size_t i = run.points.size(); !point_ && all_have_records && i-- > 0;) {
+    const bool shares_a_job =
+        i > 0 && run.points[i].pack && run.points[i].pack == run.points[i - 1].pack;
+    all_have_records = shares_a_job || has_record(run.job_folder_of(i));
   }
-  const Progress progress{stamp_of(folder_ / run_file), recorded == run.points.size()};
+  const Progress progress{run_stamp_, all_have_records};
   const double now = waited_.seconds();
   if (std::exchange(progress_, progress) != progress) progress_at_ = query_at_ = now;
   if (now < query_at_) return false;
@@ -24,7 +29,7 @@ bool Watch::query_is_due(const Run& run) {
 bool Watch::is_over(const RunStatus& status) {
   // NFS may deny for 60 s that a file exists.
   constexpr double patience_seconds = 70;
-  const PointStatus& whole = status.deciding();
+  const PointStatus whole = status.deciding();
   delay_ =
       whole.state == State::queued && !whole.reason.empty() ? "is queued: " + whole.reason : "";
   if (status.active()) {
@@ -41,14 +46,24 @@ bool Watch::is_over(const RunStatus& status) {
 
 std::optional<RunStatus> Watch::look() {
   constexpr int most_failed_queries = 20;
-  const Run run = Run::load(folder_);
+  const Stopwatch effort;
+  if (const auto stamp = stamp_of(folder_ / run_file); !stamp || stamp != run_stamp_) {
+    run_ = Run::load(folder_);
+    run_stamp_ = stamp;
+  }
+  const Run& run = run_;
   const bool is_local = run.scheduler == "local";
   pause_ = std::clamp(waited_.seconds() / 20, is_local ? 0.05 : 0.25, 30.0);
   if (!is_local && !query_is_due(run)) return std::nullopt;
   try {
     RunStatus status = status_of(run);
     failed_queries_ = 0;
-    if (is_over(status)) return status;
+    // A large run must not keep a login node busy.
+    pause_ = std::max(pause_, 2 * effort.seconds());
+    if (!point_) return is_over(status) ? std::optional(std::move(status)) : std::nullopt;
+    PointStatus one = status.points.at(*point_);
+    one.active = one.active && !(run.points[*point_].pack && one.has_ended());
+    if (is_over({{one}, ""})) return status;
   } catch (const Error& error) {
     if (++failed_queries_ > most_failed_queries) throw;
     if (failed_queries_ == 1)
@@ -59,8 +74,8 @@ std::optional<RunStatus> Watch::look() {
   return std::nullopt;
 }
 
-RunStatus wait_for(const std::filesystem::path& folder) {
-  Watch watch(folder);
+RunStatus wait_for(const std::filesystem::path& folder, std::optional<size_t> point) {
+  Watch watch(folder, point);
   std::set<std::string> said{""};
   while (true) {
     if (auto status = watch.look()) return std::move(*status);

@@ -10,7 +10,9 @@ namespace gpubatch::batch {
 /// change and otherwise ever more rarely. Outlasts a scheduler that does not answer for a while.
 class Watch {
  public:
-  explicit Watch(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  /// With `point`, it looks for the end of that one.
+  explicit Watch(std::filesystem::path folder, std::optional<size_t> point = {})
+      : folder_(std::move(folder)), point_(point) {}
 
   /// Nothing while the run goes on.
   std::optional<RunStatus> look();
@@ -27,6 +29,10 @@ class Watch {
   bool is_over(const RunStatus& status);
 
   std::filesystem::path folder_;
+  std::optional<size_t> point_;
+  /// Read again only when its file changes, since it may be large.
+  Run run_;
+  std::optional<FileStamp> run_stamp_;
   Stopwatch waited_;
   double pause_ = 0;
   std::string delay_;
@@ -38,6 +44,6 @@ class Watch {
 };
 
 /// Returns when the run has ended. Says on stderr why it is queued, since that may be for ever.
-RunStatus wait_for(const std::filesystem::path& folder);
+RunStatus wait_for(const std::filesystem::path& folder, std::optional<size_t> point = {});
 
 }  // namespace gpubatch::batch

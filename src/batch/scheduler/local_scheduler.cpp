@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "batch/process.hpp"
+#include "batch/run/run.hpp"
 #include "batch/scheduler/scheduler.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
@@ -40,6 +41,15 @@ struct LocalProcess {
         .starts_with(folder + '/');
   }
 
+  /// A script's own shell is no point's: it sets the variable after it has started.
+  [[nodiscard]] bool serves_point(const std::string& folder) const {
+    std::ifstream variables("/proc/" + pid + "/environ");
+    for (std::string variable; std::getline(variables, variable, '\0');) {
+      if (variable == "GPUBATCH_RUN_DIR=" + folder) return true;
+    }
+    return false;
+  }
+
   std::string pid;
   std::string session;
   std::string start;
@@ -65,6 +75,9 @@ std::vector<LocalProcess> processes_of(const Ticket& ticket) {
   // Without its leader, a session could be a later one with the same number.
   const auto is_ours = [&](const LocalProcess& member) { return member.works_in(ticket.folder()); };
   if (!is_led && std::ranges::none_of(members, is_ours)) members.clear();
+  if (!ticket.element) return members;
+  const std::string point = fmt::format("{}/{}{}", ticket.folder(), point_prefix, *ticket.element);
+  std::erase_if(members, [&](const LocalProcess& member) { return !member.serves_point(point); });
   return members;
 }
 

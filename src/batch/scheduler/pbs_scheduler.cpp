@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "batch/process.hpp"
+#include "batch/run/chain.hpp"
 #include "batch/run/run.hpp"
 #include "batch/scheduler/qstat.hpp"
 #include "batch/scheduler/qsub_successor.hpp"
@@ -71,7 +72,8 @@ class PbsScheduler : public Scheduler {
   }
 
   bool cancel(const Ticket& ticket) const override {
-    return pbs_knows("qdel", ask_pbs({"qdel", ticket.id}));
+    const std::string index = ticket.element ? fmt::format("[{}]", *ticket.element) : "[]";
+    return pbs_knows("qdel", ask_pbs({"qdel", replaced(ticket.id, "[]", index)}));
   }
 
   [[nodiscard]] bool repeats_as_new_job() const override { return true; }
@@ -85,7 +87,8 @@ class PbsScheduler : public Scheduler {
     if (index.empty()) after.push_back(*id);
     const auto script = job.folder / successor_file;
     write_file_atomically(
-        script, successor_script(File::open(job.script).read_text(0, SIZE_MAX), job.folder, index));
+        script, successor_script(File::open(job.script).read_text(0, SIZE_MAX), job.folder, index,
+                                 scheduler_log_of_try(Chain::load(job.folder).retries)));
     try {
       if (after.empty()) return qsub({}, script);
       return qsub({"-W", "depend=" + qsub_dependency("afterany", after, is_torque_)}, script);

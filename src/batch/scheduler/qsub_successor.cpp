@@ -11,10 +11,16 @@ bool is_for_the_first_job(std::string_view line) {
          line.starts_with("#PBS -W depend=");
 }
 
-std::string with_index(std::string line, const std::string& index) {
-  constexpr std::string_view sign = "^array_index^";
-  const size_t at = line.rfind(sign);
-  return at == std::string::npos ? line : line.replace(at, sign.size(), index);
+/// A script that leaves its log to the scheduler, or has none, keeps that line as it is.
+std::string with_own_log(std::string line, const std::filesystem::path& folder,
+                         const std::string& index, const std::string& log_name) {
+  line = replaced(line, "^array_index^", index);
+  const size_t start = line.rfind('/') + 1;
+  if (!line.substr(start).starts_with("scheduler.")) return line;
+  // The log of a Torque array lies above its elements' folders.
+  const std::string own = folder.filename().string() + '/';
+  const bool is_inside = line.substr(0, start).ends_with('/' + own);
+  return line.replace(start, line.rfind(".log") + 4 - start, (is_inside ? "" : own) + log_name);
 }
 
 }  // namespace
@@ -31,7 +37,7 @@ std::string qsub_dependency(const std::string& condition, const Words& ids, bool
 }
 
 std::string successor_script(std::string_view script, const std::filesystem::path& folder,
-                             const std::string& index) {
+                             const std::string& index, const std::string& log_name) {
   const std::string sets_folder = "export GPUBATCH_RUN_DIR=";
   Words lines;
   // The user's own lines all come after the one that names the folder, and stay as they are.
@@ -40,7 +46,7 @@ std::string successor_script(std::string_view script, const std::filesystem::pat
     if (!past_folder && is_for_the_first_job(line)) continue;
     std::string& kept = lines.emplace_back(line);
     if (past_folder) continue;
-    if (line.starts_with("#PBS -o ")) kept = with_index(kept, index);
+    if (line.starts_with("#PBS -o ")) kept = with_own_log(kept, folder, index, log_name);
     if (line.starts_with("point=$")) kept = "point=" + shell_word(index);
     past_folder = line.starts_with(sets_folder);
     if (past_folder) kept = sets_folder + shell_word(folder.string());

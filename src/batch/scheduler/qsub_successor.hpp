@@ -10,8 +10,9 @@ namespace gpubatch::batch {
 std::string qsub_dependency(const std::string& condition, const Words& ids, bool is_torque);
 
 /// `script` as one job that works in `folder` and has no dependency. `index` is that of the
-/// array's element that it continues, or empty. qsub has no option that undoes an array.
+/// array's element that it continues, or empty. qsub has no option that undoes an array. The
+/// scheduler's messages go to `log_name`.
 std::string successor_script(std::string_view script, const std::filesystem::path& folder,
-                             const std::string& index);
+                             const std::string& index, const std::string& log_name);
 
 }  // namespace gpubatch::batch

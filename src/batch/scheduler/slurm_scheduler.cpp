@@ -90,7 +90,8 @@ class SlurmScheduler : public Scheduler {
   }
 
   bool cancel(const Ticket& ticket) const override {
-    return slurm_knows("scancel", ask_slurm({"scancel", ticket.id}, ticket));
+    const std::string index = ticket.element ? '_' + std::to_string(*ticket.element) : "";
+    return slurm_knows("scancel", ask_slurm({"scancel", ticket.id + index}, ticket));
   }
 
   [[nodiscard]] std::string repeat(const OwnJob&, Words) const override {

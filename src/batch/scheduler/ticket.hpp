@@ -2,6 +2,7 @@
 
 #include <ctime>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 namespace gpubatch::batch {
@@ -16,6 +17,8 @@ struct Ticket {
   std::filesystem::path script{};
   /// No earlier than the submission; 0 if unknown.
   std::time_t time = 0;
+  /// For a cancel that is meant for only this index of an array; locally, this point.
+  std::optional<std::size_t> element{};
 
   [[nodiscard]] std::string folder() const { return script.parent_path(); }
 };

@@ -25,18 +25,18 @@ class LocalDialect : public Dialect {
 
 std::string Request::array_range() const {
   if (!is_array()) return "";
-  size_t at_once = job.max_parallel;
+  size_t at_once = job.layout.max_parallel;
   if (const size_t most = job.site.least_limit(resources(), &Limits::max_parallel);
       most > 0 && (at_once == 0 ? part.count : at_once) > most) {
     at_once = most;
   }
-  return fmt::format("{}-{}{}", part.first, part.last(),
+  return fmt::format("{}-{}{}", part.first - part.offset, part.last() - part.offset,
                      at_once > 0 ? fmt::format("%{}", at_once) : "");
 }
 
 std::string Request::log_name(const std::string& index_sign, std::string_view file) const {
   if (!job.is_sweep) return std::string(file);
-  return fmt::format("{}{}/{}", point_prefix, is_array() ? index_sign : std::to_string(part.first),
+  return fmt::format("{}{}/{}", prefix(), is_array() ? index_sign : std::to_string(part.first),
                      file);
 }
 

@@ -28,10 +28,12 @@ struct Request {
   /// Whether the script is to open its log, where the scheduler's would be overwritten or late.
   bool opens_log = false;
 
-  [[nodiscard]] const Resources& resources() const { return job.points[part.first].resources; }
+  [[nodiscard]] const Resources& resources() const { return job.first_point_of(part).resources; }
   [[nodiscard]] bool is_array() const { return part.count > 1; }
   /// "0-9%2", or nothing.
   [[nodiscard]] std::string array_range() const;
+  /// Of the folders that its jobs run in.
+  [[nodiscard]] std::string_view prefix() const { return job.pack ? pack_prefix : point_prefix; }
   /// The log's path from the run's folder, given the scheduler's sign for an array's index.
   [[nodiscard]] std::string log_name(const std::string& index_sign,
                                      std::string_view file = log_file) const;

@@ -9,13 +9,54 @@
 namespace gpubatch::batch {
 namespace {
 
-Words srun_words(const Site& site, const Resources& asked) {
+/// What the launcher starts.
+struct Processes {
+  Processes(const Job& job, const Resources& asked)
+      : nodes(job.launch == Launch::once ? 1 : asked.nodes),
+        per_node(job.launch == Launch::once || job.launch == Launch::per_node
+                     ? 1
+                     : asked.ranks_per_node),
+        cpus(asked.cpus_per_node() / per_node) {}
+
+  [[nodiscard]] size_t all() const { return nodes * per_node; }
+
+  size_t nodes;
+  size_t per_node;
+  size_t cpus;
+};
+
+Words own_command(const Words& arguments) {
+  Words words{"\"$gpubatch\""};
+  append(words, arguments);
+  return words;
+}
+
+const std::string workdir_word = fmt::format("\"${}\"", workdir_variable);
+
+Words pyxis_words(const Job& job, const Point& point) {
+  Words mounts;
+  for (const Container::Mount& mount : job.container->mounts) mounts.push_back(mount.text());
+  Words words = argument_words(
+      {"--container-image=" + job.container->image, "--container-mounts=" + join(mounts, ",")});
+  if (!point.workdir().empty()) words.back() += fmt::format(",{0}:{0}", workdir_word);
+  words.push_back("--container-workdir=" +
+                  (point.workdir().empty() ? "\"$GPUBATCH_RUN_DIR\"" : workdir_word));
+  return words;
+}
+
+Words srun_words(const Job& job, const Point& point) {
+  const Processes processes(job, point.resources);
   // srun inherits the nodes and ranks, but in some versions not --cpus-per-task.
-  Words words{"srun", fmt::format("--ntasks={}", asked.ranks()),
-              fmt::format("--cpus-per-task={}", asked.cpus_per_rank), "--kill-on-bad-exit=1"};
-  if (!site.srun_mpi.empty()) words.push_back(shell_word("--mpi=" + site.srun_mpi));
+  Words words{"srun", fmt::format("--ntasks={}", processes.all()),
+              fmt::format("--cpus-per-task={}", processes.cpus), "--kill-on-bad-exit=1"};
+  if (job.launch != Launch::per_rank) {
+    append(words, {fmt::format("--nodes={}", processes.nodes),
+                   fmt::format("--ntasks-per-node={}", processes.per_node)});
+  }
+  if (!job.site.srun_mpi.empty()) words.push_back(shell_word("--mpi=" + job.site.srun_mpi));
   // An --export among the directives would otherwise keep the job's own variables from the ranks.
   words.emplace_back("--export=ALL");
+  if (job.uses_pyxis()) append(words, pyxis_words(job, point));
   return words;
 }
 
@@ -29,12 +70,13 @@ std::string mpirun_of(const Job& job) {
 
 Words mpirun_words(const Job& job, const Point& point) {
   const Resources& asked = point.resources;
-  Words words{mpirun_of(job), "-n", std::to_string(asked.ranks()), "--bind-to", "none"};
+  const Processes processes(job, asked);
+  Words words{mpirun_of(job), "-n", std::to_string(processes.all()), "--bind-to", "none"};
   if (job.site.dialect == "local") {
     words.emplace_back("--oversubscribe");
     return words;
   }
-  append(words, {"--map-by", fmt::format("ppr:{}:node", asked.ranks_per_node)});
+  append(words, {"--map-by", fmt::format("ppr:{}:node", processes.per_node)});
   if (job.site.dialect == "slurm") return words;
 
   // An Open MPI built without PBS support logs in to the other nodes, and takes along only the
@@ -42,25 +84,32 @@ Words mpirun_words(const Job& job, const Point& point) {
   append(words, {"--hostfile", "\"$PBS_NODEFILE\"", "-x", "PATH",
                  "${LD_LIBRARY_PATH:+-x LD_LIBRARY_PATH}", "-x", "OMP_NUM_THREADS"});
   Words names{"PBS_JOBID"};
-  if (job.workload.empty())
+  if (job.workload.empty() || job.pack) {
     append(names, {"GPUBATCH_JOB_DIR", "GPUBATCH_RUN_DIR", "GPUBATCH_RESULT"});
-  if (job.workload.empty() && StopPlan(job, point).deadline > 0)
-    names.emplace_back("GPUBATCH_TIME_LIMIT");
+    if (StopPlan(job, point).deadline > 0) names.emplace_back("GPUBATCH_TIME_LIMIT");
+  }
+  if (job.has_rendezvous()) append(names, {"MASTER_ADDR", "MASTER_PORT"});
   if (job.site.dialect == "torque" && asked.gpus_per_node > 0) names.emplace_back("PBS_GPUFILE");
-  for (const auto& variable : point.env) names.push_back(variable.first);
+  // The points of a pack get the variables that they do not share from its list.
+  for (const auto& variable : job.pack ? shared_env(job.points) : point.env) {
+    names.push_back(variable.first);
+  }
   for (const std::string& name : names) append(words, {"-x", name});
-  return words;
+  if (asked.nodes == 1 || (job.setup.empty() && job.modules.empty())) return words;
+  Words passing = own_command({"pass-exports", "$$"});
+  append(passing, words);
+  return passing;
 }
 
 Words launcher_words(const Job& job, const Point& point) {
   const YamlNode& launcher = job.site.launcher;
-  const Resources& asked = point.resources;
-  if (launcher.scalar == "srun") return srun_words(job.site, asked);
+  if (launcher.scalar == "srun") return srun_words(job, point);
   if (launcher.scalar == "mpirun") return mpirun_words(job, point);
-  const Values values{{"nodes", std::to_string(asked.nodes)},
-                      {"ranks", std::to_string(asked.ranks())},
-                      {"ranks_per_node", std::to_string(asked.ranks_per_node)},
-                      {"cpus_per_rank", std::to_string(asked.cpus_per_rank)}};
+  const Processes processes(job, point.resources);
+  const Values values{{"nodes", std::to_string(processes.nodes)},
+                      {"ranks", std::to_string(processes.all())},
+                      {"ranks_per_node", std::to_string(processes.per_node)},
+                      {"cpus_per_rank", std::to_string(processes.cpus)}};
   Words words;
   for (const YamlNode& word : launcher.items()) {
     words.push_back(word.text() == "{{nodefile}}" ? "\"$PBS_NODEFILE\""
@@ -76,16 +125,45 @@ Words binding_words(const Job& job, const Resources& asked) {
   const bool node_is_shared = (has_gpu_file || job.site.dialect.starts_with("pbs")) &&
                               !asked.exclusive && !job.site.omits("gpus");
   // Workloads choose among the GPUs that they see by themselves.
-  const bool chooses = !job.workload.empty() && job.site.gpu_order == "ascending" && !has_gpu_file;
-  if ((chooses || !job.launches_ranks) && !has_gpu_file && !node_is_shared) return {};
-  Words words{"\"$gpubatch\"", "bind-gpu"};
+  const bool chooses =
+      !job.workload.empty() && !job.pack && job.site.gpu_order == "ascending" && !has_gpu_file;
+  if ((chooses || job.launch == Launch::once) && !has_gpu_file && !node_is_shared) return {};
+  Words words = own_command({"bind-gpu"});
   if (node_is_shared) words.emplace_back("--shared");
   append(words,
-         {chooses              ? "any"
-          : job.launches_ranks ? job.site.gpu_order
-                               : "all",
+         {chooses                          ? "any"
+          : job.launch == Launch::per_rank ? job.site.gpu_order
+                                           : "all",
           std::to_string(job.site.dialect == "local" ? asked.ranks() : asked.gpus_per_node)});
   return words;
+}
+
+Words rendezvous_words(const Job& job, const Resources& asked) {
+  if (!job.has_rendezvous()) return {};
+  Words words = own_command({"set-rank"});
+  if (job.site.dialect == "local" && asked.gpus_per_node > 0) words.emplace_back("--split-gpus");
+  append(words, {job.launch == Launch::torch ? "torch" : "per_node", std::to_string(asked.nodes),
+                 std::to_string(asked.ranks_per_node)});
+  return words;
+}
+
+Words worker_words(const Job& job, const Resources& asked) {
+  const bool is_one_host = job.site.dialect == "local";
+  return own_command({"run-points", std::to_string(is_one_host ? 1 : asked.nodes),
+                      std::to_string(is_one_host ? asked.ranks() : asked.ranks_per_node),
+                      std::to_string(asked.cpus_per_rank), std::to_string(job.at_once(asked))});
+}
+
+/// What stands between the launcher and a command.
+std::vector<Words> command_stages(const Job& job, const Point& point) {
+  if (job.uses_pyxis())
+    return {{"bash", "-c", R"sh("$(declare -f rank); rank \"\$@\"")sh", "rank"}};
+  const Resources& asked = point.resources;
+  const std::string processes = std::to_string(Processes(job, asked).all());
+  return {job.launch == Launch::once ? Words{} : own_command({"run-rank", processes}),
+          binding_words(job, asked), rendezvous_words(job, asked),
+          point.workdir().empty() ? Words{} : own_command({"start-in", workdir_word}),
+          argument_words(apptainer_words(job, asked.gpus_per_node > 0))};
 }
 
 /// Breaks long lines, but never between an option and its value.
@@ -106,21 +184,43 @@ std::string wrap(const Words& words) {
 
 }  // namespace
 
+Words argument_words(const Words& arguments) {
+  Words words;
+  for (const std::string& argument : arguments) {
+    std::string& word = words.emplace_back(argument.empty() ? "''" : "");
+    const std::vector<FolderPiece> pieces = pieces_around_folder(argument);
+    for (const FolderPiece& piece : pieces) {
+      std::string upwards;
+      for (size_t level = 0; level < piece.levels_up; ++level) upwards += "/*";
+      if (&piece != &pieces.front()) {
+        word +=
+            upwards.empty() ? "\"$GPUBATCH_RUN_DIR\"" : "\"${GPUBATCH_RUN_DIR%" + upwards + "}\"";
+      }
+      if (!piece.text.empty()) word += shell_word(piece.text);
+    }
+  }
+  return words;
+}
+
 std::string launch_line(const Job& job, const Point& point, const Words& arguments) {
-  Words program = job.workload.empty()
-                      ? Words{}
-                      : Words{"\"$gpubatch\"", shell_word(job.file.workload->command())};
-  append(program, arguments);
-  Words stages;
-  if (job.launches_ranks) stages.push_back(wrap(launcher_words(job, point)));
-  if (job.launches_ranks && job.workload.empty() && point.resources.ranks() > 1) {
-    stages.push_back(fmt::format(R"("$gpubatch" run-rank {})", point.resources.ranks()));
+  std::vector<Words> stages;
+  if (job.has_rendezvous()) stages.push_back(own_command({"claim-port"}));
+  if (job.launch != Launch::once || job.uses_pyxis()) stages.push_back(launcher_words(job, point));
+  if (job.pack) {
+    stages.push_back(binding_words(job, point.resources));
+    stages.push_back(worker_words(job, point.resources));
+  } else if (job.workload.empty()) {
+    std::ranges::move(command_stages(job, point), std::back_inserter(stages));
+    stages.push_back(arguments);
+  } else {
+    stages.push_back(binding_words(job, point.resources));
+    append(stages.emplace_back(own_command(argument_words({job.program()}))), arguments);
   }
-  if (const Words binding = binding_words(job, point.resources); !binding.empty()) {
-    stages.push_back(wrap(binding));
+  Words lines;
+  for (const Words& stage : stages) {
+    if (!stage.empty()) lines.push_back(wrap(stage));
   }
-  stages.push_back(wrap(program));
-  return join(stages, " \\\n  ");
+  return join(lines, " \\\n  ");
 }
 
 }  // namespace gpubatch::batch

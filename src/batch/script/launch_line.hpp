@@ -4,6 +4,9 @@
 
 namespace gpubatch::batch {
 
+/// Shell words, in which run_folder_sign is the script's variable.
+Words argument_words(const Words& arguments);
+
 /// The shell command that starts the ranks of `point`. `arguments` are shell words already.
 std::string launch_line(const Job& job, const Point& point, const Words& arguments);
 

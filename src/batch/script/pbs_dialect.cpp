@@ -157,7 +157,7 @@ class PbsDialect : public QsubDialect {
     view["select"] = totals_ ? "" : select(request);
     view["totals"] = totals_ ? totals(request) : Words{};
     view["after"] = dependency(request, false);
-    view["rerunnable"] = request.is_array() || request.job.max_restarts > 0;
+    view["rerunnable"] = request.is_array() || request.job.max_restarts + request.job.retries > 0;
     view["own_log"] = opens_log(request);
     view["log"] = log_path(
         request,

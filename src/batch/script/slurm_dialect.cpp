@@ -89,7 +89,11 @@ std::string sbatch_log(const Request& request) {
   }
   std::string escaped;
   for (const char letter : folder) escaped.append(letter == '%' ? 2 : 1, letter);
-  return sbatch_word(escaped + '/' + request.log_name("%a"));
+  const Part& part = request.part;
+  std::string number = std::to_string(part.offset);
+  number.resize(part.offset > 0 ? number.size() - part.index_digits : 0);
+  number += part.offset > 0 ? fmt::format("%{}a", part.index_digits) : "%a";
+  return sbatch_word(escaped + '/' + request.log_name(number));
 }
 
 class SlurmDialect : public Dialect {
@@ -135,7 +139,9 @@ class SlurmDialect : public Dialect {
     view["memory"] = site.omits("memory") ? "" : whole_memory(asked.bytes_per_node(), "G", "M");
     view["after"] = join(request.after.jobs, ":");
     view["log"] = sbatch_log(request);
-    view["index"] = "$SLURM_ARRAY_TASK_ID";
+    view["index"] = request.part.offset == 0
+                        ? "$SLURM_ARRAY_TASK_ID"
+                        : fmt::format("$((SLURM_ARRAY_TASK_ID + {}))", request.part.offset);
     view["job_id"] = "$SLURM_JOB_ID";
     view["run_id"] = request.is_array() ? "$SLURM_ARRAY_JOB_ID" : "$SLURM_JOB_ID";
     view["node_names"] = "$SLURM_JOB_NODELIST";

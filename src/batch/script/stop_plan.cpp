@@ -22,16 +22,19 @@ bool passes_option(const Point& point, const std::string& name) {
 
 }  // namespace
 
-StopPlan::StopPlan(const Job& job, const Point& point)
-    : takes_warning(job.workload.empty() ? job.max_restarts > 0
-                                         : passes_option(point, "--checkpoint")) {
+StopPlan::StopPlan(const Job& job, const Point& point) {
+  const bool saves =
+      job.workload.empty() ? job.max_restarts > 0 : passes_option(point, "--checkpoint");
+  // A pack stops between points, whatever they can do.
+  takes_warning = saves || job.pack;
   if (job.max_restarts > 0 && !takes_warning) {
     job.file.root["max_restarts"].refuse("a job cannot continue with its checkpoint turned off");
   }
   const size_t walltime = point.resources.seconds;
   if (!takes_warning || walltime == 0) return;
   margin = margin_for(job.file.root["save_margin"], walltime);
-  if (job.workload.empty() || !passes_option(point, "--time-limit")) deadline = walltime - margin;
+  limits_workload = saves && !job.workload.empty() && !passes_option(point, "--time-limit");
+  if (job.workload.empty() || job.pack || limits_workload) deadline = walltime - margin;
 }
 
 }  // namespace gpubatch::batch

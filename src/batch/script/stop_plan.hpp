@@ -14,8 +14,10 @@ struct StopPlan {
   bool takes_warning = false;
   /// Seconds before the end of the walltime; 0 without one.
   size_t margin = 0;
-  /// Seconds from the script's start, if the script is to give the program its time limit; else 0.
+  /// Seconds from the script's start, if the script is to give a time limit; else 0.
   size_t deadline = 0;
+  /// Whether a workload is to be given that limit as its --time-limit.
+  bool limits_workload = false;
 };
 
 }  // namespace gpubatch::batch

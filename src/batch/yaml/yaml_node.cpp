@@ -16,6 +16,15 @@ std::string Place::says(const std::string& message) const {
 
 void Place::refuse(const std::string& message) const { throw PlacedError(says(message)); }
 
+YamlNode YamlNode::of(std::string key, std::string scalar, const Place& place) {
+  YamlNode node;
+  node.kind = Kind::scalar;
+  node.key = std::move(key);
+  node.scalar = std::move(scalar);
+  node.place = node.key_place = place;
+  return node;
+}
+
 void YamlNode::refuse(const std::string& message) const {
   place.refuse(key.empty() ? message : key + ": " + message);
 }

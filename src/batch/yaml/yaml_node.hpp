@@ -38,10 +38,15 @@ struct YamlNode {
   Place place;
   std::string scalar;
   bool quoted = false;
+  /// Not written but found, as a file's name is, so nothing in it is expanded.
+  bool verbatim = false;
   std::vector<YamlNode> children;
   /// Set on the children of a map.
   std::string key;
   Place key_place;
+
+  /// A scalar that nobody wrote, for an entry of a map.
+  static YamlNode of(std::string key, std::string scalar, const Place& place = {});
 
   [[noreturn]] void refuse(const std::string& message) const;
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "batch/job/point_text.hpp"
+
+namespace gpubatch::batch {
+
+/// The program and arguments of a `command`.
+Words command_arguments(const Job& job, const Point& point, const PointText& text);
+
+/// The job's `workdir`, from the job file's folder. Empty if it has none.
+std::string workdir_of(const Job& job, const PointText& text);
+
+/// Warns where a command names a file beside the job file that it will not find, or will find as it
+/// is then and not in its snapshot.
+void warn_of_missed_files(const Job& job, Ledger& ledger);
+
+}  // namespace gpubatch::batch

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
+#include <optional>
+
+#include "batch/words.hpp"
+#include "core/arithmetic.hpp"
+
+namespace gpubatch::batch {
+
+/// Takes the signals that would end this process, which stands in for its children.
+class HeldSignals {
+ public:
+  HeldSignals();
+
+  /// Negative if none came in that time.
+  int take(double patience_seconds);
+  [[nodiscard]] bool was_told_to_end() const { return was_told_to_end_; }
+  /// For a child, before it execs.
+  void release() const;
+
+ private:
+  sigset_t held_{};
+  sigset_t former_{};
+  bool was_told_to_end_ = false;
+};
+
+/// How a program ended.
+struct Exit {
+  /// As a shell gives it.
+  int status = 0;
+  /// The most memory that it, or any one process that it waited for, had resident.
+  size_t peak_bytes = 0;
+};
+
+/// A program that is killed if this process dies.
+class Child {
+ public:
+  /// `prepare` runs in the new process.
+  Child(const HeldSignals& signals, const Words& command,
+        const std::function<void()>& prepare = {});
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// Nothing while it runs. Gives its end only once.
+  [[nodiscard]] std::optional<Exit> reap() const;
+
+ private:
+  pid_t pid_;
+};
+
+}  // namespace gpubatch::batch

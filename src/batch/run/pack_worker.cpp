@@ -1,0 +1,254 @@
+#include "batch/run/pack_worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "batch/process.hpp"
+#include "batch/run/chain.hpp"
+#include "batch/run/child.hpp"
+#include "batch/run/job_end.hpp"
+#include "batch/run/launcher.hpp"
+#include "batch/run/pack_list.hpp"
+#include "batch/run/run.hpp"
+#include "batch/run/stop_request.hpp"
+#include "core/environment.hpp"
+#include "core/file.hpp"
+#include "core/launcher.hpp"
+#include "core/local_time.hpp"
+#include "core/stopwatch.hpp"
+#include "core/units.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+/// Deals the positions of a list to the ranks on all nodes. Whoever makes the file N has position
+/// N: that is atomic on every shared file system, which locks are not.
+class Claims {
+ public:
+  explicit Claims(const std::filesystem::path& pack) : folder_(pack / claims_folder) {
+    std::filesystem::create_directory(folder_);
+  }
+
+  std::optional<size_t> take(size_t size) {
+    for (; next_ < size; ++next_) {
+      // The claims have no gaps, so those of many other ranks can be leapt over.
+      for (size_t leap = 1; access(path_of(next_ + leap - 1).c_str(), F_OK) == 0; leap *= 2)
+        next_ += leap;
+      if (next_ >= size) break;
+      const File made(open(path_of(next_).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                      "");
+      if (made.descriptor() >= 0) return next_++;
+      if (errno != EEXIST) checked(made.descriptor(), "claim a point");
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] std::filesystem::path path_of(size_t position) const {
+    return folder_ / std::to_string(position);
+  }
+
+  std::filesystem::path folder_;
+  size_t next_ = 0;
+};
+
+/// Unless the launcher has given each rank its cores already, or there are too few to go round.
+void keep_to_own_cores(const Slots& slots, size_t local) {
+  cpu_set_t mask;
+  checked(sched_getaffinity(0, sizeof mask, &mask), "list the cores");
+  std::vector<size_t> cores;
+  for (size_t core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask)) cores.push_back(core);
+  }
+  if (cores.size() < slots.per_node * slots.cpus) return;
+  const Range own = even_share({0, cores.size()}, slots.per_node, local);
+  CPU_ZERO(&mask);
+  for (size_t i = own.first; i < own.end(); ++i) CPU_SET(cores[i], &mask);
+  checked(sched_setaffinity(0, sizeof mask, &mask), "keep to some cores");
+}
+
+bool handles_usr1(pid_t pid) {
+  std::ifstream status(fmt::format("/proc/{}/status", pid));
+  std::uint64_t caught = 0;
+  for (std::string word; status >> word;) {
+    if (word == "SigCgt:") status >> std::hex >> caught;
+  }
+  return (caught >> (SIGUSR1 - 1) & 1U) != 0;
+}
+
+class PointLog {
+ public:
+  explicit PointLog(const std::filesystem::path& folder)
+      : file_(checked(open((folder / log_file).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
+                           0666),
+                      "open a point's log"),
+              folder / log_file) {}
+
+  void add(std::string_view lines) const { file_.write_text(file_.stamp().bytes, lines); }
+
+  /// For the point's own process.
+  void take_output() const {
+    const File nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"), "");
+    checked(dup2(nothing.descriptor(), STDIN_FILENO), "redirect input");
+    checked(dup2(file_.descriptor(), STDOUT_FILENO), "redirect output");
+    checked(dup2(file_.descriptor(), STDERR_FILENO), "redirect errors");
+  }
+
+ private:
+  File file_;
+};
+
+class Worker {
+ public:
+  explicit Worker(const std::filesystem::path& folder) : folder_(folder), list_(folder) {
+    if (const auto limit = environment("GPUBATCH_TIME_LIMIT")) limit_ = parse_real(*limit);
+  }
+
+  int work() {
+    Claims claims(folder_);
+    while (may_start()) {
+      const auto position = claims.take(list_.size);
+      if (!position) break;
+      if (const PackedPoint point = list_.read(*position); is_unfinished(point.folder)) run(point);
+    }
+    return signals_.was_told_to_end() ? 128 + SIGTERM : 0;
+  }
+
+ private:
+  /// Not if a point as long as the longest so far would pass the limit.
+  bool may_start() {
+    while (take_signal(0) > 0) continue;
+    is_stopping_ = is_stopping_ || stop_is_requested(folder_);
+    return !is_stopping_ && !signals_.was_told_to_end() &&
+           (!limit_ || clock_.seconds() + longest_ < *limit_);
+  }
+
+  int take_signal(double patience) {
+    const int signal = signals_.take(patience);
+    is_stopping_ = is_stopping_ || signal == SIGUSR1;
+    return signal;
+  }
+
+  void run(const PackedPoint& point) {
+    std::filesystem::create_directory(point.folder);
+    for (const auto& [name, target] : list_.links) {
+      std::filesystem::remove(point.folder / name);
+      std::filesystem::create_symlink(target, point.folder / name);
+    }
+    const PointLog log(point.folder);
+    Chain chain = Chain::load(point.folder);
+    std::filesystem::remove(point.folder / record_file);
+    do {
+      const auto verdict = try_once(point, log);
+      if (!verdict || !verdict->is_worth_a_retry() || chain.retries >= list_.retries ||
+          stop_is_requested(point.folder)) {
+        return;
+      }
+      std::filesystem::remove(point.folder / record_file);
+      ++chain.retries;
+      chain.save(point.folder);
+      log.add(fmt::format("retry {} of at most {}\n", chain.retries, list_.retries));
+    } while (may_start());
+  }
+
+  /// Nothing if the point was cut short with its job, and so has not failed.
+  std::optional<Verdict> try_once(const PackedPoint& point, const PointLog& log) {
+    std::filesystem::remove(point.folder / result_file);
+    log.add(fmt::format("start: {:%F %T %Z}, in {}\nhost:  {}\nGPUs:  CUDA_VISIBLE_DEVICES={}\n",
+                        local_now(), folder_.filename().string(), host_name(),
+                        environment("CUDA_VISIBLE_DEVICES").value_or("(unset)")));
+    const Stopwatch stopwatch;
+    const Exit exit = supervise(start(point, log), point.folder);
+    longest_ = std::max(longest_, stopwatch.seconds());
+    // A scheduler signals a job's processes in no fixed order.
+    if (exit.status > 128) await_own_signal(exit.status - 128);
+    if (exit.status != 0 &&
+        (signals_.was_told_to_end() || (is_stopping_ && exit.status == 128 + SIGUSR1))) {
+      log.add(fmt::format("end:   {:%F %T %Z}, cut short with its job\n", local_now()));
+      if (list_.kind != "command") std::filesystem::remove(point.folder / record_file);
+      return std::nullopt;
+    }
+    const Verdict verdict = record_end(
+        {point.folder, list_.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes});
+    log.add(end_line(verdict));
+    return verdict;
+  }
+
+  void await_own_signal(int childs) {
+    if (childs != SIGTERM && childs != SIGKILL && childs != SIGUSR1) return;
+    for (const Stopwatch waited; waited.seconds() < 1 && !signals_.was_told_to_end();)
+      take_signal(0.1);
+  }
+
+  Child start(const PackedPoint& point, const PointLog& log) {
+    Values env = point.env;
+    env["GPUBATCH_RUN_DIR"] = point.folder;
+    env["GPUBATCH_RESULT"] = point.folder / result_file;
+    Words command = point.command;
+    if (limit_) {
+      const std::string left = fmt::format("{:.0f}", std::max(*limit_ - clock_.seconds(), 1.0));
+      env["GPUBATCH_TIME_LIMIT"] = left;
+      if (point.takes_limit) append(command, {"--time-limit", left + 's'});
+    }
+    return {signals_, command, [&] {
+              log.take_output();
+              // A group of its own, so that it can be cancelled with all that it starts.
+              checked(setpgid(0, 0), "start a process group");
+              for (const auto& [name, value] : env) set_variable(name, value);
+              enter_folder(point.workdir);
+            }};
+  }
+
+  /// Passes on a stop, if the program can take one, and a cancel.
+  Exit supervise(const Child& child, const std::filesystem::path& folder) {
+    constexpr double seconds_to_end = 5;
+    const auto signal_group = [&](int signal) {
+      if (kill(-child.pid(), signal) != 0 && errno != ESRCH) checked(-1, "signal a point");
+    };
+    bool was_warned = false;
+    std::optional<Stopwatch> ending;
+    std::optional<Exit> exit;
+    while (!(exit = child.reap())) {
+      if (take_signal(1) == SIGCHLD) continue;
+      const bool stops = stop_is_requested(folder) || stop_is_requested(folder_) || is_stopping_;
+      if (ending) {
+        if (ending->seconds() > seconds_to_end) signal_group(SIGKILL);
+      } else if (signals_.was_told_to_end() || stop_request_in(folder) == StopRequest::cancel) {
+        signal_group(SIGTERM);
+        ending.emplace();
+      } else if (stops && !was_warned && handles_usr1(child.pid())) {
+        checked(kill(child.pid(), SIGUSR1), "signal a point");
+        was_warned = true;
+      }
+    }
+    if (ending) signal_group(SIGKILL);
+    return *exit;
+  }
+
+  HeldSignals signals_;
+  std::filesystem::path folder_;
+  PackList list_;
+  Stopwatch clock_;
+  /// Seconds from the worker's start.
+  std::optional<double> limit_;
+  double longest_ = 0;
+  bool is_stopping_ = false;
+};
+
+}  // namespace
+
+int run_points(const std::filesystem::path& folder, const Slots& slots) {
+  Worker worker(folder);
+  const size_t rank = launcher_rank().value_or(0);
+  const size_t local = local_rank().value_or(rank) % slots.per_node;
+  // Counted across the nodes first, so that a few points use them all.
+  if (local * slots.nodes + rank / slots.per_node >= slots.at_once) return 0;
+  keep_to_own_cores(slots, local);
+  // Each point is a program by itself, also to its MPI.
+  hide_variables(ties_to_launcher);
+  return worker.work();
+}
+
+}  // namespace gpubatch::batch

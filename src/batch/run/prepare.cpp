@@ -1,0 +1,107 @@
+#include "batch/run/prepare.hpp"
+
+#include <fmt/format.h>
+
+#include "batch/run/preflight.hpp"
+#include "batch/run/run.hpp"
+#include "core/units.hpp"
+
+namespace gpubatch::batch {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Measures it first, so that a folder of data is refused before any of it is copied. What an
+/// earlier submission of the run has copied stays as it is.
+void take_snapshot(const Snapshot& snapshot, const fs::path& folder, Draft& draft) {
+  constexpr size_t most_files = 20'000;
+  constexpr size_t most_bytes = gib;
+  std::map<fs::path, fs::directory_entry> original_of;
+  size_t bytes = 0;
+  for (const Snapshot::Entry& entry : snapshot.entries) {
+    if (fs::exists(folder / entry.copy)) continue;
+    const auto add = [&](const fs::directory_entry& file, const fs::path& copy) {
+      if (file.path() == folder) entry.place.refuse("the run's own folder lies in it");
+      // Sockets and broken links, as editors leave, hold nothing to keep.
+      if (!file.is_directory() && !file.is_regular_file()) return;
+      if (original_of.emplace(copy, file).second && file.is_regular_file())
+        bytes += file.file_size();
+      if (original_of.size() <= most_files && bytes <= most_bytes) return;
+      entry.place.refuse(fmt::format("a snapshot is for code, and holds at most {} files and {}",
+                                     most_files, format_size(most_bytes)));
+    };
+    try {
+      const fs::path original = fs::canonical(entry.original);
+      add(fs::directory_entry(original), folder / entry.copy);
+      if (!fs::is_directory(original)) continue;
+      for (const auto& file : fs::recursive_directory_iterator(original)) {
+        add(file, folder / entry.copy / file.path().lexically_relative(original));
+      }
+    } catch (const fs::filesystem_error& error) {
+      entry.place.refuse(
+          fmt::format("cannot read {}: {}", entry.original.string(), error.code().message()));
+    }
+  }
+  for (const auto& [copy, original] : original_of) {
+    const bool is_folder = original.is_directory() && !original.is_symlink();
+    draft.make_folder(is_folder ? copy : copy.parent_path());
+    if (!is_folder) draft.copy(original, copy);
+  }
+}
+
+void check_point(const Job& job, Point point, const fs::path& folder, bool files_may_follow) {
+  if (const std::string workdir = in_folder(point.workdir(), folder);
+      !workdir.empty() && !files_may_follow && !fs::is_directory(workdir)) {
+    job.file.root["workdir"].refuse(workdir + " is not a folder");
+  }
+  if (job.container) {
+    const std::string image = in_folder(job.container->image, folder);
+    if (files_may_follow || !image.starts_with('/') || fs::exists(image)) return;
+    job.file.root["container"]["image"].refuse(image + " does not exist");
+  }
+  for (std::string& argument : point.arguments) argument = in_folder(argument, folder);
+  preflight(job, point, folder, files_may_follow);
+}
+
+}  // namespace
+
+fs::path job_folder(const Job& job, const fs::path& run, size_t number) {
+  return job.is_sweep ? run / fmt::format("{}{}", job.pack ? pack_prefix : point_prefix, number)
+                      : run;
+}
+
+void prepare(const Job& job, const fs::path& folder, bool waits, Draft& draft) {
+  take_snapshot(job.snapshot, folder, draft);
+  // Each with the number of its job.
+  std::vector<std::pair<size_t, size_t>> points;
+  for (const Part& part : job.layout.parts) {
+    for (size_t number = part.first; number <= part.last(); ++number) {
+      for (const size_t point : job.layout.points_of(number)) points.emplace_back(point, number);
+    }
+  }
+  // A dry run takes as long as a small point does, so of very many only some get one.
+  constexpr size_t most_dry_runs = 1000;
+  constexpr size_t sample = 20;
+  const bool samples = !job.workload.empty() && points.size() > (job.pack ? sample : most_dry_runs);
+  const size_t trials = samples ? sample : points.size();
+  const bool files_may_follow = waits || !job.file.root["setup"].items().empty();
+  const Point* former = nullptr;
+  for (size_t trial = 0; trial < trials; ++trial) {
+    const auto& entry = points[samples ? trial * (points.size() - 1) / (sample - 1) : trial];
+    const Point& point = job.points[entry.first];
+    const bool is_checked = former != nullptr && job.workload.empty() &&
+                            former->arguments.front() == point.arguments.front() &&
+                            former->workdir() == point.workdir();
+    former = &point;
+    if (is_checked) continue;
+    draft.make_folder(job_folder(job, folder, entry.second));
+    check_point(job, point, job_folder(job, folder, entry.second), files_may_follow);
+  }
+  for (const Part& part : job.layout.parts) {
+    for (size_t number = part.first; number <= part.last(); ++number) {
+      draft.make_folder(job_folder(job, folder, number));
+    }
+  }
+}
+
+}  // namespace gpubatch::batch
