@@ -92,7 +92,7 @@ TEST_F(JobFile, RefusesFilesPastTheLimits) {
     sweep += fmt::format("  key{}: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]\n", level);
   }
   EXPECT_THAT(refusal(doubling), HasSubstr("more than 20000 values"));
-  EXPECT_THAT(refusal(sweep), HasSubstr("more than 1000 points"));
+  EXPECT_THAT(refusal(sweep), HasSubstr("more than 100000 points"));
 }
 
 TEST_F(JobFile, PlaceholdersAndPointsCannotEscapeTheLimits) {

@@ -2,7 +2,42 @@
 
 #include <fmt/format.h>
 
+#include "core/environment.hpp"
+
 namespace gpubatch::test {
+namespace {
+
+class Cluster : public ::testing::Environment {
+ public:
+  const Outcome& started() {
+    if (!folder_) {
+      folder_.emplace();
+      start_ = sandbox("up");
+    }
+    return start_;
+  }
+
+  void TearDown() override {
+    if (folder_ && start_.status == 0) {
+      EXPECT_EQ(sandbox("down").status, 0);
+    }
+    folder_.reset();
+  }
+
+ private:
+  Outcome sandbox(const std::string& action) {
+    return shell(fmt::format("unset TMPDIR; '{}' {} '{}'", source_path("tools/slurm-sandbox"),
+                             action, folder_->path().string()));
+  }
+
+  std::optional<Folder> folder_;
+  Outcome start_;
+};
+
+/// GoogleTest owns it.
+auto* const cluster = static_cast<Cluster*>(::testing::AddGlobalTestEnvironment(new Cluster));
+
+}  // namespace
 
 std::string source_path(const std::string& name) { return SOURCE_DIR "/" + name; }
 
@@ -11,6 +46,15 @@ const std::string JobTest::awkward_text =
 
 const std::string JobTest::gpu_report_job =
     "command: [sh, -c, 'echo $CUDA_VISIBLE_DEVICES >gpu-${OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}']\n";
+
+void JobTest::use_slurm() {
+  const Outcome& start = cluster->started();
+  if (start.status != 0) {
+    ASSERT_NE(environment("CI"), "true") << start.err;
+    GTEST_SKIP() << start.err.substr(0, start.err.find('\n'));
+  }
+  preamble = start.out + "export GPUBATCH_SITE=slurm";
+}
 
 Outcome JobTest::run(const std::string& command) {
   return shell(

@@ -25,6 +25,10 @@ class JobTest : public ::testing::Test {
   /// A job whose ranks each write their CUDA_VISIBLE_DEVICES to gpu-RANK.
   static const std::string gpu_report_job;
 
+  /// For SetUp: makes the site a real Slurm, which starts once for all tests. Without Slurm, skips
+  /// the test.
+  void use_slurm();
+
   Outcome run(const std::string& command);
   /// Its standard output. It must succeed.
   std::string ok(const std::string& command);

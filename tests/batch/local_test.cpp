@@ -98,7 +98,7 @@ TEST_F(Local, RepeatsAreAdjacentPointsWithOneLabel) {
 
   ASSERT_EQ(submit("command: [touch, seen]\nlaunch: once", "--set repeat=3").status, 0);
   EXPECT_EQ(ok("cd run; echo */seen"), "point-0/seen point-1/seen point-2/seen\n");
-  EXPECT_THAT(refusal(job + "sweep: {n: [a, b]}\nrepeat: 501"), HasSubstr("more than 1000"));
+  EXPECT_THAT(refusal(job + "sweep: {n: [a, b]}\nrepeat: 50001"), HasSubstr("more than 100000"));
   EXPECT_THAT(refusal(cov_job() + "repeat: 2", "--set options.output=../c.npy"),
               HasSubstr("each repeat would write ../c.npy"));
 }
@@ -231,6 +231,14 @@ TEST_F(Local, JobsOnASharedNodeClaimDifferentGpus) {
                            "CUDA_VISIBLE_DEVICES=1 gpubatch bind-gpu --shared any 1 true"}) {
     EXPECT_EQ(run(line).err, "") << line;
   }
+
+  // The ranks of one job each see all of its GPUs.
+  install("nvidia-smi", "printf 'GPU %s: A100\\n' 0 1 2 3");
+  const auto rank_of = [](const std::string& id) {
+    return "env -u CUDA_VISIBLE_DEVICES PBS_JOBID=" + id +
+           " gpubatch bind-gpu --shared all 2 hold ";
+  };
+  EXPECT_EQ(ok(rank_of("1") + rank_of("2") + rank_of("1") + "true"), "0,1\n2,3\n0,1\n");
 }
 
 TEST_F(Local, BindsGpusByLocalRank) {
@@ -259,7 +267,8 @@ TEST_F(Local, ACrashIsNamedAndItsPointHasALog) {
   const std::string log = ok("gpubatch logs run/point-1");
   EXPECT_THAT(log, HasSubstr("\nwith 2\n"));
   EXPECT_THAT(log, Not(HasSubstr("with 1")));
-  EXPECT_THAT(run("gpubatch cancel run/point-1/").err, HasSubstr("part of the run run\n"));
+  EXPECT_THAT(run("mkdir run/other; gpubatch cancel run/other/").err,
+              HasSubstr("part of the run run\n"));
 }
 
 TEST_F(Local, RefusesWhatIsNoRun) {

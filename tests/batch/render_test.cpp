@@ -222,6 +222,8 @@ TEST_F(Render, ASiteMayBringItsOwnTemplate) {
 }
 
 TEST_F(Render, ScriptsAreShortAndPassShellcheck) {
+  preamble = fmt::format("JOBS='{}'", source_path("jobs"));
+  folder.write("pyxis.yaml", "extends: slurm\ncontainer_runtime: pyxis");
   folder.write("workload.yaml", cov_job());
   folder.write("command.yaml",
                job +
@@ -234,10 +236,16 @@ TEST_F(Render, ScriptsAreShortAndPassShellcheck) {
       gpubatch render workload.yaml --site $site --set max_restarts=2 --set resources.walltime=1h \
         --set 'sweep={ddof: [0, 1]}' --part 0 >restarts-$site.sh
       gpubatch render command.yaml --site $site --set 'command=[a, "{{x}}"]' --part 0 >command-$site.sh
+      for example in training packing; do
+        gpubatch render "$JOBS/$example.yaml" --site $site --set resources.gpus_per_node=4 --set resources.nodes=1 \
+          --set 'setup=[make]' --part 0 >$example-$site.sh
+      done
     done
+    gpubatch render "$JOBS/training.yaml" --site pyxis.yaml --set container.image=a >pyxis.sh
     shellcheck ./*.sh)");
   EXPECT_LT(std::stoi(ok("wc -l <workload-slurm.sh")), 50);
   EXPECT_LT(std::stoi(ok("wc -l <restarts-slurm.sh")), 65);
+  EXPECT_LT(std::stoi(ok("wc -l <training-slurm.sh")), 80);
 }
 
 }  // namespace

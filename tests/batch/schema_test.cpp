@@ -72,6 +72,7 @@ print("".join("ny"[validator.is_valid(item)] for item in json.load(open("documen
 TEST_F(Schema, HasTheParsersKeys) {
   expect_same_keys("job", "zzzzzzzz: 1", "");
   expect_same_keys("job", "{command: [a], resources: {zzzzzzzz: 1}}", "/definitions/resources");
+  expect_same_keys("job", "{command: [a], pack: {zzzzzzzz: 1}}", "/properties/pack");
   expect_same_keys("site", "zzzzzzzz: 1", "");
   expect_same_keys("site", "{extends: pbs, limits: {zzzzzzzz: 1}}", "/definitions/limits");
 }
@@ -83,9 +84,15 @@ TEST_F(Schema, AgreesOnJobs) {
   };
   expect_both(
       "job",
-      jobs({"launch: once", "repeat: 3", "max_restarts: 3\nsave_margin: 5m", "x-anything: [1]",
-            "env: {A: 1, B: null}", "sweep: [{a: 1}, {a: b}]",
-            "sweep: {a: [1, 2]}\nmax_parallel: 1", "expect: {a: 1, b: {value: 2, rtol: 1e-9}}",
+      jobs({"launch: once", "launch: torch", "launch: per_node\nworkdir: .\nretries: 2",
+            "snapshot: [plain.yaml]",
+            "sweep: {a: {range: 3}, b: {range: [5, -1, -2]}, c: {glob: '*.yaml'}}\npack: "
+            "{points_per_job: 2, at_once: 2}",
+            "pack: true", "container: {image: a.sif, bind: [/a, '/b:/c:ro']}",
+            "steps: {a: {}, b: {after: a, workload: pi}, c: {after: [a, b]}}", "repeat: 3",
+            "max_restarts: 3\nsave_margin: 5m", "x-anything: [1]", "env: {A: 1, B: null}",
+            "sweep: [{a: 1}, {a: b}]", "sweep: {a: [1, 2]}\nmax_parallel: 1",
+            "expect: {a: 1, b: {value: 2, rtol: 1e-9}}",
             "resources: {walltime: 1-12:00:00, memory_per_rank: 1.5GiB}",
             "resources: {nodelist: [a], exclusive: true}",
             "resources: {walltime: 1h30m, memory_per_rank: 16gb, account: 1234, queue: null}"}),
@@ -102,7 +109,24 @@ TEST_F(Schema, AgreesOnJobs) {
             "sweep: {a: 1}",
             "sweep: [1]",
             "repeat: 0",
-            "repeat: 1001",
+            "repeat: 100001",
+            "retries: -1",
+            "pack: {at_once: 0}",
+            "pack: {size: 1}",
+            "pack: 4",
+            "sweep: {a: {range: 0}}",
+            "sweep: {a: {range: [1]}}",
+            "sweep: {a: {range: 2, glob: b}}",
+            "sweep: {a: {step: 2}}",
+            "container: {bind: [/a]}",
+            "container: a.sif",
+            "snapshot: a",
+            "workdir: [a]",
+            "after: a",
+            "steps: {}",
+            "steps: {a/b: {}}",
+            "steps: {a: {name: b}}",
+            "steps: {a: {retries: many}}",
             "max_parallel: 0",
             "max_restarts: -1",
             "save_margin: 30",
@@ -137,6 +161,8 @@ TEST_F(Schema, AgreesOnSites) {
                                "limits: {walltime: 60}",
                                "limits: {walltime_by_nodes: {few: 1h}}",
                                "limits: {jobs: 0}",
+                               "limits: {array_size: 0}",
+                               "container_runtime: docker",
                                "queue_limits: {a: {node: 1}}",
                                "resources: {nodes: many}",
                                "select_extra: a b"};

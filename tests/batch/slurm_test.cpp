@@ -1,31 +1,14 @@
 // Through a real Slurm: two nodes on loopback, with two fake GPUs each.
 
 #include "batch/job_test.hpp"
-#include "core/environment.hpp"
 
 namespace gpubatch::test {
 namespace {
 
 class Slurm : public JobTest {
  protected:
-  static void SetUpTestSuite() {
-    cluster.emplace();
-    start = sandbox("up");
-  }
-
-  static void TearDownTestSuite() {
-    if (start.status == 0) {
-      EXPECT_EQ(sandbox("down").status, 0);
-    }
-    cluster.reset();
-  }
-
   void SetUp() override {
-    if (start.status != 0) {
-      ASSERT_NE(environment("CI"), "true") << start.err;
-      GTEST_SKIP() << start.err.substr(0, start.err.find('\n'));
-    }
-    preamble = start.out + "export GPUBATCH_SITE=slurm";
+    use_slurm();
     folder.write("mpirun.yaml", "extends: slurm\nlauncher: mpirun\n");
   }
 
@@ -42,15 +25,6 @@ class Slurm : public JobTest {
     ok(fmt::format("until (($(cat {} | grep -c '^{}') >= {})); do sleep 0.05; done", name, text,
                    count));
   }
-
- private:
-  static Outcome sandbox(const std::string& action) {
-    return shell(fmt::format("unset TMPDIR; '{}' {} '{}'", source_path("tools/slurm-sandbox"),
-                             action, cluster->path().string()));
-  }
-
-  static inline std::optional<Folder> cluster;
-  static inline Outcome start;
 };
 
 TEST_F(Slurm, TwoNodesGiveTheRightResultUnderSrunAndMpirun) {
