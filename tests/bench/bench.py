@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import campaign
 import cliffs
 import headline
 import own_kernels
@@ -34,6 +35,8 @@ CASES = {
         cliffs.layouts,
         cliffs.growth,
         scale.ranks,
+        campaign.packing,
+        campaign.status,
     )
 }
 
