@@ -49,6 +49,21 @@ TEST_P(Points, OneIsCancelledAndResumedByItself) {
   EXPECT_EQ(states(), first + " complete complete");
 }
 
+TEST_P(Points, ASweepOverFilesIsFollowedAndReported) {
+  folder.write("by/9.csv", "1\n2\n");
+  folder.write("by/10.csv", "500\n");
+  enqueue(
+      "workload: stats\ninputs: ['{{table}}']\noptions: {device: cpu}\n"
+      "sweep: {table: {glob: 'by/*.csv'}}\nresources: {walltime: 10m, memory_per_rank: 1G}");
+  release();
+  EXPECT_EQ(occurrences(ok("gpubatch logs -f last"), ", complete\n"), 2);
+  EXPECT_EQ(finish(), 0);
+  EXPECT_THAT(ok("gpubatch logs last/point-1 --tail 1"), ::testing::MatchesRegex("end: [^\n]*\n"));
+  EXPECT_THAT(ok("gpubatch report last --show sum | tr -s ' '"),
+              ::testing::ContainsRegex("/9.csv [^\n]* 3 [^\n]* of 10m00s [^\n]* of 1 GiB\n"
+                                       "[^\n]*/10.csv [^\n]* 500 "));
+}
+
 class Sweep : public JobTest {
  protected:
   Sweep() { preamble = "export GPUBATCH_SITE=local"; }
