@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <set>
 
 #include "batch/words.hpp"
@@ -40,7 +41,7 @@ batch::Words usual_answers(const Source& source) {
   std::erase_if(answers, [&](const Answer& answer) {
     return source.workload != "command" && !answer.varies && answer.cases > 1;
   });
-  std::ranges::stable_partition(answers, &Answer::varies);
+  std::stable_partition(answers.begin(), answers.end(), std::mem_fn(&Answer::varies));
   batch::Words keys;
   for (size_t i = 0; i < std::min(answers.size(), most_answers); ++i)
     keys.push_back(answers[i].key);

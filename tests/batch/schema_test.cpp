@@ -86,9 +86,9 @@ TEST_F(Schema, AgreesOnJobs) {
       "job",
       jobs({"launch: once", "launch: torch", "launch: per_node\nworkdir: .\nretries: 2",
             "snapshot: [plain.yaml]",
-            "sweep: {a: {range: 3}, b: {range: [5, -1, -2]}, c: {glob: '*.yaml'}}\npack: "
-            "{points_per_job: 2, at_once: 2}",
-            "pack: true", "container: {image: a.sif, bind: [/a, '/b:/c:ro']}",
+            "sweep: {a: {range: 3}, b: {range: [5, -1, -2]}, c: {glob: '*.yaml'}}",
+            "repeat: 4\npack: {points_per_job: 2, at_once: 2}", "pack: true",
+            "container: {image: a.sif, bind: [/a, '/b:/c:ro']}",
             "steps: {a: {}, b: {after: a, workload: pi}, c: {after: [a, b]}}", "repeat: 3",
             "max_restarts: 3\nsave_margin: 5m", "x-anything: [1]", "env: {A: 1, B: null}",
             "sweep: [{a: 1}, {a: b}]", "sweep: {a: [1, 2]}\nmax_parallel: 1",

@@ -64,7 +64,8 @@ Words join_rendezvous(const Rendezvous& rendezvous, Words command) {
   for (const std::string& name : node_variables()) {
     const auto value = environment(name.c_str());
     if (!value) throw Error(fmt::format("the launcher did not bring {} to {}", name, host_name()));
-    for (std::string& word : command) word = replaced(word, '@' + name + '@', *value);
+    const std::string sign = fmt::format("@{}@", name);
+    for (std::string& word : command) word = replaced(word, sign, *value);
   }
   return command;
 }

@@ -101,12 +101,13 @@ void save_tickets(const Job& job, const std::vector<Ticket>& tickets, Run& run) 
 
 /// Cancels the steps that were queued before one was refused, and removes what they wrote.
 void take_back(std::span<Run> steps) {
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+  for (; !steps.empty(); steps = steps.first(steps.size() - 1)) {
+    Run& step = steps.back();
     try {
-      cancel(*step);
-      std::filesystem::remove_all(step->folder);
+      cancel(step);
+      std::filesystem::remove_all(step.folder);
     } catch (const std::exception& error) {
-      print_message(fmt::format("gpubatch: {} may still be queued: {}\n", step->folder.string(),
+      print_message(fmt::format("gpubatch: {} may still be queued: {}\n", step.folder.string(),
                                 error.what()));
     }
   }
