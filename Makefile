@@ -63,6 +63,7 @@ test-kills: configure
 
 bench: configure
 	@tools/setup bench
+	@tools/python-packages bench
 	cmake --build build --target gpubatch-all ceilings
 	@tools/python-with numpy tests/bench/bench.py $(BENCH_FLAGS)
 

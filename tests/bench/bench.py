@@ -9,6 +9,7 @@ from pathlib import Path
 
 import campaign
 import cliffs
+import formats
 import headline
 import own_kernels
 import release
@@ -34,6 +35,7 @@ CASES = {
         cliffs.types,
         cliffs.layouts,
         cliffs.growth,
+        formats.formats,
         scale.ranks,
         campaign.packing,
         campaign.status,

@@ -83,7 +83,6 @@ def layouts(bench: Bench) -> None:
     array = np.load(bench.folder / "x.npy", mmap_mode="r")
     for number, shard in enumerate(np.split(array, 4000)):
         np.save(bench.folder / f"shard-{number}.npy", shard)
-    np.save(bench.folder / "fortran.npy", np.asfortranarray(array))
     del array, shard  # or their pages could not be evicted
     os.sync()
 
@@ -98,7 +97,6 @@ def layouts(bench: Bench) -> None:
     compare("4000 shards", shards, "one file", plain.seconds["stream"])
     case = f"stats {shape}, 4000 shards: process"
     bench.within(case, shards.seconds["process"], "one file", plain.seconds["process"])
-    compare("Fortran order", bench.product("stats fortran.npy"), "C order", plain.seconds["stream"])
 
     read, scatter = (
         bench.product(f"stats x.npy --distribute {way}", ranks=2) for way in ("read", "scatter")

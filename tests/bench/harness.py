@@ -1,7 +1,8 @@
 """Runs the product, its ceilings and its peers, and keeps the table."""
 
-import importlib.util
+import functools
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -90,11 +91,12 @@ class Bench:
 
     @staticmethod
     def has(library: str) -> bool:
-        return importlib.util.find_spec(library) is not None
+        return python_with(library) is not None
 
     def peer(self, library: str, job: str, *arguments: str, runs: int = 3) -> Timing:
         script = str(Path(__file__).resolve().with_name("peers.py"))
-        output, wall = self.execute(sys.executable, script, library, job, str(runs), *arguments)
+        python = python_with(library) or sys.executable
+        output, wall = self.execute(python, script, library, job, str(runs), *arguments)
         answer = json.loads(output)
         return Timing(answer, {"work": answer["seconds"], "process": wall})
 
@@ -133,6 +135,16 @@ class Bench:
         rows = [["case", "gpubatch", "beside", "its figure", "ratio", "target"], *self.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+@functools.cache
+def python_with(library: str) -> str | None:
+    """PyTorch or Faiss may be in the user's Python or the system's, and not in this one."""
+    probe = f"import importlib.util as u; raise SystemExit(not u.find_spec({library!r}))"
+    for python in filter(None, map(shutil.which, (sys.executable, "python3", "/usr/bin/python3"))):
+        if subprocess.run([python, "-c", probe], check=False).returncode == 0:
+            return python
+    return None
 
 
 def in_ms(seconds: float) -> str:

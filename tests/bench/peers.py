@@ -8,9 +8,14 @@ import json
 import resource
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+
+def summary(values: Any) -> list[float]:
+    return [float(x) for x in (values.min(), values.max(), values.mean(), values.std())]
 
 
 class Peer:
@@ -31,8 +36,26 @@ class Peer:
             self.xp.save(path, array)
 
     def stats(self, path: str) -> float:
-        values = self.load(path)
-        return [float(x) for x in (values.min(), values.max(), values.mean(), values.std())][-1]
+        return summary(self.load(path))[-1]
+
+    def stats_of_table(self, path: str) -> float:
+        """A column at a time, which is quicker than making a matrix of them."""
+        table = importlib.import_module("pyarrow.parquet").read_table(path)
+        _, _, means, deviations = np.array([summary(column.to_numpy()) for column in table]).T
+        return float(np.sqrt(np.mean(deviations**2) + means.var()))
+
+    def stats_of_list(self, path: str) -> float:
+        vectors = importlib.import_module("pyarrow.parquet").read_table(path)[0]
+        return summary(np.concatenate([part.flatten().to_numpy() for part in vectors.chunks]))[-1]
+
+    def stats_of_zarr(self, path: str) -> float:
+        driver = "zarr3" if Path(path, "zarr.json").exists() else "zarr"
+        spec = {"driver": driver, "kvstore": {"driver": "file", "path": path}}
+        return summary(self.xp.open(spec).result().read().result())[-1]
+
+    def stats_of_hdf5(self, path: str) -> float:
+        with self.xp.File(path) as file:
+            return summary(file["x"][:])[-1]
 
     def cov(self, path: str, output: str = "") -> float:
         matrix = self.xp.cov(self.load(path).T)
