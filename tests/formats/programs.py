@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-DTYPES = [*"? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]
+DTYPES = [*["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]]
 
 
 def sample(shape, dtype="f4", seed=0):
@@ -92,7 +92,7 @@ def write_netcdf(
     values = np.asarray(values)
     dims = dims or [f"d{i}" for i in range(values.ndim)]
     with netCDF4.Dataset(path, "w", format=format) as file:
-        for name, length in zip(dims, values.shape):
+        for name, length in zip(dims, values.shape, strict=True):
             file.createDimension(name, length)
         for name, (numbers, notes) in (coords or {}).items():
             coordinate = file.createVariable(name, np.asarray(numbers).dtype, [name])

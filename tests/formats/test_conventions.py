@@ -45,7 +45,7 @@ def attribute_sets(dtype):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("format", ["NETCDF4", "NETCDF3_64BIT_DATA"])
-@pytest.mark.parametrize("dtype", "i1 u1 i2 u2 i4 u4 i8 u8 f4 f8".split())
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
 def test_every_type_fill_and_attribute(format, dtype):
     values = np.array([0, 1, 3, 5, 7, 100, 3.3], dtype)
     if np.dtype(dtype).kind != "u" and np.dtype(dtype).itemsize < 8:

@@ -44,7 +44,10 @@ def test_null_vectors_in_a_large_group():
     x = sample((30_000, 100))
     absent = np.arange(len(x)) % 7 == 3
     save(
-        e=pa.array([None if gone else row for gone, row in zip(absent, x)], pa.list_(pa.float32()))
+        e=pa.array(
+            [None if gone else row for gone, row in zip(absent, x, strict=True)],
+            pa.list_(pa.float32()),
+        )
     )
     x[absent] = np.nan
     expect_array("a.parquet", x)
@@ -95,8 +98,14 @@ def test_a_page_checksum_is_checked():
 
 @pytest.mark.parametrize(
     "name",
-    "alltypes_plain byte_stream_split.zstd datapage_v2.snappy float16_nonzeros_and_nans int32_decimal "
-    "int32_with_null_pages".split(),
+    [
+        "alltypes_plain",
+        "byte_stream_split.zstd",
+        "datapage_v2.snappy",
+        "float16_nonzeros_and_nans",
+        "int32_decimal",
+        "int32_with_null_pages",
+    ],
 )
 def test_public_files(name):
     path = public(f"parquet/{name}.parquet")
