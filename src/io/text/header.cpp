@@ -1,0 +1,268 @@
+#include "io/text/header.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/csv.hpp"
+#include "core/text.hpp"
+#include "io/text/cells.hpp"
+#include "io/text/number.hpp"
+#include "io/text/records.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+class HeaderFinder {
+ public:
+  HeaderFinder(const Survey& survey, const ReadOptions& options)
+      : survey_(survey), format_(survey.format), rows_(survey.rows), options_(options) {}
+
+  Header find() && {
+    find_first_row();
+    return {header_, read_names(), body_, std::move(warnings_)};
+  }
+
+ private:
+  void warn(const SampleRow& row, const std::string& why) {
+    warnings_.push_back(survey_.about(row, why));
+  }
+
+  /// How many of the cells that ought to be numbers are of this kind.
+  [[nodiscard]] size_t in_numeric_columns(const SampleRow& row, CellKind kind) const {
+    size_t count = 0;
+    for (size_t i = 0; i < format_.cells; ++i)
+      count += survey_.numeric[i] && row.kinds[i] == kind ? 1U : 0U;
+    return count;
+  }
+
+  /// Spreadsheets pad a title with empty cells to the width of the table.
+  [[nodiscard]] bool is_title(const SampleRow& row) const {
+    if (row.kinds[0] == CellKind::number) return false;
+    if (row.text.find_first_not_of("-=\r") == std::string::npos && row.text.size() > 3) return true;
+    if (!survey_.fits(row)) return row.count(CellKind::text) > 0;
+    if (options_.text.header == false && !survey_.numeric[0]) return false;
+    if (row.kinds[0] != CellKind::text || 2 * row.used_cells() > format_.cells) return false;
+    return survey_.numeric[0] || row.count(CellKind::number) == 0;
+  }
+
+  [[nodiscard]] bool is_heading(const SampleRow& row) const {
+    return survey_.fits(row) && in_numeric_columns(row, CellKind::text) > 0 &&
+           in_numeric_columns(row, CellKind::number) == 0;
+  }
+
+  [[nodiscard]] bool is_units(const SampleRow& row) const {
+    const auto cells = survey_.cells_of(row);
+    return std::all_of(cells.begin(), cells.end(), [](std::string_view cell) {
+      return cell.empty() || cell == "-" || cell.starts_with('[') || cell.starts_with('(');
+    });
+  }
+
+  /// How many cells, to the end of a row, are 0, 1, 2 as pandas names columns, or years.
+  [[nodiscard]] size_t numbered_cells(const SampleRow& row) const {
+    const size_t first = row.kinds[0] == CellKind::number ? 0 : 1;
+    if (!survey_.fits(row) || format_.cells == first) return 0;
+    const auto cells = survey_.cells_of(row);
+    const double start = number_in(cells[first], '.').value_or(-1);
+    if (start != 0 && !(start >= 1800 && start <= 2200 && format_.cells > first + 1)) return 0;
+    for (size_t i = first; i < format_.cells; ++i) {
+      if (cells[i] != fmt::format("{:.0f}", start + static_cast<double>(i - first))) return 0;
+    }
+    return format_.cells - first;
+  }
+
+  /// Of the last `columns` cells in these rows, the share that are not written as whole numbers.
+  [[nodiscard]] double share_of_fractions(std::span<const SampleRow> rows, size_t columns) const {
+    double fractions = 0;
+    double all = 0;
+    for (const SampleRow& row : rows) {
+      if (!survey_.fits(row)) continue;
+      const auto cells = survey_.cells_of(row);
+      for (size_t i = format_.cells - columns; i < format_.cells; ++i, ++all) {
+        if (cells[i].empty() ||
+            cells[i].find_first_not_of("+-0123456789") != std::string_view::npos)
+          ++fractions;
+      }
+    }
+    return all == 0 ? 0 : fractions / all;
+  }
+
+  /// Whether the first cells from that row on go 0, 1, 2 or 1, 2, 3.
+  [[nodiscard]] bool are_counted(size_t first) const {
+    const size_t start = first < rows_.size() && survey_.cells_of(rows_[first])[0] == "0" ? 0 : 1;
+    for (size_t i = first; i < rows_.size(); ++i) {
+      if (survey_.cells_of(rows_[i])[0] != std::to_string(start + i - first)) return false;
+    }
+    return first + 1 < rows_.size();
+  }
+
+  /// R's write.table gives the column of row names no heading at all.
+  [[nodiscard]] bool could_be_short_header(size_t row) const {
+    const SampleRow& above = rows_[row];
+    return row + 1 < rows_.size() && above.kinds.size() + 1 == format_.cells &&
+           options_.text.header != false && above.count(CellKind::text) == above.kinds.size() &&
+           survey_.fits(rows_[row + 1]) && !rows_[row + 1].after_gap &&
+           in_numeric_columns(rows_[row + 1], CellKind::text) == 0;
+  }
+
+  [[nodiscard]] bool is_short_header(size_t row) const {
+    if (!could_be_short_header(row)) return false;
+    const bool are_quoted =
+        rows_[row].text.starts_with('"') && rows_[row + 1].text.starts_with('"');
+    return !survey_.numeric[0] || are_quoted ||
+           (format_.cells > 2 && are_counted(row + 1) &&
+            (format_.delimiter != TextFormat::spaces || options_.text.header));
+  }
+
+  /// ",0,1,2" above an index.
+  [[nodiscard]] bool is_numbered_header(size_t row) const {
+    if (rows_[row].kinds[0] != CellKind::empty || numbered_cells(rows_[row]) == 0 ||
+        row + 1 == rows_.size())
+      return false;
+    return !survey_.numeric[0] || survey_.cells_of(rows_[row + 1])[0].find_first_not_of(
+                                      "0123456789") == std::string_view::npos;
+  }
+
+  void find_first_row() {
+    const SampleRow* title = nullptr;
+    size_t next = 0;
+    for (; next < rows_.size(); ++next) {
+      const SampleRow& row = rows_[next];
+      if (row.comment) continue;
+      const bool under_header = header_ != nullptr && !row.after_gap && format_.cells > 1;
+      if (header_ == nullptr &&
+          (is_short_header(next) || (!options_.text.header && is_numbered_header(next)))) {
+        header_ = &rows_[next++];
+        break;
+      }
+      if (is_title(row) && !under_header) {
+        if (header_ != nullptr && survey_.fits(row) && !survey_.numeric[0]) break;
+        title = &row;
+      } else if (options_.text.header.has_value()) {
+        if (*options_.text.header && survey_.fits(row) &&
+            !(is_commented_header(next) && !is_heading(row))) {
+          if (title != nullptr && title + 1 == &row && !is_heading(row))
+            require_header_below(*title, row);
+          header_ = &rows_[next++];
+        }
+        break;
+      } else if (!is_heading(row)) {
+        break;
+      } else if (header_ == nullptr || (!under_header && !is_units(row))) {
+        header_ = &row;
+        warn_if_only_marks(row, "is taken for the header");
+      } else if (is_units(row)) {
+        warn_if_only_marks(row, "is taken for a row of units");
+      } else {
+        survey_.refuse(row,
+                       "a second row of text follows the header; give --skip-rows to pass over "
+                       "the lines above the header, or above the numbers");
+      }
+    }
+    body_ = std::span(rows_).subspan(next);
+    if (header_ != nullptr || body_.empty()) return;
+    if (is_commented_header(next)) {
+      header_ = &rows_[next - 1];
+    } else if (!options_.text.header) {
+      require_no_header(
+          title != nullptr && title + 1 == body_.data() && !body_[0].after_gap ? title : nullptr);
+    }
+  }
+
+  /// "***" or "-,-" could as well be missing values.
+  void warn_if_only_marks(const SampleRow& row, const std::string& fate) {
+    const auto is_of_a_word = [](char letter) {
+      return std::isalnum(letter) != 0 || letter < 0 || letter == '[' || letter == '%';
+    };
+    if (std::ranges::any_of(row.text, is_of_a_word) || row.text.find("--") != std::string::npos)
+      return;
+    warn(row, fmt::format("'{:.40}' {}; if those values are missing, give --missing",
+                          without_blanks(row.text), fate));
+  }
+
+  /// With --header yes, a row of values must not stand in for a header that does not fit.
+  void require_header_below(const SampleRow& title, const SampleRow& row) const {
+    if (row.after_gap || numbered_cells(row) > 1) return;
+    survey_.refuse(title,
+                   fmt::format("it has {}, but the rows below have {}; if the header is the next "
+                               "line, give --skip-rows",
+                               counted(title.used_cells(), "cell"), format_.cells));
+  }
+
+  /// Whether the line above a row is a header behind '#', as numpy.savetxt writes it.
+  [[nodiscard]] bool is_commented_header(size_t row) const {
+    if (row == 0 || !rows_[row - 1].comment || options_.text.header == false) return false;
+    const SampleRow& above = rows_[row - 1];
+    const bool by_spaces = format_.delimiter == TextFormat::spaces;
+    const size_t cells =
+        above.kinds.size() - (by_spaces && survey_.cells_of(above)[0].size() == 1 ? 1 : 0);
+    // Any remark of the right number of words would do, so there the user has to want names.
+    const bool wanted = options_.text.header.has_value() ||
+                        options_.columns.find_first_not_of("0123456789,-") != std::string::npos;
+    return cells == format_.cells && above.count(CellKind::number) == 0 &&
+           (wanted || (!by_spaces && cells > 1));
+  }
+
+  void require_no_header(const SampleRow* title_above) {
+    const SampleRow& first = body_.front();
+    if (title_above != nullptr && title_above->used_cells() > 1 &&
+        format_.delimiter != TextFormat::spaces) {
+      survey_.refuse(
+          *title_above,
+          fmt::format("it has {}, but the rows below have {}; if it is a title, give --skip-rows",
+                      counted(title_above->used_cells(), "cell"), format_.cells));
+    }
+    const auto above = static_cast<size_t>(body_.data() - rows_.data()) - 1;
+    if (title_above != nullptr &&
+        (!survey_.numeric[0] || (could_be_short_header(above) && are_counted(above + 1)))) {
+      warn(*title_above,
+           fmt::format(
+               "'{:.40}' is passed over as a title; --skip-rows says so, and --header {} says not",
+               without_blanks(title_above->text), survey_.numeric[0] ? "yes" : "no"));
+    }
+
+    const size_t numbered = body_.size() > 1 ? numbered_cells(first) : 0;
+    const double fractions = numbered == 0 ? 0 : share_of_fractions(body_.subspan(1), numbered);
+    const bool is_suspect =
+        numbered > 1 && (share_of_fractions(body_.subspan(1, 1), numbered) == 1 ||
+                         (numbered > 2 && fractions > 0.5));
+    const std::string shown = fmt::format("'{:.60}'", without_blanks(first.text));
+    if ((survey_.fits(first) && in_numeric_columns(first, CellKind::text) > 0) || is_suspect) {
+      survey_.refuse(first, shown + " may be a header or a row; give --header yes or --header no");
+    }
+    if (numbered > 1 || (numbered == 1 && format_.cells == 1 && fractions > 0.9)) {
+      warn(first,
+           shown + " is counted as a row, but may be a header; give --header yes or --header no");
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> read_names() const {
+    if (header_ == nullptr) return {};
+    const std::string text = decoded_text(survey_.file, format_, header_->units);
+    std::string_view record = text;
+    if (header_->comment)
+      record.remove_prefix(std::min(text.find_first_not_of("#%/ "), text.size()));
+    std::vector<std::string> names(header_->comment || survey_.fits(*header_) ? 0 : 1);
+    for (CellCursor cursor(record, format_.delimiter); const auto cell = cursor.next();) {
+      names.push_back(csv_name(cell->unescaped()));
+    }
+    names.resize(format_.cells);
+    return names;
+  }
+
+  const Survey& survey_;
+  const TextFormat& format_;
+  const std::vector<SampleRow>& rows_;
+  const ReadOptions& options_;
+  const SampleRow* header_ = nullptr;
+  std::span<const SampleRow> body_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+Header find_header(const Survey& survey, const ReadOptions& options) {
+  return HeaderFinder(survey, options).find();
+}
+
+}  // namespace gpubatch::io

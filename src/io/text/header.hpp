@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "io/text/survey.hpp"
+
+namespace gpubatch::io {
+
+/// What stands above the rows of a table. It points into a survey.
+struct Header {
+  const SampleRow* row = nullptr;  ///< that has the names, if any has
+  std::vector<std::string> names{};
+  std::span<const SampleRow> body{};  ///< the rows of the survey that are below it
+  std::vector<std::string> warnings{};
+};
+
+/// Tells titles, names and units from values. Throws InputError rather than guess.
+Header find_header(const Survey& survey, const ReadOptions& options);
+
+}  // namespace gpubatch::io

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "io/format.hpp"
+#include "io/text/sample.hpp"
+
+namespace gpubatch::io {
+
+/// The first rows of a file of text, and what they show of its cells.
+struct Survey {
+  /// Throws InputError rather than guess.
+  explicit Survey(const Source& source);
+
+  const File& file;
+  TextFormat format;  ///< but for its decimal mark and its rows
+  size_t start = 0;   ///< after --skip-rows
+  std::vector<SampleRow> rows;
+  std::vector<bool> numeric;  ///< of each column
+
+  /// Whether a row is as wide as the table.
+  [[nodiscard]] bool fits(const SampleRow& row) const;
+  [[nodiscard]] std::vector<std::string_view> cells_of(const SampleRow& row) const;
+  /// A message that begins with the row's file and line.
+  [[nodiscard]] std::string about(const SampleRow& row, const std::string& what) const;
+  [[noreturn]] void refuse(const SampleRow& row, const std::string& why) const;
+  [[noreturn]] void refuse_lone_comma(const SampleRow& row) const;
+
+ private:
+  void sample(char delimiter);
+  [[nodiscard]] bool commas_are_decimal(const ReadOptions& options) const;
+};
+
+}  // namespace gpubatch::io
