@@ -9,6 +9,7 @@ import h5py
 import ml_dtypes
 import numcodecs
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
 import pytest
@@ -288,7 +289,13 @@ def test_nothing_else_is_read_as_raw_numbers_unasked():
     scipy.io.savemat("old.dat", {"x": sample(10)})
     pa.feather.write_feather(pa.table({"x": sample(10)}), "f.dat")
     sample(1000).dump("p.pkl")
-    for name in "old.dat", "f.dat", "p.pkl":
+    frame = pd.DataFrame({"x": sample(10)})
+    frame.to_orc("o.dat")
+    frame.to_stata("s.dta")
+    frame.to_stata("s.dat", version=118)
+    with pa.ipc.new_stream("a.dat", pa.table(frame).schema) as stream:
+        stream.write(pa.table(frame))
+    for name in "old.dat", "f.dat", "p.pkl", "o.dat", "s.dta", "s.dat", "a.dat":
         assert "--dtype" not in expect_refusal(name, name)
         expect_refusal(f"{name} --dtype uint8", name, "--raw")
 

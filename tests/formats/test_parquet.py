@@ -40,6 +40,11 @@ def test_nulls_are_nan(statistics):
     expect_array("a.parquet", [[np.nan, np.nan], [1, np.nan], [3, 4], [np.nan, np.nan]])
 
 
+def test_an_index_that_came_from_text_is_warned_of():
+    save(**{"Unnamed: 0": [0, 1], "a": [5, 6]})
+    expect_array("a.parquet", [[0, 5], [1, 6]], "--columns 1 leaves it out")
+
+
 def test_null_vectors_in_a_large_group():
     x = sample((30_000, 100))
     absent = np.arange(len(x)) % 7 == 3

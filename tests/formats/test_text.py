@@ -49,6 +49,12 @@ READ = [
     ("k,v\na,1\nb,2\nTotal,3\n", "--columns v --skip-footer 0", [1, 2, 3], None),
     ("k,v\na,1\nSubtotal,1\nb,2\n", "--columns v", [1, 1, 2], "may be a total"),
     ("k,v\na,1\nb,2\n,3\n", "--columns v", [1, 2, 3], "may sum up"),
+    ("k,v\na,1\nb,2\nTotal (2 rows),3\n", "--columns v", [1, 2, 3], "may sum up"),
+    ("k,v\na,1\na Total,1\nTotal,1\n", "--columns v --skip-footer 1", [1, 1], ":3: the line may"),
+    ("1,2\n0.5,1.5\n2.5,0.5\n", "", [[1, 2], [0.5, 1.5], [2.5, 0.5]], "may be a header"),
+    ("4,6,8,10\n1,5,2,2\n0,0,0,0\n", "", [[4, 6, 8, 10], [1, 5, 2, 2], [0] * 4], "may be a header"),
+    ("1,2,3,4\n5,6,7,8\n0,0,0,0\n", "", [[1, 2, 3, 4], [5, 6, 7, 8], [0] * 4], None),
+    ("# made by hand\n1 2\n3 4\n", "--header yes", [[3, 4]], ":2: '1 2' is taken for the header"),
     ("up,n\nTrue,1\nFALSE,2\n", "", [[1, 1], [0, 2]], None),
     ("p,q\nTrue,False\nFalse,False\n", "", [[1, 0], [0, 0]], None),
     ("true,guess\n1.5,10\n2.5,20\n", "", XY, None),
@@ -65,6 +71,7 @@ REFUSED = [
     ("n,k,v\n1,a,1\n2,b,2\n,Grand total:,3\n", "--columns v", "--skip-footer 1"),
     ("a,b\n1,2,3,4\n5,6,7,8\n", "--header yes", "it has 2 cells"),
     ("a;b\n1;2\n#WERT!;3\n4;5\n6;7\n", "", "holds '#WERT!'"),
+    ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 0.5\n", "", "Matrix Market"),
     ("a,b\n1,2\n3,?\n4,5\n6,7\n", "", "--missing"),
 ]
 
@@ -80,6 +87,14 @@ def test_read(text, options, table, warning):
 def test_refused(text, options, message):
     Path("a.csv").write_text(text)
     expect_refusal(f"a.csv {options}", message)
+
+
+@pytest.mark.parametrize("saving", [{"index_label": "id"}, {"header": False}])
+def test_an_index_that_looks_like_data_is_warned_of(saving):
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(9, 2)), columns=["a", "b"])
+    frame.to_csv("a.csv", **saving)
+    expect_array("a.csv", frame.reset_index().to_numpy(), "--columns 1-2 leaves it out")
+    expect_array("a.csv --columns 0-2", frame.reset_index().to_numpy())
 
 
 def test_missing_rows_keep_their_places_in_a_long_file():

@@ -31,6 +31,14 @@ constexpr std::array signatures{
     Signature{0, "7z\xbc\xaf\x27\x1c", "a 7-Zip archive; unpack it first"},
     Signature{257, "ustar", "a tar archive; unpack it first", true},
     Signature{0, "ARROW1\0\0"sv, "an Arrow or Feather file; save it as Parquet", true},
+    Signature{8, "DUCK", "a DuckDB database; export its table as Parquet"},
+    Signature{0, "X\n\0\0\0\2\0"sv, "an R object; save it as Parquet or CSV"},
+    Signature{0, "X\n\0\0\0\3\0"sv, "an R object; save it as Parquet or CSV"},
+    Signature{0, "RDX2\n", "an R workspace; save its table as Parquet or CSV"},
+    Signature{0, "RDX3\n", "an R workspace; save its table as Parquet or CSV"},
+    Signature{0, "<stata_dta>", "a Stata file; save it as Parquet or CSV"},
+    Signature{12, "\xc2\xea\x81\x60\xb3\x14\x11\xcf", "a SAS file; save it as Parquet or CSV"},
+    Signature{0, "$FL2@(#)", "an SPSS file; save it as Parquet or CSV"},
     Signature{0, "Obj\1", "an Avro file; save it as Parquet"},
     Signature{0, "PARE", "an encrypted Parquet file"},
     Signature{0, "SQLite format 3", "an SQLite database"},
@@ -57,6 +65,21 @@ bool is_pickle(const Source& source) {
   const bool is_framed = (head.starts_with("\x80\4\x95") || head.starts_with("\x80\5\x95")) &&
                          head.size() > 11 && head.substr(7, 4) == "\0\0\0\0"sv;
   return is_framed || (head.starts_with('\x80') && source.is_named({".pkl", ".pickle", ".joblib"}));
+}
+
+/// Three letters begin it, and end it but for a byte.
+bool is_orc(const Source& source) {
+  return source.head.size() > 7 && source.head.starts_with("ORC") &&
+         source.file->read_text(source.file->stamp().bytes - 4, 3) == "ORC";
+}
+
+/// Its messages begin with a mark and their length, and the last is empty.
+bool is_arrow_stream(const Source& source) {
+  constexpr std::string_view last = "\xff\xff\xff\xff\0\0\0\0"sv;
+  const std::string_view head = source.head;
+  return head.size() > 100 && head.starts_with(last.substr(0, 4)) && head[4] % 8 == 0 &&
+         (head.substr(8, 4) == "\x10\0\0\0"sv || head.substr(8, 4) == "\4\0\0\0"sv) &&
+         source.file->read_text(source.file->stamp().bytes - last.size(), last.size()) == last;
 }
 
 /// The length of the header, if the file is in MNIST's IDX format and holds bytes.
@@ -93,6 +116,15 @@ void refuse_foreign(const Source& source) {
         std::string_view(source.head).substr(signature.offset).starts_with(signature.bytes)) {
       refuse(signature.what);
     }
+  }
+  if (source.is_named({".dta"}) && source.head.find("\2\1\0"sv) == 1)
+    refuse("a Stata file; save it as Parquet or CSV");
+  if (!skips_header && is_arrow_stream(source)) refuse("an Arrow stream; save it as Parquet");
+  if (is_orc(source)) refuse("an ORC file; save it as Parquet");
+  if (source.head.starts_with("%%MatrixMarket") && source.options.text.skip_rows == 0) {
+    throw InputError(source.path +
+                     " is a Matrix Market file, which lists the entries of a sparse or dense "
+                     "matrix; save it as an array, or give --skip-rows to read that list");
   }
   if (!skips_header && is_pickle(source)) refuse("a Python pickle; save its array with numpy.save");
   if (const size_t header = idx_header_bytes(source); header > 0 && !skips_header) {

@@ -70,6 +70,11 @@ class ParquetDescriber {
     return static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());
   }
 
+  [[nodiscard]] bool has_our_row_names() const {
+    return !names_.empty() && names_[0] == "column" &&
+           table_.columns[0].holds == Column::Holds::texts;
+  }
+
   [[nodiscard]] std::string listed(const std::vector<size_t>& columns) const {
     std::vector<std::string> names;
     for (size_t i = 0; i < std::min<size_t>(columns.size(), 10); ++i)
@@ -82,6 +87,7 @@ class ParquetDescriber {
   [[nodiscard]] ArrayFile usual_array() const {
     std::vector<size_t> vectors;
     std::vector<size_t> left_out = others_;
+    if (has_our_row_names()) std::erase(left_out, 0);
     for (const size_t list : lists_)
       (numbers_.empty() || width_of(list) > 0 ? vectors : left_out).push_back(list);
     if (vectors.size() > 1 || (vectors.empty() && numbers_.empty())) refuse_member(source_, names_);
@@ -89,6 +95,13 @@ class ParquetDescriber {
     ArrayFile array = vectors.empty()
                           ? table_of(numbers_)
                           : list_of(with_member(source_, names_[vectors[0]]), vectors[0]);
+    if (vectors.empty() && numbers_.size() > 1 && names_[numbers_[0]].starts_with("Unnamed: 0")) {
+      array.warnings.push_back(
+          fmt::format("{}: '{}' may be an index that came from a CSV file, but is counted; "
+                      "--columns {} leaves it out",
+                      source_.path, names_[numbers_[0]],
+                      format_columns({numbers_.begin() + 1, numbers_.end()})));
+    }
     if (left_out.empty()) return array;
     array.warnings.push_back(
         vectors.empty()
@@ -125,8 +138,7 @@ class ParquetDescriber {
     }
     if (index_.size() == 1 && table_.columns[index_[0]].holds == Column::Holds::texts)
       array.label_column = index_[0];
-    if (names_[0] == "column" && table_.columns[0].holds == Column::Holds::texts)
-      array.label_column = 0;
+    if (has_our_row_names()) array.label_column = 0;
     return finished(std::move(array), as_keys ? DType::int32 : dtype.value(), columns, 1);
   }
 

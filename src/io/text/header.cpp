@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/csv.hpp"
 #include "core/text.hpp"
@@ -20,7 +21,7 @@ class HeaderFinder {
 
   Header find() && {
     find_first_row();
-    return {header_, read_names(), body_, std::move(warnings_)};
+    return {header_, cells_in_utf8(header_), read_units(), body_, std::move(warnings_)};
   }
 
  private:
@@ -87,13 +88,25 @@ class HeaderFinder {
     return all == 0 ? 0 : fractions / all;
   }
 
-  /// Whether the first cells from that row on go 0, 1, 2 or 1, 2, 3.
-  [[nodiscard]] bool are_counted(size_t first) const {
-    const size_t start = first < rows_.size() && survey_.cells_of(rows_[first])[0] == "0" ? 0 : 1;
-    for (size_t i = first; i < rows_.size(); ++i) {
-      if (survey_.cells_of(rows_[i])[0] != std::to_string(start + i - first)) return false;
+  /// Whether the numbers of a row rise by one step, as wavelengths or depths may.
+  [[nodiscard]] bool rises_evenly(const SampleRow& row) const {
+    const size_t first = survey_.numeric[0] ? 0 : 1;
+    if (!survey_.fits(row) || format_.cells < first + 2) return false;
+    const auto cells = survey_.cells_of(row);
+    const auto at = [&](size_t i) { return number_in(cells[i], '.').value_or(NAN); };
+    const double step = at(first + 1) - at(first);
+    for (size_t i = first + 2; i < format_.cells; ++i) {
+      if (!(std::abs(at(i) - at(i - 1) - step) <= 1e-6 * step)) return false;
     }
-    return first + 1 < rows_.size();
+    return step > 0;
+  }
+
+  /// Whether the first row, though all numbers, is of another kind than those below.
+  [[nodiscard]] bool first_row_stands_out() const {
+    if (body_.size() < 3 || !rises_evenly(body_[0])) return false;
+    if (format_.cells > 3 && !rises_evenly(body_[1])) return true;
+    return share_of_fractions(body_.first(1), format_.cells) == 0 &&
+           share_of_fractions(body_.subspan(1), format_.cells) > 0.9;
   }
 
   /// R's write.table gives the column of row names no heading at all.
@@ -110,7 +123,7 @@ class HeaderFinder {
     const bool are_quoted =
         rows_[row].text.starts_with('"') && rows_[row + 1].text.starts_with('"');
     return !survey_.numeric[0] || are_quoted ||
-           (format_.cells > 2 && are_counted(row + 1) &&
+           (format_.cells > 2 && survey_.are_counted(std::span(rows_).subspan(row + 1)) &&
             (format_.delimiter != TextFormat::spaces || options_.text.header));
   }
 
@@ -143,6 +156,8 @@ class HeaderFinder {
             !(is_commented_header(next) && !is_heading(row))) {
           if (title != nullptr && title + 1 == &row && !is_heading(row))
             require_header_below(*title, row);
+          if (next > 0 && !is_heading(row) && numbered_cells(row) < 2)
+            warn_of_numbers_as_names(row);
           header_ = &rows_[next++];
         }
         break;
@@ -153,6 +168,7 @@ class HeaderFinder {
         warn_if_only_marks(row, "is taken for the header");
       } else if (is_units(row)) {
         warn_if_only_marks(row, "is taken for a row of units");
+        units_ = &row;
       } else {
         survey_.refuse(row,
                        "a second row of text follows the header; give --skip-rows to pass over "
@@ -178,6 +194,13 @@ class HeaderFinder {
       return;
     warn(row, fmt::format("'{:.40}' {}; if those values are missing, give --missing",
                           without_blanks(row.text), fate));
+  }
+
+  /// The user may have meant a line above, which does not fit.
+  void warn_of_numbers_as_names(const SampleRow& row) {
+    warn(row, fmt::format("'{:.40}' is taken for the header; --skip-rows for the lines above says "
+                          "so, and --header no counts it",
+                          without_blanks(row.text)));
   }
 
   /// With --header yes, a row of values must not stand in for a header that does not fit.
@@ -214,7 +237,7 @@ class HeaderFinder {
     }
     const auto above = static_cast<size_t>(body_.data() - rows_.data()) - 1;
     if (title_above != nullptr &&
-        (!survey_.numeric[0] || (could_be_short_header(above) && are_counted(above + 1)))) {
+        (!survey_.numeric[0] || (could_be_short_header(above) && survey_.are_counted(body_)))) {
       warn(*title_above,
            fmt::format(
                "'{:.40}' is passed over as a title; --skip-rows says so, and --header {} says not",
@@ -230,19 +253,19 @@ class HeaderFinder {
     if ((survey_.fits(first) && in_numeric_columns(first, CellKind::text) > 0) || is_suspect) {
       survey_.refuse(first, shown + " may be a header or a row; give --header yes or --header no");
     }
-    if (numbered > 1 || (numbered == 1 && format_.cells == 1 && fractions > 0.9)) {
+    if (numbered > 1 || (numbered == 1 && format_.cells == 1 && fractions > 0.9) ||
+        first_row_stands_out()) {
       warn(first,
            shown + " is counted as a row, but may be a header; give --header yes or --header no");
     }
   }
 
-  [[nodiscard]] std::vector<std::string> read_names() const {
-    if (header_ == nullptr) return {};
-    const std::string text = decoded_text(survey_.file, format_, header_->units);
+  [[nodiscard]] std::vector<std::string> cells_in_utf8(const SampleRow* row) const {
+    if (row == nullptr) return {};
+    const std::string text = decoded_text(survey_.file, format_, row->units);
     std::string_view record = text;
-    if (header_->comment)
-      record.remove_prefix(std::min(text.find_first_not_of("#%/ "), text.size()));
-    std::vector<std::string> names(header_->comment || survey_.fits(*header_) ? 0 : 1);
+    if (row->comment) record.remove_prefix(std::min(text.find_first_not_of("#%/ "), text.size()));
+    std::vector<std::string> names(row->comment || survey_.fits(*row) ? 0 : 1);
     for (CellCursor cursor(record, format_.delimiter); const auto cell = cursor.next();) {
       names.push_back(csv_name(cell->unescaped()));
     }
@@ -250,11 +273,18 @@ class HeaderFinder {
     return names;
   }
 
+  [[nodiscard]] std::vector<std::string> read_units() const {
+    std::vector<std::string> units = cells_in_utf8(units_);
+    for (std::string& unit : units) unit = unit.size() < 2 ? "" : unit.substr(1, unit.size() - 2);
+    return units;
+  }
+
   const Survey& survey_;
   const TextFormat& format_;
   const std::vector<SampleRow>& rows_;
   const ReadOptions& options_;
   const SampleRow* header_ = nullptr;
+  const SampleRow* units_ = nullptr;
   std::span<const SampleRow> body_;
   std::vector<std::string> warnings_;
 };

@@ -10,6 +10,7 @@ namespace gpubatch::io {
 struct Header {
   const SampleRow* row = nullptr;  ///< that has the names, if any has
   std::vector<std::string> names{};
+  std::vector<std::string> units{};   ///< for each name, if a row of them follows
   std::span<const SampleRow> body{};  ///< the rows of the survey that are below it
   std::vector<std::string> warnings{};
 };

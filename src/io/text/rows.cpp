@@ -30,6 +30,13 @@ Summary summary_in(std::string_view cell) {
   return std::ranges::count(others, word) > 0 ? Summary::likely : Summary::none;
 }
 
+/// "Total (3 rows)" or "North Total", which may as well be ordinary names.
+bool mentions_total(std::string_view cell) {
+  const auto words = split(cell, ' ');
+  return summary_in(words.front()) == Summary::sure || summary_in(words.back()) == Summary::sure ||
+         cell == "合計" || cell == "合计" || cell == "总计" || cell == "Итого";
+}
+
 /// Some lines of one kind.
 struct Lines {
   size_t count = 0;
@@ -92,10 +99,10 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
       continue;
     }
     scan.last_missing_rows = {};
-    if (format.starts_with_text &&
-        summary_in(CellCursor(*record, format.delimiter).next()->text) == Summary::sure) {
-      scan.totals.add(line);
-    }
+    if (!format.starts_with_text) continue;
+    // The second is how spreadsheets label the total of a group.
+    const std::string_view label = CellCursor(*record, format.delimiter).next()->text;
+    if (summary_in(label) == Summary::sure || label.ends_with(" Total")) scan.totals.add(line);
   }
   scan.next_offset = reader.start();
   scan.first_offset = scan.marks.empty() ? scan.next_offset : scan.marks.front().second;
@@ -162,9 +169,11 @@ class RowJudge {
     }
     table_.array.shape = table_.array.shape.with_rows(rows);
     table_.array.stored_shape = table_.array.stored_shape.with_rows(rows);
-    if (options_.skip_footer || rows < 2) return;
-    judge_last_row(rows - 1);
-    warn(scan.totals,
+    if (options_.skip_footer == 0 || rows < 2) return;
+    if (!options_.skip_footer) judge_last_row(rows - 1);
+    Lines totals = scan.totals;
+    totals.count -= std::min(totals.count, options_.skip_footer.value_or(0));
+    warn(totals,
          "may be a total of other rows, but is counted; remove it, or give --skip-footer 0");
   }
 
@@ -189,8 +198,10 @@ class RowJudge {
     const bool lacks_label = format.starts_with_text && unlabelled == 1 &&
                              CellCursor(row, format.delimiter).next()->text.empty();
     Summary summary = lacks_label ? Summary::likely : Summary::none;
-    for (CellCursor cells(row, format.delimiter); const auto cell = cells.next();)
-      summary = std::max(summary, summary_in(cell->text));
+    for (CellCursor cells(row, format.delimiter); const auto cell = cells.next();) {
+      summary = std::max({summary, summary_in(cell->text),
+                          mentions_total(cell->text) ? Summary::likely : Summary::none});
+    }
     const std::string advice =
         "may sum up the other rows; give --skip-footer 1 to leave it out, or --skip-footer 0";
     if (summary == Summary::sure)

@@ -60,6 +60,15 @@ std::vector<std::string_view> Survey::cells_of(const SampleRow& row) const {
   return cells;
 }
 
+bool Survey::are_counted(std::span<const SampleRow> some) const {
+  if (some.size() < 2) return false;
+  const size_t first = cells_of(some[0])[0] == "0" ? 0 : 1;
+  for (size_t i = 0; i < some.size(); ++i) {
+    if (cells_of(some[i])[0] != std::to_string(first + i)) return false;
+  }
+  return true;
+}
+
 std::string Survey::about(const SampleRow& row, const std::string& what) const {
   return place_in_text(file, format, row.units.first) + ": " + what;
 }

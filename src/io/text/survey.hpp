@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "io/format.hpp"
 #include "io/text/sample.hpp"
 
@@ -19,6 +21,8 @@ struct Survey {
   /// Whether a row is as wide as the table.
   [[nodiscard]] bool fits(const SampleRow& row) const;
   [[nodiscard]] std::vector<std::string_view> cells_of(const SampleRow& row) const;
+  /// Whether the first cells of two or more rows go 0, 1, 2 or 1, 2, 3.
+  [[nodiscard]] bool are_counted(std::span<const SampleRow> some) const;
   /// A message that begins with the row's file and line.
   [[nodiscard]] std::string about(const SampleRow& row, const std::string& what) const;
   [[noreturn]] void refuse(const SampleRow& row, const std::string& why) const;

@@ -1,8 +1,10 @@
 #include "io/text/table.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "io/columns.hpp"
@@ -41,9 +43,13 @@ class TableFinder {
       array.label_column = 0;
       if (!names.empty() && !is_index_name(names[0])) array.labels.rows = names[0];
     }
+    if (const std::string units = units_of(columns); !units.empty())
+      array.labels.attributes["units"] = units;
     if (!options_.as_keys) {
       refuse_text_columns(columns, names);
       choose_decimal(columns);
+      if (options_.columns.empty() && !options_.shape && columns.size() > 1)
+        warn_of_row_numbers(columns);
     }
     array.warnings = std::move(warnings_);
     return {std::move(array), format_, start_of_rows()};
@@ -84,6 +90,30 @@ class TableFinder {
                names.size() - 1, labels));
     }
     return fmt::format("{}-{}", labels, names.size() - 1);
+  }
+
+  /// The unit that these columns share, or else "p [Pa], t [K]", whatever their order.
+  [[nodiscard]] std::string units_of(const std::vector<size_t>& columns) const {
+    const std::vector<std::string>& units = header_.units;
+    if (units.empty()) return "";
+    const auto is_shared = [&](size_t column) { return units[column] == units[columns[0]]; };
+    if (std::ranges::all_of(columns, is_shared)) return units[columns[0]];
+    std::set<std::string> each;
+    for (const size_t column : columns) {
+      if (!units[column].empty()) each.insert(header_.names[column] + " [" + units[column] + ']');
+    }
+    return fmt::format("{}", fmt::join(each, ", "));
+  }
+
+  /// An index that has a name, or is in a file with no header, may also be data.
+  void warn_of_row_numbers(const std::vector<size_t>& columns) {
+    constexpr size_t too_many_for_chance = 8;
+    if (columns[0] != 0 || header_.body.size() < too_many_for_chance ||
+        !survey_.are_counted(header_.body))
+      return;
+    warn(header_.body[0], fmt::format("column 0 numbers the rows, and is counted as data; "
+                                      "--columns 1-{0} leaves it out, and --columns 0-{0} says so",
+                                      columns.back()));
   }
 
   /// Rows that are empty or begin with '#' may come before the first one of the sample.
