@@ -90,8 +90,9 @@ void require_aligned_rows(const Manifest& first, const Manifest& later) {
 }
 
 void require_aligned_columns(const Manifest& first, const Manifest& later) {
-  if (first.shape.columns() == later.shape.columns() && !later.is_paired)
-    require_in_order(columns_of(first), columns_of(later));
+  if (first.shape.columns() != later.shape.columns() || later.is_paired) return;
+  require_same_points(columns_of(first), columns_of(later));
+  require_in_order(columns_of(first), columns_of(later));
 }
 
 }  // namespace gpubatch::io

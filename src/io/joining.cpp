@@ -153,8 +153,9 @@ class Joiner {
     }
     require_same_first_axis(file);
     const std::vector<Axis> columns = column_axes(file.labels, file.shape);
-    file.reordered =
-        runs_of(match_positions({labelled_by_, column_axes(labels, shape_)}, {name, columns}));
+    const Side wanted{labelled_by_, column_axes(labels, shape_)};
+    if (!options_.stack) require_same_points(wanted, {name, columns});
+    file.reordered = runs_of(match_positions(wanted, {name, columns}));
 
     // Later files are held to all that the earlier ones have said.
     if (!labels.attributes.contains("units")) labels.attributes = file.labels.attributes;

@@ -193,6 +193,15 @@ std::vector<size_t> match_positions(const Side& wanted, const Side& given) {
   throw Disagreement(wanted.name, listed(wanted.axes), given.name, listed(given.axes));
 }
 
+void require_same_points(const Side& left, const Side& right) {
+  for (const Axis& axis : left.axes) {
+    if (axis.length != 1 || axis.name.empty() || axis.numbers.empty()) continue;
+    const auto other = std::ranges::find(right.axes, axis.name, &Axis::name);
+    if (other != right.axes.end() && other->length == 1)
+      match_coordinates(left.name, axis, right.name, *other);
+  }
+}
+
 void require_same_units(const std::string& left, const TextAttributes& left_attributes,
                         const std::string& right, const TextAttributes& right_attributes) {
   const auto refuse = [&](const std::string& name) {

@@ -27,6 +27,10 @@ class Disagreement : public InputError {
 /// Throws Disagreement.
 std::vector<size_t> match_positions(const Side& wanted, const Side& given);
 
+/// Throws Disagreement if an axis of length 1, which `match_positions` passes over, has one number
+/// as its coordinate on one side and another on the other.
+void require_same_points(const Side& left, const Side& right);
+
 /// Throws Disagreement if both have units or calendars, and they differ.
 void require_same_units(const std::string& left, const TextAttributes& left_attributes,
                         const std::string& right, const TextAttributes& right_attributes);

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +55,33 @@ def test_a_disagreement_names_both_sides(other, message):
     field("p2.nc", **other)
     expect_refusal("p*.nc", "p1.nc", "p2.nc", message)
     expect_job_refusal("add p1.nc p2.nc", "p1.nc", "p2.nc", message)
+
+
+def test_a_single_level_is_a_coordinate_too():
+    for level in 500, 850:
+        coords = {"level": ([float(level)], {})}
+        write_netcdf(f"p{level}.nc", X[:, None], ("time", "level", "lat", "lon"), coords)
+    expect_refusal("p*.nc", "level = 500", "level = 850")
+    expect_job_refusal("add p500.nc p850.nc", "level = 500", "level = 850")
+    assert read("p*.nc --stack").shape == [2, 2, 1, 3, 4]
+
+
+def test_labels_on_the_axes_of_plain_hdf5():
+    x = sample((2, 3, 3))
+    for name, values, labels in ("p1.h5", x, "tyx"), ("p2.h5", x.transpose(0, 2, 1), "txy"):
+        with h5py.File(name, "w") as file:
+            for axis, label in zip(file.create_dataset("v", data=values).dims, labels, strict=True):
+                axis.label = label
+    expect_array("p*.h5", np.vstack([x, x]))
+
+
+def test_a_row_of_units_in_text():
+    Path("p1.csv").write_text("t,p\n[K],[Pa]\n300,1\n")
+    Path("p2.csv").write_text("p,t\n(Pa),(K)\n2,301\n")
+    Path("p3.csv").write_text("t,p\n[degC],[Pa]\n27,3\n")
+    expect_array("p[12].csv", [[300.0, 1], [301, 2]])
+    expect_refusal("p*.csv", "t [K]", "t [degC]")
+    expect_array("p*.csv --columns p", [1.0, 2, 3])
 
 
 def test_shapes_must_agree_unless_one_is_flat():

@@ -124,8 +124,10 @@ ArrayFile describe_dataset(const Source& source, hid_t file) {
   if (lengths.size() == 1 && text_of(attributes, "CLASS") == "DIMENSION_SCALE")
     scales = {source.member};
   std::vector<Axis> axes;
-  for (size_t i = 0; i < scales.size(); ++i)
-    axes.push_back(axis_of_scale(source, file, scales[i], lengths[i]));
+  for (const std::string& label : hdf5::labels_of(dataset.id(), lengths.size())) {
+    axes.push_back(axis_of_scale(source, file, scales[axes.size()], lengths[axes.size()]));
+    if (axes.back().name.empty()) axes.back().name = label;
+  }
   set_axes(array, std::move(axes));
 
   if (attributes.contains("MATLAB_class") && array.shape.elements() > 1) {

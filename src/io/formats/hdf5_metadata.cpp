@@ -46,12 +46,16 @@ std::vector<std::string> read_strings(hid_t type, size_t count, const Read& read
   return texts;
 }
 
+std::vector<std::string> strings_in_attribute(hid_t attribute) {
+  const Handle type(GPUBATCH_HDF5(H5Aget_type)(attribute));
+  return read_strings(type, points_in(Handle(GPUBATCH_HDF5(H5Aget_space)(attribute))),
+                      [&](void* to) { return GPUBATCH_HDF5(H5Aread)(attribute, type, to); });
+}
+
 Attribute read_attribute(hid_t attribute) {
+  if (const auto texts = strings_in_attribute(attribute); !texts.empty()) return {texts.front()};
   const Handle type(GPUBATCH_HDF5(H5Aget_type)(attribute));
   const size_t count = points_in(Handle(GPUBATCH_HDF5(H5Aget_space)(attribute)));
-  const auto texts = read_strings(
-      type, count, [&](void* to) { return GPUBATCH_HDF5(H5Aread)(attribute, type, to); });
-  if (!texts.empty()) return {texts.front()};
   const H5T_class_t kind = GPUBATCH_HDF5(H5Tget_class)(type);
   if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || count == 0 || count > most_attribute_numbers)
     return {};
@@ -194,6 +198,16 @@ std::vector<std::string> scales_of(hid_t dataset, size_t axes) {
         [&](char* to, size_t room) { return GPUBATCH_HDF5(H5Iget_name)(scale, to, room); });
   }
   return names;
+}
+
+std::vector<std::string> labels_of(hid_t dataset, size_t axes) {
+  std::vector<std::string> labels;
+  if (checked(GPUBATCH_HDF5(H5Aexists)(dataset, "DIMENSION_LABELS")) > 0) {
+    labels = strings_in_attribute(
+        Handle(GPUBATCH_HDF5(H5Aopen)(dataset, "DIMENSION_LABELS", H5P_DEFAULT)));
+  }
+  labels.resize(axes);
+  return labels;
 }
 
 bool is_bare_dimension(const Attributes& attributes) {

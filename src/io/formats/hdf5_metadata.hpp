@@ -16,6 +16,8 @@ std::vector<std::string> children_of(hid_t file, const std::string& group);
 
 /// For each axis of a dataset, the name of the dataset that is its scale, or nothing.
 std::vector<std::string> scales_of(hid_t dataset, size_t axes);
+/// For each axis of a dataset, the label that it was given, or nothing.
+std::vector<std::string> labels_of(hid_t dataset, size_t axes);
 /// Whether a scale only gives a NetCDF dimension its name and length.
 bool is_bare_dimension(const Attributes& attributes);
 /// The strings of a dataset; none if it holds something else.
