@@ -47,6 +47,7 @@ struct MatrixFile {
   bool is_correlation = false;
   /// If so, a CSV file has them in its first row and column.
   bool has_names = false;
+  std::string dtype = "float64";  ///< as it is stored
 };
 
 /// One run of a program: what a report needs from its record.

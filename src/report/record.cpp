@@ -92,11 +92,16 @@ MatrixFile matrix_of(const Json& record, const std::filesystem::path& folder) {
   const std::filesystem::path written_in = record.value("folder", "");
   const auto written = written_in / text_of(record["options"]["output"]);
   const Json& trace = member(record["result"], "trace");
+  std::string dtype = "float64";
+  for (const Json& output : member(record, "outputs")) {
+    if (member(output, "path") == record["options"]["output"]) dtype = output.value("dtype", dtype);
+  }
   return {{folder / written.lexically_relative(written_in), folder / written.filename(), written},
           record["result"].at("columns"),
           trace.is_number() ? std::optional(trace.get<double>()) : std::nullopt,
           record["options"].contains("correlation"),
-          record["result"].contains("names")};
+          record["result"].contains("names"),
+          dtype};
 }
 
 void add_single_values(const Json& object, const std::string& prefix, size_t depth,

@@ -4,9 +4,11 @@
 
 #include <cmath>
 
+#include "core/dtype.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/input_array.hpp"
+#include "io/read/cast.hpp"
 
 namespace gpubatch::report {
 namespace {
@@ -15,7 +17,7 @@ io::ReadOptions layout_of(const std::filesystem::path& path, const MatrixFile& m
   const std::string extension = to_lower(path.extension().string());
   io::ReadOptions layout;
   if (extension != ".csv" && extension != ".bin") return layout;
-  layout.dtype = DType::float64;
+  layout.dtype = extension == ".csv" ? DType::float64 : parse_dtype(matrix.dtype);
   if (extension == ".csv") {
     layout.text = {.delimiter = ',', .header = matrix.has_names};
     if (matrix.has_names) layout.columns = fmt::format("1-{}", matrix.columns);
@@ -30,17 +32,20 @@ Thumbnail thumbnail_at(const std::filesystem::path& path, const MatrixFile& matr
   const size_t columns = matrix.columns;
   const io::InputArray array(io::describe_files({path}, layout_of(path, matrix)));
   const std::string replaced = path.string() + " is no longer the matrix that this run wrote";
-  if (array.dtype() != DType::float64 || !same_table(array.shape(), Shape({columns, columns})))
-    throw InputError(replaced);
+  // A NetCDF file has each axis of a grid twice.
+  if (array.shape().elements() != Shape({columns, columns}).elements()) throw InputError(replaced);
 
   const Split blocks{{0, columns}, ceil_div(columns, most_blocks)};
   const size_t side = blocks.parts();
   std::vector<double> sums(side * side);
   std::vector<double> counts(side * side);
   std::vector<double> row(columns);
+  std::vector<std::byte> stored(columns * size_of(array.dtype()));
   double trace = 0;
   for (size_t i = 0; i < columns; ++i) {
-    array.read({i * columns, columns}, std::as_writable_bytes(std::span(row)).data());
+    array.read({i * columns, columns}, stored.data());
+    io::cast({array.dtype(), stored.data()}, columns, DType::float64,
+             std::as_writable_bytes(std::span(row)).data(), true);
     trace += row[i];
     for (size_t j = 0; j < side; ++j) {
       double sum = 0;
@@ -54,7 +59,10 @@ Thumbnail thumbnail_at(const std::filesystem::path& path, const MatrixFile& matr
       counts[i / blocks.part_size * side + j] += count;
     }
   }
-  if (matrix.trace && !(std::abs(trace - *matrix.trace) <= 1e-9 * *matrix.trace)) {
+  const double rounding = matrix.dtype == "float64"   ? 1e-9
+                          : matrix.dtype == "float32" ? 1e-6
+                                                      : 1e-2;
+  if (matrix.trace && !(std::abs(trace - *matrix.trace) <= rounding * *matrix.trace)) {
     throw InputError(replaced);
   }
   for (size_t i = 0; i < sums.size(); ++i) sums[i] = counts[i] > 0 ? sums[i] / counts[i] : NAN;

@@ -95,7 +95,8 @@ TEST_F(Report, DrawsTheResultsOfAMovedRun) {
 
 TEST_F(Report, ColoursAHeatMapByValueInAnyFormat) {
   folder.write("x.csv", "a,b,c\n1,-1,5\n2,-2,5\n4,-4,5\n");
-  for (const std::string name : {"c.csv", "c.bin"}) {
+  for (const std::string name :
+       {"c.csv", "c.bin", "c.nc", "c.fvecs", "h.bin --output-dtype float16"}) {
     ok("gpubatch cov x.csv --device cpu --correlation --record r.json -o " + name);
     const std::string html = page("r.json");
     EXPECT_THAT(html, HasSubstr(R"(stroke="#8c1024" d="M0 0h1M1 1h1")")) << name;
