@@ -1,14 +1,41 @@
-# `make fuzz` configures a build of its own with Clang and the sanitizers.
+# `make fuzz` configures a build of its own with Clang and the sanitizers. Other builds only compile
+# the targets, which keeps them in step with the parsers.
+add_library(fuzz_support STATIC entry.cpp reading.cpp ../support/folder.cpp)
+target_include_directories(fuzz_support PUBLIC ..)
+target_link_libraries(fuzz_support PUBLIC gpubatch_io)
 add_custom_target(fuzzers)
-foreach(parser npy delimited hex units yaml)
-  add_executable(fuzz-${parser} ${parser}.cpp)
-  target_include_directories(fuzz-${parser} PRIVATE ..)
-  target_link_libraries(fuzz-${parser} PRIVATE gpubatch_io)
-  target_link_options(fuzz-${parser} PRIVATE -fsanitize=fuzzer)
-  add_dependencies(fuzzers fuzz-${parser})
-endforeach()
 
-# Only the parser, not all of the batch layer.
-target_sources(fuzz-yaml PRIVATE ../../src/batch/yaml/yaml.cpp ../../src/batch/yaml/yaml_node.cpp ../../src/batch/words.cpp)
-find_package(yaml-cpp REQUIRED)
-target_link_libraries(fuzz-yaml PRIVATE ${YAML_CPP_LIBRARIES})
+# fuzzer(PARSER SOURCE [EXTENSION...]): fuzz-PARSER, whose first inputs are in seeds/PARSER.
+function(fuzzer parser source)
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
+    add_executable(fuzz-${parser} ${source})
+    target_link_options(fuzz-${parser} PRIVATE -fsanitize=fuzzer)
+  elseif(ARGN AND NOT parser STREQUAL npy)
+    return()
+  else()
+    add_library(fuzz-${parser} OBJECT ${source})
+    target_compile_options(fuzz-${parser} PRIVATE -O0)
+  endif()
+  list(JOIN ARGN " " extensions)
+  target_compile_definitions(fuzz-${parser} PRIVATE "FUZZ_EXTENSIONS=\"${extensions}\"")
+  target_link_libraries(fuzz-${parser} PRIVATE fuzz_support)
+  add_dependencies(fuzzers fuzz-${parser})
+endfunction()
+
+foreach(parser delimited zarr time units)
+  fuzzer(${parser} ${parser}.cpp)
+endforeach()
+foreach(parser npy npz safetensors hex)
+  fuzzer(${parser} one_file.cpp ${parser})
+endforeach()
+fuzzer(netcdf one_file.cpp nc)
+fuzzer(vectors one_file.cpp fvecs bvecs f16bin ibin)
+fuzzer(wrapping one_file.cpp gz dat)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
+  # Only the parser, not all of the batch layer.
+  fuzzer(yaml yaml.cpp)
+  target_sources(fuzz-yaml PRIVATE ../../src/batch/yaml/yaml.cpp ../../src/batch/yaml/yaml_node.cpp ../../src/batch/words.cpp)
+  find_package(yaml-cpp REQUIRED)
+  target_link_libraries(fuzz-yaml PRIVATE ${YAML_CPP_LIBRARIES})
+endif()

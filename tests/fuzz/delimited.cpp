@@ -1,6 +1,4 @@
-#include "io/delimited.hpp"
-
-#include "fuzz/fuzz.hpp"
+#include "fuzz/reading.hpp"
 
 /// The first line is --columns, the next two bytes choose the other options, and the rest is the
 /// file.
@@ -9,14 +7,18 @@ void gpubatch::fuzz::parse(std::string_view bytes) {
   if (end == std::string_view::npos || bytes.size() < end + 3) return;
   const auto choices = static_cast<unsigned char>(bytes[end + 1]);
   const auto type = static_cast<unsigned char>(bytes[end + 2]);
-  io::ReadOptions layout;
-  layout.columns = bytes.substr(0, end);
-  if (choices & 1U) layout.text.delimiter = ",;\t "[type / 64];
-  if (choices & 2U) layout.text.decimal = choices & 4U ? ',' : '.';
-  if (choices & 8U) layout.text.header = (choices & 16U) != 0;
-  if (choices & 128U) layout.text.skip_rows = 1;
-  if (type % 32 <= static_cast<int>(DType::float64)) layout.dtype = static_cast<DType>(type % 32);
+  io::ReadOptions options;
+  options.columns = bytes.substr(0, end);
+  options.wants_row_names = true;
+  if (choices & 1U) options.text.delimiter = ",;\t "[type / 64];
+  if (choices & 2U) options.text.decimal = choices & 4U ? ',' : '.';
+  if (choices & 8U) options.text.header = (choices & 16U) != 0;
+  if (choices & 64U) options.text.keep_empty_rows = options.text.comments = (choices & 4U) != 0;
+  if (choices & 128U) options.text.skip_footer = options.text.skip_rows = 1;
+  if (type % 32 < all_dtypes().size()) options.dtype = all_dtypes()[type % 32];
+  if (type % 32 == 30) options.missing = {"-", "2"};
+  options.as_keys = type % 32 == 31;
 
-  const File file = file_of(bytes.substr(end + 3));
-  read_both_ways(io::describe_delimited(file, layout), file);
+  write_file("input.csv", bytes.substr(end + 3));
+  read_input("input.csv", options);
 }

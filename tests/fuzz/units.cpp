@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/shape.hpp"
 #include "fuzz/fuzz.hpp"
 
 /// The first byte chooses the parser.

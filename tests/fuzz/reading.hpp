@@ -1,0 +1,15 @@
+#pragma once
+
+#include "fuzz/fuzz.hpp"
+#include "io/array_file.hpp"
+
+namespace gpubatch::fuzz {
+
+/// Puts a file in this process's own folder.
+void write_file(const std::string& name, std::string_view bytes);
+
+/// Reads FILE or FILE:NAME of that folder as a job would, unless it is refused. It must read the
+/// same in two parts as in one.
+void read_input(const std::string& name, const io::ReadOptions& options = {});
+
+}  // namespace gpubatch::fuzz
