@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "io/formats/plain.hpp"
 #include "io/read/chunked_reader.hpp"
@@ -7,7 +8,10 @@
 namespace gpubatch::io {
 namespace {
 
-/// The columns that are turned into rows at once: a cache line of each row.
+/// What is read before it is turned into rows, which stays in a core's own cache.
+constexpr size_t strip_bytes = 128 * kib;
+
+/// The fewest columns that are turned into rows at once: a cache line of each row.
 size_t strip_columns(DType dtype) { return 64 / size_of(dtype); }
 
 /// Long enough that reading a column costs more than the call, while a band stays near 32 MiB.
@@ -22,9 +26,32 @@ size_t chunk_rows(const ArrayFile& array) {
 ChunkGrid fortran_grid(const ArrayFile& array) {
   const Shape& shape = array.stored_shape;
   const size_t rows = chunk_rows(array);
-  const size_t columns = round_up(ceil_div(mib, rows * size_of(array.stored_dtype)),
+  // From this size on, a buffer gets huge pages.
+  const size_t columns = round_up(ceil_div(4 * mib, rows * size_of(array.stored_dtype)),
                                   strip_columns(array.stored_dtype));
   return {Shape({shape.rows(), shape.columns()}), {rows, std::min(columns, shape.columns())}};
+}
+
+template <class Word>
+struct Lanes {
+  using Vector [[gnu::vector_size(16)]] = Word;
+  Vector words;
+};
+
+/// Weaves the first half of the rows into the second, until each has become a column. In this form
+/// the compiler does it within its registers.
+template <class Word, size_t... Lane>
+void transpose_square(std::array<Lanes<Word>, sizeof...(Lane)>& square,
+                      std::index_sequence<Lane...>) {
+  using Vector = typename Lanes<Word>::Vector;
+  constexpr size_t half = sizeof...(Lane) / 2;
+  for (size_t woven = 1; woven <= half; woven *= 2) {
+    const auto old = square;
+    for (size_t i = 0; i < half; ++i) {
+      square[2 * i].words = Vector{old[i + Lane % 2 * half].words[Lane / 2]...};
+      square[2 * i + 1].words = Vector{old[i + Lane % 2 * half].words[half + Lane / 2]...};
+    }
+  }
 }
 
 /// Turns `columns` runs, `pitch` elements apart, into the rows of `to`.
@@ -36,15 +63,14 @@ void transpose(const std::byte* from, size_t pitch, size_t rows, size_t columns,
   auto* target = reinterpret_cast<Word*>(to);
   const size_t whole_rows = rows / side * side;
   const size_t whole_columns = columns / side * side;
-  // In squares, which the compiler turns within its registers.
   for (size_t row = 0; row < whole_rows; row += side) {
     for (size_t column = 0; column < whole_columns; column += side) {
-      std::array<std::array<Word, side>, side> square;
+      std::array<Lanes<Word>, side> square;
       for (size_t i = 0; i < side; ++i)
         std::memcpy(&square[i], runs + (column + i) * pitch + row, 16);
-      for (size_t i = 0; i < side; ++i) {
-        for (size_t j = 0; j < side; ++j) target[(row + i) * to_pitch + column + j] = square[j][i];
-      }
+      transpose_square(square, std::make_index_sequence<side>{});
+      for (size_t i = 0; i < side; ++i)
+        std::memcpy(target + (row + i) * to_pitch + column, &square[i], 16);
     }
   }
   for (size_t row = 0; row < rows; ++row) {
@@ -80,7 +106,8 @@ class FortranReader final : public ChunkedReader {
     const Range columns{box[1].first, std::min(box[1].end(), width()) - box[1].first};
     // Whole columns of a table lie side by side, so one read takes them all.
     const bool in_one_read = rows == shape_.rows() && shape_.axes().size() == 2;
-    const Split strips{columns, in_one_read ? columns.count : strip_columns(dtype())};
+    const Split strips{columns,
+                       round_up(ceil_div(strip_bytes, rows * size), strip_columns(dtype()))};
     for (size_t i = 0; i < strips.parts(); ++i) {
       const Range strip = strips[i];
       const std::span runs = work.buffer(0, strip.count * rows * size);
@@ -107,7 +134,10 @@ class FortranReader final : public ChunkedReader {
 }  // namespace
 
 ChunkSizes fortran_sizes(const ArrayFile& array) {
-  return fortran_grid(array).sizes(size_of(array.stored_dtype), 1);
+  const size_t size = size_of(array.stored_dtype);
+  ChunkSizes sizes = fortran_grid(array).sizes(size, 0);
+  sizes.work_bytes = strip_bytes + strip_columns(array.stored_dtype) * chunk_rows(array) * size;
+  return sizes;
 }
 
 std::unique_ptr<Reader> open_fortran_order(const Opening& opening, const PlainLayout& layout) {

@@ -83,6 +83,9 @@ bool could_be_row(std::string_view comment, const TextFormat& format) {
 }
 
 RecordKind kind_of_record(std::string_view record, const TextFormat& format) {
+  // Most rows, and quickly.
+  if (!record.empty() && record[0] >= '-' && record[0] <= '9' && record[0] != '/')
+    return RecordKind::row;
   if (!is_empty_row(record, format.delimiter))
     return is_comment(record, format) ? RecordKind::comment : RecordKind::row;
   const auto delimiters = static_cast<size_t>(std::ranges::count(record, format.delimiter));
