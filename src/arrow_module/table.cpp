@@ -1,4 +1,5 @@
 #include <arrow/io/file.h>
+#include <arrow/table.h>  // or clang-tidy takes its forward declaration for one of our Table
 #include <arrow/util/config.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/key_value_metadata.h>

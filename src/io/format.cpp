@@ -162,8 +162,8 @@ std::optional<FileStamp> stamp_of_input(const std::string& path, const std::stri
   FileStamp sum;
   std::error_code failure;
   constexpr auto follow = std::filesystem::directory_options::follow_directory_symlink;
-  for (std::filesystem::recursive_directory_iterator entry(path + '/' + member, follow, failure),
-       end;
+  const std::string folder = path + '/' + member;
+  for (std::filesystem::recursive_directory_iterator entry(folder, follow, failure), end;
        !failure && entry != end; entry.increment(failure)) {
     const FileStamp stamp = stamp_of(entry->path()).value_or(FileStamp{});
     sum = {sum.bytes + stamp.bytes, std::max(sum.modified_nanoseconds, stamp.modified_nanoseconds)};

@@ -37,6 +37,7 @@ std::string plain_units(const TextAttributes& attributes) {
 /// "(lat 180, lon 360)".
 std::string listed(const std::vector<Axis>& axes) {
   std::vector<std::string> items;
+  items.reserve(axes.size());
   for (const Axis& axis : axes) {
     items.push_back(fmt::format("{}{}{}", axis.name, axis.name.empty() ? "" : " ", axis.length));
   }
