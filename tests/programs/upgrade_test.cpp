@@ -64,6 +64,23 @@ TEST_P(Upgrading, EveryWorkloadResumesFromFormat1) {
   EXPECT_EQ(count, 9U);
 }
 
+TEST_P(Upgrading, FloatsWithAFillValueResumeAsTheFloat64ThatTheyWere) {
+  std::filesystem::copy(stored() + "/filled", folder / "saved");
+  ASSERT_EQ(shell("mv saved/filled.h5 . && touch -d @1700000000 filled.h5", folder.path()).status,
+            0);
+  const std::string job = "stats filled.h5:/x --chunk-size 64";
+  if (attempt(job).err.find("has no HDF5") != std::string::npos)
+    GTEST_SKIP() << "this build has no HDF5";
+  EXPECT_EQ(run(job)["inputs"][0]["dtype"], "float32");
+
+  claim_for_this_device("saved/gpubatch.state");
+  const Json resumed = run(job + " --checkpoint saved", 2);
+  EXPECT_EQ(resumed["inputs"][0]["dtype"], "float64");
+  EXPECT_EQ(resumed["tasks"]["resumed"], 3);
+  EXPECT_EQ(resumed["result"]["nan_count"], 2);
+  EXPECT_EQ(resumed["result"]["sum"], 63 * 64 / 2 - 5 - 50);
+}
+
 TEST_P(Upgrading, TheTaskSizeComesFromTheCheckpointAndNotFromTheDefault) {
   save("x.npy", TestArray::random(DType::float32, {600, 40}));
   save("w.npy", TestArray::random(DType::float32, {40, 70}));
