@@ -17,6 +17,24 @@ TEST_F(Installed, RunsAndSubmitsWithItsOwnMpi) {
   EXPECT_EQ(record("run/record.json")["ranks"].size(), 2);
 }
 
+TEST_F(Installed, FindsParquetWhereverThePrefixIs) {
+  if (!has_parquet()) GTEST_SKIP() << "this build has no Parquet";
+  const std::string libraries = ok(R"(
+    PATH=$prefix/bin:$PATH
+    gpubatch generate --shape 50x4 --dtype float32 -o x.parquet --quiet
+    gpubatch cov x.parquet -o cov.parquet --record cov.json --quiet
+    gpubatch report cov.json -o page.html
+    ldd $prefix/lib/gpubatch/libgpubatch_parquet.so
+    rm $prefix/lib/gpubatch/libgpubatch_parquet.so
+    gpubatch stats x.parquet --record without.json || test $? = 2)");
+  EXPECT_EQ(record("cov.json")["result"]["rows"], 50);
+  EXPECT_THAT(folder.read("page.html"), Not(HasSubstr("needs Arrow")));
+  EXPECT_THAT(libraries, AllOf(HasSubstr("libarrow"), Not(HasSubstr("not found")),
+                               Not(HasSubstr(SOURCE_DIR "/"))));
+  EXPECT_THAT(record("without.json")["error"].get<std::string>(),
+              HasSubstr("install libparquet-dev"));
+}
+
 TEST_F(Installed, ChecksItselfWithTheInstalledSuite) {
   // One job of the suite stands for all, which the tests of `check` run.
   ok(R"(
@@ -53,7 +71,7 @@ TEST_F(Installed, CompletesCommandsOptionsAndChoices) {
   EXPECT_EQ(offers("mat"), "matmul\nmatvec\n");
   EXPECT_EQ(offers("su"), "submit\n");
   EXPECT_EQ(offers("cov x.npy --save"), "--save-mean\n--save-components\n");
-  EXPECT_EQ(offers("cov --outp"), "--output\n");
+  EXPECT_EQ(offers("cov --outp"), "--output\n--output-dtype\n");
   EXPECT_EQ(offers("cov --device ''"), "auto\ngpu\ncpu\n");
   EXPECT_EQ(offers("cov --device = g"), "gpu\n");
   EXPECT_EQ(offers("submit --w"), "--wait\n");

@@ -49,6 +49,10 @@ class Installed : public ::testing::Test {
                           words));
   }
 
+  [[nodiscard]] static bool has_parquet() {
+    return std::filesystem::exists(BUILD_DIR "/lib/gpubatch/libgpubatch_parquet.so");
+  }
+
   [[nodiscard]] nlohmann::json record(const std::string& name) const {
     return nlohmann::json::parse(folder.read(name));
   }

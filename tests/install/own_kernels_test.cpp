@@ -41,6 +41,12 @@ TEST_F(OwnKernels, NewAndBuildGiveAWorkloadThatRunsStopsAndKnowsItsCode) {
               HasSubstr("the workload's code was"));
   EXPECT_EQ(record("resumed.json")["result"]["count"], 1000);
   EXPECT_GT(record("resumed.json")["tasks"]["resumed"], 0);
+
+  if (!has_parquet()) return;
+  as_user(R"sh(
+    gpubatch generate --shape 30x2 --dtype float32 --fill 1 -o ones.parquet
+    ./gpubatch-my-count ones.parquet --record parquet.json)sh");
+  EXPECT_EQ(record("parquet.json")["result"]["count"], 60);
 }
 
 TEST_F(OwnKernels, MistakesLoseNothing) {
