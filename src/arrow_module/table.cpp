@@ -8,6 +8,7 @@
 #include <parquet/file_reader.h>
 #include <parquet/statistics.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>

@@ -23,14 +23,14 @@ float half_by_definition(unsigned bits) {
 TEST(Half, EveryFiniteValueConvertsAndEveryTieRoundsToEven) {
   for (std::uint16_t bits = 0; bits < 0x7c00; ++bits) {
     const float value = half_by_definition(bits);
-    ASSERT_EQ(to_float({bits}), value);
+    ASSERT_EQ(to_float(Half{bits}), value);
     ASSERT_EQ(to_half(-value).bits, bits | 0x8000U);
     const float tie = (value + half_by_definition(bits + 1U)) / 2;
     ASSERT_EQ(to_half(tie).bits, bits + bits % 2);
     ASSERT_EQ(to_half(std::nextafter(tie, 0.0F)).bits, bits);
     ASSERT_EQ(to_half(std::nextafter(tie, INFINITY)).bits, bits + 1);
   }
-  EXPECT_EQ(to_float({0xfc00}), -INFINITY);
+  EXPECT_EQ(to_float(Half{0xfc00}), -INFINITY);
   EXPECT_TRUE(std::isnan(to_float(to_half(NAN))));
 }
 

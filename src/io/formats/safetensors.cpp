@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "io/formats/byte_cursor.hpp"
 #include "io/formats/json_metadata.hpp"

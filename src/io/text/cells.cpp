@@ -1,5 +1,7 @@
 #include "io/text/cells.hpp"
 
+#include <algorithm>
+
 #include "io/text/number.hpp"
 
 namespace gpubatch::io {
