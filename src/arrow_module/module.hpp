@@ -1,11 +1,17 @@
 #pragma once
 
+#include <arrow/memory_pool.h>
+#include <arrow/table.h>  // or clang-tidy takes its forward declaration for one of our Table
+
 #include "io/formats/parquet_module.hpp"
 
 namespace gpubatch::io::parquet_module {
 
 std::unique_ptr<Table> open_table(int descriptor);
 std::unique_ptr<Writer> create_writer(int descriptor, const std::vector<Column>& columns);
+
+/// For all that reading allocates.
+arrow::MemoryPool* page_pool();
 
 /// A copy for Arrow, which closes what it is given.
 int duplicate(int descriptor);

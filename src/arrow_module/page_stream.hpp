@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "arrow_module/module.hpp"
 #include "gpubatch/numbers.hpp"
 
 namespace gpubatch::io::parquet_module {
@@ -49,7 +50,7 @@ class PageStream final : public arrow::io::InputStream {
   arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t count) override {
     const int64_t bytes = std::exchange(skips_, false) ? 0 : static_cast<int64_t>(available(count));
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer,
-                          arrow::AllocateBuffer(bytes, arrow::system_memory_pool()));
+                          arrow::AllocateBuffer(bytes, page_pool()));
     ARROW_RETURN_NOT_OK(Read(count, bytes == 0 ? nullptr : buffer->mutable_data()));
     return buffer;
   }

@@ -1,5 +1,4 @@
 #include <arrow/io/file.h>
-#include <arrow/table.h>  // or clang-tidy takes its forward declaration for one of our Table
 #include <arrow/util/config.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/key_value_metadata.h>
@@ -172,11 +171,9 @@ class TypedCursor final : public Cursor {
 
 class ArrowTable final : public Table {
  public:
-  explicit ArrowTable(int descriptor)
-      : descriptor_(descriptor), properties_(arrow::system_memory_pool()) {
-    PARQUET_ASSIGN_OR_THROW(
-        const auto file,
-        arrow::io::ReadableFile::Open(duplicate(descriptor), arrow::system_memory_pool()));
+  explicit ArrowTable(int descriptor) : descriptor_(descriptor), properties_(page_pool()) {
+    PARQUET_ASSIGN_OR_THROW(const auto file,
+                            arrow::io::ReadableFile::Open(duplicate(descriptor), page_pool()));
     PARQUET_ASSIGN_OR_THROW(const int64_t bytes, file->GetSize());
     file_bytes_ = static_cast<size_t>(bytes);
     properties_.set_page_checksum_verification(true);
@@ -225,7 +222,7 @@ class ArrowTable final : public Table {
     const parquet::ColumnDescriptor* leaf = metadata_->schema()->Column(static_cast<int>(column));
     auto reader = parquet::ColumnReader::Make(
         leaf, page_reader(stream, group, column, entries_in(group, column) - page.entries.first),
-        arrow::system_memory_pool());
+        page_pool());
     const auto make = [&]<class Type>(Type) -> std::unique_ptr<Cursor> {
       return std::make_unique<TypedCursor<Type>>(std::move(reader), columns[column],
                                                  first_entry - page.entries.first);

@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 import xarray as xr
 from programs import DTYPES, attempt, expect_array, expect_job_refusal, job, sample, write_netcdf
-from savers import SAVERS, hdf5, parquet_table, zarr_array
+from savers import SAVERS, hdf5, parquet_list, parquet_table, zarr_array
 
 
 def test_every_format_gives_the_same_bytes_on_any_rank_count():
@@ -114,16 +114,20 @@ def test_results_that_mislead_are_warned_of():
     assert "numpy.packbits" in warning("hamming codes.npy --queries q.txt -k 1")
 
 
-@pytest.mark.parametrize("format", ["hdf5", "parquet"])
-def test_decoding_stays_inside_memory(format):
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda x: hdf5(x, chunks=(len(x), 1), compression="lzf"),
+        parquet_table,
+        lambda x: parquet_list(x.reshape(-1, 400), use_dictionary=False),
+    ],
+    ids=["hdf5", "parquet table", "parquet list"],
+)
+def test_decoding_stays_inside_memory(save):
     x = sample((700_000, 40)).round()
     peaks = []
     for values in x[:10], x:
-        name = (
-            parquet_table(values)
-            if format == "parquet"
-            else hdf5(values, chunks=(len(values), 1), compression="lzf")
-        )
+        name = save(values)
         record = job(f"stats {name} --memory 40M --threads 4 --chunk-size 1M --device cpu")
         assert record["result"]["sum"] == values.sum(dtype="f8")
         peaks.append(record["ranks"][0]["peak_host_bytes"])
