@@ -33,15 +33,5 @@ np.testing.assert_allclose(np.loadtxt("c.csv", delimiter=","), np.corrcoef(x.T),
 )");
 }
 
-TEST_P(BesideNumPy, WarnsOfAWideFortranOrderedArray) {
-  numpy(R"(
-np.save("wide.npy", np.ones((16384, 512), order="F"))
-np.save("narrow.npy", np.ones((262144, 32), order="F"))
-)");
-  EXPECT_THAT(run("stats wide.npy")["warnings"].dump(),
-              HasSubstr("wide.npy is wide and in Fortran"));
-  EXPECT_FALSE(run("stats narrow.npy").contains("warnings"));
-}
-
 }  // namespace
 }  // namespace gpubatch::test

@@ -30,6 +30,12 @@ bool is_safetensors(const Source& source) {
          (source.head.size() > 8 && source.head.substr(8).starts_with("{\"__metadata__\""));
 }
 
+Shape shape_of_tensor(const Source& source, const nlohmann::json& tensor) try {
+  return Shape(counts_in(tensor.at("shape")));
+} catch (const InputError& error) {
+  source.refuse(error.what());
+}
+
 ArrayFile describe_safetensors(const Source& file) try {
   ByteCursor cursor(file, 0);
   const size_t header_bytes = cursor.little_endian(8);
@@ -54,7 +60,7 @@ ArrayFile describe_safetensors(const Source& file) try {
   const auto dtype = std::ranges::find(all_dtypes(), type, tensor_type);
   if (dtype == all_dtypes().end())
     source.refuse(fmt::format("it holds {}, which is not a type of gpubatch", type));
-  const Shape shape(counts_in(tensor.at("shape")));
+  const Shape shape = shape_of_tensor(source, tensor);
   const std::vector<size_t> offsets = counts_in(tensor.at("data_offsets"));
   if (offsets[0] > offsets[1] || offsets[1] - offsets[0] != shape.elements() * size_of(*dtype))
     cursor.refuse();
