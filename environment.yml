@@ -24,6 +24,7 @@ dependencies:
   - blosc
   - liblzf
   - libparquet
+  - sleef
   # For the tests
   - gtest
   - gmock

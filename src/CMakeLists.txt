@@ -31,20 +31,25 @@ if(WITH_CUDA)
   gpubatch_library(gpu EXCEPT gpu/absent.cpp LINKS gpubatch_core CUDA::cudart_static)
   # cuBLAS is loaded at run time, by the name that stays the same within a major release.
   target_compile_definitions(gpubatch_gpu PRIVATE GPUBATCH_CUBLAS_LIBRARY="$<TARGET_FILE_DIR:CUDA::cublas>/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
+  target_compile_definitions(gpubatch_gpu PRIVATE GPUBATCH_NVRTC_LIBRARY="$<TARGET_FILE_DIR:CUDA::nvrtc>/libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
   # For users' workloads, where there is no toolkit to build them with.
   add_library(gpubatch_gpu_absent STATIC gpu/absent.cpp)
   target_link_libraries(gpubatch_gpu_absent PUBLIC gpubatch_core)
   target_compile_definitions(gpubatch_gpu_absent PRIVATE GPUBATCH_WITH_CUDA=0)
 else()
-  gpubatch_library(gpu EXCEPT gpu/runtime.cpp gpu/blas.cpp LINKS gpubatch_core)
+  gpubatch_library(gpu EXCEPT gpu/runtime.cpp gpu/blas.cpp gpu/compiled.cpp LINKS gpubatch_core)
 endif()
 target_compile_definitions(gpubatch_gpu PUBLIC GPUBATCH_WITH_CUDA=$<BOOL:${WITH_CUDA}>)
 
 gpubatch_library(engine LINKS gpubatch_io gpubatch_mpi gpubatch_gpu)
 
-foreach(name stats cov hamming pi add dot matvec matmul generate devices)
+add_subdirectory(formula)
+
+foreach(name eval stats cov hamming pi add dot matvec matmul generate devices)
   gpubatch_workload(${name})
 endforeach()
+target_link_libraries(gpubatch-eval PRIVATE gpubatch_formula)
+target_link_libraries(gpubatch-stats PRIVATE gpubatch_formula)
 
 file(GLOB front_end CONFIGURE_DEPENDS cli/*.cpp)
 add_subdirectory(batch)

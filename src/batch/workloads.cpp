@@ -38,6 +38,7 @@ Description ask_for_description(const std::filesystem::path& program) {
   try {
     const Json json = Json::parse(answer.out);
     Description description{program, json.at("workload"), json.at("purpose"), {}};
+    description.names_inputs = json.value("names_inputs", false);
     for (const Json& option : json.at("options")) {
       const std::string names = option.value("names", "");
       description.options[option.at("name")] = names == "input"    ? Option::Names::input

@@ -23,6 +23,7 @@ struct Description {
   std::string name;
   std::string purpose;
   std::map<std::string, Option::Names> options;
+  bool names_inputs = false;  ///< as NAME=FILE
 
   /// What that option's value names; nothing if there is no such option.
   [[nodiscard]] Option::Names names(const std::string& option) const;

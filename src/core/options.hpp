@@ -63,6 +63,13 @@ class Options {
     }
   }
 
+  void set(const std::string& name, std::string value) { values_.emplace(name, std::move(value)); }
+  /// Makes the first operand the value of that option.
+  void name_first_operand(const std::string& name) {
+    set(name, operands_.at(0));
+    operands_.erase(operands_.begin());
+  }
+
   /// Refuses `name` without `companion`.
   void require_companion(const std::string& name, const std::string& companion) const;
 

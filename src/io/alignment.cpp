@@ -82,6 +82,20 @@ void align_rows_with_columns(const Manifest& first, Manifest& later) {
           {rest, axes.end()});
 }
 
+void align_as_far_as_possible(const Manifest& first, Manifest& later) {
+  const auto attempt = [&](const auto& align) {
+    try {
+      align(first, later);
+    } catch (const Disagreement&) {
+      return;
+    }
+  };
+  attempt(align_columns);
+  attempt(align_rows);
+  if (later.shape.rows() != first.shape.rows() && later.shape.rows() == first.shape.columns())
+    attempt(align_rows_with_columns);
+}
+
 void require_aligned_rows(const Manifest& first, const Manifest& later) {
   if (first.shape.rows() == later.shape.rows())
     return require_in_order(rows_of(first), rows_of(later));

@@ -70,6 +70,7 @@ struct ReadOptions {
   bool stacks_one_file = true;
   bool ignore_labels = false;
   bool wants_row_names = false;  ///< to match them with another array's
+  std::string member{};          ///< of each file whose name gives none
   bool as_keys = false;          ///< its one column holds text, and each value numbers a text
   size_t threads = 1;
 };

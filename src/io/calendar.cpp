@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <sstream>
 
 #include "core/text.hpp"
@@ -83,6 +84,25 @@ std::optional<long double> seconds_into_day(std::istringstream& text) {
 }
 
 }  // namespace
+
+std::optional<Date> TimeScale::date_at(long double time) const {
+  // To a millisecond, since a float's share of a day is seldom the hour that was meant.
+  const long double hours = std::floor(std::round(seconds(time) * 1e3L) / 3600e3L);
+  const long double days = std::floor(hours / 24);
+  const auto start_of = [&](int year, int month) {
+    return static_cast<long double>(day_number(calendar, year, static_cast<unsigned>(month), 1));
+  };
+  if (!(days >= start_of(0, 1) && days < start_of(30000, 1))) return std::nullopt;
+  auto year = static_cast<int>((days - start_of(0, 1)) / 366);
+  while (start_of(year + 1, 1) <= days) ++year;
+  int month = 12;
+  while (start_of(year, month) > days) --month;
+  int day = static_cast<int>(days - start_of(year, month)) + 1;
+  if (calendar == Calendar::standard && year == 1582 && month == 10 && day > 4)
+    day += 10;  // left out by the reform
+  return Date{year, month, day, static_cast<int>(days - start_of(year, 1)) + 1,
+              static_cast<int>(hours - 24 * days)};
+}
 
 bool TimeScale::counts_like(const TimeScale& other) const {
   return calendar == other.calendar ||

@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/format.hpp"
 #include "io/read/picked_reader.hpp"
 #include "io/text/cells.hpp"
 
@@ -39,12 +40,14 @@ Range find_columns(const ArrayFile& array, const ColumnsByName& by_name, const s
                                  array.path, item));
   }
   if (numbered || names.empty()) {
-    throw InputError(fmt::format("--columns: {} has no column '{}'; it has {}, numbered from 0{}",
-                                 array.path, item, counted(columns, "column"),
-                                 numbered ? "" : ", and no names"));
+    throw NoSuchMember(
+        fmt::format("--columns: {} has no column '{}'; it has {}, numbered from 0{}", array.path,
+                    item, counted(columns, "column"), numbered ? "" : ", and no names"),
+        names);
   }
-  throw InputError(fmt::format("--columns: {} has no column named '{}'{}", array.path, item,
-                               did_you_mean(item, names)));
+  throw NoSuchMember(fmt::format("--columns: {} has no column named '{}'{}", array.path, item,
+                                 did_you_mean(item, names)),
+                     names);
 }
 
 }  // namespace

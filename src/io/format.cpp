@@ -46,7 +46,9 @@ const Format& format_of(const Source& source) {
 ArrayFile describe_source(const Source& source) {
   const Format& format = format_of(source);
   if (!source.member.empty() && !format.is_container) {
-    source.refuse(fmt::format("it holds one array, so it has none named '{}'", source.member));
+    throw NoSuchMember(
+        fmt::format("{} holds one array, so it has none named '{}'", source.path, source.member),
+        {});
   }
   return format.describe(source);
 }
@@ -172,7 +174,8 @@ std::optional<FileStamp> stamp_of_input(const std::string& path, const std::stri
 }
 
 ArrayFile describe_file(const std::string& name, const ReadOptions& options) {
-  const auto [path, member] = split_member(name);
+  auto [path, member] = split_member(name);
+  if (member.empty()) member = options.member;
   Source source{path, member, extension_of(path), nullptr, "", options};
   std::optional<FileStamp> stamp;
   Wrapping wrapping;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string_view>
 
+#include "core/error.hpp"
 #include "io/array_file.hpp"
 #include "io/read/reader.hpp"
 
@@ -26,6 +27,15 @@ struct Source {
   [[nodiscard]] bool is_named(std::initializer_list<std::string_view> extensions) const;
   /// Throws InputError, with the file's name before `why`.
   [[noreturn]] void refuse(const std::string& why) const;
+};
+
+/// A container lacks the array, or a table the column, that was named.
+class NoSuchMember : public InputError {
+ public:
+  NoSuchMember(const std::string& message, std::vector<std::string> known)
+      : InputError(message), names(std::move(known)) {}
+
+  std::vector<std::string> names;  ///< those that it has
 };
 
 /// What a format opens an array with.

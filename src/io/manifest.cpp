@@ -19,7 +19,7 @@ GPUBATCH_PACKED(Wrapping, it.kind, it.bytes, it.unpacked_bytes, it.crc)
 GPUBATCH_PACKED(ArrayFile, it.wrapping, it.format, it.details, it.stored_dtype, it.stored_shape,
                 it.chunks, it.picked, it.format_picks, it.packing, it.reordered, it.dtype, it.shape,
                 it.raw)
-GPUBATCH_PACKED(Manifest, it.file_columns, it.dtype, it.shape, it.labels, it.row_order,
+GPUBATCH_PACKED(Manifest, it.role, it.file_columns, it.dtype, it.shape, it.labels, it.row_order,
                 it.column_order, it.is_paired, it.chunks, it.largest_unpacked_bytes, it.has_raw,
                 it.has_text, it.has_hex, it.may_widen, it.warnings)
 GPUBATCH_PACKED(Manifest::Shard, it.path, it.stamp.bytes, it.stamp.modified_nanoseconds, it.rows,

@@ -22,6 +22,7 @@ struct Manifest {
     std::string packed;
   };
 
+  std::string role = "x";  ///< its name, for a workload whose inputs the user names
   std::vector<Shard> shards{};
   std::vector<Kind> kinds{};
   size_t file_columns = 0;  ///< the array's own rows may be longer or shorter

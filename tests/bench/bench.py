@@ -10,6 +10,7 @@ from pathlib import Path
 import campaign
 import cliffs
 import formats
+import formulas
 import headline
 import own_kernels
 import release
@@ -36,6 +37,7 @@ CASES = {
         cliffs.layouts,
         cliffs.growth,
         formats.formats,
+        formulas.formulas,
         scale.ranks,
         campaign.packing,
         campaign.status,

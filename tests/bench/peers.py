@@ -57,6 +57,13 @@ class Peer:
         with self.xp.File(path) as file:
             return summary(file["x"][:])[-1]
 
+    def formula(self, text: str, *names: str) -> float:
+        if self.library == "numexpr":
+            # Its own sum runs on one thread.
+            arrays = {name: np.load(f"{name}.npy", mmap_mode="r") for name in names}
+            return float(self.xp.evaluate(text.removeprefix("sum"), arrays).sum())
+        return float(eval(text, vars(self.xp) | {name: self.load(f"{name}.npy") for name in names}))
+
     def cov(self, path: str, output: str = "") -> float:
         matrix = self.xp.cov(self.load(path).T)
         if output:

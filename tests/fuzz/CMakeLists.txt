@@ -22,7 +22,7 @@ function(fuzzer parser source)
   add_dependencies(fuzzers fuzz-${parser})
 endfunction()
 
-foreach(parser delimited zarr time units)
+foreach(parser delimited zarr time units formula)
   fuzzer(${parser} ${parser}.cpp)
 endforeach()
 foreach(parser npy npz safetensors hex)
@@ -33,7 +33,8 @@ fuzzer(vectors one_file.cpp fvecs bvecs f16bin ibin)
 fuzzer(wrapping one_file.cpp gz dat)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
-  # Only the parser, not all of the batch layer.
+  # Only the parsers, not the engine or all of the batch layer.
+  target_sources(fuzz-formula PRIVATE ../../src/formula/language/parser.cpp ../../src/formula/language/syntax.cpp)
   fuzzer(yaml yaml.cpp)
   target_sources(fuzz-yaml PRIVATE ../../src/batch/yaml/yaml.cpp ../../src/batch/yaml/yaml_node.cpp ../../src/batch/words.cpp)
   find_package(yaml-cpp REQUIRED)

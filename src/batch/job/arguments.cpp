@@ -49,12 +49,12 @@ void add_option(Words& arguments, const Job& job, const YamlNode& option, const 
   if (is_among(option.key, {"record", "expect-ranks", "dry-run", "help", "describe", "version"})) {
     option.key_place.refuse(fmt::format("a job cannot set --{}", option.key));
   }
-  if (option.key == "header" && option.as_flag()) {
-    return append(arguments, {"--header", option.flag() ? "yes" : "no"});
+  if (is_among(option.key, {"header", "comments"}) && option.as_flag()) {
+    return append(arguments, {"--" + option.key, option.flag() ? "yes" : "no"});
   }
   // YAML 1.1 took these for flags. As text, `checkpoint: no` would name a folder.
   if (!option.quoted && is_among(to_lower(option.scalar), {"yes", "no", "on", "off"}) &&
-      !is_among(option.key, {"header", "columns"})) {
+      !is_among(option.key, {"header", "comments", "columns"})) {
     option.refuse(
         fmt::format("write true or false, or put '{}' in quotes if it is text", option.scalar));
   }
@@ -120,8 +120,14 @@ Words workload_arguments(const Job& job, const Point& point, const PointText& te
     options.set(YamlNode::of("device", "cpu"));
   }
   Words arguments;
-  for (const YamlNode& input : job.file.root["inputs"].items()) {
-    arguments.push_back(input_path(job, input, text));
+  const YamlNode& inputs = job.file.root["inputs"];
+  const bool are_named = inputs.kind == YamlNode::Kind::map;
+  if (are_named && !job.file.workload->names_inputs)
+    inputs.refuse("this workload takes a list of inputs, such as [a.npy, b.npy]");
+  for (const YamlNode& input : are_named ? inputs.entries() : inputs.items()) {
+    if (are_named && !is_word(input.key, "_"))
+      input.key_place.refuse("a name has only letters, digits and _");
+    arguments.push_back((are_named ? input.key + '=' : "") + input_path(job, input, text));
   }
   append(arguments, options_from_resources(job, point.resources, options));
   for (const YamlNode& option : options.entries()) add_option(arguments, job, option, text);

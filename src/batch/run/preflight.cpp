@@ -20,9 +20,10 @@ const Place& culprit(const Job& job, const Point& point, const Json& blame) {
                                                                             : option.place;
     }
   }
-  const std::vector<YamlNode>& inputs = root["inputs"].items();
+  const std::vector<YamlNode>& inputs = root["inputs"].children;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (blame.at("operand") == point.arguments[i]) return inputs[i].place;
+    const std::string name = inputs[i].key.empty() ? "" : inputs[i].key + '=';
+    if (blame.at("operand") == point.arguments[i].substr(name.size())) return inputs[i].place;
   }
   return root["workload"].place;
 }

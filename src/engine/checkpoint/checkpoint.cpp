@@ -58,7 +58,8 @@ void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& input
     return input.may_widen && input.dtype != DType::float64;
   };
   const std::filesystem::path path = settings.checkpoint / Checkpoint::state_name;
-  if (settings.checkpoint.empty() || std::ranges::none_of(inputs, is_narrow) || !stamp_of(path))
+  if (settings.checkpoint.empty() || settings.workload.find_inputs ||
+      std::ranges::none_of(inputs, is_narrow) || !stamp_of(path))
     return;
   const Json identity = Json::parse(StateFile(path).text()).at("identity");
   auto input = inputs.begin();

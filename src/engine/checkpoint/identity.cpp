@@ -59,8 +59,8 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats) {
   Json identity = identity_of(job.settings);
   // Inputs are numbered as they are declared, so that one optional input cannot pass for another.
   auto input = job.inputs.begin();
-  for (size_t i = 0; i < job.workload().inputs.size(); ++i) {
-    if (!job.is_given(job.workload().inputs[i])) continue;
+  for (size_t i = 0; input != job.inputs.end(); ++i) {
+    if (!job.workload().find_inputs && !job.is_given(job.workload().inputs[i])) continue;
     const io::Manifest& files = (input++)->manifest();
     for (size_t number = 0; number < files.shards.size(); ++number) {
       const io::ArrayFile file = files.file(number);

@@ -50,6 +50,7 @@ Json describe(const Workload& workload) {
             {"purpose", workload.purpose},  {"gpubatch", version},
             {"inputs", Json::array()},      {"options", Json::array()},
             {"results", Json::array()}};
+  json["names_inputs"] = workload.find_inputs != nullptr;
   for (const Workload::Input& input : workload.inputs) {
     json["inputs"].push_back({{"name", input.name},
                               {"help", input.help},

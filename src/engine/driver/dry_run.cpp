@@ -33,6 +33,8 @@ class DryRunner final : public Runner {
           job.settings.destination_of(spec.option, kept_array(job.settings, spec.option)),
           spec.dtype, spec.shape);
     });
+    std::erase_if(record_.outputs,
+                  [&](const OutputSpec& known) { return known.option == spec.option; });
     record_.outputs.push_back({stored, spec.shape, spec.option});
     return nullptr;
   }
@@ -62,8 +64,9 @@ void dry_run(const Settings& settings, Record& record) {
   try {
     settings.workload.function(runner);
   } catch (const FirstPassIsPlanned&) {
-    return;
+    // That is as far as a dry run goes.
   }
+  record.result = runner.answer.result;
 }
 
 }  // namespace gpubatch::engine

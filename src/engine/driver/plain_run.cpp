@@ -74,6 +74,11 @@ void compare_values(const std::string& name, const Json& actual, const Json& exp
     for (size_t i = 0; i < actual.size(); ++i) {
       compare_values(fmt::format("{}[{}]", name, i), actual[i], expected[i], scale, comparison);
     }
+  } else if (actual.is_object() && expected.is_object()) {
+    for (const auto& item : expected.items()) {
+      compare_values(name + '.' + item.key(), actual.value(item.key(), Json("not set")),
+                     item.value(), scale, comparison);
+    }
   } else if (actual.is_number_float() && expected.is_number_float()) {
     comparison.expect_value(name, actual.get<double>(), expected.get<double>(), scale);
   } else {

@@ -123,7 +123,7 @@ std::optional<std::string> answer_to(const Options& options, const Workload& wor
   return std::nullopt;
 }
 
-ExitStatus run_arguments(const Workload& workload, const Arguments& arguments) {
+ExitStatus run_arguments(Workload workload, const Arguments& arguments) {
   const Stopwatch since_start;
   prepare_process();
   Record record{workload, arguments};
@@ -135,6 +135,7 @@ ExitStatus run_arguments(const Workload& workload, const Arguments& arguments) {
       if (!launched_as_other_rank()) print_result(*text);
       return ExitStatus::done;
     }
+    if (workload.settle_options) workload.settle_options(*options, workload);
     settings.emplace(workload, *options);
   } catch (const InputError& error) {
     return refuse_usage(record, error);

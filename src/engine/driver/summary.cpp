@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/shape.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -22,7 +21,11 @@ std::string cell(const Json& value, int digits = 15) {
   if (value.is_null()) return "nan";
   if (value.is_string()) return value.get<std::string>();
   if (value.is_number_float()) return fmt::format("{:.{}g}", value.get<double>(), digits);
-  return value.dump();
+  if (!value.is_array()) return value.dump();
+  std::string text;
+  for (size_t i = 0; i < std::min(value.size(), most_listed); ++i)
+    text += fmt::format("{}{}", i > 0 ? " " : "", cell(value[i], 6));
+  return fmt::format("[{}{}]", text, value.size() > most_listed ? " ..." : "");
 }
 
 std::string short_list(const Json& list) {
@@ -32,7 +35,10 @@ std::string short_list(const Json& list) {
 }
 
 std::string shape_text(const Json& axes) {
-  return to_string(Shape(axes.get<std::vector<size_t>>()));
+  std::string text;
+  for (const Json& length : axes)
+    text += fmt::format("{}{}", text.empty() ? "" : "x", length.is_null() ? "?" : cell(length));
+  return text.empty() ? "scalar" : text;
 }
 
 /// One row for each object, and a column for each plain key that any of them has.
@@ -40,7 +46,10 @@ Rows table_of_objects(const Json& objects) {
   std::vector<std::string> keys;
   for (const Json& object : objects) {
     for (const auto& item : object.items()) {
-      if (item.value().is_primitive() && std::count(keys.begin(), keys.end(), item.key()) == 0) {
+      if (!item.value().is_object() &&
+          (item.value().is_primitive() || item.key() == "shape" || item.key() == "keys" ||
+           item.key() == "value") &&
+          std::count(keys.begin(), keys.end(), item.key()) == 0) {
         keys.push_back(item.key());
       }
     }
@@ -92,13 +101,20 @@ std::string result_text(const Json& result) {
     const Json& value = *entry++;
     if (!value.is_array()) {
       lines.push_back({keys[0], cell(value)});
-    } else if (keys[0] == "shape" && std::ranges::all_of(value, &Json::is_number_unsigned)) {
+    } else if (keys[0] == "shape") {
       lines.push_back({keys[0], shape_text(value)});
     } else if (!value.empty() && value.front().is_object()) {
       tables += tables_of_objects(value);
     } else {
       for (; entry != result.end() && entry->is_array() && entry->size() == value.size(); ++entry) {
         keys.push_back(entry.key());
+      }
+      if (keys.size() == 1 && !value.empty() && value.front().is_array()) {
+        for (size_t i = 0; i < std::min(value.size(), most_listed); ++i)
+          lines.push_back({i == 0 ? keys[0] : "", cell(value[i])});
+        if (value.size() > most_listed)
+          lines.push_back({"", fmt::format("... ({} in all)", value.size())});
+        continue;
       }
       if (keys.size() == 1) lines.push_back({keys[0], short_list(value)});
       if (keys.size() > 1) tables += format_table(table_of_lists(result, keys), "  ") + '\n';

@@ -18,6 +18,7 @@ struct Piece {
 template <class Transfer>
 void for_each_run(const Piece& piece, DType dtype, const Transfer& transfer) {
   const Slice& slice = piece.slice;
+  if (piece.positions.count == 0) return;
   const size_t run_length = slice.stride == slice.columns ? slice.size() : slice.columns;
   for (size_t position = piece.positions.first; position < piece.positions.end();) {
     const size_t count =

@@ -53,7 +53,7 @@ void TileCache::admit(const Pass& pass, Range tasks) {
     return true;
   };
 
-  bool has_room = limit_ > 0 && !pass.sources.empty();
+  bool has_room = limit_ > 0 && pass.keeps_inputs && !pass.sources.empty();
   for (size_t number = tasks.first; has_room && number < tasks.end(); ++number) {
     for (const Step& step : pass.task(number).steps) {
       for (size_t i = 0; has_room && i < pass.sources.size(); ++i) {

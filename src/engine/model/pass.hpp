@@ -52,6 +52,9 @@ struct Pass {
   std::vector<OutputSpec> arrays{};
   std::optional<io::MatchLimit> matches{};
 
+  /// The most elements that a task writes to each array, where task 0 may not write the most.
+  std::vector<size_t> largest_outputs{};
+  bool keeps_inputs = true;  ///< resident, for later passes
   Cost cost{};
   /// The message for an index that a kernel left in Work::fault.
   std::function<std::string(size_t index)> explain_fault{};

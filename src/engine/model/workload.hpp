@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "core/options.hpp"
+#include "io/manifest.hpp"
 
 namespace gpubatch::engine {
 
 class Runner;
+struct Settings;
 
 /// A program's command line, and the function that each of its ranks runs.
 struct Workload {
@@ -37,6 +39,10 @@ struct Workload {
   bool reads_once = false;   ///< so no input stays resident
   bool reads_hex = false;    ///< takes a text file as one hex number a line
   bool uses_blas = false;    ///< so cuBLAS is loaded while the GPU starts
+  /// For a workload whose options depend on one another. It runs on every rank, and reads no file.
+  std::function<void(Options&, Workload&)> settle_options{};
+  /// For one whose inputs the user names. It runs on rank 0.
+  std::function<std::vector<io::Manifest>(const Settings&)> find_inputs{};
   std::function<void(Runner&)> function{};
 
   /// A lone operand takes all the files on the command line.

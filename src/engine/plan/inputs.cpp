@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/cores.hpp"
 #include "core/thread_pool.hpp"
 #include "engine/model/input_options.hpp"
 #include "io/alignment.hpp"
@@ -60,22 +61,6 @@ void require_true_of(const io::Manifest& input, const io::ReadOptions& told) {
                   input.description()));
 }
 
-/// A pass of a user's kernel may or may not bring two inputs together, so it is the pass that
-/// refuses a disagreement.
-void align_as_far_as_possible(const io::Manifest& first, io::Manifest& later) {
-  const auto attempt = [&](const auto& align) {
-    try {
-      align(first, later);
-    } catch (const io::Disagreement&) {
-      return;
-    }
-  };
-  attempt(io::align_columns);
-  attempt(io::align_rows);
-  if (later.shape.rows() != first.shape.rows() && later.shape.rows() == first.shape.columns())
-    attempt(io::align_rows_with_columns);
-}
-
 void align_inputs(const Workload& workload, const Options& options,
                   std::vector<io::Manifest>& inputs) {
   const io::Manifest& first = inputs.front();
@@ -92,7 +77,7 @@ void align_inputs(const Workload& workload, const Options& options,
     if (has_own_columns(options, 0, inputs.size()) && has_own_columns(options, i, inputs.size()))
       later.is_paired = true;
     workload.meeting == Workload::Meeting::by_columns ? io::align_columns(first, later)
-                                                      : align_as_far_as_possible(first, later);
+                                                      : io::align_as_far_as_possible(first, later);
   }
 }
 
@@ -109,6 +94,14 @@ void check_every_cell(const io::InputArray& input, size_t threads) {
 
 std::vector<io::Manifest> find_inputs(const Settings& settings) {
   const Options& options = settings.options;
+  if (settings.workload.find_inputs) {
+    std::vector<io::Manifest> inputs = settings.workload.find_inputs(settings);
+    for (const io::Manifest& input : inputs) {
+      if (options.has("dry-run") && input.has_text)
+        check_every_cell(io::InputArray(input), allowed_cores().size());
+    }
+    return inputs;
+  }
   const std::vector<Naming> arrays = namings_of(settings.workload, options);
   std::vector<io::Manifest> inputs;
   for (size_t i = 0; i < arrays.size(); ++i) {

@@ -16,7 +16,9 @@ Workspace::Workspace(const Job& job, const Pass& pass, const KernelSetup& setup)
   }
   for (size_t i = 0; i < pass.arrays.size(); ++i) {
     const DType dtype = pass.arrays[i].dtype;
-    outputs.push_back({dtype, take(largest.outputs.at(i).size() * size_of(dtype))});
+    const size_t elements =
+        pass.largest_outputs.empty() ? largest.outputs.at(i).size() : pass.largest_outputs[i];
+    outputs.push_back({dtype, take(elements * size_of(dtype))});
   }
   if (pass.reduction && setup.backend == Backend::gpu) {
     partials = take(kernel->batch_size() * pass.reduction->bytes);

@@ -165,6 +165,8 @@ ArrayFile describe_delimited(const Source& source) try {
   array.chunks = text_grid(array, table.format).sizes(size_of(array.dtype), 0);
   array.chunks.work_bytes = 128 * kib + table.format.cells * 4 * sizeof(std::string_view);
   return std::move(array);
+} catch (const NoSuchMember&) {
+  throw;
 } catch (const InputError& error) {
   if (!source.options.dtype || source.is_named({".csv", ".tsv", ".tab", ".txt"}) ||
       source.options.text.delimiter)

@@ -24,8 +24,11 @@ void refuse_member(const Source& source, const std::vector<std::string>& all) {
                                                     all.size() > most_listed ? ", ..." : "");
   if (source.member.empty())
     source.refuse(fmt::format("name an array, as in {}:NAME; {}", source.path, has));
-  source.refuse(fmt::format("no such array; {}{}", has,
-                            all.size() > most_listed ? did_you_mean(source.member, all) : ""));
+  std::vector<std::string> names(all.size());
+  std::ranges::transform(all, names.begin(), without_slash);
+  throw NoSuchMember(fmt::format("{}: no such array; {}{}", source.name(), has,
+                                 all.size() > most_listed ? did_you_mean(source.member, all) : ""),
+                     names);
 }
 
 std::string choose_member(const Source& source, const std::vector<std::string>& all,

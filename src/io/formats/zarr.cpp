@@ -26,6 +26,7 @@ class Store {
     auto metadata = array_at(member);
     if (!metadata) {
       if (are_sparse_parts(children_of(member))) refuse_sparse(source_);
+      if (!member.empty() && array_at("")) refuse_member(source_, {});
       if (!is_group("")) {
         throw InputError(
             fmt::format("{0} is a folder, and not a Zarr store; to join its files, give a quoted "

@@ -26,7 +26,12 @@ std::string format_cells(const Array& array, Range elements, const Labels& label
     if (!labels.rows.empty() && index % columns == 0) {
       const size_t row = index / columns;
       const auto& names = labels.row_names;
-      fmt::format_to(out, "{},", names.empty() ? std::to_string(row) : text_cell(names.at(row)));
+      const bool are_numbers =
+          !labels.axes.empty() && !labels.axes[0].numbers.empty();  // as keys may be
+      fmt::format_to(out, "{},",
+                     names.empty() ? std::to_string(row)
+                     : are_numbers ? names.at(row)
+                                   : text_cell(names.at(row)));
     }
     auto value = +value_of(stored[index - elements.first]);
     if constexpr (is_float_type<Stored>) value = std::isnan(value) ? std::abs(value) : value;

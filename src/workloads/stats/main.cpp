@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -7,6 +8,7 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "engine/model/runner.hpp"
+#include "formula/results.hpp"
 #include "workloads/stats/reference.hpp"
 
 namespace gpubatch::stats {
@@ -122,6 +124,7 @@ engine::Outcome summarise(engine::Runner& runner, Problem problem) {
        .kernel = engine::kernels_for(problem),
        .reduction = {{problem.partial_bytes(), [&](std::byte* left, const std::byte* right,
                                                    ThreadPool&) { merge(problem, left, right); }}},
+       .keeps_inputs = false,
        .cost = {.operations = static_cast<double>(elements),
                 .finish_bytes = numbers * record_bytes_per_number}});
 }
@@ -153,6 +156,34 @@ void warn_of_range(std::span<const Summary<double>> summaries, size_t ddof,
       summaries.size() > 1 ? " of " + counted(static_cast<size_t>(count), "column") : ""));
 }
 
+/// For each fraction a number, or with --per-column a list.
+Json quantiles_of(engine::Runner& runner, bool per_column) {
+  const std::vector<double> fractions =
+      runner.job.options().parsed("quantiles", [](const std::string& text) {
+        std::vector<double> all;
+        for (const std::string_view item : split(text, ',')) {
+          if (all.emplace_back(parse_real(item)) < 0 || all.back() > 1)
+            throw InputError(fmt::format("{} is not from 0 to 1", item));
+        }
+        return all;
+      });
+  const std::string text = fmt::format("nanquantile(x, [{:#}]{})", fmt::join(fractions, ", "),
+                                       per_column ? ", axis=0" : "");
+  const Json value = formula::evaluate(
+      formula::parse(text), {.writes_results = false, .most_values = SIZE_MAX}, runner)["value"];
+  if (!per_column) return value;
+  Json lists = Json::array();
+  for (const Json& grid : value) {
+    Json& list = lists.emplace_back(Json::array());
+    const std::function<void(const Json&)> flatten = [&](const Json& part) {
+      if (!part.is_array()) return list.push_back(part);
+      for (const Json& item : part) flatten(item);
+    };
+    flatten(grid);
+  }
+  return lists;
+}
+
 void stats(engine::Runner& runner) {
   const io::InputArray& input = runner.job.inputs[0];
   const Problem problem = problem_from(runner.job);
@@ -161,6 +192,8 @@ void stats(engine::Runner& runner) {
   const auto* output = runner.reserve({.dtype = DType::float64,
                                        .shape = Shape({problem.columns, statistics.size()}),
                                        .labels = labels_of_table(input, per_column)});
+  const Json quantiles =
+      runner.job.options().has("quantiles") ? quantiles_of(runner, per_column) : Json();
   const engine::Outcome outcome = summarise(runner, problem);
   if (!runner.job.is_root()) return;
 
@@ -174,6 +207,7 @@ void stats(engine::Runner& runner) {
                             is_float(problem.dtype) ? table_of(double{}) : table_of(Int128{}));
   if (is_float(problem.dtype))
     warn_of_range({outcome.partial_as<Summary<double>>(), problem.columns}, ddof, runner);
+  if (!quantiles.is_null()) result["quantiles"] = quantiles;
   const size_t* counters = problem.counters_in(outcome.partial);
   if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters));
 
@@ -196,6 +230,7 @@ int main(int argc, char** argv) {
        .options = {engine::output_option("the table"),
                    {"ddof", "N", "the variance divides by count - N", "1"},
                    {"per-column", "", "treat each column by itself"},
+                   {"quantiles", "Q,...", "also find these exact quantiles, each from 0 to 1"},
                    {"histogram", "BINS", "also count all values in equal bins"},
                    {"range", "LO:HI", "the ends of the histogram"}},
        .results = {{"count", "values that are not NaN; with --per-column, each of these is a list"},
@@ -208,12 +243,13 @@ int main(int argc, char** argv) {
                    {"variance", "see --ddof"},
                    {"stddev", "its square root"},
                    {"names", "of the columns, with --per-column, if the input has them"},
+                   {"quantiles",
+                    "a value for each of --quantiles; with --per-column, a list for each"},
                    {"histogram", "the count in each bin"},
                    {"histogram_low", "the first bin's lower edge"},
                    {"histogram_high", "the last bin's upper edge"},
                    {"histogram_below", "values below the range"},
                    {"histogram_above", "values above the range"}},
-       .reads_once = true,
        .function = stats::stats},
       argc, argv);
 }

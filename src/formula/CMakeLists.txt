@@ -1,0 +1,20 @@
+find_library(SLEEF_LIBRARY sleef REQUIRED)
+
+# NVRTC is given the files in device/ as one text.
+set(device_text "")
+foreach(file arithmetic.hpp launch.hpp sweeps.cuh)
+  file(READ device/${file} text)
+  string(APPEND device_text "${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS device/${file})
+endforeach()
+file(CONFIGURE OUTPUT ../generated/formula/device_text.hpp @ONLY CONTENT
+     "#pragma once\ninline constexpr const char* device_text = R\"text(@device_text@)text\";\n")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(gpubatch_formula STATIC ${sources})
+if(WITH_CUDA)
+  target_sources(gpubatch_formula PRIVATE gpu/kernel.cu)
+endif()
+target_link_libraries(gpubatch_formula PUBLIC gpubatch_engine PRIVATE ${SLEEF_LIBRARY})
+# Neither changes a value, and without them loops with sqrt or floor do not vectorise.
+target_compile_options(gpubatch_formula PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")

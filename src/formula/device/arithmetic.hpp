@@ -1,0 +1,357 @@
+// What a formula does to single values. The interpreter, the host and NVRTC all compile this text,
+// so for NVRTC's sake it includes nothing of its own there.
+
+#ifndef __CUDACC_RTC__
+#pragma once
+
+#include <cmath>
+#include <cstring>
+
+#include "gpubatch/numbers.hpp"
+#endif
+
+namespace gpubatch::formula {
+
+/// Any value: a Real, a Whole, a truth as 0 or 1, or a key that orders as the value does.
+using Word = unsigned long long;
+using Whole = long long;
+using Real = double;
+
+constexpr Word top_bit = 1ULL << 63U;
+
+template <class To, class From>
+GPUBATCH_FN inline To as(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(to));
+  return to;
+}
+
+GPUBATCH_FN inline Word wrapping(Whole number) { return static_cast<Word>(number); }
+
+GPUBATCH_FN inline bool product_overflows(Whole a, Whole b) {
+#ifdef __CUDA_ARCH__
+  return __mul64hi(a, b) != static_cast<Whole>(wrapping(a) * wrapping(b)) >> 63;
+#else
+  return __builtin_mul_overflow(a, b, &a);
+#endif
+}
+
+GPUBATCH_FN inline int set_bits(Word word) {
+#ifdef __CUDA_ARCH__
+  return __popcll(word);
+#else
+  return __builtin_popcountll(word);
+#endif
+}
+
+struct Power {
+  Word value = 1;
+  bool fails = false;
+
+  GPUBATCH_FN Power(Whole base, Whole exponent) : fails(exponent < 0) {
+    for (; exponent > 0; exponent >>= 1) {
+      if ((exponent & 1) != 0) {
+        fails |= product_overflows(static_cast<Whole>(value), base);
+        value *= wrapping(base);
+      }
+      fails |= exponent > 1 && product_overflows(base, base);
+      base = static_cast<Whole>(wrapping(base) * wrapping(base));
+    }
+  }
+};
+
+/// With the divisor's sign, as in Python.
+GPUBATCH_FN inline Real real_modulo(Real a, Real b) {
+  const Real rest = fmod(a, b);
+  if (rest == 0) return copysign(0.0, b);
+  return (b < 0) != (rest < 0) ? rest + b : rest;
+}
+
+GPUBATCH_FN inline Real real_floor_quotient(Real a, Real b) {
+  if (b == 0) return a / b;
+  const Real rest = fmod(a, b);
+  const Real quotient = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0) ? 1 : 0);
+  if (quotient == 0) return copysign(0.0, a / b);
+  return floor(quotient) + (quotient - floor(quotient) > 0.5 ? 1 : 0);
+}
+
+GPUBATCH_FN inline Whole whole_modulo(Whole a, Whole b) {
+  const Whole rest = b == 0 || b == -1 ? 0 : a % b;
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+GPUBATCH_FN inline Whole whole_floor_quotient(Whole a, Whole b) {
+  if (b == 0 || b == -1) return static_cast<Whole>(wrapping(a) * wrapping(b));
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
+
+GPUBATCH_FN inline Word shifted_left(Whole a, Whole b) {
+  return wrapping(b) < 64 ? wrapping(a) << b : 0;
+}
+GPUBATCH_FN inline Whole shifted_right(Whole a, Whole b) {
+  return a >> (wrapping(b) < 64 ? b : 63);
+}
+
+// Keys of numbers are never 0, which therefore stands for no value.
+GPUBATCH_FN inline Word real_key(Real number) {
+  const Word bits = as<Word>(number + 0.0);  // -0 is 0
+  return bits ^ (wrapping(as<Whole>(bits) >> 63) | top_bit);
+}
+GPUBATCH_FN inline Real keyed_real(Word key) {
+  return as<Real>(key ^ (wrapping(as<Whole>(~key) >> 63) | top_bit));
+}
+
+/// Of a number that float32 holds. Half the bits take half the passes to select from.
+GPUBATCH_FN inline Word single_key(Real number) {
+  const auto bits = as<unsigned>(static_cast<float>(number) + 0.0F);
+  return bits ^ (static_cast<unsigned>(as<int>(bits) >> 31) | 1U << 31U);
+}
+GPUBATCH_FN inline Real keyed_single(Word key) {
+  const auto bits = static_cast<unsigned>(key);
+  return as<float>(bits ^ (static_cast<unsigned>(as<int>(~bits) >> 31) | 1U << 31U));
+}
+
+/// 52 bits in [0, 1) by Philox4x32-10, each block of which serves two neighbours.
+GPUBATCH_FN inline Real uniform_number(Word index, Word stream) {
+  auto a = static_cast<unsigned>(index >> 1U);
+  auto b = static_cast<unsigned>(index >> 33U);
+  unsigned c = 0;
+  unsigned d = 0;
+  for (unsigned round = 0; round < 10; ++round) {
+    const Word first = 0xD2511F53ULL * a;
+    const Word second = 0xCD9E8D57ULL * c;
+    a = static_cast<unsigned>(second >> 32U) ^ b ^
+        (static_cast<unsigned>(stream) + round * 0x9E3779B9U);
+    c = static_cast<unsigned>(first >> 32U) ^ d ^
+        (static_cast<unsigned>(stream >> 32U) + round * 0xBB67AE85U);
+    b = static_cast<unsigned>(second);
+    d = static_cast<unsigned>(first);
+  }
+  const Word bits = (index & 1U) == 0 ? Word{b} << 32U | a : Word{d} << 32U | c;
+  return as<Real>(bits >> 12U | as<Word>(1.0)) - 1;
+}
+
+// Each is: name, the type of a and b, that of the result, the result, and when there is none.
+// clang-format off
+#define GPUBATCH_OPERATIONS(X) \
+  X(add, Real, Real, a + b, false) \
+  X(subtract, Real, Real, a - b, false) \
+  X(multiply, Real, Real, a * b, false) \
+  X(divide, Real, Real, a / b, false) \
+  X(floor_divide, Real, Real, real_floor_quotient(a, b), false) \
+  X(modulo, Real, Real, real_modulo(a, b), false) \
+  X(truncated_modulo, Real, Real, fmod(a, b), false) \
+  X(minimum, Real, Real, a < b || a != a ? a : b, false) \
+  X(maximum, Real, Real, a > b || a != a ? a : b, false) \
+  X(copy_sign, Real, Real, copysign(a, b), false) \
+  X(square_root, Real, Real, sqrt(a), false) \
+  X(round_down, Real, Real, floor(a), false) \
+  X(round_up, Real, Real, ceil(a), false) \
+  X(round_inward, Real, Real, trunc(a), false) \
+  X(round_even, Real, Real, rint(a), false) \
+  X(less, Real, Word, a < b, false) \
+  X(at_most, Real, Word, a <= b, false) \
+  X(equal, Real, Word, a == b, false) \
+  X(unequal, Real, Word, a != b, false) \
+  X(whole_of_real, Real, Whole, fabs(a) < 0x1p63 ? a : 0, a != rint(a) || !(fabs(a) < 0x1p63)) \
+  X(key_of_real, Real, Word, real_key(a), false) \
+  X(key_of_single, Real, Word, single_key(a), false) \
+  X(real_of_key, Word, Real, keyed_real(a), false) \
+  X(whole_add, Word, Word, a + b, ((a ^ (a + b)) & (b ^ (a + b))) >> 63U) \
+  X(whole_subtract, Word, Word, a - b, ((a ^ b) & (a ^ (a - b))) >> 63U) \
+  X(wrapping_subtract, Word, Word, a - b, false) \
+  X(whole_multiply, Whole, Word, wrapping(a) * wrapping(b), product_overflows(a, b)) \
+  X(whole_floor_divide, Whole, Whole, whole_floor_quotient(a, b), b == -1 && wrapping(a) == top_bit) \
+  X(whole_modulo_of, Whole, Whole, whole_modulo(a, b), false) \
+  X(whole_truncated_modulo, Whole, Whole, b == 0 || b == -1 ? 0 : a % b, false) \
+  X(whole_power, Whole, Word, Power(a, b).value, Power(a, b).fails) \
+  X(whole_minimum, Whole, Whole, a < b ? a : b, false) \
+  X(whole_maximum, Whole, Whole, a < b ? b : a, false) \
+  X(whole_less, Whole, Word, a < b, false) \
+  X(whole_at_most, Whole, Word, a <= b, false) \
+  X(same_bits, Word, Word, a == b, false) \
+  X(other_bits, Word, Word, a != b, false) \
+  X(both_bits, Word, Word, a & b, false) \
+  X(either_bits, Word, Word, a | b, false) \
+  X(differing_bits, Word, Word, a ^ b, false) \
+  X(shift_left, Whole, Word, shifted_left(a, b), shifted_right(as<Whole>(shifted_left(a, b)), b) != a) \
+  X(shift_right, Whole, Whole, shifted_right(a, b), false) \
+  X(unsigned_shift_right, Word, Word, b < 64 ? a >> b : 0, false) \
+  X(count_bits, Word, Word, set_bits(a), false) \
+  X(real_of_whole, Whole, Real, a, false) \
+  X(real_of_unsigned, Word, Real, a, false) \
+  X(uniform, Word, Real, uniform_number(a, b), false) \
+  X(provided, Word, Word, a, b == 0)
+
+// Those that a library of vector mathematics does on the CPU, each with its accuracy there.
+#define GPUBATCH_FUNCTIONS(X) \
+  X(exp, u10) X(exp2, u10) X(expm1, u10) X(log, u10) X(log2, u10) X(log10, u10) X(log1p, u10) \
+  X(sin, u10) X(cos, u10) X(tan, u10) X(asin, u10) X(acos, u10) X(atan, u10) X(cbrt, u10) \
+  X(sinh, u10) X(cosh, u10) X(tanh, u10) X(asinh, u10) X(acosh, u10) X(atanh, u10)
+#define GPUBATCH_FUNCTIONS_OF_TWO(X) X(pow, u10) X(atan2, u10) X(hypot, u05)
+// clang-format on
+
+// NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression)
+namespace operations {
+#define GPUBATCH_DEFINE(name, Operand, Result, result, failure) \
+  struct name {                                                 \
+    GPUBATCH_FN static Word apply(Word left, Word right) {      \
+      [[maybe_unused]] const auto a = as<Operand>(left);        \
+      [[maybe_unused]] const auto b = as<Operand>(right);       \
+      return as<Word>(static_cast<Result>(result));             \
+    }                                                           \
+    GPUBATCH_FN static bool fails(Word left, Word right) {      \
+      [[maybe_unused]] const auto a = as<Operand>(left);        \
+      [[maybe_unused]] const auto b = as<Operand>(right);       \
+      return static_cast<bool>(failure);                        \
+    }                                                           \
+  };
+GPUBATCH_OPERATIONS(GPUBATCH_DEFINE)
+#undef GPUBATCH_DEFINE
+}  // namespace operations
+// NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression)
+
+// Accumulators. Zeros are the empty state of each, and `add` takes a value and a second one.
+
+struct Sum {
+  Real sum;
+  GPUBATCH_FN void add(Word value, Word /*second*/) { sum += as<Real>(value); }
+  GPUBATCH_FN void merge(const Sum& other) { sum += other.sum; }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return as<Word>(sum); }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
+struct Count {
+  Word count;
+  GPUBATCH_FN void add(Word value, Word /*second*/) { count += value; }
+  GPUBATCH_FN void merge(const Count& other) { count += other.count; }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return count; }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
+/// In 128 bits, so that only the whole sum has to fit.
+struct WholeSum {
+  Word low;
+  Word high;
+  GPUBATCH_FN void add(Word value, Word /*second*/) {
+    merge({value, wrapping(as<Whole>(value) >> 63)});
+  }
+  GPUBATCH_FN void merge(const WholeSum& other) {
+    low += other.low;
+    high += other.high + (low < other.low ? 1 : 0);
+  }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return low; }
+  [[nodiscard]] GPUBATCH_FN bool fails() const { return high != wrapping(as<Whole>(low) >> 63); }
+};
+
+struct Greatest {
+  Word key;
+  GPUBATCH_FN void add(Word value, Word /*second*/) { key = value > key ? value : key; }
+  GPUBATCH_FN void merge(const Greatest& other) { add(other.key, 0); }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return key; }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
+/// The greatest second value that comes with the greatest key.
+struct PlaceOfGreatest {
+  Word key;
+  Word place;
+  GPUBATCH_FN void add(Word value, Word second) {
+    if (value > key || (value == key && second > place)) *this = {value, second};
+  }
+  GPUBATCH_FN void merge(const PlaceOfGreatest& other) { add(other.key, other.place); }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return place; }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
+/// The sum of squared deviations from the mean, of the values whose second is true. They are taken
+/// from a pivot among them, so that data far from 0 loses no digits.
+struct Spread {
+  Real count;
+  Real pivot;
+  Real deviations;
+  Real squares;
+
+  GPUBATCH_FN void add(Word value, Word second) {
+    pivot = count == 0 ? as<Real>(value) : pivot;
+    const Real deviation = second != 0 ? as<Real>(value) - pivot : 0;
+    count += second != 0 ? 1 : 0;
+    deviations += deviation;
+    squares += deviation * deviation;
+  }
+  GPUBATCH_FN void merge(Spread other) {
+    if (other.count == 0) return;
+    if (count == 0) {
+      *this = other;
+      return;
+    }
+    const Real all = count + other.count;
+    move_to(pivot + (deviations + other.deviations + other.count * (other.pivot - pivot)) / all);
+    other.move_to(pivot);
+    *this = {all, pivot, deviations + other.deviations, squares + other.squares};
+  }
+  GPUBATCH_FN void move_to(Real centre) {
+    const Real shift = pivot - centre;
+    squares += shift * (2 * deviations + count * shift);
+    deviations += count * shift;
+    pivot = centre;
+  }
+  [[nodiscard]] GPUBATCH_FN Word result() const {
+    const Real spread = count == 0 ? 0 : squares - deviations * (deviations / count);
+    return as<Word>(spread < 0 ? 0.0 : spread);
+  }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
+/// A failure's row, and which of a pass's checks it failed, in one number that orders by row.
+constexpr Word most_checks = 4096;
+GPUBATCH_FN inline Word fault_code(Word row, Word check) { return row * most_checks + check; }
+
+/// A quantile, from the sorted values as numpy.quantile and numpy.median take it.
+struct Quantile {
+  Real fraction;
+  bool is_median;
+  bool of_singles;  ///< so its keys are single_key's
+
+  [[nodiscard]] GPUBATCH_FN Word lower_rank(Word count) const {
+    return static_cast<Word>(static_cast<Real>(count - 1) * fraction);
+  }
+  [[nodiscard]] GPUBATCH_FN Word upper_rank(Word count) const {
+    return lower_rank(count) + 1 < count ? lower_rank(count) + 1 : count - 1;
+  }
+  [[nodiscard]] GPUBATCH_FN Word between(Word lower_key, Word upper_key, Word count) const {
+    if (count == 0) return 0x7ff8ULL << 48U;
+    const Real lower = of_singles ? keyed_single(lower_key) : keyed_real(lower_key);
+    const Real upper = of_singles ? keyed_single(upper_key) : keyed_real(upper_key);
+    const Real share =
+        static_cast<Real>(count - 1) * fraction - static_cast<Real>(lower_rank(count));
+    if (is_median) return as<Word>(share == 0 ? lower : (lower + upper) / 2);
+    return as<Word>(share < 0.5 ? lower + (upper - lower) * share
+                                : upper - (upper - lower) * (1 - share));
+  }
+};
+
+/// The keys from `low` to `high`, in bins of 2^shift.
+struct Interval {
+  Word low;
+  Word high;
+  Word shift;
+};
+
+/// A set of keys is a table of slots, and after them two flags: it is full; it met no key.
+constexpr Word longest_probe = 200;
+GPUBATCH_FN inline Word first_slot(Word key, Word slots) {
+  const Word mixed = (key ^ key >> 32U) * 0x9e3779b97f4a7c15ULL;
+  return ((mixed ^ mixed >> 29U) * 0xbf58476d1ce4e5b9ULL >> 32U) & (slots - 1);
+}
+
+/// The position of `key` among sorted ones, or their number if it is not there.
+GPUBATCH_FN inline Word position_among(const Word* keys, Word count, Word key) {
+  Word first = 0;
+  for (Word left = count; left > 1; left -= left / 2)
+    first += as<Whole>(keys[first + left / 2]) <= as<Whole>(key) ? left / 2 : 0;
+  return count > 0 && keys[first] == key ? first : count;
+}
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,303 @@
+#include "formula/language/builder.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <numbers>
+
+#include "core/error.hpp"
+#include "core/philox.hpp"
+#include "core/text.hpp"
+#include "io/text/number.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+const std::map<std::string, Real>& real_constants() {
+  static const std::map<std::string, Real> constants{
+      {"pi", std::numbers::pi}, {"e", std::numbers::e}, {"nan", NAN}, {"inf", HUGE_VAL}};
+  return constants;
+}
+
+}  // namespace
+
+Lengths Value::lengths() const {
+  Lengths all(axes.size());
+  std::ranges::transform(axes, all.begin(), &Dimension::length);
+  return all;
+}
+
+std::string Value::shape_text() const {
+  std::vector<std::string> all;
+  for (const Dimension& axis : axes)
+    all.push_back(axis.is_known && !(mask && all.empty()) ? std::to_string(axis.length) : "?");
+  if (mask_is_flat) all.resize(1);
+  return fmt::format("({}{})", fmt::join(all, ", "), all.size() == 1 ? "," : "");
+}
+
+bool is_constant_name(const std::string& name) { return real_constants().contains(name); }
+
+Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
+    : formula_(formula), context_(context), graph_(graph) {
+  for (const auto& [name, number] : real_constants()) names[name] = constant(number);
+  for (const bool truth : {false, true})
+    names[truth ? "True" : "False"] = {graph_.whole(truth ? 1 : 0), Type::truth, DType::boolean};
+  for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
+  for (const Formula::Line& line : formula.assignments) {
+    Value value = build(line.expression);
+    value.name = line.name;
+    names[line.name] = std::move(value);
+  }
+  for (const Formula::Line& line : formula.results) {
+    const Value& result = results.emplace_back(build(line.expression));
+    if (result.type == Type::text)
+      refuse(line.expression,
+             "a result must be numbers; text can be compared, or be the key of by=");
+    if (result.mask_is_flat)
+      refuse(line.expression,
+             "the result of a mask of several axes can only be reduced; where() keeps the shape");
+  }
+}
+
+Value Builder::table_of_results() {
+  io::Axis columns{.length = results.size(), .name = "result"};
+  DType dtype = results[0].dtype;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Formula::Line& line = formula_.results[i];
+    if (results[i].shape_text() != results[0].shape_text() || results[i].mask != results[0].mask) {
+      refuse(line.expression, fmt::format("one file cannot hold results of the shapes {} and {}; "
+                                          "name them, and give --save NAME=FILE,...",
+                                          results[0].shape_text(), results[i].shape_text()));
+    }
+    columns.texts.push_back(line.name);
+    dtype = common_type(dtype, results[i].dtype);
+  }
+  std::vector<Value> parts;
+  for (const Value& result : results) {
+    const Expression& place = formula_.results[parts.size()].expression;
+    parts.push_back(is_float(dtype)
+                        ? with(result, as_real(place, result), Type::real, dtype)
+                        : with(result, as_whole(place, result),
+                               dtype == DType::boolean ? Type::truth : Type::whole, dtype));
+  }
+  return stacked(parts, results[0].axes.size(), columns);
+}
+
+Value Builder::constant(Real number) {
+  return {graph_.real(number), Type::real, DType::float64, true};
+}
+Value Builder::constant(Whole number) {
+  return {graph_.whole(number), Type::whole, DType::int64, true};
+}
+
+Value Builder::input(size_t number) {
+  const io::Manifest& array = *context_.inputs[number];
+  const io::Labels& labels = array.labels;
+  const DType dtype = array.dtype;
+  Value value{
+      .node = graph_.add(
+          {.kind = Node::Kind::input, .shape = array.shape.axes(), .word = number, .dtype = dtype}),
+      .type = !labels.keys.empty()      ? Type::text
+              : is_float(dtype)         ? Type::real
+              : dtype == DType::boolean ? Type::truth
+                                        : Type::whole,
+      .dtype = dtype,
+      .has_all_bits = dtype == DType::uint64,
+      .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
+      .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
+      .name = labels.name.empty() ? array.role : labels.name,
+      .attributes = labels.attributes,
+      .rows_are_vectors = labels.rows_are_vectors};
+  for (io::Axis& axis : io::axes_of(labels, array.shape)) {
+    value.axes.push_back(
+        {axis.length, true, std::make_shared<const io::Axis>(std::move(axis)), array.name()});
+  }
+  return value;
+}
+
+Value Builder::number(const Expression& literal) {
+  std::string text = to_lower(literal.text);
+  std::erase(text, '_');
+  const int base = text.starts_with("0x")   ? 16
+                   : text.starts_with("0b") ? 2
+                   : text.starts_with("0o") ? 8
+                                            : 10;
+  Word word = 0;
+  const auto [end, error] =
+      std::from_chars(text.data() + (base == 10 ? 0 : 2), text.data() + text.size(), word, base);
+  if (end == text.data() + text.size() && error != std::errc::invalid_argument) {
+    if (error != std::errc())
+      refuse(literal, "no integer of 64 bits holds this; write it with a point");
+    Value value = constant(as<Whole>(word));
+    value.has_all_bits = word >= top_bit;
+    if (value.has_all_bits) value.dtype = DType::uint64;
+    return value;
+  }
+  const auto real = text.find_first_not_of("0123456789.e+-") == std::string::npos
+                        ? io::number_in(text, '.')
+                        : std::nullopt;
+  if (!real) refuse(literal, fmt::format("'{}' is not a number", literal.text));
+  return constant(*real);
+}
+
+Value Builder::build(const Expression& expression) {
+  using Kind = Expression::Kind;
+  const std::vector<Expression>& parts = expression.parts;
+  switch (expression.kind) {
+    case Kind::number: return number(expression);
+    case Kind::text:
+      return {.node = graph_.whole(0),
+              .type = Type::text,
+              .texts = std::make_shared<const std::vector<std::string>>(1, expression.text)};
+    case Kind::name: {
+      if (names.contains(expression.text)) return names.at(expression.text);
+      std::vector<std::string> known;
+      for (const auto& entry : names) known.push_back(entry.first);
+      refuse(expression, fmt::format("'{}' is not a value{}", expression.text,
+                                     did_you_mean(expression.text, known)));
+    }
+    case Kind::operation: {
+      const Value first = build(parts[0]);
+      return parts.size() == 1 ? operate(expression, expression.text, first)
+                               : operate(expression, expression.text, first, build(parts[1]));
+    }
+    case Kind::call: return call(expression);
+    case Kind::attribute: return attribute(expression);
+    case Kind::index: return index(expression);
+    case Kind::list: return list(expression);
+    default: refuse(expression, "a value is needed here");
+  }
+}
+
+/// A vector of numbers that are written out.
+Value Builder::list(const Expression& written) {
+  if (written.parts.empty()) refuse(written, "the list is empty");
+  const bool are_whole = std::ranges::all_of(
+      written.parts, [&](const Expression& part) { return build(part).type == Type::whole; });
+  std::vector<Word> words;
+  for (const Expression& part : written.parts)
+    words.push_back(are_whole ? wrapping(whole_constant(part)) : as<Word>(real_constant(part)));
+  const size_t length = words.size();
+  return {graph_.table(std::move(words), {length}),
+          are_whole ? Type::whole : Type::real,
+          are_whole ? DType::int64 : DType::float64,
+          false,
+          {{length}}};
+}
+
+Real Builder::real_constant(const Expression& expression) {
+  const Node& node = graph_[as_real(expression, build(expression))];
+  if (node.kind != Node::Kind::constant)
+    refuse(expression, "this must be one number, which needs no input");
+  return as<Real>(node.word);
+}
+
+Whole Builder::whole_constant(const Expression& expression) {
+  const Real number = real_constant(expression);
+  if (number != std::trunc(number) || std::abs(number) >= 0x1p63)
+    refuse(expression, "this must be a whole number");
+  const Value value = build(expression);
+  return value.type == Type::real ? static_cast<Whole>(number) : as<Whole>(graph_[value.node].word);
+}
+
+std::vector<const Expression*> Builder::items_of(const Expression& one_or_list) {
+  if (one_or_list.kind != Expression::Kind::list) return {&one_or_list};
+  std::vector<const Expression*> items;
+  for (const Expression& part : one_or_list.parts) items.push_back(&part);
+  return items;
+}
+
+Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::string>& parameters,
+                                 size_t required) const {
+  const auto keywords = std::ranges::find(parameters, "*");
+  std::vector<std::string> all = parameters;
+  std::erase(all, "*");
+  const std::string usage = fmt::format("{} takes {}", call.text, fmt::join(all, ", "));
+  Arguments arguments;
+  auto next = parameters.begin();
+  for (const Expression& part : call.parts) {
+    const bool is_named = part.kind == Expression::Kind::keyword;
+    if (is_named && std::ranges::count(all, part.text) == 0)
+      refuse(part, fmt::format("{}, and no '{}'", usage, part.text));
+    if (!is_named && next == keywords)
+      refuse(part, usage + (keywords == parameters.end() ? ", and no more"
+                                                         : "; give this one by its name"));
+    const std::string& name = is_named ? part.text : *next++;
+    if (is_named) next = keywords;
+    if (!arguments.emplace(name, is_named ? part.parts.data() : &part).second)
+      refuse(part, fmt::format("'{}' is given twice", name));
+  }
+  for (size_t i = 0; i < required; ++i) {
+    if (!arguments.contains(all[i]))
+      refuse(call, fmt::format("{}; '{}' is missing", usage, all[i]));
+  }
+  std::erase_if(arguments, [&](const auto& entry) {
+    const bool is_required =
+        std::ranges::find(all, entry.first) < all.begin() + static_cast<std::ptrdiff_t>(required);
+    return !is_required && entry.second->kind == Expression::Kind::name &&
+           entry.second->text == "None";
+  });
+  return arguments;
+}
+
+Value Builder::call(const Expression& call) {
+  const std::vector<std::string> sources{"arange", "uniform", "normal"};
+  if (std::ranges::count(sources, call.text) > 0)
+    return call.text == "arange" ? arange(call) : random_numbers(call);
+  if (auto value = reduction_call(call)) return std::move(*value);
+  if (auto value = elementwise_call(call)) return std::move(*value);
+  std::vector<std::string> known = elementwise_names();
+  for (const auto& more : {sources, reduction_names()})
+    known.insert(known.end(), more.begin(), more.end());
+  refuse(call,
+         fmt::format("there is no function '{}'{}", call.text, did_you_mean(call.text, known)));
+}
+
+Value Builder::arange(const Expression& call) {
+  const Arguments arguments = bind(call, {"start", "stop", "step"}, 1);
+  const bool has_start = arguments.contains("stop");
+  const Value start = has_start ? build(*arguments.at("start")) : constant(Whole{0});
+  const Value stop = build(*arguments.at(has_start ? "stop" : "start"));
+  const Value step = arguments.contains("step") ? build(*arguments.at("step")) : constant(Whole{1});
+  for (const auto& argument : arguments) real_constant(*argument.second);
+  const Real length = std::ceil(
+      as<Real>(graph_[operate(call, "/", operate(call, "-", stop, start), step).node].word));
+  if (!(length >= 1 && length <= static_cast<Real>(Shape::max_elements)))
+    refuse(call, "this must give from 1 to 2^59 values");
+  const auto count = static_cast<size_t>(length);
+  Value counted{graph_.position({count}, {true}), Type::whole, DType::int64, false, {{count}}};
+  if (stop.type == Type::real)
+    counted = with(counted, as_real(call, counted), Type::real, DType::float64);
+  return arguments.size() == 1 ? counted
+                               : operate(call, "+", start, operate(call, "*", counted, step));
+}
+
+Value Builder::random_numbers(const Expression& call) {
+  Value value;
+  for (const Expression* length : items_of(*bind(call, {"size"}, 1).at("size"))) {
+    if (whole_constant(*length) < 1) refuse(*length, "a length must be at least 1");
+    value.axes.push_back({static_cast<size_t>(whole_constant(*length))});
+  }
+  const Id counter =
+      graph_.position(Shape(value.lengths()).axes(), std::vector(value.axes.size(), true));
+  const auto uniform = [&] {
+    const PhiloxWords stream = philox(context_.seed, streams_++);
+    return graph_.apply(Op::uniform, counter,
+                        graph_.constant(Word{stream.v[0]} << 32U | stream.v[1]));
+  };
+  value.node = uniform();
+  if (call.text == "uniform") return value;
+  // By Box and Muller.
+  const Id logarithm =
+      graph_.apply(Op::log, graph_.apply(Op::subtract, graph_.real(1), value.node));
+  const Id angle = graph_.apply(Op::multiply, uniform(), graph_.real(2 * std::numbers::pi));
+  value.node = graph_.apply(
+      Op::multiply,
+      graph_.apply(Op::square_root, graph_.apply(Op::multiply, logarithm, graph_.real(-2))),
+      graph_.apply(Op::cos, angle));
+  return value;
+}
+
+}  // namespace gpubatch::formula

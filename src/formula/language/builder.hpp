@@ -1,0 +1,133 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "formula/language/syntax.hpp"
+#include "formula/language/value.hpp"
+#include "io/manifest.hpp"
+
+namespace gpubatch::formula {
+
+/// What a formula is built from, beside its text.
+struct Context {
+  std::vector<const io::Manifest*> inputs{};  ///< each is known by its `role`
+  std::uint64_t seed = 0;
+  bool ignores_labels = false;
+  /// The keys that a pass has found, or null.
+  std::function<Table(Id distinct)> found = [](Id) { return nullptr; };
+};
+
+/// pi, e, nan or inf, which an input of that name hides.
+bool is_constant_name(const std::string& name);
+
+/// Gives a formula its meaning, as nodes. Shapes that depend on the keys of groups are provisional
+/// until those are found; it is then built again. Throws InputError, pointing into the formula.
+class Builder {
+ public:
+  Builder(const Formula& formula, const Context& context, Graph& graph);
+
+  std::vector<Value> results;
+  std::map<std::string, Value> names;
+  std::vector<Id> awaited;  ///< keys that can be looked for now
+  std::set<std::string> warnings;
+
+  /// The kept rows of a masked value as a table's, and which rows those are; nothing until found.
+  std::optional<std::pair<Id, std::vector<size_t>>> kept_rows(const Value& masked);
+  /// Values of one shape and type, side by side along a new axis.
+  Value stacked(const std::vector<Value>& parts, size_t axis, const io::Axis& labels);
+  /// The results as the columns of one table.
+  Value table_of_results();
+
+ private:
+  using Type = Value::Type;
+  using Place = const Expression&;
+  /// A call's arguments, by the function's own names for them.
+  using Arguments = std::map<std::string, const Expression*>;
+  struct Groups {
+    Id of_rows;
+    Dimension axis;
+    size_t count;  ///< at least 1
+  };
+  class Reduction;
+
+  // builder.cpp
+  Value build(const Expression& expression);
+  Value input(size_t number);
+  Value number(const Expression& literal);
+  Value call(const Expression& call);
+  Value list(const Expression& written);
+  Value arange(const Expression& call);
+  Value random_numbers(const Expression& call);
+  /// Parameters after "*" must be given by name. Those that are None count as not given.
+  Arguments bind(const Expression& call, const std::vector<std::string>& parameters,
+                 size_t required) const;
+  Real real_constant(const Expression& expression);
+  Whole whole_constant(const Expression& expression);
+  [[nodiscard]] static std::vector<const Expression*> items_of(const Expression& one_or_list);
+  Value constant(Real number);
+  Value constant(Whole number);
+  [[noreturn]] void refuse(Place place, const std::string& why) const {
+    formula_.refuse(place.place, why);
+  }
+
+  // elementwise.cpp
+  Value operate(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value operate(Place place, const std::string& sign, const Value& a);
+  Value compare(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value compare_texts(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value power(Place place, const Value& a, const Value& b);
+  Value combine_bits(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value where(Place place, const Value& condition, const Value& a, const Value& b);
+  void require_same_units(Place place, const Value& a, const Value& b) const;
+  /// For a value whose elements are some of another's.
+  static void inherit(Value& value, const Value& from);
+  /// With the shape, mask and type that these broadcast to, and no node yet.
+  Value broadcast(Place place, const std::vector<const Value*>& values);
+  Value with(Value shaped, Id node, Type type, std::optional<DType> dtype = {}) const;
+  Id as_real(Place place, const Value& value);
+  Id as_whole(Place place, const Value& value);
+  Id as_truth(Place place, const Value& value);
+  Id negation(Id truth);
+  /// An operation on integers that may fail, in the rows of `result` that count.
+  Id checked(Place place, const Value& result, Op op, Id a, Id b, const std::string& why);
+  /// The value's mask, in a shape that broadcasts to it.
+  Id predicate(const Value& value);
+
+  // functions.cpp
+  std::optional<Value> elementwise_call(const Expression& call);
+  Value function_of_one(const Expression& call, const std::string& name);
+  Value function_of_two(const Expression& call, const std::string& name);
+  Value clip(const Expression& call);
+  Value round(const Expression& call);
+  [[nodiscard]] static std::vector<std::string> elementwise_names();
+
+  // indexing.cpp
+  Value index(const Expression& indexing);
+  /// Where it starts and how it steps, and its length.
+  std::pair<Along, size_t> slice_of(const Expression& slice, const Dimension& axis);
+  Value column_named(const Expression& name, const Value& table);
+  Value masked(Place place, Value value, const Value& mask);
+  Value attribute(const Expression& access);
+  Value coordinates_of(const Value& owner, size_t axis);
+  Value time_field(const Expression& access, const Value& time);
+  /// A vector with a value for each row of `owner`, from one that may have more axes of length 1.
+  Id row_vector(Place place, const Value& vector, const Value& owner, const std::string& role);
+
+  // reductions.cpp
+  std::optional<Value> reduction_call(const Expression& call);
+  [[nodiscard]] static std::vector<std::string> reduction_names();
+
+  // groups.cpp
+  Groups groups_by(Place place, const Value& key, const Value& owner);
+  /// The sorted keys, and then whether some row has none; nothing until `distinct` has found them.
+  std::optional<std::vector<Word>> keys_among(Id keys, Id is_present, Id& distinct);
+  Id numbers_among(const std::vector<Word>& sorted, Id keys, Id is_present);
+
+  const Formula& formula_;
+  const Context& context_;
+  Graph& graph_;
+  size_t streams_ = 0;
+};
+
+}  // namespace gpubatch::formula

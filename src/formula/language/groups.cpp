@@ -1,0 +1,132 @@
+// From a key for each row to dense numbers of groups.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "formula/language/builder.hpp"
+
+namespace gpubatch::formula {
+
+std::optional<std::vector<Word>> Builder::keys_among(Id keys, Id is_present, Id& distinct) {
+  // With its top bit turned, no key is 0, which stands for none.
+  const Id marked =
+      graph_.choose(is_present, graph_.apply(Op::differing_bits, keys, graph_.constant(top_bit)),
+                    graph_.whole(0));
+  distinct = graph_.reduce({.kind = Node::Kind::distinct,
+                            .arguments = {marked},
+                            .domain = graph_[keys].shape,
+                            .reduced = {true},
+                            .purpose = "find the keys"});
+  if (const Table found = context_.found(distinct)) return *found;
+  if (!graph_[distinct].is_provisional && std::ranges::count(awaited, distinct) == 0)
+    awaited.push_back(distinct);
+  return std::nullopt;
+}
+
+Id Builder::numbers_among(const std::vector<Word>& sorted, Id keys, Id is_present) {
+  const size_t count = std::max<size_t>(sorted.size(), 1);
+  const Id none = graph_.whole(static_cast<Whole>(count));
+  if (sorted.empty()) return graph_.choose(is_present, keys, none);
+  constexpr Word widest_table = Word{1} << 22;
+  const Word span = sorted.back() - sorted.front();
+  if (span >= widest_table) {
+    const Id table = graph_.table(sorted, {count});
+    return graph_.choose(
+        is_present,
+        graph_.add(
+            {.kind = Node::Kind::search, .shape = graph_[keys].shape, .arguments = {table, keys}}),
+        none);
+  }
+  Id numbers = graph_.apply(Op::wrapping_subtract, keys, graph_.constant(sorted.front()));
+  if (span + 1 > count) {
+    std::vector<Word> by_offset(span + 1);
+    for (size_t i = 0; i < count; ++i) by_offset[sorted[i] - sorted.front()] = i;
+    numbers = graph_.take(graph_.table(std::move(by_offset), {span + 1}),
+                          graph_.choose(is_present, numbers, graph_.whole(0)));
+  }
+  return graph_.choose(is_present, numbers, none);
+}
+
+Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& owner) {
+  Id keys = row_vector(place, key, owner, "by=");
+  Id is_present = owner.mask.value_or(graph_.whole(1));
+  const auto also = [&](Id condition) {
+    is_present = owner.mask ? graph_.apply(Op::both_bits, is_present, condition) : condition;
+  };
+  const bool has_blank =
+      key.type == Type::text && !key.texts->empty() && key.texts->front().empty();
+  if (has_blank) also(graph_.apply(Op::other_bits, keys, graph_.whole(0)));
+  if (key.type == Type::real) {
+    also(graph_.apply(Op::equal, keys, keys));
+    keys = graph_.apply(
+        Op::whole_of_real, graph_.choose(is_present, keys, graph_.real(0)), {},
+        formula_.pointing(place.place,
+                          "a key must be a whole number, a condition or text; floor() makes bins"));
+  } else if (key.type == Type::whole && !key.has_all_bits && key.dtype == DType::int64) {
+    keys = graph_.apply(Op::provided, keys,
+                        graph_.apply(Op::other_bits, keys, graph_.constant(top_bit)),
+                        formula_.pointing(place.place, "the least int64 cannot be a key"));
+  } else if (key.has_all_bits) {
+    Value vector = key;
+    vector.node = keys;
+    vector.axes.resize(1);
+    keys = as_whole(place, vector);
+  }
+
+  io::Axis labels{.name = key.name.empty() ? "key" : key.name,
+                  .dtype = key.type == Type::truth ? DType::boolean : DType::int64};
+  std::optional<std::vector<Word>> sorted;
+  Id distinct = 0;
+  bool lacks_some = has_blank;
+  if (key.type == Type::text && graph_[key.node].kind == Node::Kind::input &&
+      !owner.mask) {  // Reading it has found them.
+    sorted.emplace(key.texts->size() - (has_blank ? 1 : 0));
+    std::iota(sorted->begin(), sorted->end(), has_blank ? 1 : 0);
+  } else if ((sorted = keys_among(keys, is_present, distinct))) {
+    lacks_some = sorted->back() != 0 && !owner.mask;
+    sorted->pop_back();
+  } else {
+    const Id numbers = graph_.add({.kind = Node::Kind::search,
+                                   .shape = graph_[keys].shape,
+                                   .arguments = {distinct, keys},
+                                   .is_provisional = true});
+    if (key.type == Type::text) labels.texts = {""};
+    return {numbers, {2, false, std::make_shared<const io::Axis>(labels), "", true}, 2};
+  }
+  if (lacks_some)
+    warnings.insert(fmt::format("some rows have no {}, and are in no group", labels.name));
+
+  labels.length = sorted->size();
+  for (const Word word : *sorted) {
+    if (key.type == Type::text) labels.texts.push_back(key.texts->at(word));
+    if (key.type != Type::text)
+      labels.numbers.append(reinterpret_cast<const char*>(&word), size_of(labels.dtype));
+  }
+  return {numbers_among(*sorted, keys, is_present),
+          {sorted->size(), true, std::make_shared<const io::Axis>(std::move(labels)), "", true},
+          std::max<size_t>(sorted->size(), 1)};
+}
+
+/// Each kept row is a group of its own.
+std::optional<std::pair<Id, std::vector<size_t>>> Builder::kept_rows(const Value& masked) {
+  const Id rows = graph_.position({masked.axes[0].length}, {true});
+  Id distinct = 0;
+  auto kept = keys_among(rows, *masked.mask, distinct);
+  if (!kept) return std::nullopt;
+  kept->pop_back();
+  std::vector<bool> reduced(masked.axes.size());
+  reduced[0] = true;
+  const Id table = graph_.reduce(
+      {.kind = Node::Kind::fold,
+       .arguments = {masked.node, masked.node, numbers_among(*kept, rows, *masked.mask)},
+       .accumulator = Accumulator::greatest,
+       .domain = masked.lengths(),
+       .reduced = reduced,
+       .groups = kept->size(),
+       .purpose = "keep the rows of a mask"});
+  return {{table, {kept->begin(), kept->end()}}};
+}
+
+}  // namespace gpubatch::formula

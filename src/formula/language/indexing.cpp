@@ -1,0 +1,257 @@
+// Brackets, and what follows a point.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.hpp"
+#include "formula/language/builder.hpp"
+#include "io/calendar.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+bool is_word_of(const Expression& item, std::initializer_list<std::string_view> words) {
+  return item.kind == Expression::Kind::name && std::ranges::count(words, item.text) > 0;
+}
+
+Dimension sliced(const Dimension& whole, Along along, size_t length) {
+  if (length == whole.length && along.step == 1) return whole;
+  Dimension part{length, whole.is_known, nullptr, "", whole.is_groups};
+  if (!whole.labels || !whole.is_known) return part;
+  std::vector<size_t> positions(whole.labels->has_coordinates() ? length : 0);
+  for (size_t i = 0; i < positions.size(); ++i)
+    positions[i] = static_cast<size_t>(along.start + along.step * static_cast<Whole>(i));
+  io::Axis labels = whole.labels->at(positions);
+  labels.length = length;
+  part.labels = std::make_shared<const io::Axis>(std::move(labels));
+  return part;
+}
+
+}  // namespace
+
+Id Builder::row_vector(Place place, const Value& vector, const Value& owner,
+                       const std::string& role) {
+  const Lengths lengths = vector.lengths();
+  const bool is_known =
+      !owner.axes.empty() && !lengths.empty() && owner.axes[0].is_known && vector.axes[0].is_known;
+  if (owner.axes.empty() || lengths.empty() || elements_in(lengths, 1) != 1 ||
+      (is_known && lengths[0] != owner.axes[0].length) ||
+      (vector.mask && (vector.mask != owner.mask || vector.mask_is_flat))) {
+    refuse(
+        place,
+        fmt::format(
+            "{} needs one value for each row, but has the shape {}, and the rows are those of {}",
+            role, vector.shape_text(), owner.shape_text()));
+  }
+  Value rows = vector;
+  rows.axes = {owner.axes[0]};
+  Value own = rows;
+  own.axes = {vector.axes[0]};
+  broadcast(place, {&rows, &own});  // for their labels
+  return graph_.reshape(vector.node, {lengths[0]});
+}
+
+Value Builder::masked(Place place, Value value, const Value& mask) {
+  const bool is_flat = mask.axes.size() > 1 && elements_in(mask.lengths(), 1) > 1 &&
+                       mask.lengths() == value.lengths();
+  if (mask.mask != value.mask ||
+      (value.mask && is_flat != value.mask_is_flat && value.axes.size() > 1 && !is_flat)) {
+    refuse(place, "a mask on rows that were picked by a mask must be made of those rows");
+  }
+  const Id rows = is_flat ? mask.node : row_vector(place, mask, value, "a mask");
+  value.mask = !value.mask
+                   ? rows
+                   : graph_.apply(Op::both_bits, is_flat ? predicate(value) : *value.mask, rows);
+  value.mask_is_flat = is_flat;
+  return value;
+}
+
+Value Builder::index(const Expression& indexing) {
+  using Kind = Expression::Kind;
+  const Expression& owner = indexing.parts[0];
+  const std::span items = std::span(indexing.parts).subspan(1);
+  Value value = build(owner);
+  if (items.size() == 1 && items[0].kind == Kind::text) return column_named(items[0], value);
+  const auto is_new_axis = [](const Expression& item) {
+    return is_word_of(item, {"None", "newaxis"});
+  };
+  const auto is_rest = [](const Expression& item) { return is_word_of(item, {"..."}); };
+  const auto taken = static_cast<size_t>(std::ranges::count_if(
+      items, [&](const Expression& it) { return !is_new_axis(it) && !is_rest(it); }));
+  if (taken > value.axes.size()) {
+    refuse(indexing,
+           fmt::format("the shape {} has too few axes for these indices", value.shape_text()));
+  }
+
+  std::vector<Dimension> axes;
+  std::vector<Along> along;
+  std::optional<Value> mask;
+  const auto keep = [&](size_t count) {
+    for (; count > 0; --count) {
+      along.push_back({axes.size(), 0, 1});
+      axes.push_back(value.axes[along.size() - 1]);
+    }
+  };
+  size_t rest = value.axes.size() - taken;
+  for (const Expression& item : items) {
+    if (is_new_axis(item)) {
+      axes.emplace_back();
+    } else if (is_rest(item)) {
+      keep(std::exchange(rest, 0));
+    } else if (const Dimension& axis = value.axes[along.size()]; item.kind == Kind::slice) {
+      const auto [positions, length] = slice_of(item, axis);
+      along.push_back({axes.size(), positions.start, positions.step});
+      axes.push_back(sliced(axis, positions, length));
+    } else if (Value picks = build(item); picks.type == Type::truth && !picks.axes.empty()) {
+      if (&item != items.data())
+        refuse(item, "only the first axis takes a mask; use where() on the others");
+      mask = std::move(picks);
+      keep(1);
+    } else {
+      if (picks.type != Type::whole || !picks.axes.empty())
+        refuse(item, "an index is a whole number, a slice, or a condition for each row");
+      const Whole position = whole_constant(item);
+      const auto length = static_cast<Whole>(axis.length);
+      if (axis.is_known && (position < -length || position >= length))
+        refuse(item, fmt::format("{} is outside an axis of length {}", position, length));
+      along.push_back({Along::nowhere, axis.is_known ? (position + length) % length : 0, 0});
+    }
+  }
+  keep(rest);
+  if (mask) value = masked(items[0], value, *mask);
+  if (value.mask && (along[0] != Along{0, 0, 1} || axes[0].length != value.axes[0].length ||
+                     (value.mask_is_flat && items.size() > 1))) {
+    refuse(indexing, "rows that a mask has picked cannot be indexed; index first, and then mask");
+  }
+  Value part = value;
+  part.axes = axes;
+  part.coordinates = nullptr;
+  if (part.lengths() != value.lengths() ||
+      std::ranges::any_of(along, [](Along it) { return it.step != 1; })) {
+    part.node = graph_.view(value.node, part.lengths(), along);
+  }
+  return part;
+}
+
+std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimension& axis) {
+  const auto bound = [&](size_t number) -> std::optional<Whole> {
+    const Expression& part = slice.parts[number];
+    return part.kind == Expression::Kind::absent || is_word_of(part, {"None"})
+               ? std::nullopt
+               : std::optional(whole_constant(part));
+  };
+  const auto length = static_cast<Whole>(axis.length);
+  const Whole step = std::clamp(bound(2).value_or(1), -length, length);
+  if (step == 0) refuse(slice, "the step of a slice cannot be 0");
+  const Whole lowest = step > 0 ? 0 : -1;
+  const auto within = [&](std::optional<Whole> position, bool is_at_the_top) {
+    if (!position) return is_at_the_top ? length + lowest : lowest;
+    return std::clamp(*position < 0 ? *position + length : *position, lowest, length + lowest);
+  };
+  const Whole start = within(bound(0), step < 0);
+  const Whole count = (within(bound(1), step > 0) - start + step + (step > 0 ? -1 : 1)) / step;
+  if (!axis.is_known) return {{0, 0, 1}, axis.length};
+  if (count <= 0)
+    refuse(slice, fmt::format("the slice takes nothing of an axis of length {}", length));
+  return {{0, start, count == 1 ? 1 : step}, static_cast<size_t>(count)};
+}
+
+Value Builder::column_named(const Expression& name, const Value& table) {
+  const auto* labels =
+      table.axes.size() == 2 && !table.mask_is_flat ? table.axes[1].labels.get() : nullptr;
+  std::vector<std::string> known = labels != nullptr ? labels->texts : std::vector<std::string>{};
+  const auto column = std::ranges::find(known, name.text);
+  if (column == known.end()) {
+    for (const Dimension& axis : table.axes) {
+      if (axis.labels && axis.labels->has_coordinates()) known.push_back(axis.labels->name);
+    }
+    refuse(name, fmt::format("there is no coordinate or column '{}' here{}", name.text,
+                             did_you_mean(name.text, known)));
+  }
+  Value value = table;
+  value.axes.resize(1);
+  value.name = name.text;
+  value.node = graph_.view(table.node, value.lengths(),
+                           {{0, 0, 1}, {Along::nowhere, column - known.begin(), 0}});
+  return value;
+}
+
+Value Builder::attribute(const Expression& access) {
+  const Value owner = build(access.parts[0]);
+  const std::string& name = access.text;
+  if (owner.coordinates &&
+      (name == "year" || name == "month" || name == "day" || name == "dayofyear" || name == "hour"))
+    return time_field(access, owner);
+  if (owner.coordinates && name == "dt") return owner;
+  for (size_t axis = 0; axis < owner.axes.size() && !owner.mask_is_flat; ++axis) {
+    const auto& labels = owner.axes[axis].labels;
+    if (labels && labels->name == name && (labels->has_coordinates() || !owner.axes[axis].is_known))
+      return coordinates_of(owner, axis);
+  }
+  if (name == "size" && !owner.mask && std::ranges::all_of(owner.axes, &Dimension::is_known))
+    return constant(static_cast<Whole>(elements_in(owner.lengths())));
+  return column_named(access, owner);
+}
+
+Value Builder::coordinates_of(const Value& owner, size_t axis) {
+  const Dimension& dimension = owner.axes[axis];
+  const io::Axis& labels = *dimension.labels;
+  Value value{.type = !labels.texts.empty()    ? Type::text
+                      : is_float(labels.dtype) ? Type::real
+                                               : Type::whole,
+              .dtype = labels.dtype,
+              .axes = std::vector<Dimension>(owner.axes.size() - axis),
+              .mask = axis == 0 ? owner.mask : std::nullopt,
+              .coordinates = dimension.labels,
+              .name = labels.name,
+              .attributes = labels.attributes};
+  value.axes[0] = dimension;
+  std::vector<std::string> texts = labels.texts;
+  std::ranges::sort(texts);
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+  std::vector<Word> words(dimension.length);
+  for (size_t i = 0; i < words.size() && dimension.is_known; ++i) {
+    words[i] =
+        value.type == Type::text
+            ? static_cast<Word>(std::ranges::lower_bound(texts, labels.texts[i]) - texts.begin())
+        : value.type == Type::real ? as<Word>(static_cast<Real>(labels.number(i)))
+                                   : wrapping(static_cast<Whole>(labels.number(i)));
+  }
+  value.texts = std::make_shared<const std::vector<std::string>>(std::move(texts));
+  value.node = graph_.add({.kind = Node::Kind::table,
+                           .shape = value.lengths(),
+                           .table = std::make_shared<const std::vector<Word>>(std::move(words)),
+                           .is_provisional = !dimension.is_known});
+  return value;
+}
+
+Value Builder::time_field(const Expression& access, const Value& time) {
+  const io::Axis& labels = *time.coordinates;
+  const auto scale = io::time_scale(labels.attributes);
+  if (!scale || labels.numbers.empty()) {
+    refuse(access, fmt::format("{} is not a time in a known calendar: its units are '{}', and not "
+                               "like 'days since 1850-01-01'",
+                               labels.name, io::attribute_of(labels.attributes, "units")));
+  }
+  static const std::map<std::string, int io::Date::*> fields{{"year", &io::Date::year},
+                                                             {"month", &io::Date::month},
+                                                             {"day", &io::Date::day},
+                                                             {"dayofyear", &io::Date::day_of_year},
+                                                             {"hour", &io::Date::hour}};
+  std::vector<Word> words(labels.length);
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto date = scale->date_at(labels.number(i));
+    if (!date)
+      refuse(access,
+             fmt::format("{} has the value {}, which is no date", labels.name, labels.shown(i)));
+    words[i] = wrapping((*date).*fields.at(access.text));
+  }
+  Value field =
+      with(time, graph_.table(std::move(words), time.lengths()), Type::whole, DType::int64);
+  field.name = access.text;
+  return field;
+}
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "formula/graph.hpp"
+#include "io/labels.hpp"
+
+namespace gpubatch::formula {
+
+/// An axis of a value.
+struct Dimension {
+  size_t length = 1;
+  bool is_known = true;  ///< not so for groups whose keys are yet to be found
+  std::shared_ptr<const io::Axis> labels{};
+  std::string input{};  ///< whose whole axis it is, so that its labels must agree with others'
+  bool is_groups = false;
+};
+
+/// What a part of a formula stands for: a node, and all that the language knows of it.
+struct Value {
+  enum class Type { truth, whole, real, text };
+
+  Id node = 0;
+  Type type = Type::real;
+  DType dtype = DType::float64;  ///< what NumPy would give the inputs as they are stored
+  bool is_weak = false;          ///< a Python number, which takes on the type that it meets
+  std::vector<Dimension> axes{};
+
+  /// The rows that count. The node and the axes still have them all.
+  std::optional<Id> mask{};
+  bool mask_is_flat = false;  ///< it has the node's whole shape, and leaves a vector
+
+  bool has_all_bits =
+      false;               ///< a uint64, which may be too large for the int64 that arithmetic is in
+  bool is_single = false;  ///< float32 holds every value
+  std::shared_ptr<const std::vector<std::string>> texts{};  ///< that a text's node numbers, sorted
+  std::shared_ptr<const io::Axis> coordinates{};            ///< that it is
+  std::string name{};
+  io::TextAttributes attributes{};
+  bool rows_are_vectors = false;
+
+  [[nodiscard]] Lengths lengths() const;
+  /// "(3, 4)", with "?" for a length that is not known yet.
+  [[nodiscard]] std::string shape_text() const;
+};
+
+}  // namespace gpubatch::formula

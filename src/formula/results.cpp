@@ -1,0 +1,361 @@
+#include "formula/results.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "formula/evaluator.hpp"
+#include "formula/language/builder.hpp"
+#include "io/read/cast.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+using Type = Value::Type;
+
+/// A value that goes into the record, a file or both.
+struct Wanted {
+  Value value;
+  size_t place;
+  std::string option{};  ///< of its file
+  bool is_recorded = false;
+};
+
+Json json_of_key(const io::Axis& keys, size_t position) {
+  if (!keys.texts.empty()) return keys.texts[position];
+  if (keys.dtype == DType::boolean) return keys.number(position) != 0;
+  return static_cast<std::int64_t>(keys.number(position));
+}
+
+Json nested(const Value& value, const Word*& words, size_t axis = 0) {
+  if (axis == value.axes.size()) {
+    const Word word = *words++;
+    if (value.type == Type::whole) return value.has_all_bits ? Json(word) : Json(as<Whole>(word));
+    return value.type == Type::truth ? Json(word != 0) : json_number(as<Real>(word));
+  }
+  Json list = Json::array();
+  for (size_t i = 0; i < value.axes[axis].length; ++i)
+    list.push_back(nested(value, words, axis + 1));
+  return list;
+}
+
+io::Labels labels_of(const Value& value) {
+  io::Labels labels{.name = value.name,
+                    .attributes = value.attributes,
+                    .rows_are_vectors = value.rows_are_vectors && value.axes.size() == 2};
+  for (const Dimension& axis : value.axes) {
+    labels.axes.push_back(axis.labels && axis.is_known ? *axis.labels : io::Axis{});
+    labels.axes.back().length = axis.length;
+  }
+  if (labels.axes.empty()) return labels;
+  const io::Axis& rows = labels.axes[0];
+  const size_t columns = elements_in(value.lengths(), 1);
+  if (labels.axes.size() == 2) {
+    const io::Axis& across = labels.axes[1];
+    labels.columns = across.texts;
+    for (size_t i = 0; across.texts.empty() &&
+                       (across.name == "quantile" || across.name == "percentile") && i < columns;
+         ++i) {
+      labels.columns.push_back("q" + across.shown(i));
+    }
+  }
+  if (!value.axes[0].is_groups && rows.texts.empty()) return labels;
+  // A table has its keys, or the names of its rows, in a first column.
+  labels.rows = rows.name.empty() ? "column" : rows.name;
+  labels.row_names = rows.texts;
+  for (size_t i = 0; !rows.numbers.empty() && i < rows.length; ++i)
+    labels.row_names.push_back(rows.shown(i));
+  if (labels.axes.size() == 1)
+    labels.columns = {value.name.empty() || value.name == labels.rows ? "value" : value.name};
+  for (size_t i = labels.columns.size(); i < columns; ++i)
+    labels.columns.push_back(fmt::format("c{}", i));
+  return labels;
+}
+
+class Evaluation {
+ public:
+  Evaluation(const Formula& formula, const Request& request, engine::Runner& runner)
+      : formula_(formula), request_(request), runner_(runner), evaluator_(runner, graph_) {
+    for (const io::InputArray& input : runner.job.inputs)
+      context_.inputs.push_back(&input.manifest());
+    context_.seed = request.seed;
+    context_.ignores_labels = runner.job.options().has("ignore-labels");
+    context_.found = [this](Id distinct) { return evaluator_.finished(distinct); };
+  }
+
+  Json run() {
+    for (build(); !builder_->awaited.empty(); build()) {
+      const std::vector<Id> awaited = builder_->awaited;
+      evaluator_.finish_on_host(awaited);
+      if (std::ranges::any_of(awaited, [&](Id id) { return evaluator_.finished(id) != nullptr; }))
+        continue;
+      announce();
+      evaluator_.finish(awaited, roots(), {}, true);
+    }
+    announce();
+    for (const std::string& warning : builder_->warnings) runner_.warn(warning);
+
+    std::vector<Write> writes;
+    for (Wanted& wanted : wanted_) {
+      auto masked = wanted.value.mask ? count_kept_rows(wanted) : std::nullopt;
+      if (!is_streamed(wanted.value)) continue;
+      if (!is_needed(wanted)) {
+        if (masked) wanted.value.axes[0].length = masked->kept_before.back();
+        continue;
+      }
+      Write& write = writes.emplace_back(masked.value_or(Write{0, {DType::float64, Shape()}}));
+      write.node = storable(wanted);
+      write.spec = spec_of(wanted);
+      if (masked) write.spec.shape = write.spec.shape.with_rows(write.kept_before.back());
+      if (masked) wanted.value.axes[0].length = write.kept_before.back();
+      if (!runner_.job.settings.wants(write.spec.option))
+        runner_.warn("the result is too large for the record; -o FILE would keep it");
+    }
+    for (const Wanted& wanted : wanted_) {
+      if (!is_streamed(wanted.value) && !wanted.option.empty()) runner_.reserve(spec_of(wanted));
+    }
+    evaluator_.finish(roots(), {}, writes, false);
+    for (const Wanted& wanted : wanted_) write_small(wanted);
+    return describe(true);
+  }
+
+ private:
+  void build() {
+    Builder& builder = builder_.emplace(formula_, context_, graph_);
+    wanted_.clear();
+    const bool has_file = request_.writes_results && runner_.job.settings.wants("output");
+    const bool is_one = builder.results.size() == 1;
+    for (size_t i = 0; i < builder.results.size(); ++i) {
+      wanted_.push_back({builder.results[i], formula_.results[i].expression.place,
+                         is_one && has_file ? "output" : "", true});
+    }
+    if (!is_one && has_file &&
+        (runner_.job.options().has("output") || runner_.job.options().has("expect"))) {
+      wanted_.push_back({builder.table_of_results(), wanted_[0].place, "output"});
+    }
+    for (const auto& [name, option] : request_.saves) {
+      const Value& value = builder.names.at(name);
+      const size_t place =
+          std::ranges::find(formula_.assignments, name, &Formula::Line::name)->expression.place;
+      if (value.type == Type::text || value.mask_is_flat)
+        formula_.refuse(place, "--save cannot write text, or what a mask of several axes leaves");
+      wanted_.push_back({value, place, option});
+    }
+    for (Wanted& wanted : wanted_) {
+      if (!wanted.value.mask) collect_if_small(wanted);
+    }
+  }
+
+  [[nodiscard]] bool is_streamed(const Value& value) const {
+    return value.mask || (graph_[value.node].is_streamed && !graph_[value.node].is_total());
+  }
+
+  void collect_if_small(Wanted& wanted) {
+    Value& value = wanted.value;
+    if (is_streamed(value) && elements_in(value.lengths()) <= request_.most_values)
+      value.node = graph_.collect(value.node);
+  }
+
+  /// Of several large results, those that no file wants are not worked out.
+  [[nodiscard]] bool is_needed(const Wanted& wanted) const {
+    return !is_streamed(wanted.value) || !wanted.option.empty() || wanted_.size() == 1;
+  }
+
+  [[nodiscard]] std::vector<Id> roots() const {
+    std::vector<Id> all;
+    for (const Wanted& wanted : wanted_) {
+      if (is_needed(wanted)) all.push_back(wanted.value.node);
+      if (wanted.value.mask) all.push_back(*wanted.value.mask);
+    }
+    return all;
+  }
+
+  /// How many rows each task of its write keeps.
+  [[nodiscard]] std::pair<Id, size_t> kept_by_task(const Value& value) {
+    const size_t rows = value.axes[0].length;
+    // Not by --memory, which may change when a job resumes.
+    const Sizing sizing{evaluator_.sizing().chunk_bytes, std::nullopt};
+    const size_t task_rows = std::min(
+        cut_for(graph_, graph_.apply(Op::either_bits, value.node, value.node), sizing).step_rows,
+        cut_for(graph_, graph_.apply(Op::either_bits, *value.mask, *value.mask), sizing).step_rows);
+    const Id task = graph_.apply(Op::whole_floor_divide, graph_.position({rows}, {true}),
+                                 graph_.whole(static_cast<Whole>(task_rows)), "\n");
+    return {graph_.reduce({.kind = Node::Kind::fold,
+                           .arguments = {*value.mask, *value.mask, task},
+                           .accumulator = Accumulator::count,
+                           .domain = {rows},
+                           .reduced = {true},
+                           .groups = ceil_div(rows, task_rows),
+                           .purpose = "count the rows of a mask"}),
+            task_rows};
+  }
+
+  /// Gives where its tasks write. A result that turns out small becomes a table instead.
+  std::optional<Write> count_kept_rows(Wanted& wanted) {
+    Value& value = wanted.value;
+    const auto [counts, task_rows] = kept_by_task(value);
+    evaluator_.finish({counts}, roots(), {}, true);
+    Write write{0, {DType::float64, Shape()}, value.mask, task_rows, {0}};
+    for (const Word count : *evaluator_.table_of(counts))
+      write.kept_before.push_back(write.kept_before.back() + count);
+    const size_t kept = write.kept_before.back();
+    const bool is_small = kept * elements_in(value.lengths(), 1) <= request_.most_values;
+    Dimension& rows = value.axes[0];
+    std::vector<size_t> positions;
+    if (kept > 0 && (is_small || (rows.labels && rows.labels->has_coordinates()))) {
+      if (!builder_->kept_rows(value))
+        evaluator_.finish(std::exchange(builder_->awaited, {}), {}, {}, true);
+      const auto found = builder_->kept_rows(value).value();
+      positions = found.second;
+      if (is_small) value.node = found.first;
+    }
+    if (rows.labels) rows.labels = std::make_shared<const io::Axis>(rows.labels->at(positions));
+    if (!is_small) return write;
+    rows.length = kept;
+    value.mask.reset();
+    if (kept == 0) value.node = graph_.table({}, value.lengths());
+    return std::nullopt;
+  }
+
+  /// What NumPy would give, but for what a file of the user's choice needs.
+  [[nodiscard]] DType dtype_of_file(const Wanted& wanted) const {
+    const Value& value = wanted.value;
+    const DType own = value.dtype == DType::bfloat16 ? DType::float32 : value.dtype;
+    const auto asked = wanted.option == "output" ? runner_.job.settings.output_dtype : std::nullopt;
+    if (!asked || value.type == Type::truth) return own;
+    if (value.type == Type::real)
+      return is_float(*asked) && *asked != DType::bfloat16 ? *asked : DType::float64;
+    return value.has_all_bits ? DType::uint64 : DType::int64;
+  }
+
+  [[nodiscard]] engine::OutputSpec spec_of(const Wanted& wanted) const {
+    engine::OutputSpec spec{dtype_of_file(wanted), Shape(wanted.value.lengths()),
+                            wanted.option.empty() ? "output" : wanted.option,
+                            labels_of(wanted.value)};
+    if (wanted.value.mask && wanted.value.axes[0].labels)
+      spec.labels.axes[0] = *wanted.value.axes[0].labels;
+    return spec;
+  }
+
+  /// With a check that the file's type holds each integer.
+  Id storable(const Wanted& wanted) {
+    const Value& value = wanted.value;
+    const DType dtype = dtype_of_file(wanted);
+    if (value.type != Type::whole || dtype == DType::int64 || value.has_all_bits ||
+        wanted.option.empty())
+      return value.node;
+    const auto bits = static_cast<Whole>(8 * size_of(dtype));
+    const Whole least = kind_of(dtype) == 'u' ? 0 : -(Whole{1} << (bits - 1));
+    const Whole most = bits == 64 ? INT64_MAX : least + (Whole{1} << bits) - 1;
+    Id fits = graph_.apply(Op::both_bits,
+                           graph_.apply(Op::whole_at_most, graph_.whole(least), value.node),
+                           graph_.apply(Op::whole_at_most, value.node, graph_.whole(most)));
+    if (value.mask) {
+      Lengths column(value.axes.size(), 1);
+      column[0] = value.axes[0].length;
+      fits = graph_.choose(graph_.reshape(*value.mask, column), fits, graph_.whole(1));
+    }
+    const std::string why = fmt::format(
+        "the result overflows {}, its type in NumPy; give --output-dtype int64", name_of(dtype));
+    return graph_.apply(Op::provided, value.node, fits, formula_.pointing(wanted.place, why));
+  }
+
+  void write_small(const Wanted& wanted) {
+    if (is_streamed(wanted.value) || wanted.option.empty()) return;
+    const engine::OutputSpec spec = spec_of(wanted);
+    const size_t count = spec.shape.elements();
+    const Table words = count == 0 ? nullptr : evaluator_.table_of(storable(wanted));
+    const io::OutputArray* output = runner_.reserve(spec);
+    if (output == nullptr || count == 0) return;
+    const DType wide = wanted.value.type == Type::real ? DType::float64
+                       : wanted.value.has_all_bits     ? DType::uint64
+                                                       : DType::int64;
+    std::vector<std::byte> stored(count * size_of(spec.dtype));
+    ensure(!io::cast({wide, reinterpret_cast<const std::byte*>(words->data())}, count, spec.dtype,
+                     stored.data(), true),
+           "a result was not checked");
+    output->write({0, count}, stored.data());
+  }
+
+  /// Before the first pass, which is as far as a dry run gets.
+  void announce() {
+    if (!runner_.job.options().has("dry-run") || !request_.writes_results) return;
+    std::vector<Write> writes;
+    std::vector<Id> needed = roots();
+    for (const Wanted& wanted : wanted_) {
+      const Value& value = wanted.value;
+      if (value.mask) needed.push_back(kept_by_task(value).first);
+      if (is_streamed(value) && is_needed(wanted)) {
+        writes.push_back({value.node, spec_of(wanted),
+                          value.mask ? std::optional(needed.back()) : std::nullopt,
+                          cut_for(graph_, value.node, evaluator_.sizing()).step_rows});
+      }
+      if (!value.mask && !wanted.option.empty() &&
+          std::ranges::all_of(value.axes, &Dimension::is_known))
+        runner_.reserve(spec_of(wanted));
+    }
+    Json& result = runner_.answer.result = describe(false);
+    for (const io::InputArray& input : runner_.job.inputs) {
+      const bool is_text = !input.labels().keys.empty();
+      const std::string_view as = is_text                           ? "text"
+                                  : is_float(input.dtype())         ? "float64"
+                                  : input.dtype() == DType::boolean ? "bool"
+                                                                    : "int64";
+      result["types"].push_back({{"name", input.manifest().role},
+                                 {"stored", is_text ? "text" : name_of(input.dtype())},
+                                 {"computed", as}});
+    }
+    for (const std::string& line : evaluator_.plan(needed, writes))
+      result["passes"].push_back({{"pass", result["passes"].size() + 1}, {"does", line}});
+  }
+
+  Json describe_one(const Wanted& wanted, bool is_finished) {
+    const Value& value = wanted.value;
+    Json json{{"shape", Json::array()},
+              {"dtype", name_of(value.dtype == DType::bfloat16 ? DType::float32 : value.dtype)}};
+    for (const Dimension& axis : value.axes) {
+      const bool is_known = axis.is_known && (is_finished || !value.mask || !json["shape"].empty());
+      json["shape"].push_back(is_known ? Json(axis.length) : Json());
+    }
+    if (!is_finished) return json;
+    if (!value.axes.empty() && value.axes[0].is_groups) {
+      const io::Axis& keys = *value.axes[0].labels;
+      Json& list = json["keys"] = Json::array();
+      for (size_t i = 0; keys.has_coordinates() && i < keys.length; ++i)
+        list.push_back(json_of_key(keys, i));
+    }
+    if (is_streamed(value) || elements_in(value.lengths()) > request_.most_values) return json;
+    const Table table = evaluator_.table_of(value.node);
+    const Word* words = table->data();
+    json["value"] = nested(value, words);
+    return json;
+  }
+
+  Json describe(bool is_finished) {
+    if (formula_.results.size() == 1) return describe_one(wanted_[0], is_finished);
+    Json results = Json::array();
+    for (size_t i = 0; i < formula_.results.size(); ++i) {
+      results.emplace_back(Json{{"name", formula_.results[i].name}})
+          .update(describe_one(wanted_[i], is_finished));
+    }
+    return {{"results", results}};
+  }
+
+  const Formula& formula_;
+  const Request& request_;
+  engine::Runner& runner_;
+  Graph graph_;
+  Evaluator evaluator_;
+  Context context_;
+  std::optional<Builder> builder_;
+  std::vector<Wanted> wanted_;
+};
+
+}  // namespace
+
+Json evaluate(const Formula& formula, const Request& request, engine::Runner& runner) {
+  return Evaluation(formula, request, runner).run();
+}
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/model/runner.hpp"
+#include "formula/language/syntax.hpp"
+
+namespace gpubatch::formula {
+
+/// A result of up to so many numbers is in the record too.
+inline constexpr size_t most_recorded_values = 1000;
+
+/// What is wanted of a formula.
+struct Request {
+  std::uint64_t seed = 0;
+  bool writes_results = true;  ///< to --output
+  /// Assigned names, each with the option that names its file.
+  std::vector<std::pair<std::string, std::string>> saves{};
+  size_t most_values = most_recorded_values;
+};
+
+/// Works a formula out on a job's inputs, writes what is to be written, and gives the keys of the
+/// record's result. Collective.
+Json evaluate(const Formula& formula, const Request& request, engine::Runner& runner);
+
+}  // namespace gpubatch::formula

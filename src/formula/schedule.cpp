@@ -1,0 +1,109 @@
+#include "formula/schedule.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace gpubatch::formula {
+namespace {
+
+constexpr size_t usual_chunk_bytes = 32 * mib;
+/// Kernels number the elements of a step in 32 bits.
+constexpr size_t most_step_elements = size_t{1} << 28;
+
+bool depends_on_order(const Node& node) {
+  return node.is_total() && node.kind == Node::Kind::fold &&
+         (node.accumulator == Accumulator::sum || node.accumulator == Accumulator::spread);
+}
+
+/// Gives whether any total under the node, or the node itself, is not done.
+bool find_totals(const Graph& graph, Id id, const std::set<Id>& done, bool only_ready,
+                 std::map<Id, bool>& seen, std::vector<Id>& found) {
+  if (done.contains(id)) return false;
+  if (const auto known = seen.find(id); known != seen.end()) return known->second;
+  bool waits = false;
+  for (const Id argument : graph[id].arguments)
+    waits |= find_totals(graph, argument, done, only_ready, seen, found);
+  if (graph[id].is_total() && !(only_ready && waits)) found.push_back(id);
+  return seen[id] = waits || graph[id].is_total();
+}
+
+}  // namespace
+
+size_t Sizing::counters() const {
+  return std::min(usual_chunk_bytes, memory.value_or(SIZE_MAX) / 16) / sizeof(Word);
+}
+
+Cut cut_for(const Graph& graph, Id id, const Sizing& sizing) {
+  const Node& node = graph[id];
+  const Lengths& domain = node.is_total() ? node.domain : node.shape;
+  const size_t rows = domain.empty() ? 1 : domain[0];
+  if (node.width > most_step_elements) {
+    throw InputError(fmt::format("the formula has rows of {} values, and the limit is {}",
+                                 node.width, most_step_elements),
+                     {.option = "formula"});
+  }
+  // Every type counts as float32, so that passes over different inputs cut them alike.
+  const size_t chunk = sizing.chunk_bytes.value_or(usual_chunk_bytes);
+  size_t elements = std::min(chunk / sizeof(float), most_step_elements);
+  const bool needs_no_memory = node.kind == Node::Kind::fold && node.is_total() &&
+                               !node.reads_inputs && !node.groups && !node.has_row_work;
+  if (needs_no_memory && !sizing.chunk_bytes)
+    elements = std::clamp(elements_in(domain) / 256 / mib * mib, mib, most_step_elements);
+  if (!node.is_total() && !sizing.chunk_bytes && sizing.memory)
+    elements = std::min(elements, *sizing.memory / 64);
+  const size_t step_rows = std::clamp<size_t>(elements / node.width, 1, rows);
+
+  // A task is to read much more than its partial holds.
+  size_t partial = node.is_total() ? elements_in(node.shape) * 2 * sizeof(Word) : 0;
+  if (node.kind == Node::Kind::select && elements_in(node.shape) > 8)
+    partial = std::max(partial * 8, sizing.counters() * sizeof(Word));
+  const size_t steps = partial > 4 * mib ? ceil_div(8 * partial, std::max(chunk, 4 * mib)) : 1;
+  return {rows, node.width, step_rows, std::min(rows, steps * step_rows)};
+}
+
+std::vector<Id> totals_under(const Graph& graph, const std::vector<Id>& roots,
+                             const std::set<Id>& done, bool only_ready) {
+  std::map<Id, bool> seen;
+  std::vector<Id> found;
+  for (const Id root : roots) find_totals(graph, root, done, only_ready, seen, found);
+  return found;
+}
+
+Batch next_batch(const Graph& graph, const std::vector<Id>& totals,
+                 const std::vector<const Write*>& writes, const Sizing& sizing) {
+  const auto cut_of_write = [&](const Write* write) {
+    Cut cut = cut_for(graph, write->node, sizing);
+    if (write->mask) cut.step_rows = cut.task_rows = write->task_rows;
+    return cut;
+  };
+  // Whole numbers and keys come out the same however the rows are cut, so they go along with
+  // others.
+  const auto precedence = [&](Id id) {
+    const Cut cut = cut_for(graph, id, sizing);
+    return std::tuple(depends_on_order(graph[id]), cut.width, cut.task_rows);
+  };
+  Batch batch{totals.empty()
+                  ? cut_of_write(*std::ranges::max_element(
+                        writes, {}, [&](const Write* it) { return graph[it->node].width; }))
+                  : cut_for(graph, *std::ranges::max_element(totals, {}, precedence), sizing)};
+  const Cut& cut = batch.cut;
+  const auto is_the_same = [&](const Cut& own) {
+    return own.rows == cut.rows && own.step_rows == cut.step_rows && own.task_rows == cut.task_rows;
+  };
+  const auto fits = [&](const Cut& own) {
+    return own.rows == cut.rows && own.step_rows >= cut.step_rows;
+  };
+  for (const Id id : totals) {
+    const Cut own = cut_for(graph, id, sizing);
+    if (depends_on_order(graph[id]) ? is_the_same(own) : fits(own)) batch.totals.push_back(id);
+  }
+  for (const Write* write : writes) {
+    const Cut own = cut_of_write(write);
+    if (write->mask ? is_the_same(own) : fits(own) && cut.step_rows == cut.task_rows)
+      batch.writes.push_back(write);
+  }
+  return batch;
+}
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/model/settings.hpp"
+#include "formula/language/syntax.hpp"
+#include "io/manifest.hpp"
+
+namespace gpubatch::eval {
+
+/// An input for each name that the formula uses: NAME=FILE, a column or a variable of the files
+/// that have no name, or those files whole as `x`.
+std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
+                                      const engine::Settings& settings);
+
+}  // namespace gpubatch::eval

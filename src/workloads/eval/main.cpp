@@ -1,0 +1,90 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "engine/model/runner.hpp"
+#include "formula/results.hpp"
+#include "workloads/eval/inputs.hpp"
+
+namespace gpubatch::eval {
+namespace {
+
+constexpr std::string_view save_prefix = "save-";
+
+formula::Formula formula_in(const Options& options) {
+  return formula::parse(options.text("formula"));
+}
+
+/// The formula may be the first operand, and each name in --save gets an output of its own.
+void settle_options(Options& options, engine::Workload& workload) {
+  if (!options.has("formula")) {
+    if (options.operands().empty())
+      throw InputError("give a formula, such as 'sum(u*u + v*v <= 1)'; see --help",
+                       {.option = "formula"});
+    options.name_first_operand("formula");
+  }
+  const formula::Formula formula = formula_in(options);
+  const std::string saves = options.text("save");
+  for (const std::string_view save :
+       saves.empty() ? std::vector<std::string_view>{} : split(saves, ',')) {
+    const std::string name(save.substr(0, save.find('=')));
+    if (name.size() + 1 >= save.size() || !formula::is_plain_name(name) ||
+        std::ranges::count(formula.assignments, name, &formula::Formula::Line::name) == 0 ||
+        options.has(std::string(save_prefix) + name)) {
+      throw InputError(
+          fmt::format("--save: '{}' is not NAME=FILE, with a name that the formula assigns, once",
+                      save),
+          {.option = "save"});
+    }
+    workload.options.push_back(engine::output_option(name, std::string(save_prefix) + name));
+    options.set(workload.options.back().name, std::string(save.substr(name.size() + 1)));
+  }
+}
+
+void evaluate(engine::Runner& runner) {
+  const Options& options = runner.job.options();
+  formula::Request request{.seed = options.count("seed")};
+  for (const Option& option : runner.job.workload().options) {
+    if (option.name.starts_with(save_prefix))
+      request.saves.emplace_back(option.name.substr(save_prefix.size()), option.name);
+  }
+  Json result = formula::evaluate(formula_in(options), request, runner);
+  if (!options.has("dry-run")) runner.answer.result = std::move(result);
+}
+
+}  // namespace
+}  // namespace gpubatch::eval
+
+int main(int argc, char** argv) {
+  using namespace gpubatch;
+  return engine::run_program(
+      {.name = "eval",
+       .purpose = "A NumPy formula, over any amount of data: gpubatch eval 'sum(u*u + v*v <= 1)' "
+                  "u=u.npy v=v.npy",
+       .version = 1,
+       .inputs = {{"in",
+                   "the formula, and then NAME=FILE for each input; one without a name is x, or "
+                   "gives its columns as names"}},
+       .options = {engine::output_option("the result"),
+                   {"formula", "TEXT", "the formula, if it is not the first argument"},
+                   {.name = "save",
+                    .placeholder = "NAME=FILE,...",
+                    .help = "also write these assigned values",
+                    .affects_result = false},
+                   {"seed", "N", "picks the numbers of uniform and normal", "0"}},
+       .results = {{"shape", "the axes of the result"},
+                   {"dtype", "the type that NumPy would give it"},
+                   {"value", "the result, if it has up to 1000 numbers"},
+                   {"keys", "with by=: those of its first axis"},
+                   {"results", "for a formula of several: the name, and the keys above, of each"},
+                   {"types", "in a dry run: of the inputs"},
+                   {"passes", "in a dry run: what each does"}},
+       .settle_options = eval::settle_options,
+       .find_inputs =
+           [](const engine::Settings& settings) {
+             return eval::find_inputs(eval::formula_in(settings.options), settings);
+           },
+       .function = eval::evaluate},
+      argc, argv);
+}
