@@ -64,7 +64,7 @@ struct Along {
   Whole start = 0;
   Whole step = 0;
 
-  auto operator<=>(const Along&) const = default;
+  auto operator<=>(const Along&) const = default;  // NOLINT(modernize-use-nullptr): it has none
 };
 
 /// An array of words that is never stored unless it has to be.

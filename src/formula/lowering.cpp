@@ -202,36 +202,39 @@ size_t Lowering::value_of(Draft& draft, Id id, const Map& map) {
 }
 
 Instruction Lowering::instruction_for(Draft& draft, Id id, const Map& map) {
-  using Kind = Instruction::Kind;
   const Node& node = graph_[id];
   const Lengths& domain = draft.stage.domain;
   const auto argument = [&](size_t number) {
     const Id part = node.arguments[number];
     return value_of(draft, part, broadcast_map(map, node.shape, graph_[part].shape));
   };
-  if (node.kind == Node::Kind::constant) return {.kind = Kind::constant, .word = node.word};
+  if (node.kind == Node::Kind::constant)
+    return {.kind = Instruction::Kind::constant, .word = node.word};
   if (node.kind == Node::Kind::position)
-    return {.kind = Kind::position, .at = Linear(domain, map, node.strides).from_first_row(domain)};
+    return {.kind = Instruction::Kind::position,
+            .at = Linear(domain, map, node.strides).from_first_row(domain)};
   if (node.kind == Node::Kind::input) return load_input(draft, node, map);
   const bool is_fetched = !node.is_streamed && (!is_for_host_ || (node.reduces() && id != own_));
   if (node.kind == Node::Kind::table || node.is_total() || is_fetched)
     return load_table(draft, id, map);
 
   if (node.kind == Node::Kind::operation) {
-    return {.kind = Kind::operation,
+    return {.kind = Instruction::Kind::operation,
             .arguments = {argument(0), argument(1)},
             .op = node.op,
             .check = can_fail(node.op) ? check_of(node) : 0};
   }
   if (node.kind == Node::Kind::choice)
-    return {.kind = Kind::choice, .arguments = {argument(0), argument(1), argument(2)}};
+    return {.kind = Instruction::Kind::choice,
+            .arguments = {argument(0), argument(1), argument(2)}};
   if (node.kind == Node::Kind::take || node.kind == Node::Kind::search) {
     const Lengths& table = graph_[node.arguments[0]].shape;
     Map within = map;
     within[0] = {};
     Instruction lookup =
         load_table(draft, node.arguments[0], node.kind == Node::Kind::take ? within : Map(1));
-    lookup.kind = node.kind == Node::Kind::take ? Kind::take : Kind::search;
+    lookup.kind =
+        node.kind == Node::Kind::take ? Instruction::Kind::take : Instruction::Kind::search;
     lookup.word = node.kind == Node::Kind::take ? elements_in(table, 1) : table[0];
     lookup.arguments = {value_of(draft, node.arguments[1], {map[0]})};
     return lookup;
@@ -241,7 +244,7 @@ Instruction Lowering::instruction_for(Draft& draft, Id id, const Map& map) {
   Map within = map;
   within[0] = {0, 0, 1};
   const Linear index(domain, within, row_order(node.shape));
-  return {.kind = Kind::load,
+  return {.kind = Instruction::Kind::load,
           .operand = temporary,
           .at = Affine::over(domain, index.strides, index.offset)};
 }

@@ -245,7 +245,7 @@ class Evaluation {
     if (value.type != Type::whole || dtype == DType::int64 || value.has_all_bits ||
         wanted.option.empty())
       return value.node;
-    const auto bits = static_cast<Whole>(8 * size_of(dtype));
+    const Whole bits = 8 * static_cast<Whole>(size_of(dtype));
     const Whole least = kind_of(dtype) == 'u' ? 0 : -(Whole{1} << (bits - 1));
     const Whole most = bits == 64 ? INT64_MAX : least + (Whole{1} << bits) - 1;
     Id fits = graph_.apply(Op::both_bits,

@@ -1,5 +1,7 @@
 // Checkpoints outlive the release that wrote them.
 
+#include <fmt/format.h>
+
 #include <fstream>
 
 #include "support/program_test.hpp"

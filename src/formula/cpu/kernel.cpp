@@ -123,8 +123,7 @@ class CpuKernel final : public engine::Kernel {
     if (target.kind != Operand::Kind::output || sweep.work.items.first % program_.task_rows == 0)
       rows_written = 0;
     visit(target.dtype, [&]<class Stored>(Stored) {
-      Stored* to =
-          sweep.values.element<Stored>(result.place, static_cast<Whole>(rows_written * width));
+      Stored* to = sweep.values.element<Stored>(result.place, narrow<Whole>(rows_written * width));
       const Word* words = sweep.values[result.value];
       const auto store = [=](size_t first, size_t count, Whole index, Whole stride) {
         const auto narrowed = [](Word word) {

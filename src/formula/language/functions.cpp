@@ -92,7 +92,7 @@ std::optional<Value> Builder::elementwise_call(const Expression& call) {
 }
 
 Value Builder::function_of_one(const Expression& call, const std::string& name) {
-  const Value x = build(*bind(call, {"x"}, 1).at("x"));
+  Value x = build(*bind(call, {"x"}, 1).at("x"));
   const auto real = [&](Id node) { return with(x, node, Type::real, float_for(x)); };
   const auto truth = [&](Op op, Id a, Id b) {
     return with(x, graph_.apply(op, a, b), Type::truth);

@@ -179,7 +179,7 @@ Value Builder::column_named(const Expression& name, const Value& table) {
 }
 
 Value Builder::attribute(const Expression& access) {
-  const Value owner = build(access.parts[0]);
+  Value owner = build(access.parts[0]);
   const std::string& name = access.text;
   if (owner.coordinates &&
       (name == "year" || name == "month" || name == "day" || name == "dayofyear" || name == "hour"))

@@ -169,7 +169,7 @@ Json quantiles_of(engine::Runner& runner, bool per_column) {
       });
   const std::string text = fmt::format("nanquantile(x, [{:#}]{})", fmt::join(fractions, ", "),
                                        per_column ? ", axis=0" : "");
-  const Json value = formula::evaluate(
+  Json value = formula::evaluate(
       formula::parse(text), {.writes_results = false, .most_values = SIZE_MAX}, runner)["value"];
   if (!per_column) return value;
   Json lists = Json::array();
