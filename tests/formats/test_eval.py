@@ -95,6 +95,24 @@ def test_rows_that_survive_deduplication():
     np.testing.assert_array_equal(np.load("kept.npy"), codes[firsts], strict=True)
 
 
+def test_a_million_groups():
+    x, keys = sample(2_500_000, "f8"), np.arange(2_500_000) * 7919 % 1_000_000
+    np.save("x", x)
+    np.save("k", keys * 1001 - 5)
+    evaluate("mean(x, by=k)", "x=x.npy k=k.npy -o means.npy")
+    expected = np.bincount(keys, x) / np.bincount(keys)
+    np.testing.assert_allclose(np.load("means.npy"), expected, 1e-12)
+
+
+def test_rows_of_a_million_cells():
+    x = sample((5, 1000, 1000), "f8")
+    np.save("x", x)
+    formula = "median(x - mean(x, axis=(1, 2), keepdims=True), axis=0)"
+    evaluate(formula, "x.npy -o middle.npy")
+    expected = np.median(x - x.mean((1, 2), keepdims=True), 0)
+    np.testing.assert_allclose(np.load("middle.npy"), expected, atol=1e-9)
+
+
 def test_quantiles_of_stats():
     x = sample((30001, 3), "f8")
     np.save("x", x)
