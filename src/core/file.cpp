@@ -136,6 +136,10 @@ void File::reserve(size_t bytes) const {
   throw InputError(fmt::format("cannot reserve {} bytes for {}: {}", bytes, name_, errno_text()));
 }
 
+void File::truncate(size_t bytes) const {
+  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail_on(*this, "write");
+}
+
 void File::start_sync(size_t offset, size_t bytes) const {
   // Only a head start: whatever goes wrong here, sync() reports.
   static_cast<void>(sync_file_range(descriptor_, static_cast<off_t>(offset),

@@ -52,6 +52,7 @@ class File {
   void write_text(size_t offset, std::string_view text) const;
   /// Claims disk space now, so that a full disk shows before the work and not after.
   void reserve(size_t bytes) const;
+  void truncate(size_t bytes) const;
   /// Starts writing part of the file to disk, so that sync() finds less to wait for.
   void start_sync(size_t offset, size_t bytes) const;
   void sync() const;

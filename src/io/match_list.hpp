@@ -13,11 +13,16 @@
 
 namespace gpubatch::io {
 
-struct MatchLimit {
+/// What a list takes, and how it stores it.
+struct MatchRules {
+  static constexpr std::uint64_t packed_query_limit = std::uint64_t{1} << 48;
+
   size_t most = SIZE_MAX;
   std::string complaint{};
   /// If set, sees each match as it arrives, one at a time, and says whether to keep it.
   std::function<bool(const Match&)> keep{};
+  /// In 16 bytes and not 24, for distances that are whole numbers of 16 bits.
+  bool packed = false;
 };
 
 /// Matches that arrive in any order and may outgrow memory. They are kept in a scratch file.
@@ -25,7 +30,7 @@ class MatchList {
  public:
   /// Sorting holds at most `sort_bytes` in memory. With `kept`, the matches go into that file
   /// instead, which outlives a kill.
-  MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchLimit limit = {},
+  MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules = {},
             const std::filesystem::path& kept = {});
 
   /// May be called from many threads. Throws InputError past the limit.
@@ -37,17 +42,21 @@ class MatchList {
   [[nodiscard]] std::uint64_t checksum() const { return checksum_.value(); }
   void sync() const { file_.sync(); }
 
-  void for_each_in_order(ThreadPool& threads,
-                         const std::function<void(const Match&)>& visitor) const;
+  void for_each_in_order(ThreadPool& threads, const MatchVisitor& visitor) const;
 
  private:
-  void add_to_checksum(size_t first, std::span<const Match> matches);
+  template <class Stored>
+  void store(size_t first, std::span<const Stored> matches);
+  template <class Stored>
+  [[nodiscard]] bool take_up(std::uint64_t saved_checksum);
+  template <class Stored>
+  void sort_and_visit(ThreadPool& threads, const MatchVisitor& visitor) const;
 
   File file_;
   std::optional<File> sorting_file_;  ///< because a kill must not find a kept file half sorted
   RunningChecksum checksum_;
   size_t sort_bytes_;
-  MatchLimit limit_;
+  MatchRules rules_;
   std::mutex keeping_;
   std::atomic<size_t> size_ = 0;
 };

@@ -51,8 +51,7 @@ TEST(MatchList, SortsMoreThanFitsInMemory) {
   std::vector<Match> expected;
   for (size_t i = 0; i < 2003; ++i) {
     list.append(std::span(
-        &expected.emplace_back(Match{random() % 20, static_cast<std::uint16_t>(random() % 3), i}),
-        1));
+        &expected.emplace_back(Match{random() % 20, static_cast<double>(random() % 3), i}), 1));
   }
   std::sort(expected.begin(), expected.end());
   std::vector<Match> sorted;

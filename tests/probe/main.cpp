@@ -33,7 +33,7 @@ engine::Outcome emit_bytes(engine::Runner& runner) {
        .task = task,
        .sources = {0},
        .kernel = [&](const engine::KernelSetup&) { return engine::kernel_from(emit); },
-       .matches = io::MatchLimit{}});
+       .matches = io::MatchRules{}});
 }
 
 void reference(const Array& input, Comparison& comparison) {
@@ -53,7 +53,7 @@ void sort_bytes(engine::Runner& runner) {
   std::vector<std::int64_t> indices;
   ThreadPool threads(runner.job.seat.threads);
   outcome.matches->for_each_in_order(threads, [&](const io::Match& match) {
-    indices.push_back(static_cast<std::int64_t>(match.index()));
+    indices.push_back(static_cast<std::int64_t>(match.index));
   });
   engine::write_all<std::int64_t>(runner.reserve({DType::int64, Shape({indices.size()})}), indices);
   runner.answer.result["matches"] = indices.size();

@@ -127,6 +127,8 @@ TEST_P(Hamming, AMillionEqualCodesAreNoTrap) {
   const Outcome groups =
       shell("ulimit -f 20000; " + command(job + "--groups --radius 3 --json"), folder.path());
   EXPECT_EQ(Json::parse(groups.out)["result"]["groups"], 1);
+  EXPECT_EQ(Json::parse(groups.out)["result"]["largest_group"], 1'000'000);
+  EXPECT_THAT(groups.err, HasSubstr("the largest group has 1000000 of the 1000000 rows"));
   run(job + "--queries same.bin -k 1 -o out.npy");
   const TestArray nearest = load("out.npy");
   EXPECT_EQ(nearest.rows({999'999, 1}).values, Values({999'999, 0, 0}));

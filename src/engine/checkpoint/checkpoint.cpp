@@ -12,6 +12,7 @@
 #include "engine/checkpoint/identity.hpp"
 #include "engine/sinks/array_sink.hpp"
 #include "engine/sinks/match_sink.hpp"
+#include "engine/sinks/nearest_sink.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -96,7 +97,7 @@ void Checkpoint::remove_results() const {
   for (std::filesystem::directory_iterator file(folder_, ignored), end; file != end;
        file.increment(ignored)) {
     const std::string name = file->path().filename();
-    if (is_kept_array(name) || name == MatchSink::kept_name)
+    if (is_kept_array(name) || name == MatchSink::kept_name || name == NearestSink::kept_name)
       std::filesystem::remove(*file, ignored);
   }
 }

@@ -127,7 +127,7 @@ void RankRunner::stream(const Pass& pass, const Opened& opened) {
     const gpu::TraceRange trace("set-up");
     pipeline.emplace(*executor_, pass, budget, sinks_ ? static_cast<Store&>(*sinks_) : remote,
                      partials);
-    if (sinks_ && (scatters || !pass.arrays.empty() || pass.matches)) {
+    if (sinks_ && (scatters || !pass.arrays.empty() || pass.matches || pass.nearest)) {
       server.emplace(ranks_, *sinks_, budget);
     }
   });

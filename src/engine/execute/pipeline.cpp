@@ -56,6 +56,7 @@ void Pipeline::run(Range tasks, const std::function<void(size_t)>& report) {
   }
   while (!queue.wait_until_drained(0.1)) report(batched + queue.finished());
   queue.rethrow_failure();
+  for (Station& station : stations_) station.workspace.kernel->end_round();
 }
 
 /// Runs the first tasks in one launch, as far as their data is resident. Returns how many.

@@ -85,6 +85,9 @@ class Kernel {
   [[nodiscard]] virtual size_t batch_size() const { return 1; }
   virtual void run_batch(std::span<const Work> works) { run(works.front()); }
 
+  /// Emits the matches that it has held back. No lane is running, and a save may follow.
+  virtual void end_round() {}
+
   /// On a GPU, before a job's first task and with inputs of zeros: loads code and libraries.
   virtual void warm_up(const Work& work) { run(work); }
 

@@ -28,6 +28,14 @@ struct Reduction {
   bool merges_on_gpu = false;  ///< by Kernel::merge, where there is room
 };
 
+/// Of the matches that tasks emit, each query keeps its k nearest.
+struct Nearest {
+  size_t queries;
+  size_t k;
+  /// Tasks take one tile of queries after another.
+  std::function<Range(size_t task)> queries_of;
+};
+
 /// What a pass takes, for sizing rounds and memory. None of it changes a result.
 struct Cost {
   double operations = 0;
@@ -47,10 +55,11 @@ struct Pass {
   std::vector<size_t> sources{};
   std::function<std::unique_ptr<Kernel>(const KernelSetup&)> kernel;
 
-  // The sinks; any of them may go together.
+  // The sinks; any of them may go together, but for the last two.
   std::optional<Reduction> reduction{};
   std::vector<OutputSpec> arrays{};
-  std::optional<io::MatchLimit> matches{};
+  std::optional<io::MatchRules> matches{};
+  std::optional<Nearest> nearest{};
 
   /// The most elements that a task writes to each array, where task 0 may not write the most.
   std::vector<size_t> largest_outputs{};

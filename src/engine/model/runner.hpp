@@ -7,6 +7,7 @@
 #include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
 #include "gpubatch/detail/engine.hpp"
+#include "io/nearest_table.hpp"
 #include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
@@ -15,6 +16,7 @@ namespace gpubatch::engine {
 struct Outcome {
   const std::byte* partial = nullptr;
   const io::MatchList* matches = nullptr;
+  const io::NearestTable* nearest = nullptr;
 
   template <class Partial>
   [[nodiscard]] const Partial* partial_as() const {

@@ -2,11 +2,9 @@
 
 namespace gpubatch::engine {
 
-MatchSink::MatchSink(const Job& job, const io::MatchLimit& limit, size_t sort_bytes)
+MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes)
     : kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
-      list_(job.options().has("output") ? folder_of(job.options().text("output"))
-                                        : std::filesystem::temp_directory_path(),
-            sort_bytes, limit, kept_) {}
+      list_(scratch_folder(job), sort_bytes, rules, kept_) {}
 
 void MatchSink::save(SavedWork& work) {
   list_.sync();

@@ -2,7 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "core/atomic_file.hpp"
+
 namespace gpubatch::engine {
+
+std::filesystem::path scratch_folder(const Job& job) {
+  return job.options().has("output") ? folder_of(job.options().text("output"))
+                                     : std::filesystem::temp_directory_path();
+}
 
 void refuse_damaged(const std::string& path) {
   throw InputError(

@@ -32,6 +32,9 @@ class Sink {
   virtual void finish(Outcome& /*outcome*/) {}
 };
 
+/// Where results wait when there is no checkpoint: beside the output, if there is one.
+std::filesystem::path scratch_folder(const Job& job);
+
 [[noreturn]] void refuse_damaged(const std::string& path);
 
 }  // namespace gpubatch::engine

@@ -10,6 +10,7 @@ Sinks::Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader
     all_.push_back(&arrays_.emplace_back(job, pass, i, outputs));
   }
   if (pass.matches) all_.push_back(&matches_.emplace(job, *pass.matches, budget.sort_bytes));
+  if (pass.nearest) all_.push_back(&nearest_.emplace(job, pass));
 }
 
 }  // namespace gpubatch::engine

@@ -5,6 +5,7 @@
 #include "engine/plan/budget.hpp"
 #include "engine/sinks/array_sink.hpp"
 #include "engine/sinks/match_sink.hpp"
+#include "engine/sinks/nearest_sink.hpp"
 #include "engine/sinks/partial_sink.hpp"
 
 namespace gpubatch::engine {
@@ -22,7 +23,10 @@ class Sinks final : public Store {
   void write(size_t array, const Piece& piece, std::span<const std::byte> from) override {
     arrays_.at(array).accept(piece, from);
   }
-  void append(std::span<const io::Match> matches) override { matches_.value().accept(matches); }
+  void append(std::span<const io::Match> matches) override {
+    if (nearest_) return nearest_->accept(matches);
+    matches_.value().accept(matches);
+  }
 
   [[nodiscard]] const std::vector<Sink*>& all() const { return all_; }
 
@@ -31,6 +35,7 @@ class Sinks final : public Store {
   std::optional<PartialSink> partials_;
   std::deque<ArraySink> arrays_;
   std::optional<MatchSink> matches_;
+  std::optional<NearestSink> nearest_;
   std::vector<Sink*> all_;
 };
 

@@ -4,7 +4,7 @@
 
 #include "gpubatch/detail/simd.hpp"
 #include "workloads/hamming/cpu_filters.hpp"
-#include "workloads/hamming/scanner.hpp"
+#include "workloads/hamming/hamming.hpp"
 
 namespace gpubatch::hamming {
 namespace {
@@ -30,7 +30,7 @@ class CpuScanner final : public Scanner {
   CpuScanner(const Problem& problem, Arena& scratch)
       : problem_(problem),
         words_(problem.words()),
-        padded_codes_(scratch.take<std::uint64_t>(problem.padded_words(problem.step_codes))),
+        padded_codes_(scratch.take<std::uint64_t>(problem.padded_words(problem.step_rows))),
         padded_queries_(scratch.take<std::uint64_t>(problem.padded_words(problem.tile_queries))),
         group_(scratch.take<std::byte>(2 * group_codes * words_ * sizeof(std::uint64_t))) {}
 
@@ -43,12 +43,13 @@ class CpuScanner final : public Scanner {
     }
   }
 
-  bool scan(const Scan& scan, std::span<const int> limits, std::vector<Hit>& hits) override {
+  bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) override {
     const bool few = problem_.popcount_only || scan.queries.count < queries_for_vectors;
     const Filter filter = few ? scalar_filter(words_) : widest_filter(words_);
+    problem_.to_bits(limits, limits_);
     hits.clear();
-    hits.reserve(problem_.hit_capacity());
-    const Split groups{scan.codes, group_codes};
+    hits.reserve(problem_.hit_capacity);
+    const Split groups{scan.rows, group_codes};
     for (size_t number = 0; number < groups.parts(); ++number) {
       const Range group = groups[number];
       const std::uint64_t* codes = codes_ + group.first * words_;
@@ -58,11 +59,11 @@ class CpuScanner final : public Scanner {
 
       for (size_t query = scan.queries.first;
            query < scan.queries.end() && scan.in_order(query, group.end() - 1); ++query) {
-        if (limits[query] < 0) continue;
-        const Uint128 candidates = filter.candidates(
-            arranged, group.count, queries_ + query * words_, words_, limits[query]);
-        if (candidates != 0 && !confirm(scan, query, group, candidates, limits[query], hits))
-          return false;
+        const int limit = limits_[query];
+        if (limit < 0) continue;
+        const Uint128 candidates =
+            filter.candidates(arranged, group.count, queries_ + query * words_, words_, limit);
+        if (candidates != 0 && !confirm(scan, query, group, candidates, limit, hits)) return false;
       }
     }
     return true;
@@ -111,7 +112,7 @@ class CpuScanner final : public Scanner {
   bool confirm(const Scan& scan, size_t query, Range group, Uint128 candidates, int limit,
                std::vector<Hit>& hits) const {
     return vectorised([&] {
-      const size_t capacity = problem_.hit_capacity();
+      const size_t capacity = problem_.hit_capacity;
       for (; candidates != 0; candidates &= candidates - 1) {
         const size_t code = group.first + lowest_bit(candidates);
         if (code >= group.end()) break;
@@ -119,8 +120,8 @@ class CpuScanner final : public Scanner {
             distance_between(queries_ + query * words_, codes_ + code * words_, words_);
         if (static_cast<int>(distance) > limit || !scan.in_order(query, code)) continue;
         if (hits.size() == capacity) return false;
-        hits.push_back(
-            {static_cast<std::uint32_t>(query), static_cast<std::uint32_t>(code), distance});
+        hits.push_back({static_cast<std::uint32_t>(query), static_cast<std::uint32_t>(code),
+                        static_cast<double>(distance)});
       }
       return true;
     });
@@ -136,13 +137,14 @@ class CpuScanner final : public Scanner {
   const std::uint64_t* queries_ = nullptr;
   const std::uint64_t* codes_ = nullptr;
   size_t code_count_ = 0;
+  std::vector<int> limits_;
 };
 
 }  // namespace
 
 std::unique_ptr<engine::Kernel> cpu_kernel(const Problem& problem,
                                            const engine::KernelSetup& setup) {
-  return search_with(problem, std::make_unique<CpuScanner>(problem, setup.scratch));
+  return kernel_with(problem, std::make_unique<CpuScanner>(problem, setup.scratch));
 }
 
 }  // namespace gpubatch::hamming

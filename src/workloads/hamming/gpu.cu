@@ -61,12 +61,12 @@ class GpuScanner final : public Scanner {
  public:
   GpuScanner(const Problem& problem, Arena& scratch)
       : problem_(problem),
-        padded_codes_(scratch.take<std::uint64_t>(problem.padded_words(problem.step_codes))),
+        padded_codes_(scratch.take<std::uint64_t>(problem.padded_words(problem.step_rows))),
         padded_queries_(scratch.take<std::uint64_t>(problem.padded_words(problem.tile_queries))),
         limits_(scratch.take<int>(problem.tile_queries)),
         thresholds_(scratch.take<int>(round_up(problem.tile_queries, GpuScan::query_padding))),
         hit_count_(reinterpret_cast<unsigned long long*>(
-            scratch.take<std::byte>(sizeof(FirstHits) + problem.hit_capacity() * sizeof(Hit)))) {}
+            scratch.take<std::byte>(sizeof(FirstHits) + problem.hit_capacity * sizeof(Hit)))) {}
 
   void load(const engine::Work& work) override {
     launcher_ = work.launcher;
@@ -78,17 +78,28 @@ class GpuScanner final : public Scanner {
     if (!use_tensor_cores_) use_tensor_cores_ = !problem_.popcount_only && has_bit_tensor_cores();
   }
 
-  bool scan(const Scan& scan, std::span<const int> limits, std::vector<Hit>& hits) override {
+  void warm_up(const engine::Work& work) override {
+    load(work);
+    std::vector<double> limits(problem_.tile_queries);
+    if (problem_.mode == Mode::nearest) bound_nearest(1, std::span(limits).first(1));
+    limits.assign(limits.size(), Scan::closed);
+    std::vector<Hit> hits;
+    for (const size_t queries : {size_t{1}, limits.size()})
+      scan({{0, queries}, {0, 1}}, limits, hits);
+  }
+
+  bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) override {
     const gpu::Stream& stream = *launcher_.stream;
     // Only if they have changed: even a small copy queues behind the other lanes' input.
-    if (!std::equal(limits.begin(), limits.end(), sent_limits_.begin(), sent_limits_.end())) {
-      sent_limits_.assign(limits.begin(), limits.end());
-      stream.copy(limits_, limits.data(), limits.size_bytes());
+    problem_.to_bits(limits, wanted_limits_);
+    if (wanted_limits_ != sent_limits_) {
+      sent_limits_ = wanted_limits_;
+      stream.copy(limits_, sent_limits_.data(), sent_limits_.size() * sizeof(int));
     }
     stream.fill(hit_count_, 0, sizeof(*hit_count_));
     const GpuScan on_gpu{scan,       words_,
                          limits_,    reinterpret_cast<Hit*>(hit_count_ + 1),
-                         hit_count_, problem_.hit_capacity()};
+                         hit_count_, problem_.hit_capacity};
     if (*use_tensor_cores_ && scan.queries.count >= queries_for_tensor_cores) {
       scan_by_tensor_cores(launcher_, on_gpu, thresholds_);
     } else {
@@ -108,14 +119,15 @@ class GpuScanner final : public Scanner {
   }
 
   /// Spares the host most of the hits that it would take to learn these limits.
-  void bound_nearest(size_t k, std::span<int> limits) override {
+  void bound_nearest(size_t k, std::span<double> limits) override {
     const size_t sample = std::min(code_count_ / 8, 64 * kib);
     if (sample < k) return;
     bound_kernel<<<static_cast<unsigned>(limits.size()), launcher_.block_size, 0,
                    launcher_.stream->get()>>>(words_, sample, k, limits_);
     gpu::check(cudaGetLastError(), "launch the bound on neighbours");
-    launcher_.stream->download(limits.data(), limits_, limits.size_bytes());
-    sent_limits_.assign(limits.begin(), limits.end());
+    sent_limits_.resize(limits.size());
+    launcher_.stream->download(sent_limits_.data(), limits_, limits.size() * sizeof(int));
+    std::ranges::copy(sent_limits_, limits.begin());
   }
 
   void all_distances(std::uint16_t* distances) override {
@@ -135,6 +147,7 @@ class GpuScanner final : public Scanner {
   int* limits_;
   int* thresholds_;
   unsigned long long* hit_count_;  ///< and after it, the hits
+  std::vector<int> wanted_limits_;
   std::vector<int> sent_limits_;
   std::optional<bool> use_tensor_cores_;
 
@@ -148,7 +161,7 @@ class GpuScanner final : public Scanner {
 
 std::unique_ptr<engine::Kernel> gpu_kernel(const Problem& problem,
                                            const engine::KernelSetup& setup) {
-  return search_with(problem, std::make_unique<GpuScanner>(problem, setup.scratch));
+  return kernel_with(problem, std::make_unique<GpuScanner>(problem, setup.scratch));
 }
 
 }  // namespace gpubatch::hamming

@@ -6,8 +6,8 @@ namespace {
 /// One thread per code, which stays in registers if its length is a constant.
 template <unsigned Length>
 __global__ void __launch_bounds__(gpu::max_block_size) popcount_kernel(GpuScan scan) {
-  const size_t code = scan.codes.first + gpu::thread_number();
-  if (code >= scan.codes.end()) return;
+  const size_t code = scan.rows.first + gpu::thread_number();
+  if (code >= scan.rows.end()) return;
   std::uint64_t own[Length > 0 ? Length : 1];
   if constexpr (Length > 0) {
     for (unsigned word = 0; word < Length; ++word)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gpu/for_each.cuh"
-#include "workloads/hamming/scanner.hpp"
+#include "workloads/hamming/hamming.hpp"
 
 namespace gpubatch::hamming {
 
@@ -38,7 +38,7 @@ struct GpuScan : Scan {
   /// Blocks take many queries each, unless the codes are too few to fill the GPU.
   dim3 choose_grid(size_t block_codes) {
     constexpr size_t blocks_to_fill_a_gpu = 1024;
-    const size_t across = ceil_div(codes.count, block_codes);
+    const size_t across = ceil_div(rows.count, block_codes);
     const size_t share = ceil_div(queries.count, ceil_div(blocks_to_fill_a_gpu, across));
     block_queries = std::min<size_t>(round_up(share, query_padding), 2048);
     return {static_cast<unsigned>(across),
@@ -51,7 +51,7 @@ struct GpuScan : Scan {
     const size_t slot = atomicAdd(hit_count, 1ULL);
     if (slot >= capacity) return false;
     hits[slot] = {static_cast<std::uint32_t>(query), static_cast<std::uint32_t>(code),
-                  static_cast<std::uint32_t>(distance)};
+                  static_cast<double>(distance)};
     return true;
   }
 };

@@ -58,12 +58,12 @@ __global__ void __launch_bounds__(most_threads, OneSlab ? 2 : 1)
   const unsigned row = threadIdx.x % 32 / 4;
   const unsigned word = threadIdx.x % 4;
   const unsigned words = scan.words.per_code;
-  const size_t first_code = scan.codes.first + gpu::thread_number() / 32 * Warp::codes;
+  const size_t first_code = scan.rows.first + gpu::thread_number() / 32 * Warp::codes;
   const Range queries = scan.queries_of_block();
-  if (first_code >= scan.codes.end() || !scan.in_order(queries.first, first_code + Warp::codes - 1))
+  if (first_code >= scan.rows.end() || !scan.in_order(queries.first, first_code + Warp::codes - 1))
     return;
 
-  const auto code_count = static_cast<unsigned>(scan.codes.end() - first_code);
+  const auto code_count = static_cast<unsigned>(scan.rows.end() - first_code);
   const auto query_count = static_cast<unsigned>(queries.count);
   const std::uint64_t* code_words = scan.words.codes + first_code * words;
   const std::uint64_t* query_words = scan.words.queries + queries.first * words;

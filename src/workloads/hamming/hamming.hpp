@@ -4,22 +4,16 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/model/kernel.hpp"
+#include "search/scanner.hpp"
 
 namespace gpubatch::hamming {
 
-enum class Mode { all, nearest, radius, pairs, groups };
+using search::Hit, search::Mode, search::Scan;
 
-/// A task sets one tile of queries (input 1) against a range of the database (input 0), a step at
-/// a time. With --pairs and --groups, the queries are the database's own codes.
-struct Problem {
-  Mode mode = Mode::all;
+/// A search whose rows are codes.
+struct Problem : search::Problem {
+  bool gives_all = false;  ///< every distance, in place of a mode
   size_t code_bytes = 0;
-  size_t k = 0;
-  int radius = 0;
-  size_t tile_queries = 0;
-  size_t task_codes = 0;
-  size_t step_codes = 0;
   bool popcount_only = false;
 
   /// Kernels pad each code with zeros to whole 64-bit words.
@@ -29,16 +23,28 @@ struct Problem {
     return code_bytes % 8 == 0 ? 0 : codes * words();
   }
   [[nodiscard]] int bits() const { return static_cast<int>(8 * code_bytes); }
-  [[nodiscard]] bool within_database() const { return mode == Mode::pairs || mode == Mode::groups; }
-  /// How many hits one scan can return.
-  [[nodiscard]] size_t hit_capacity() const {
-    return std::min(tile_queries * step_codes, std::max(step_codes / 4, 16 * kib));
+  /// The queries' limits in whole bits, and negative for those that are closed.
+  void to_bits(std::span<const double> limits, std::vector<int>& whole) const {
+    whole.resize(limits.size());
+    std::ranges::transform(limits, whole.begin(), [most = bits()](double limit) {
+      return static_cast<int>(std::clamp<double>(limit, -1, most));
+    });
   }
 };
 
-/// Which codes of its array a step's slice holds.
-inline Range codes_in(const engine::Slice& slice) {
-  return {slice.first / slice.columns, slice.rows};
+class Scanner : public search::Scanner {
+ public:
+  /// Every distance of the step, one row for each query.
+  virtual void all_distances(std::uint16_t* distances) = 0;
+};
+
+inline std::unique_ptr<engine::Kernel> kernel_with(const Problem& problem,
+                                                   std::unique_ptr<Scanner> scanner) {
+  if (!problem.gives_all) return search_with(problem, std::move(scanner));
+  return engine::kernel_from([scanner = std::move(scanner)](const engine::Work& work) {
+    scanner->load(work);
+    scanner->all_distances(work.outputs[0].as<std::uint16_t>());
+  });
 }
 
 std::unique_ptr<engine::Kernel> cpu_kernel(const Problem& problem,

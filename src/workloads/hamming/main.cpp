@@ -2,25 +2,21 @@
 
 #include <nlohmann/json.hpp>
 
-#include "workloads/hamming/disjoint_sets.hpp"
-#include "workloads/hamming/grid.hpp"
+#include "search/results.hpp"
 #include "workloads/hamming/reference.hpp"
-#include "workloads/hamming/scanner.hpp"
 
 namespace gpubatch::hamming {
 namespace {
 
 constexpr size_t longest_code_bytes = 4096;
-constexpr size_t rows_per_write = 4096;
 
 Mode mode_from(const Options& options) {
   std::string given;
   for (const char* name : {"queries", "all", "k", "pairs", "groups", "radius"}) {
     if (options.has(name)) given += std::string(given.empty() ? "" : " ") + name;
   }
-  if (given == "queries all") return Mode::all;
   if (given == "queries k") return Mode::nearest;
-  if (given == "queries radius") return Mode::radius;
+  if (given == "queries radius" || given == "queries all") return Mode::radius;
   if (given == "pairs radius") return Mode::pairs;
   if (given == "groups radius") return Mode::groups;
   throw InputError(
@@ -36,22 +32,24 @@ size_t code_bytes_of(const io::InputArray& codes) {
     throw InputError(fmt::format("{} has codes of {} bits; the limit is {}", codes.description(),
                                  8 * bytes, 8 * longest_code_bytes));
   }
-  if (codes.shape().rows() >= io::Match::query_limit)
+  if (codes.shape().rows() >= io::MatchRules::packed_query_limit)
     throw InputError(codes.description() + " has 2^48 codes or more");
   return bytes;
 }
 
 Problem problem_from(const Options& options, const io::InputArray& database,
                      const io::InputArray& queries) {
-  Problem problem{.mode = mode_from(options),
-                  .code_bytes = code_bytes_of(database),
-                  .popcount_only = options.has("popcount")};
+  Problem problem;
+  problem.mode = mode_from(options);
+  problem.gives_all = options.has("all");
+  problem.code_bytes = problem.query_bytes = code_bytes_of(database);
+  problem.popcount_only = options.has("popcount");
   require_fit(
       code_bytes_of(queries) == problem.code_bytes, database, queries,
       fmt::format("their codes have {} and {} bits", problem.bits(), 8 * code_bytes_of(queries)));
   if (options.has("k")) problem.k = std::min(options.count("k", 1), database.shape().rows());
   if (options.has("radius"))
-    problem.radius = static_cast<int>(std::min(options.count("radius"), 8 * problem.code_bytes));
+    problem.radius = static_cast<double>(std::min(options.count("radius"), 8 * problem.code_bytes));
   return problem;
 }
 
@@ -76,147 +74,98 @@ void warn_of_doubtful_codes(engine::Runner& runner) {
   }
 }
 
-/// One search: the pass over the grid, and what becomes of its matches.
-class Hamming {
- public:
-  explicit Hamming(engine::Runner& runner)
-      : runner_(runner),
-        database_(runner.job.inputs.front()),
-        queries_(runner.job.inputs.back()),
-        problem_(problem_from(runner.job.options(), database_, queries_)),
-        code_count_(database_.shape().rows()),
-        query_count_(queries_.shape().rows()),
-        max_matches_(runner.job.options().count("max-matches")),
-        grid_(runner, problem_, query_count_, code_count_) {
-    problem_.tile_queries = grid_.queries_of(0).count;
-    problem_.task_codes = grid_.codes_of(0).count;
-    problem_.step_codes = grid_.steps_of(0)[0].count;
-    if (problem_.k > max_matches_ / query_count_) {
-      throw InputError(fmt::format(
-          "{} queries with {} neighbours each are more than --max-matches {}; raise it, or "
-          "use --groups to find duplicates",
-          query_count_, problem_.k, max_matches_));
+/// Sets the sizes that tasks usually have.
+void choose_tiles(Problem& problem, size_t queries, size_t codes, size_t chunk_codes) {
+  constexpr size_t tasks_to_share = 64;
+  // Enough that the arithmetic on a code takes longer than its trip over PCIe.
+  constexpr size_t most_tile_queries = 8192;
+  constexpr size_t most_task_pairs = 256 * gib;
+  constexpr size_t most_output_pairs = 8 * mib;
+  if (problem.is_triangular()) {
+    problem.tile_queries = problem.task_rows = search::triangle_side(codes, chunk_codes);
+  } else if (problem.gives_all) {
+    problem.task_rows = std::min({codes, chunk_codes, most_output_pairs / 16});
+    problem.tile_queries = std::min(chunk_codes, most_output_pairs / problem.task_rows);
+  } else {
+    problem.tile_queries =
+        std::min({search::most_queries_for(problem.k), most_tile_queries, chunk_codes, queries});
+    // Each lane learns its own limits for a tile, so with many tiles, few and long tasks are best.
+    const size_t tiles = ceil_div(queries, problem.tile_queries);
+    const size_t share = std::max(ceil_div(codes, ceil_div(tasks_to_share, tiles)), kib);
+    problem.task_rows = std::min({share, chunk_codes * std::min<size_t>(tiles, 1024),
+                                  most_task_pairs / problem.tile_queries});
+  }
+}
+
+engine::OutputSpec list_of(size_t matches) {
+  return {.dtype = DType::int64,
+          .shape = Shape({matches, 3}),
+          .labels = {{"query", "index", "distance"}}};
+}
+
+void write_matches(const search::Results& results, const io::OutputArray& output) {
+  std::vector<std::int64_t> rows;
+  results.for_each_block([&](size_t first, std::span<const io::Match> matches) {
+    rows.clear();
+    for (const auto& [query, distance, index] : matches) {
+      rows.insert(rows.end(), {static_cast<std::int64_t>(query), static_cast<std::int64_t>(index),
+                               static_cast<std::int64_t>(distance)});
     }
+    output.write<std::int64_t>(3 * first, rows);
+  });
+}
+
+void hamming(engine::Runner& runner) {
+  const io::InputArray& database = runner.job.inputs.front();
+  const io::InputArray& queries = runner.job.inputs.back();
+  const size_t code_count = database.shape().rows();
+  const size_t query_count = queries.shape().rows();
+  Problem problem = problem_from(runner.job.options(), database, queries);
+
+  // Within a step, codes are numbered in 32 bits.
+  const size_t padded_bytes = 8 * problem.words();
+  const size_t chunk_codes =
+      std::min(runner.usual_task_items(std::max(query_count, code_count), padded_bytes), gib);
+  choose_tiles(problem, query_count, code_count, chunk_codes);
+  const search::Grid grid(runner, problem);
+  const Range chunk{0, std::min(problem.task_rows, chunk_codes)};
+  problem.step_rows =
+      problem.gives_all ? problem.task_rows : runner.steps_of(chunk, padded_bytes, 128)[0].count;
+  problem.hit_capacity =
+      std::min(problem.tile_queries * problem.step_rows, std::max(problem.step_rows / 4, 16 * kib));
+
+  search::Results results(runner, problem, grid, true);
+  warn_of_doubtful_codes(runner);
+  const io::OutputArray* output = nullptr;
+  engine::Pass pass = grid.pass(problem.step_rows);
+  pass.kernel = engine::kernels_for(problem);
+  pass.cost.weight = static_cast<double>(problem.words()) / 4;
+  if (problem.gives_all) {
+    pass.arrays = {{DType::uint16, Shape({query_count, code_count})}};
+    runner.run(pass);
+  } else {
+    output = runner.reserve(problem.mode == Mode::groups
+                                ? engine::OutputSpec{DType::int64, Shape({code_count})}
+                                : list_of(query_count * problem.k));
+    results.gather(pass);
   }
+  if (!runner.job.is_root()) return;
 
-  void run() {
-    warn_of_doubtful_codes(runner_);
-    if (problem_.mode != Mode::all) output_ = runner_.reserve(output_of(query_count_ * problem_.k));
-    const engine::Outcome outcome = runner_.run(pass());
-    if (!runner_.job.is_root()) return;
-
-    Json& result = runner_.answer.result;
-    result["codes"] = code_count_;
-    if (problem_.mode != Mode::groups) result["queries"] = query_count_;
-    result["bits"] = problem_.bits();
-    if (problem_.mode == Mode::groups) {
-      result["groups"] = write_groups();
-    } else if (problem_.mode != Mode::all) {
-      result["matches"] = write_matches(*outcome.matches);
-    }
-    runner_.answer.tolerance = tolerance_of(DType::int64);
-    runner_.reference([&](Comparison& comparison) {
-      reference(problem_, database_, queries_, comparison.output(), comparison);
-    });
+  Json& result = runner.answer.result;
+  result["codes"] = code_count;
+  if (problem.mode != Mode::groups) result["queries"] = query_count;
+  result["bits"] = problem.bits();
+  if (problem.mode == Mode::groups) {
+    results.write_groups(output);
+  } else if (!problem.gives_all) {
+    result["matches"] = results.matches();
+    if (problem.mode != Mode::nearest) output = runner.reserve(list_of(results.matches()));
+    if (output != nullptr) write_matches(results, *output);
   }
-
- private:
-  [[nodiscard]] engine::Pass pass() {
-    const auto codes = static_cast<double>(code_count_);
-    const double pairs =
-        codes * (problem_.within_database() ? (codes - 1) / 2 : static_cast<double>(query_count_));
-    engine::Pass pass{.tasks = grid_.tasks(),
-                      .task = [this](size_t number) { return task(number); },
-                      .sources = {0, runner_.job.inputs.size() - 1},
-                      .kernel = engine::kernels_for(problem_),
-                      .cost = {.operations = pairs,
-                               .weight = static_cast<double>(problem_.words()) / 4,
-                               .lane_host_bytes = search_bytes(problem_),
-                               .finish_bytes = sizeof(size_t) * (problem_.mode == Mode::groups
-                                                                     ? code_count_
-                                                                     : 3 * rows_per_write)}};
-    if (problem_.mode == Mode::all) {
-      pass.arrays = {{DType::uint16, Shape({query_count_, code_count_})}};
-    } else if (problem_.mode == Mode::nearest) {
-      pass.matches.emplace();
-    } else if (problem_.mode == Mode::groups) {  // keeps at most one pair for each code
-      pass.matches = {.keep = [this](const io::Match& pair) {
-        return groups().join(pair.query(), pair.index());
-      }};
-    } else {
-      pass.matches = {max_matches_, fmt::format("there are more than --max-matches {} matches; "
-                                                "raise it, lower --radius, or use --groups",
-                                                max_matches_)};
-    }
-    return pass;
-  }
-
-  [[nodiscard]] engine::Task task(size_t number) const {
-    using engine::Slice;
-    const Range queries = grid_.queries_of(number);
-    return engine::task_from(
-        grid_.steps_of(number),
-        [&](Range codes) {
-          return engine::Step{{Slice::of_rows(codes, database_.shape().columns()),
-                               Slice::of_rows(queries, queries_.shape().columns())}};
-        },
-        {Slice::of_tile(queries, grid_.codes_of(number), code_count_)});
-  }
-
-  [[nodiscard]] engine::OutputSpec output_of(size_t matches) const {
-    if (problem_.mode == Mode::groups) return {DType::int64, Shape({code_count_})};
-    return {.dtype = DType::int64,
-            .shape = Shape({matches, 3}),
-            .labels = {{"query", "index", "distance"}}};
-  }
-
-  /// Made on first use, so only on rank 0.
-  DisjointSets<size_t>& groups() { return groups_ ? *groups_ : groups_.emplace(code_count_); }
-
-  /// Indices are below 2⁴⁸, so they have the same bytes in an int64.
-  void write(size_t first, std::span<const size_t> indices) const {
-    output_->write({first, indices.size()}, std::as_bytes(indices).data());
-  }
-
-  [[nodiscard]] size_t write_groups() {
-    if (output_ != nullptr) write(0, groups().labels());
-    return groups().sets();
-  }
-
-  [[nodiscard]] size_t write_matches(const io::MatchList& matches) {
-    const bool nearest = problem_.mode == Mode::nearest;
-    const size_t count = nearest ? query_count_ * problem_.k : matches.size();
-    if (!nearest) output_ = runner_.reserve(output_of(count));
-    if (output_ == nullptr) return count;
-
-    std::vector<size_t> rows;
-    size_t written = 0;
-    const auto flush = [&] {
-      write(3 * written - rows.size(), rows);
-      rows.clear();
-    };
-    ThreadPool threads(runner_.job.seat.threads);
-    matches.for_each_in_order(threads, [&](const io::Match& match) {
-      if (nearest && written == (match.query() + 1) * problem_.k) return;  // that query has its k
-      rows.insert(rows.end(), {match.query(), match.index(), match.distance()});
-      if (++written % rows_per_write == 0) flush();
-    });
-    flush();
-    ensure(written == count, "a neighbour is lost");
-    return count;
-  }
-
-  engine::Runner& runner_;
-  const io::InputArray& database_;
-  const io::InputArray& queries_;
-  Problem problem_;
-  size_t code_count_;
-  size_t query_count_;
-  size_t max_matches_;
-  Grid grid_;
-  const io::OutputArray* output_ = nullptr;
-  std::optional<DisjointSets<size_t>> groups_;
-};
+  runner.answer.tolerance = tolerance_of(DType::int64);
+  runner.reference(
+      [&](Comparison& comparison) { reference(problem, database, queries, comparison); });
+}
 
 }  // namespace
 }  // namespace gpubatch::hamming
@@ -235,23 +184,19 @@ int main(int argc, char** argv) {
                    {"all", "", "give every distance from a query to a code"},
                    {"k", "K", "find the K nearest codes to each query"},
                    {"radius", "R", "find the codes that differ in at most R bits"},
-                   {"pairs", "", "with --radius, list the near pairs within DB"},
-                   {"groups", "",
-                    "with --radius, label each code with the lowest index that it connects to"},
-                   {.name = "max-matches",
-                    .placeholder = "N",
-                    .help = "fail rather than list more matches",
-                    .default_value = "1e8",
-                    .affects_result = false},
+                   search::pairs_option(),
+                   search::groups_option(),
+                   search::max_matches_option(),
                    {"popcount", "", "use plain popcount, not tensor cores or vector instructions"}},
        .results = {{"codes", "in the database"},
                    {"queries", "how many"},
                    {"bits", "in a code"},
                    {"matches", "with -k or --radius: the rows of the output"},
-                   {"groups", "with --groups: how many"}},
+                   {"groups", "with --groups: how many"},
+                   {"largest_group", "with --groups: the codes in the largest"}},
        .meeting = engine::Workload::Meeting::by_columns,
        .reads_once = true,
        .reads_hex = true,
-       .function = [](engine::Runner& runner) { hamming::Hamming(runner).run(); }},
+       .function = hamming::hamming},
       argc, argv);
 }

@@ -7,6 +7,6 @@ namespace gpubatch::hamming {
 
 /// Every distance, a byte at a time.
 void reference(const Problem& problem, const Array& database, const Array& queries,
-               const Array& output, Comparison& comparison);
+               Comparison& comparison);
 
 }  // namespace gpubatch::hamming

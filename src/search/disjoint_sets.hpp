@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <vector>
 
 #include "core/arithmetic.hpp"
 
-namespace gpubatch::hamming {
+namespace gpubatch::search {
 
 /// Union-find in which each set is named by its lowest member.
 template <class Index>
@@ -38,9 +39,20 @@ class DisjointSets {
     return parents_;
   }
 
+  /// The size of the largest set. It counts in the sets' own memory.
+  size_t largest() && {
+    labels();
+    size_t largest = 1;
+    for (size_t member = 0; member < parents_.size(); ++member) {
+      const size_t set = parents_[member];
+      if (set != member) largest = std::max<size_t>(largest, ++parents_[set] - set + 1);
+    }
+    return largest;
+  }
+
  private:
   std::vector<Index> parents_;
   size_t sets_;
 };
 
-}  // namespace gpubatch::hamming
+}  // namespace gpubatch::search

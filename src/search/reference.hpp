@@ -1,0 +1,40 @@
+#pragma once
+
+#include "gpubatch/comparison.hpp"
+#include "io/match.hpp"
+#include "search/problem.hpp"
+
+// A plain search for --verify, one pair at a time.
+namespace gpubatch::search {
+
+using DistanceVisitor = std::function<void(size_t index, double distance)>;
+/// Visits every row of the database, with its distance from that query.
+using Distances = std::function<void(size_t query, const DistanceVisitor&)>;
+
+/// Visits the matches in the order of their list.
+void reference_matches(const Problem& problem, size_t queries, const Distances& distances,
+                       const io::MatchVisitor& visitor);
+
+void reference_groups(const Problem& problem, size_t rows, const Distances& distances,
+                      Comparison& comparison);
+
+/// Expects one element of the main output after another, and at last that there are no more.
+class ExpectedList {
+ public:
+  explicit ExpectedList(Comparison& comparison) : comparison_(comparison) {}
+
+  void add(size_t value) {
+    if (count_ < comparison_.output().shape().elements()) comparison_.expect_element(count_, value);
+    ++count_;
+  }
+  void end() const {
+    comparison_.expect_equal("the number of values", comparison_.output().shape().elements(),
+                             count_);
+  }
+
+ private:
+  Comparison& comparison_;
+  size_t count_ = 0;
+};
+
+}  // namespace gpubatch::search

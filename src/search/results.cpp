@@ -1,0 +1,101 @@
+#include "search/results.hpp"
+
+#include <fmt/format.h>
+
+#include "search/scanner.hpp"
+
+namespace gpubatch::search {
+namespace {
+
+constexpr size_t matches_per_block = 2 * kib;
+
+}  // namespace
+
+Option max_matches_option() {
+  return {.name = "max-matches",
+          .placeholder = "N",
+          .help = "fail rather than list more matches",
+          .default_value = "1e8",
+          .affects_result = false};
+}
+
+Option pairs_option() { return {"pairs", "", "with --radius, list the near pairs within DB"}; }
+
+Option groups_option() {
+  return {"groups", "", "with --radius, label each row with the lowest index that it connects to"};
+}
+
+Results::Results(engine::Runner& runner, const Problem& problem, const Grid& grid, bool packed)
+    : runner_(runner),
+      problem_(problem),
+      grid_(grid),
+      packed_(packed),
+      rows_(runner.job.inputs.front().shape().rows()),
+      queries_(runner.job.inputs.back().shape().rows()),
+      most_matches_(runner.job.options().count("max-matches")) {
+  if (problem.k > most_matches_ / queries_) {
+    throw InputError(
+        fmt::format("{} queries with {} neighbours each are more than --max-matches {}; raise it, "
+                    "or use --groups to find duplicates",
+                    queries_, problem.k, most_matches_));
+  }
+}
+
+void Results::gather(engine::Pass pass) {
+  pass.cost.lane_host_bytes += search_bytes(problem_);
+  pass.cost.finish_bytes = 2 * matches_per_block * sizeof(io::Match);
+  if (problem_.mode == Mode::nearest) {
+    pass.nearest = {queries_, problem_.k, [this](size_t task) { return grid_.queries_of(task); }};
+    pass.cost.finish_bytes += problem_.tile_queries * problem_.k * sizeof(io::NearestTable::Entry);
+  } else if (problem_.mode == Mode::groups) {  // keeps at most one pair for each row
+    pass.matches = {
+        .keep = [this](const io::Match& pair) { return groups().join(pair.query, pair.index); },
+        .packed = packed_};
+    pass.cost.finish_bytes = rows_ * sizeof(size_t);
+  } else {
+    pass.matches = {.most = most_matches_,
+                    .complaint = fmt::format("there are more than --max-matches {} matches; "
+                                             "raise it, tighten --radius, or use --groups",
+                                             most_matches_),
+                    .packed = packed_};
+  }
+  outcome_ = runner_.run(pass);
+}
+
+size_t Results::matches() const {
+  return problem_.mode == Mode::nearest ? queries_ * problem_.k : outcome_.matches->size();
+}
+
+void Results::for_each_block(
+    const std::function<void(size_t, std::span<const io::Match>)>& use) const {
+  std::vector<io::Match> block;
+  size_t done = 0;
+  const auto add = [&](const io::Match& match) {
+    block.push_back(match);
+    if (++done % matches_per_block != 0 && done < matches()) return;
+    use(done - block.size(), block);
+    block.clear();
+  };
+  if (problem_.mode == Mode::nearest) return outcome_.nearest->for_each_in_order(add);
+  ThreadPool threads(runner_.job.seat.threads);
+  outcome_.matches->for_each_in_order(threads, add);
+}
+
+DisjointSets<size_t>& Results::groups() { return groups_ ? *groups_ : groups_.emplace(rows_); }
+
+void Results::write_groups(const io::OutputArray* output) {
+  // An index has the same bytes in an int64.
+  if (output != nullptr)
+    output->write({0, rows_}, std::as_bytes(std::span(groups().labels())).data());
+  runner_.answer.result["groups"] = groups().sets();
+  const size_t largest = std::move(groups()).largest();
+  runner_.answer.result["largest_group"] = largest;
+  if (largest > std::max<size_t>(rows_ / 10, 20)) {
+    runner_.warn(
+        fmt::format("the largest group has {} of the {} rows; near pairs chain, so its rows may be "
+                    "far apart; tighten --radius, or look at --pairs",
+                    largest, rows_));
+  }
+}
+
+}  // namespace gpubatch::search
