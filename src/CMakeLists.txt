@@ -45,12 +45,14 @@ gpubatch_library(engine LINKS gpubatch_io gpubatch_mpi gpubatch_gpu)
 
 add_subdirectory(formula)
 gpubatch_library(search LINKS gpubatch_engine)
+add_subdirectory(neighbours)
 
-foreach(name eval stats cov hamming pi add dot matvec matmul generate devices)
+foreach(name eval stats cov knn hamming pi add dot matvec matmul generate devices)
   gpubatch_workload(${name})
 endforeach()
 target_link_libraries(gpubatch-eval PRIVATE gpubatch_formula)
 target_link_libraries(gpubatch-hamming PRIVATE gpubatch_search)
+target_link_libraries(gpubatch-knn PRIVATE gpubatch_neighbours)
 target_link_libraries(gpubatch-stats PRIVATE gpubatch_formula)
 
 file(GLOB front_end CONFIGURE_DEPENDS cli/*.cpp)

@@ -52,6 +52,12 @@ void product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> r
   gemm(CblasNoTrans, a, b, update, result);
 }
 
+void product_of_rows(Tile<const float> a, Tile<const float> b, Tile<float> result) {
+  cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, blas_int(a.rows), blas_int(b.rows),
+              blas_int(a.columns), 1, a.data, blas_int(a.stride), b.data, blas_int(b.stride), 0,
+              result.data, blas_int(result.stride));
+}
+
 template void product(Tile<const float>, Tile<const float>, Update, Tile<float>);
 template void product(Tile<const double>, Tile<const double>, Update, Tile<double>);
 template void gram(Tile<const float>, Update, Tile<float>);

@@ -30,6 +30,9 @@ void gram(Tile<const Real> x, Update update, Tile<Real> result);
 template <class Real>
 void product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> result);
 
+/// ABᵀ: each row of A times each row of B.
+void product_of_rows(Tile<const float> a, Tile<const float> b, Tile<float> result);
+
 /// AᵀB.
 template <class Real>
 void transposed_product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> result);

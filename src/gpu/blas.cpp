@@ -88,6 +88,19 @@ void Blas::product(const Real* a, const Real* b, size_t rows, size_t depth, size
              "multiply");
 }
 
+void product_of_rows(cublasContext* handle, const std::uint16_t* a, size_t a_rows,
+                     const std::uint16_t* b, size_t b_rows, size_t depth, float* result,
+                     size_t stride) {
+  const float one = 1;
+  const float zero = 0;
+  const int k = narrow<int>(depth);
+  check_blas(
+      GPUBATCH_CUBLAS(cublasSgemmEx)(handle, CUBLAS_OP_T, CUBLAS_OP_N, narrow<int>(b_rows),
+                                     narrow<int>(a_rows), k, &one, b, CUDA_R_16F, k, a, CUDA_R_16F,
+                                     k, &zero, result, CUDA_R_32F, narrow<int>(stride)),
+      "multiply");
+}
+
 template void Blas::product(const float*, const float*, size_t, size_t, size_t, bool, float*) const;
 template void Blas::product(const double*, const double*, size_t, size_t, size_t, bool,
                             double*) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 
@@ -34,5 +35,11 @@ class Blas {
  private:
   std::unique_ptr<cublasContext, std::function<void(cublasContext*)>> handle_;
 };
+
+/// Each row of A times each row of B, both float16 and of `depth` columns, summed in float32. The
+/// result has a row for each of A's, `stride` apart.
+void product_of_rows(cublasContext* handle, const std::uint16_t* a, size_t a_rows,
+                     const std::uint16_t* b, size_t b_rows, size_t depth, float* result,
+                     size_t stride);
 
 }  // namespace gpubatch::gpu

@@ -1,0 +1,163 @@
+// -k on a GPU, where the neighbours stay until their tile or the round ends.
+
+#include <mutex>
+#include <utility>
+
+#include "neighbours/gpu/keeper.cuh"
+#include "neighbours/gpu/kernels.hpp"
+#include "neighbours/gpu/sieve.cuh"
+#include "search/emitter.hpp"
+
+namespace gpubatch::neighbours {
+namespace {
+
+/// A tile of queries, with what they have found.
+struct Tile {
+  HalfRows halves;
+  Neighbour* lists;
+  Range queries{};
+  size_t rows_seen = 0;
+  bool has_gained = false;
+};
+
+/// The lanes of a GPU take turns at the same tiles, since limits that each learned alone would let
+/// many more pairs through. Each brings one tile's memory.
+struct SharedTiles {
+  std::mutex turn;
+  std::vector<Tile*> by_last_use;
+};
+
+void empty_lists(const gpu::Launcher& launcher, Neighbour* lists, size_t count) {
+  gpu::for_each(launcher, count, [=] __device__(size_t i) { lists[i] = {}; });
+}
+
+/// What a tile had, on its way to the sink.
+struct Harvest {
+  Range queries{};
+  std::vector<Neighbour> lists{};
+};
+
+class NearestKernel final : public engine::Kernel {
+ public:
+  NearestKernel(const Problem& problem, Arena& scratch, std::shared_ptr<SharedTiles> shared)
+      : problem_(problem),
+        sieve_(problem, std::max<size_t>(room_for(2 * problem.k), 512), scratch),
+        own_tile_{HalfRows(scratch, problem.space.columns, problem.tile_queries),
+                  scratch.take<Neighbour>(problem.tile_queries * problem.k)},
+        shared_(std::move(shared)) {}
+
+  void warm_up(const engine::Work& work) override {
+    sieve_.load(work);
+    begin(own_tile_, work);
+    const Scan scan{{0, 1}, {0, 1}};
+    const Keeper keeper = keeper_of(own_tile_, work);
+    sieve_.filter(scan, own_tile_.halves, 1, keeper);
+    sieve_.measure_all(scan, sieve_.filter(scan, own_tile_.halves, 0, keeper), keeper, always);
+    own_tile_.queries = {};
+  }
+
+  void run(const engine::Work& work) override {
+    emitter_.connect(work);
+    sieve_.load(work);
+    Harvest harvest;
+    {
+      const std::lock_guard lock(shared_->turn);
+      if (std::exchange(stream_, work.launcher.stream) == nullptr)
+        shared_->by_last_use.insert(shared_->by_last_use.begin(), &own_tile_);
+      Tile& tile = tile_for(search::rows_in(work.inputs[1]));
+      if (tile.queries != search::rows_in(work.inputs[1])) {
+        harvest = reap(tile);
+        begin(tile, work);
+      }
+      search_step(tile, work);
+      stream_->wait();
+    }
+    emit(harvest);
+  }
+
+  void end_round() override {
+    if (stream_ != nullptr) emit(reap(own_tile_));
+  }
+
+ private:
+  static bool always() { return true; }
+  static size_t room_for(size_t expected) { return 3 * expected + 32; }
+
+  /// The tile that has these queries, or else the one that has been idle longest.
+  Tile& tile_for(Range queries) {
+    std::vector<Tile*>& tiles = shared_->by_last_use;
+    auto found = std::ranges::find(tiles, queries, &Tile::queries);
+    if (found == tiles.end()) found = tiles.begin();
+    std::rotate(found, found + 1, tiles.end());
+    return *tiles.back();
+  }
+
+  void begin(Tile& tile, const engine::Work& work) {
+    tile.queries = search::rows_in(work.inputs[1]);
+    tile.rows_seen = 0;
+    sieve_.prepare_queries(tile.halves);
+    empty_lists(work.launcher, tile.lists, tile.queries.count * problem_.k);
+  }
+
+  [[nodiscard]] Keeper keeper_of(const Tile& tile, const engine::Work& work) const {
+    return {tile.lists, static_cast<unsigned>(problem_.k), search::rows_in(work.inputs[0]).first,
+            problem_.zero_is_nearest};
+  }
+
+  /// Limits stand still during a scan, so scans start short and grow. The first rows bring so many
+  /// neighbours that the filter would not pay.
+  void search_step(Tile& tile, const engine::Work& work) {
+    const size_t unfiltered_rows = round_up(8 * problem_.k, float64_tile_side);
+    const Keeper keeper = keeper_of(tile, work);
+    Scan scan = Scan::of(problem_, work);
+    const size_t rows = scan.rows.count;
+    for (size_t done = 0; done < rows; done = scan.rows.end()) {
+      const size_t seen = tile.rows_seen;
+      const bool filters = seen >= unfiltered_rows;
+      scan.rows = {done, std::min(filters ? 2 * seen : unfiltered_rows - seen, rows - done)};
+      const size_t room =
+          filters ? std::max(Sieve::usual_room(scan), room_for(problem_.k * scan.rows.count / seen))
+                  : 0;
+      size_t crowded = sieve_.filter(scan, tile.halves, room, keeper);
+      // Queries that have come upon their own cluster now know better limits.
+      if (filters && problem_.space.filter != Filter::none && 32 * crowded > scan.queries.count)
+        crowded = sieve_.filter(scan, tile.halves, room, keeper, true);
+      sieve_.measure_all(scan, crowded, keeper, always);
+      tile.rows_seen += scan.rows.count;
+    }
+    tile.has_gained = true;
+  }
+
+  Harvest reap(Tile& tile) const {
+    if (!std::exchange(tile.has_gained, false)) return {};
+    Harvest harvest{tile.queries, std::vector<Neighbour>(tile.queries.count * problem_.k)};
+    stream_->download(harvest.lists.data(), tile.lists, harvest.lists.size() * sizeof(Neighbour));
+    return harvest;
+  }
+
+  void emit(const Harvest& harvest) {
+    for (size_t i = 0; i < harvest.lists.size(); ++i) {
+      const auto [distance, index] = harvest.lists[i];
+      if (index != Neighbour::nobody)
+        emitter_.add({harvest.queries.first + i / problem_.k, distance, index});
+    }
+    emitter_.flush();
+  }
+
+  Problem problem_;
+  Sieve sieve_;
+  Tile own_tile_;
+  std::shared_ptr<SharedTiles> shared_;
+  search::Emitter emitter_;
+  const gpu::Stream* stream_ = nullptr;  ///< once it has run
+};
+
+}  // namespace
+
+KernelMaker nearest_kernels(const Problem& problem) {
+  return [problem, shared = std::make_shared<SharedTiles>()](const engine::KernelSetup& setup) {
+    return std::make_unique<NearestKernel>(problem, setup.scratch, shared);
+  };
+}
+
+}  // namespace gpubatch::neighbours

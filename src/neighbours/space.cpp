@@ -1,0 +1,87 @@
+#include "neighbours/space.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/median.hpp"
+#include "gpubatch/detail/convert.hpp"
+
+namespace gpubatch::neighbours {
+namespace {
+
+/// A median, since one huge row must not draw the centre away from all the others.
+void find_centre(const io::InputArray& rows, Space& space) {
+  const size_t columns = space.columns;
+  const size_t count = std::min({rows.shape().rows(), size_t{63}, most_columns / columns});
+  std::vector<std::byte> stored(count * columns * size_of(rows.dtype()));
+  rows.read({0, count * columns}, stored.data());
+  std::vector<double> values(count * columns);
+  convert({rows.dtype(), stored.data()}, values.size(), values.data());
+  for (size_t row = 0; row < count; ++row) {
+    const std::span own(&values[row * columns], columns);
+    const double norm =
+        space.metric == Metric::cosine
+            ? std::sqrt(std::inner_product(own.begin(), own.end(), own.begin(), 0.0))
+            : 1;
+    for (double& value : own) value = is_acceptable(value / norm) ? value / norm : 0;
+  }
+  std::vector<double> sample(count);
+  for (size_t column = 0; column < columns; ++column) {
+    for (size_t row = 0; row < count; ++row) sample[row] = values[row * columns + column];
+    space.centre[column] = median(sample);
+  }
+}
+
+}  // namespace
+
+Option filter_option() {
+  return {.name = "filter",
+          .placeholder = "KIND",
+          .help = "how pairs are ruled out before float64: best, blas or none",
+          .default_value = "best",
+          .affects_result = false};
+}
+
+Space space_of(engine::Runner& runner, const io::InputArray& rows) {
+  const Options& options = runner.job.options();
+  Space space{.columns = rows.shape().columns()};
+  if (space.columns > most_columns) {
+    throw InputError(fmt::format("{} has {} columns; the limit is {}", rows.description(),
+                                 space.columns, most_columns));
+  }
+  const std::string metric = options.choice("metric", {"l2", "cosine", "dot"});
+  if (metric != "l2") space.metric = metric == "dot" ? Metric::dot : Metric::cosine;
+  const std::string filter = options.choice("filter", {"best", "blas", "none"});
+  if (filter != "best") space.filter = filter == "blas" ? Filter::blas : Filter::none;
+
+  space.centre.resize(space.columns);
+  if (space.metric != Metric::dot) {
+    runner.from_root(std::as_writable_bytes(std::span(space.centre)),
+                     [&] { find_centre(rows, space); });
+  }
+  return space;
+}
+
+std::string explain_fault(const io::InputArray& rows, size_t fault) {
+  constexpr auto flaws = static_cast<size_t>(Flaw::count);
+  const size_t element = fault / flaws;
+  const auto flaw = static_cast<Flaw>(fault % flaws);
+  if (flaw == Flaw::zero_row) {
+    return fmt::format("{} is zero, or all below {:g}, so it has no direction for --metric cosine",
+                       rows.locate_row(element / rows.shape().columns()), smallest_row);
+  }
+  if (flaw == Flaw::too_large) {
+    return fmt::format("{} is beyond ±{:g}, where distances overflow", rows.locate(element),
+                       largest_value);
+  }
+  return rows.locate(element) + " is NaN or infinite, so its row has no distance";
+}
+
+size_t task_bytes_of_row(const io::InputArray& rows) {
+  return std::max<size_t>(rows.shape().columns(), 64) *
+         std::max(size_of(rows.dtype()), sizeof(float));
+}
+
+}  // namespace gpubatch::neighbours
