@@ -12,6 +12,7 @@ import cliffs
 import formats
 import formulas
 import headline
+import neighbours
 import own_kernels
 import release
 import scale
@@ -26,6 +27,9 @@ CASES = {
         headline.vectors,
         headline.matmul,
         headline.hamming,
+        neighbours.knn,
+        neighbours.crowds,
+        neighbours.duplicates,
         headline.text,
         headline.checkpoint,
         own_kernels.own,

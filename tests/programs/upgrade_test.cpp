@@ -66,6 +66,18 @@ TEST_P(Upgrading, EveryWorkloadResumesFromFormat1) {
   EXPECT_EQ(count, 9U);
 }
 
+TEST_P(Upgrading, AListOfCandidatesResumesAsATableOfNeighbours) {
+  ASSERT_EQ(shell("'" + stored() + "/make-inputs'", folder.path()).status, 0);
+  const std::string job = "hamming codes.npy --queries codes.npy -k 2 --chunk-size 128 ";
+  run(job + "-o unbroken.npy");
+  std::filesystem::copy(stored() + "/nearest", folder / "saved");
+  claim_for_this_device("saved/gpubatch.state");
+  const std::string resuming = job + "-o out.npy --checkpoint saved";
+  ASSERT_EQ(attempt(resuming + " --time-limit 0s --threads 1 --streams 1").status, 75);
+  EXPECT_EQ(run(resuming, 2)["tasks"]["resumed"], 4);
+  EXPECT_TRUE(folder.read("out.npy") == folder.read("unbroken.npy"));
+}
+
 TEST_P(Upgrading, FloatsWithAFillValueResumeAsTheFloat64ThatTheyWere) {
   std::filesystem::copy(stored() + "/filled", folder / "saved");
   ASSERT_EQ(shell("mv saved/filled.h5 . && touch -d @1700000000 filled.h5", folder.path()).status,
