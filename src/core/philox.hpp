@@ -31,9 +31,17 @@ GPUBATCH_FN inline PhiloxWords philox_rounds(PhiloxWords words, std::uint32_t ke
   return words;
 }
 
-GPUBATCH_FN inline PhiloxWords philox(std::uint64_t seed, std::uint64_t counter) {
+GPUBATCH_FN inline PhiloxWords philox(std::uint64_t seed, std::uint64_t counter,
+                                      std::uint64_t stream = 0) {
   const auto low = [](std::uint64_t value) { return static_cast<std::uint32_t>(value); };
-  return philox_rounds({{low(counter), low(counter >> 32U), 0, 0}}, low(seed), low(seed >> 32U));
+  return philox_rounds({{low(counter), low(counter >> 32U), low(stream), low(stream >> 32U)}},
+                       low(seed), low(seed >> 32U));
+}
+
+/// Between 0 and 1, and neither of them.
+GPUBATCH_FN inline double open_uniform(PhiloxWords words) {
+  return (static_cast<double>(std::uint64_t{words.v[0]} << 20U | words.v[1] >> 12U) + 0.5) *
+         0x1p-52;
 }
 
 }  // namespace gpubatch

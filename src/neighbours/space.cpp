@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "core/median.hpp"
-#include "gpubatch/detail/convert.hpp"
+#include "neighbours/reference.hpp"
 
 namespace gpubatch::neighbours {
 namespace {
@@ -15,10 +15,7 @@ namespace {
 void find_centre(const io::InputArray& rows, Space& space) {
   const size_t columns = space.columns;
   const size_t count = std::min({rows.shape().rows(), size_t{63}, most_columns / columns});
-  std::vector<std::byte> stored(count * columns * size_of(rows.dtype()));
-  rows.read({0, count * columns}, stored.data());
-  std::vector<double> values(count * columns);
-  convert({rows.dtype(), stored.data()}, values.size(), values.data());
+  std::vector<double> values = read_rows(rows, {0, count});
   for (size_t row = 0; row < count; ++row) {
     const std::span own(&values[row * columns], columns);
     const double norm =

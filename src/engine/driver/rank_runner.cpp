@@ -137,6 +137,7 @@ void RankRunner::stream(const Pass& pass, const Opened& opened) {
   progress_.begin_pass(record_.tally.passes, bytes > 0 ? bytes : pass.cost.operations,
                        bytes > 0 ? "B" : "op",
                        static_cast<double>(opened.tasks_done) / static_cast<double>(pass.tasks));
+  progress_.set_title(pass.title);
   Rounds rounds(ranks_, {job, pass, budget, *pipeline, partials}, opened.tasks_done, experience_,
                 record_.tally);
   while (rounds.remaining() > 0) {

@@ -44,6 +44,7 @@ void Progress::show(double fraction) { print_message(text_at(fraction, clock_.se
 std::string Progress::text_at(double fraction, double seconds) {
   if (style_ == Style::silent || seconds < next_seconds_) return {};
   std::string status = pass_ > 1 ? fmt::format("pass {}, ", pass_) : "";
+  if (!title_.empty()) status = title_ + ", ";
   status += fmt::format("{:.0f}%", std::floor(100 * fraction));
   const double spent = seconds - pass_start_;
   if (const double gained = fraction - resumed_fraction_; gained > 0) {

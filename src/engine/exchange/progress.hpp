@@ -19,6 +19,8 @@ class Progress {
 
   /// The rate is shown in `unit`, of which the whole pass has `amount`. Passes count from 1.
   void begin_pass(size_t number, double amount, std::string unit, double resumed_fraction = 0);
+  /// Shown in place of the number of the pass that has begun.
+  void set_title(std::string title) { title_ = std::move(title); }
   void show(double fraction);
   /// What to print at `seconds` from the first pass's start; often nothing.
   std::string text_at(double fraction, double seconds);
@@ -27,6 +29,7 @@ class Progress {
   Style style_;
   std::string program_;
   size_t pass_ = 0;
+  std::string title_;
   double amount_ = 0;
   std::string unit_;
   double resumed_fraction_ = 0;

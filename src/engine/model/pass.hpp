@@ -67,6 +67,8 @@ struct Pass {
   Cost cost{};
   /// The message for an index that a kernel left in Work::fault.
   std::function<std::string(size_t index)> explain_fault{};
+  /// What progress calls it, in place of its number.
+  std::string title{};
   /// Tells kernels apart within one build.
   std::string kernel_name{};
   /// A hash of all that the kernel is given beside the options and the inputs.

@@ -7,6 +7,7 @@
 #include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
 #include "gpubatch/detail/engine.hpp"
+#include "gpubatch/detail/loop_state.hpp"
 #include "io/nearest_table.hpp"
 #include "io/output/output_array.hpp"
 
@@ -73,6 +74,22 @@ class Runner {
   virtual void reference(const std::function<void(Comparison&)>& /*compare*/) {}
   virtual void warn(const std::string& /*warning*/) {}
 };
+
+/// Run::iterate for a workload with passes of its own. A large state costs nothing without a
+/// checkpoint.
+template <class... State, class Step>
+size_t iterate(Runner& runner, std::tuple<State&...> state, size_t most, const Step& step) {
+  const bool is_saved = !runner.job.settings.checkpoint.empty();
+  detail::Loop loop = runner.begin_loop(is_saved ? detail::pack(state) : "");
+  if (is_saved) detail::unpack(loop.state, state);
+  while (loop.goes_on && loop.iterations < most) {
+    loop.goes_on = step(loop.iterations++);
+    if (is_saved) loop.state = detail::pack(state);
+    runner.end_iteration(loop);
+  }
+  runner.end_loop();
+  return loop.iterations;
+}
 
 /// Writes a whole output, if there is one.
 template <class Stored>

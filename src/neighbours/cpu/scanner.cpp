@@ -57,10 +57,12 @@ class CpuScanner final : public search::Scanner {
 
   void load(const engine::Work& work) override {
     threads_ = work.threads;
-    rows_.prepare(work, work.inputs[0], 0);
+    *work.fault = std::min(*work.fault, rows_.prepare(work.inputs[0], *threads_));
     stored_queries_ = work.inputs[1];
-    if (static_cast<const engine::Slice&>(stored_queries_) != queries_.stored())
-      queries_.prepare(work, stored_queries_, problem_.query_fault_offset);
+    if (static_cast<const engine::Slice&>(stored_queries_) == queries_.stored()) return;
+    const size_t fault = queries_.prepare(stored_queries_, *threads_);
+    if (fault != engine::no_fault)
+      *work.fault = std::min(*work.fault, fault + fault_at(problem_.query_fault_offset, {}));
   }
 
   bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) override {

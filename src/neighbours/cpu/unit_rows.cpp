@@ -24,20 +24,18 @@ UnitRows::UnitRows(const Space& space, Arena& scratch, size_t capacity)
       squares_(scratch.take<double>(capacity)),
       bounds_(scratch.take<RowBound>(capacity)) {}
 
-void UnitRows::prepare(const engine::Work& work, const engine::Operand& stored,
-                       size_t fault_offset) {
+size_t UnitRows::prepare(const engine::Operand& stored, ThreadPool& threads) {
   stored_ = stored;
-  const size_t shares = std::min(work.threads->size(), ceil_div(stored.size(), 32 * kib));
+  const size_t shares = std::min(threads.size(), ceil_div(stored.size(), 32 * kib));
   std::vector<size_t> faults(shares, engine::no_fault);
-  work.threads->for_each(shares, [&](size_t share, size_t) {
+  threads.for_each(shares, [&](size_t share, size_t) {
     std::vector<double> values(space_.columns);
     const Range rows = even_share({0, stored.rows}, shares, share);
     for (size_t row = rows.first; row < rows.end(); ++row)
       faults[share] = std::min(faults[share], prepare_row(row, values));
   });
   const size_t fault = std::ranges::min(faults);
-  if (fault != engine::no_fault)
-    *work.fault = std::min(*work.fault, fault + fault_at(fault_offset + stored.first, {}));
+  return fault == engine::no_fault ? fault : fault + fault_at(stored.first, {});
 }
 
 /// Returns its fault, if it has one.

@@ -11,14 +11,15 @@ class UnitRows {
  public:
   UnitRows(const Space& space, Arena& scratch, size_t capacity);
 
-  /// Also checks the rows, and lowers Work::fault for any that it refuses.
-  void prepare(const engine::Work& work, const engine::Operand& stored, size_t fault_offset);
+  /// Also checks the rows, and returns the first fault_at() in their array, or no_fault.
+  [[nodiscard]] size_t prepare(const engine::Operand& stored, ThreadPool& threads);
 
   [[nodiscard]] const engine::Operand& stored() const { return stored_; }
   [[nodiscard]] cpu::Tile<const float> part(Range rows) const {
     return {units_ + rows.first * space_.columns, rows.count, space_.columns, space_.columns};
   }
   [[nodiscard]] const RowBound* bounds() const { return bounds_; }
+  [[nodiscard]] double square(size_t row) const { return squares_[row]; }
   [[nodiscard]] QueryBound as_query(size_t row, double limit) const {
     return query_bound(space_.metric, space_.columns, squares_[row], limit);
   }

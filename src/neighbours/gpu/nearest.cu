@@ -13,7 +13,7 @@ namespace {
 
 /// A tile of queries, with what they have found.
 struct Tile {
-  HalfRows halves;
+  Side side;
   Neighbour* lists;
   Range queries{};
   size_t rows_seen = 0;
@@ -41,24 +41,29 @@ class NearestKernel final : public engine::Kernel {
  public:
   NearestKernel(const Problem& problem, Arena& scratch, std::shared_ptr<SharedTiles> shared)
       : problem_(problem),
-        sieve_(problem, std::max<size_t>(room_for(2 * problem.k), 512), scratch),
-        own_tile_{HalfRows(scratch, problem.space.columns, problem.tile_queries),
+        sieve_(problem.space,
+               {problem.tile_queries, problem.step_rows,
+                std::max<size_t>(room_for(2 * problem.k), 512)},
+               scratch),
+        rows_{{scratch, problem.space.columns, problem.step_rows}},
+        own_tile_{{{scratch, problem.space.columns, problem.tile_queries}},
                   scratch.take<Neighbour>(problem.tile_queries * problem.k)},
         shared_(std::move(shared)) {}
 
   void warm_up(const engine::Work& work) override {
-    sieve_.load(work);
+    prepare_rows(work);
     begin(own_tile_, work);
+    sieve_.face(work, own_tile_.side, rows_);
     const Scan scan{{0, 1}, {0, 1}};
     const Keeper keeper = keeper_of(own_tile_, work);
-    sieve_.filter(scan, own_tile_.halves, 1, keeper);
-    sieve_.measure_all(scan, sieve_.filter(scan, own_tile_.halves, 0, keeper), keeper, always);
+    sieve_.filter(scan, 1, keeper);
+    sieve_.measure_all(scan, sieve_.filter(scan, 0, keeper), keeper);
     own_tile_.queries = {};
   }
 
   void run(const engine::Work& work) override {
     emitter_.connect(work);
-    sieve_.load(work);
+    prepare_rows(work);
     Harvest harvest;
     {
       const std::lock_guard lock(shared_->turn);
@@ -80,8 +85,12 @@ class NearestKernel final : public engine::Kernel {
   }
 
  private:
-  static bool always() { return true; }
   static size_t room_for(size_t expected) { return 3 * expected + 32; }
+
+  void prepare_rows(const engine::Work& work) {
+    rows_.stored = work.inputs[0];
+    sieve_.prepare(work, rows_);
+  }
 
   /// The tile that has these queries, or else the one that has been idle longest.
   Tile& tile_for(Range queries) {
@@ -95,7 +104,8 @@ class NearestKernel final : public engine::Kernel {
   void begin(Tile& tile, const engine::Work& work) {
     tile.queries = search::rows_in(work.inputs[1]);
     tile.rows_seen = 0;
-    sieve_.prepare_queries(tile.halves);
+    tile.side.stored = work.inputs[1];
+    sieve_.prepare(work, tile.side, problem_.query_fault_offset);
     empty_lists(work.launcher, tile.lists, tile.queries.count * problem_.k);
   }
 
@@ -109,6 +119,8 @@ class NearestKernel final : public engine::Kernel {
   void search_step(Tile& tile, const engine::Work& work) {
     const size_t unfiltered_rows = round_up(8 * problem_.k, float64_tile_side);
     const Keeper keeper = keeper_of(tile, work);
+    tile.side.stored = work.inputs[1];  // each lane has them in a place of its own
+    sieve_.face(work, tile.side, rows_);
     Scan scan = Scan::of(problem_, work);
     const size_t rows = scan.rows.count;
     for (size_t done = 0; done < rows; done = scan.rows.end()) {
@@ -118,11 +130,11 @@ class NearestKernel final : public engine::Kernel {
       const size_t room =
           filters ? std::max(Sieve::usual_room(scan), room_for(problem_.k * scan.rows.count / seen))
                   : 0;
-      size_t crowded = sieve_.filter(scan, tile.halves, room, keeper);
+      size_t crowded = sieve_.filter(scan, room, keeper);
       // Queries that have come upon their own cluster now know better limits.
       if (filters && problem_.space.filter != Filter::none && 32 * crowded > scan.queries.count)
-        crowded = sieve_.filter(scan, tile.halves, room, keeper, true);
-      sieve_.measure_all(scan, crowded, keeper, always);
+        crowded = sieve_.filter(scan, room, keeper, true);
+      sieve_.measure_all(scan, crowded, keeper);
       tile.rows_seen += scan.rows.count;
     }
     tile.has_gained = true;
@@ -146,6 +158,7 @@ class NearestKernel final : public engine::Kernel {
 
   Problem problem_;
   Sieve sieve_;
+  Side rows_;
   Tile own_tile_;
   std::shared_ptr<SharedTiles> shared_;
   search::Emitter emitter_;

@@ -1,5 +1,7 @@
 // The searches whose hits go to the host: by a radius, and for a very large k.
 
+#include <utility>
+
 #include "neighbours/gpu/kernels.hpp"
 #include "neighbours/gpu/sieve.cuh"
 
@@ -56,8 +58,10 @@ class GpuScanner final : public search::Scanner {
       : query_bytes_(problem.query_bytes),
         members_(problem.mode == search::Mode::groups ? problem.tile_queries + problem.step_rows
                                                       : 0),
-        sieve_(problem, 512, scratch),
-        queries_(scratch, problem.space.columns, problem.tile_queries),
+        query_fault_offset_(problem.query_fault_offset),
+        sieve_(problem.space, {problem.tile_queries, problem.step_rows, 512}, scratch),
+        queries_{{scratch, problem.space.columns, problem.tile_queries}},
+        rows_{{scratch, problem.space.columns, problem.step_rows}},
         limits_(scratch.take<double>(problem.tile_queries)),
         collector_{limits_,
                    scratch.take<Hit>(problem.hit_capacity),
@@ -68,10 +72,11 @@ class GpuScanner final : public search::Scanner {
 
   void load(const engine::Work& work) override {
     stream_ = work.launcher.stream;
-    sieve_.load(work);
-    if (static_cast<const engine::Slice&>(work.inputs[1]) != stored_queries_)
-      sieve_.prepare_queries(queries_);
-    stored_queries_ = work.inputs[1];
+    rows_.stored = work.inputs[0];
+    sieve_.prepare(work, rows_);
+    const engine::Slice before = std::exchange(queries_.stored, work.inputs[1]);
+    if (before != queries_.stored) sieve_.prepare(work, queries_, query_fault_offset_);
+    sieve_.face(work, queries_, rows_);
   }
 
   void warm_up(const engine::Work& work) override {
@@ -79,7 +84,7 @@ class GpuScanner final : public search::Scanner {
     std::vector<Hit> hits;
     scan({{0, 1}, {0, std::min<size_t>(work.inputs[0].rows, 64)}}, std::vector{Scan::no_limit},
          hits);
-    stored_queries_ = {};
+    queries_.stored = {};
     has_met_a_crowd_ = false;
   }
 
@@ -97,7 +102,7 @@ class GpuScanner final : public search::Scanner {
       stream_->download(&count, collector_.count, sizeof(count));
       return count <= collector_.capacity;
     };
-    const size_t crowded = sieve_.filter(scan, queries_, Sieve::usual_room(scan), collector_);
+    const size_t crowded = sieve_.filter(scan, Sieve::usual_room(scan), collector_);
     has_met_a_crowd_ = has_met_a_crowd_ || crowded > 0;
     sieve_.measure_all(scan, crowded, collector_, fits);
     if (!fits()) return false;
@@ -109,21 +114,22 @@ class GpuScanner final : public search::Scanner {
   [[nodiscard]] bool expects_copies() const override { return has_met_a_crowd_; }
 
   [[nodiscard]] std::vector<char> fetch_queries() const override {
-    std::vector<char> bytes(stored_queries_.rows * query_bytes_);
-    stream_->download(bytes.data(), stored_queries_.data, bytes.size());
+    std::vector<char> bytes(queries_.stored.rows * query_bytes_);
+    stream_->download(bytes.data(), queries_.stored.data, bytes.size());
     return bytes;
   }
 
  private:
   size_t query_bytes_;
   size_t members_;
+  size_t query_fault_offset_;
   Sieve sieve_;
-  HalfRows queries_;
+  Side queries_;
+  Side rows_;
   double* limits_;
   Collector collector_;
 
   const gpu::Stream* stream_ = nullptr;
-  engine::Operand stored_queries_{};
   std::vector<double> sent_limits_;
   bool has_met_a_crowd_ = false;
 };

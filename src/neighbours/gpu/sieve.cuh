@@ -79,16 +79,35 @@ __global__ void __launch_bounds__(warp_block_size)
   }
 }
 
+/// Queries or rows, as they are stored and as the filter takes them.
+struct Side {
+  HalfRows halves;
+  engine::Operand stored{};
+};
+
 /// One lane's filter, with float64 behind it. Its calls queue work on the lane's stream.
 class Sieve {
  public:
-  /// The most candidates for a query: the filter is of no use to one with many more.
-  Sieve(const Problem& problem, size_t most_candidates, Arena& scratch);
+  struct Sizes {
+    size_t queries;
+    size_t rows;
+    size_t candidates;  ///< of a query; the filter is of no use to one with many more
+  };
 
-  /// Takes up a step, and rounds its rows.
-  void load(const engine::Work& work);
-  /// Rounds its queries.
-  void prepare_queries(const HalfRows& queries) const;
+  Sieve(Space space, Sizes most, Arena& scratch);
+
+  /// Fills the side's halves.
+  void prepare(const engine::Work& work, const Side& side, size_t fault_offset = 0);
+  /// Takes up prepared sides, for the calls below.
+  void face(const engine::Work& work, const Side& queries, const Side& rows);
+
+  /// Once it has prepared a side.
+  [[nodiscard]] bool is_fused() const { return layout_ == HalfRows::Layout::by_slabs; }
+  [[nodiscard]] float error() const { return error_; }
+  /// Room for cuBLAS's products, which is free between the calls below.
+  [[nodiscard]] std::span<float> products() const {
+    return {reinterpret_cast<float*>(tile_.data()), 2 * tile_.size()};
+  }
 
   /// How many candidates cost a query about a quarter of what float64 tiles would.
   static size_t usual_room(const Scan& scan) { return std::max<size_t>(scan.rows.count / 32, 32); }
@@ -96,16 +115,16 @@ class Sieve {
   /// Serves the queries that have at most `room` candidates, and returns how many others there are.
   /// With `again`, it opens only those that the last call has left.
   template <class Taker>
-  size_t filter(const Scan& scan, const HalfRows& queries, size_t room, const Taker& taker,
-                bool again = false) {
+  size_t filter(const Scan& scan, size_t room, const Taker& taker, bool again = false) {
     const cudaStream_t stream = work_->launcher.stream->get();
     const std::optional<unsigned> last_room = again ? std::optional(lists_.room) : std::nullopt;
     lists_.room = space_.filter == Filter::none
                       ? 0
                       : static_cast<unsigned>(std::min<size_t>(room, lists_.stride));
-    const FilterJob job{scan, queries, rows_, query_bounds_, error_, lists_};
-    open_kernel<<<gpu::blocks_for(queries.capacity, warp_block_size), warp_block_size, 0, stream>>>(
-        job, space_.metric, space_.columns, taker, last_room, query_bounds_, crowd_);
+    const FilterJob job{scan, queries_->halves, rows_->halves, query_bounds_, error_, lists_};
+    open_kernel<<<gpu::blocks_for(job.queries.capacity, warp_block_size), warp_block_size, 0,
+                  stream>>>(job, space_.metric, space_.columns, taker, last_room, query_bounds_,
+                            crowd_);
     if (lists_.room > 0) find_candidates(job);
     with_metric(space_.metric, [&]<Metric Kind>() {
       rescore_kernel<Kind>
@@ -119,12 +138,13 @@ class Sieve {
   }
 
   /// Serves the `crowded` queries that filter() has left, by float64 tiles, while `goes_on()`.
-  template <class Taker, class GoesOn>
-  void measure_all(const Scan& scan, size_t crowded, const Taker& taker, const GoesOn& goes_on) {
+  template <class Taker>
+  void measure_all(const Scan& scan, size_t crowded, const Taker& taker,
+                   const std::function<bool()>& goes_on = {}) {
     if (crowded == 0) return;
     const Split parts{scan.rows, tile_.size() / crowded / float64_tile_side * float64_tile_side};
     Scan part = scan;
-    for (size_t i = 0; i < parts.parts() && goes_on(); ++i) {
+    for (size_t i = 0; i < parts.parts() && (!goes_on || goes_on()); ++i) {
       part.rows = parts[i];
       measure_tiles(work_->launcher, operands(), crowd_.queries, crowded, part.rows, tile_.data());
       select_kernel<<<gpu::blocks_for(crowded, warps_per_block), warp_block_size, 0,
@@ -136,22 +156,21 @@ class Sieve {
 
  private:
   [[nodiscard]] Operands operands() const {
-    return {space_.metric, static_cast<unsigned>(space_.columns), work_->inputs[1],
-            work_->inputs[0]};
+    return {space_.metric, static_cast<unsigned>(space_.columns), queries_->stored, rows_->stored};
   }
   void find_candidates(const FilterJob& job) const;
 
   Space space_;
-  size_t query_fault_offset_;
   float error_;
   double* centre_;
-  HalfRows rows_;
   QueryBound* query_bounds_;
   Candidates lists_;
   Crowd crowd_;
   std::span<double> tile_;  ///< of distances, or of cuBLAS's products
 
   const engine::Work* work_ = nullptr;
+  const Side* queries_ = nullptr;
+  const Side* rows_ = nullptr;
   std::optional<HalfRows::Layout> layout_;
 };
 

@@ -85,15 +85,16 @@ __global__ void __launch_bounds__(block_threads, 1) filter_kernel(const FilterJo
   Ring::Place place;
   share_out(
       [&](Ring& ring) {
-        for_each_own_tile(job.scan,
-                          [&](Corner corner) { ring.fetch(place, job.queries, job.rows, corner); });
+        for_each_own_tile(job.scan, [&](Corner corner) {
+          ring.fetch(place, job.queries, job.rows, job.rows.bounds, corner);
+        });
       },
       [&](Ring& ring) {
         Products products{};
         for_each_own_tile(job.scan, [&](Corner corner) {
           const QueryBound* own = job.query_bounds + corner.query + own_query();
           const QueryBound queries[2] = {own[0], own[8]};
-          const RowBound* rows = ring.multiply(place, job.rows.slabs, products);
+          const RowBound* rows = ring.multiply<RowBound>(place, job.rows.slabs, products);
           std::uint64_t passed[2];
           sift(products, queries, rows, job.error, passed);
           if ((passed[0] | passed[1]) != 0) append(job, corner, passed);

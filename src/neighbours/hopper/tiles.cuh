@@ -44,8 +44,9 @@ class Ring {
     [[nodiscard]] __device__ unsigned parity() const { return slabs / stages % 2; }
   };
 
+  /// `bounds` has 8 bytes for each row.
   __device__ void fetch(Place& place, const HalfRows& queries, const HalfRows& rows,
-                        Corner corner) {
+                        const void* bounds, Corner corner) {
     const auto slab_of = [](const HalfRows& from, unsigned slab, unsigned first) {
       return from.halves + (slab * from.capacity + first) * HalfRows::slab_columns;
     };
@@ -55,7 +56,8 @@ class Ring {
       free_[place.stage()].wait(place.parity() ^ 1U);
       full.arrive_expecting(sizeof(Stage) + (slab == 0 ? sizeof(Bounds) : 0));
       if (slab == 0)
-        full.fetch(bounds_[place.tiles % bound_sets], rows.bounds + corner.row, sizeof(Bounds));
+        full.fetch(bounds_[place.tiles % bound_sets],
+                   static_cast<const std::uint64_t*>(bounds) + corner.row, sizeof(Bounds));
       full.fetch(stage.queries, slab_of(queries, slab, corner.query), sizeof(stage.queries));
       full.fetch(stage.rows, slab_of(rows, slab, corner.row), sizeof(stage.rows));
     }
@@ -63,7 +65,8 @@ class Ring {
   }
 
   /// Returns the bounds of the tile's rows, which last until the warp's next call.
-  __device__ const RowBound* multiply(Place& place, unsigned slabs, Products& products) {
+  template <class Bound>
+  __device__ const Bound* multiply(Place& place, unsigned slabs, Products& products) {
     const unsigned group = threadIdx.x / group_threads;
     const auto release_last = [&] {
       if (lane_number() == 0) free_[(place.slabs - 1) % stages].arrive();
@@ -78,7 +81,8 @@ class Ring {
     }
     products.wait();
     release_last();
-    return bounds_[place.tiles++ % bound_sets];
+    static_assert(sizeof(Bound) == 8);
+    return reinterpret_cast<const Bound*>(bounds_[place.tiles++ % bound_sets]);
   }
 
  private:
@@ -86,7 +90,7 @@ class Ring {
     std::byte queries[tile_queries][HalfRows::slab_bytes];
     std::byte rows[tile_rows][HalfRows::slab_bytes];
   };
-  using Bounds = RowBound[tile_rows];
+  using Bounds = std::uint64_t[tile_rows];
   /// More than the stages, since a tile's bounds are read after its last stage is given back.
   static constexpr unsigned bound_sets = 2 * stages;
 

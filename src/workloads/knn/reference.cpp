@@ -1,34 +1,12 @@
 #include "workloads/knn/reference.hpp"
 
-#include "gpubatch/detail/convert.hpp"
+#include "neighbours/reference.hpp"
 #include "search/reference.hpp"
 
 namespace gpubatch::knn {
 namespace {
 
-using neighbours::Metric, search::Mode;
-
-std::vector<double> read_rows(const Array& array, Range rows) {
-  const size_t columns = array.shape().columns();
-  std::vector<double> values(rows.count * columns);
-  std::vector<std::byte> stored(values.size() * size_of(array.dtype()));
-  array.read({rows.first * columns, values.size()}, stored.data());
-  convert({array.dtype(), stored.data()}, values.size(), values.data());
-  return values;
-}
-
-template <Metric Kind>
-double distance_between(const std::vector<double>& query, const double* row) {
-  double sum = 0;
-  double query_square = 0;
-  double row_square = 0;
-  for (size_t i = 0; i < query.size(); ++i) {
-    sum += neighbours::term<Kind>(query[i], row[i]);
-    query_square += query[i] * query[i];
-    row_square += row[i] * row[i];
-  }
-  return neighbours::distance_from<Kind>(sum, query_square, row_square);
-}
+using neighbours::Metric, neighbours::read_rows, search::Mode;
 
 void for_each_distance(Metric metric, const Array& database, const std::vector<double>& query,
                        const search::DistanceVisitor& visitor) {
@@ -36,9 +14,7 @@ void for_each_distance(Metric metric, const Array& database, const std::vector<d
   for (size_t block = 0; block < blocks.parts(); ++block) {
     const std::vector<double> rows = read_rows(database, blocks[block]);
     for (size_t row = 0; row < blocks[block].count; ++row) {
-      visitor(blocks[block].first + row, with_metric(metric, [&]<Metric Kind>() {
-                return distance_between<Kind>(query, &rows[row * query.size()]);
-              }));
+      visitor(blocks[block].first + row, plain_distance(metric, query, &rows[row * query.size()]));
     }
   }
 }

@@ -1,0 +1,208 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/text.hpp"
+#include "core/units.hpp"
+#include "neighbours/reference.hpp"
+#include "workloads/kmeans/start.hpp"
+
+namespace gpubatch::kmeans {
+namespace {
+
+/// What a pass has shown, and what the update after it has done.
+struct Report {
+  double inertia = 0;
+  size_t empty_clusters = 0;
+  double shift = HUGE_VAL;  ///< of all the centres, squared
+  double variance = 0;      ///< the mean of the columns'
+};
+
+Report report_of(const Sums<const double>& sums, Metric metric) {
+  if (!std::isfinite(sums.squares()))
+    throw InputError("the inertia overflows float64; scale the values");
+  // Between unit vectors, 1 - cos is half the squared distance.
+  Report report{.inertia = sums.squares() / (metric == Metric::cosine ? 2 : 1)};
+  for (size_t i = 0; i < sums.k; ++i) report.empty_clusters += sums.size(i) == 0 ? 1U : 0U;
+  return report;
+}
+
+/// Moves each centre to the mean of its rows. The variance comes from the same sums: the squares
+/// about the old centres, less those of the means about them, plus those of the means about theirs.
+Report update(const Passes& passes, const Sums<const double>& sums, std::span<double> centres) {
+  const size_t columns = sums.columns;
+  struct Block {
+    double shift = 0;
+    double squares = 0;
+    std::vector<double> total;
+  };
+  const Split clusters{{0, sums.k}, std::max(ceil_div(sums.k, 64), ceil_div(64 * kib, columns))};
+  std::vector<Block> blocks(clusters.parts(), {.total = std::vector<double>(columns)});
+  ThreadPool threads(passes.runner.job.seat.threads);
+  threads.for_each(blocks.size(), [&](size_t number, size_t) {
+    Block& block = blocks[number];
+    std::vector<double> mean(columns);
+    for (size_t cluster = clusters[number].first; cluster < clusters[number].end(); ++cluster) {
+      const double size = sums.size(cluster);
+      if (size == 0) continue;
+      const std::span centre = centres.subspan(cluster * columns, columns);
+      for (size_t i = 0; i < columns; ++i) {
+        mean[i] = sums.of(cluster)[i] / size;
+        const double offset = mean[i] - passes.space.centre[i];
+        block.squares += size * (offset * offset - (mean[i] - centre[i]) * (mean[i] - centre[i]));
+        block.total[i] += size * offset;
+      }
+      if (passes.space.metric == Metric::cosine && !normalise(mean)) continue;
+      for (size_t i = 0; i < columns; ++i)
+        block.shift += (mean[i] - centre[i]) * (mean[i] - centre[i]);
+      std::ranges::copy(mean, centre.begin());
+    }
+  });
+
+  Report report = report_of(sums, passes.space.metric);
+  Block all{0, sums.squares(), std::vector<double>(columns)};
+  for (const Block& block : blocks) {
+    all.shift += block.shift;
+    all.squares += block.squares;
+    std::ranges::transform(all.total, block.total, all.total.begin(), std::plus{});
+  }
+  const auto rows = static_cast<double>(passes.input.shape().rows());
+  for (const double total : all.total) all.squares -= total / rows * total;
+  report.shift = all.shift;
+  report.variance = std::max(all.squares, 0.0) / rows / static_cast<double>(columns);
+  return report;
+}
+
+size_t k_from(const Options& options, const io::InputArray& input) {
+  const size_t k = options.count("k", 1, size_t{1} << 30);
+  // Given centres may label any number of rows.
+  if (k > input.shape().rows() && !(options.has("init") && options.count("iterations") == 0)) {
+    throw InputError(fmt::format("-k is {}, but {} has only {}", k, input.name(),
+                                 counted(input.shape().rows(), "row")),
+                     {.option = "k"});
+  }
+  return k;
+}
+
+double tolerance_from(const Options& options) {
+  const double tolerance = options.parsed("tolerance", parse_real);
+  if (tolerance < 0) throw InputError("--tolerance is negative", {.option = "tolerance"});
+  return tolerance;
+}
+
+engine::OutputSpec centres_spec(const io::InputArray& input, size_t k) {
+  io::Labels labels = io::grid_labels({{k, "cluster"}}, input.column_axes());
+  labels.name = "centres";
+  labels.attributes = input.labels().attributes;
+  if (!input.names().empty()) labels = {input.names()};
+  return {DType::float64, Shape({k, input.shape().columns()}), "output", labels};
+}
+
+engine::OutputSpec labels_spec(const io::InputArray& input) {
+  io::Labels labels = io::grid_labels(input.row_axes());
+  labels.name = "cluster";
+  return {DType::int64, Shape({input.shape().rows()}), "save-labels", labels};
+}
+
+/// The inertia and empty clusters of the final centres, by a plain search.
+void reference(const Passes& passes, std::span<const double> centres, const Report& report,
+               Comparison& comparison) {
+  const size_t columns = passes.space.columns;
+  long double inertia = 0;
+  std::vector<bool> is_empty(passes.k, true);
+  for (size_t row = 0; row < passes.input.shape().rows(); ++row) {
+    const std::vector<double> values = neighbours::read_rows(passes.input, {row, 1});
+    std::pair nearest{HUGE_VAL, size_t{0}};
+    for (size_t i = 0; i < passes.k; ++i)
+      nearest = std::min(nearest,
+                         {plain_distance(passes.space.metric, values, &centres[i * columns]), i});
+    inertia += nearest.first * (passes.space.metric == Metric::l2 ? nearest.first : 1);
+    is_empty[nearest.second] = false;
+  }
+  const bool is_cosine = passes.space.metric == Metric::cosine;
+  comparison.expect_value("the inertia", report.inertia, inertia,
+                          is_cosine ? passes.input.shape().rows() : 0);
+  comparison.expect_equal("the empty clusters", report.empty_clusters,
+                          std::count(is_empty.begin(), is_empty.end(), true));
+}
+
+void kmeans(engine::Runner& runner) {
+  const Options& options = runner.job.options();
+  const io::InputArray& input = runner.job.inputs.front();
+  static_cast<void>(options.choice("metric", {"l2", "cosine"}));
+  const size_t most = options.count("iterations");
+  const double tolerance = tolerance_from(options);
+  Passes passes(runner, neighbours::space_of(runner, input), k_from(options, input));
+  const io::OutputArray* output = runner.reserve(centres_spec(input, passes.k));
+  std::vector<double> centres = options.has("init")
+                                    ? given_centres(passes, runner.job.inputs.back())
+                                    : seeded_centres(passes, options.count("seed"));
+
+  Report report;
+  const auto has_converged = [&] { return report.shift <= tolerance * report.variance; };
+  const size_t iterations =
+      engine::iterate(runner, std::tie(centres, report), most, [&](size_t number) {
+        std::string title = fmt::format("iteration {}", number + 1);
+        if (number > 0) title += fmt::format(", inertia {:.7g}", report.inertia);
+        const Sums<const double> sums = passes.sum(centres, title);
+        runner.from_root(std::as_writable_bytes(std::span(centres)),
+                         [&] { report = update(passes, sums, centres); });
+        runner.from_root(std::as_writable_bytes(std::span(&report, 1)), [] {});
+        return !has_converged();
+      });
+  const bool converged = has_converged();
+  if (report.shift != 0 || options.has("save-labels")) {
+    std::vector<engine::OutputSpec> labels;
+    if (options.has("save-labels")) labels.push_back(labels_spec(input));
+    const Sums<const double> sums = passes.sum(centres, "labels", labels);
+    if (runner.job.is_root()) report = report_of(sums, passes.space.metric);
+  }
+  if (!runner.job.is_root()) return;
+
+  engine::write_all<double>(output, centres);
+  runner.answer.result = {
+      {"rows", input.shape().rows()}, {"columns", passes.space.columns},
+      {"iterations", iterations},     {"converged", converged},
+      {"inertia", report.inertia},    {"empty_clusters", report.empty_clusters}};
+  if (!converged && most > 0)
+    runner.warn(fmt::format("the centres still moved after {}; raise --iterations",
+                            counted(most, "iteration")));
+  if (report.empty_clusters > 0 && most > 0) {
+    runner.warn(fmt::format("{} of the {} clusters have no rows, and keep their centres{}",
+                            report.empty_clusters, passes.k,
+                            report.inertia == 0 ? "; there are no more distinct rows" : ""));
+  }
+  runner.reference([&](Comparison& comparison) { reference(passes, centres, report, comparison); });
+}
+
+}  // namespace
+}  // namespace gpubatch::kmeans
+
+int main(int argc, char** argv) {
+  using namespace gpubatch;
+  return engine::run_program(
+      {.name = "kmeans",
+       .purpose = "Clusters rows by Lloyd's algorithm, with exact labels and repeatable bits.",
+       .version = 1,
+       .inputs = {{"in", "the rows; several files are joined by rows"},
+                  {"init", "the first centres", true}},
+       .options = {engine::output_option("the centres"),
+                   {.name = "k", .placeholder = "K", .help = "how many clusters", .required = true},
+                   {"metric", "NAME", "l2 or cosine", "l2"},
+                   engine::input_option("init", "FILE", "start from these K centres"),
+                   {"seed", "N", "picks the start, without --init", "0"},
+                   {"iterations", "N", "update the centres at most so often; 0 only labels", "300"},
+                   {"tolerance", "X",
+                    "stop when the centres move by less, relative to the variance", "1e-4"},
+                   engine::output_option("each row's cluster", "save-labels"),
+                   neighbours::filter_option()},
+       .results = {{"rows", "of the input"},
+                   {"columns", "in a row"},
+                   {"iterations", "how many updates were made"},
+                   {"converged", "whether the last was within --tolerance"},
+                   {"inertia", "the sum of squared distances, or under cosine of distances"},
+                   {"empty_clusters", "how many have no rows"}},
+       .meeting = engine::Workload::Meeting::by_columns,
+       .function = kmeans::kmeans},
+      argc, argv);
+}

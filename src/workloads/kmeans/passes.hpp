@@ -1,0 +1,34 @@
+#pragma once
+
+#include "workloads/kmeans/kmeans.hpp"
+
+namespace gpubatch::kmeans {
+
+/// Runs the passes over the rows. They all have the same tasks, so resident rows serve them all.
+/// Each call is collective, and its partial is on rank 0 until the next.
+class Passes {
+ public:
+  Passes(engine::Runner& on, neighbours::Space own_space, size_t clusters);
+
+  engine::Runner& runner;
+  const io::InputArray& input;
+  const neighbours::Space space;
+  const size_t k;
+
+  /// With `labels`, it also writes that output.
+  Sums<const double> sum(std::span<const double> centres, std::string title,
+                         std::vector<engine::OutputSpec> labels = {});
+  /// `finish_bytes` is what rank 0 will need to choose from the buckets.
+  const double* sample(std::span<const double> centres, size_t buckets, std::uint64_t seed,
+                       std::uint64_t stream, size_t finish_bytes);
+
+ private:
+  [[nodiscard]] size_t usual_task_rows() const;
+  /// Sets the problem's step, and leaves the merge to its caller.
+  engine::Pass pass_for(Problem& problem);
+};
+
+/// Scales a row to unit length. False, and unchanged, if it has none.
+bool normalise(std::span<double> row);
+
+}  // namespace gpubatch::kmeans

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "workloads/kmeans/passes.hpp"
+
+// The first centres, on every rank. Both are collective.
+namespace gpubatch::kmeans {
+
+std::vector<double> given_centres(Passes& passes, const io::InputArray& given);
+
+/// Greedy k-means++, with a pass for many centres and not for each.
+std::vector<double> seeded_centres(Passes& passes, std::uint64_t seed);
+
+}  // namespace gpubatch::kmeans
