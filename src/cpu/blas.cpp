@@ -52,6 +52,21 @@ void product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> r
   gemm(CblasNoTrans, a, b, update, result);
 }
 
+template <class Real>
+void gram_by_tiles(Tile<const Real> x, Update update, Tile<Real> result, ThreadPool& threads) {
+  const Split tiles{{0, x.columns}, tile_edge};
+  threads.for_each(tiles.parts() * tiles.parts(), [&](size_t pair, size_t) {
+    const Range down = tiles[pair / tiles.parts()];
+    const Range across = tiles[pair % tiles.parts()];
+    const auto left = x.part({0, x.rows}, down);
+    if (down == across) {
+      gram(left, update, result.part(down, across));
+    } else if (across.first < down.first) {
+      transposed_product(left, x.part({0, x.rows}, across), update, result.part(down, across));
+    }
+  });
+}
+
 void product_of_rows(Tile<const float> a, Tile<const float> b, Tile<float> result) {
   cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, blas_int(a.rows), blas_int(b.rows),
               blas_int(a.columns), 1, a.data, blas_int(a.stride), b.data, blas_int(b.stride), 0,
@@ -60,6 +75,8 @@ void product_of_rows(Tile<const float> a, Tile<const float> b, Tile<float> resul
 
 template void product(Tile<const float>, Tile<const float>, Update, Tile<float>);
 template void product(Tile<const double>, Tile<const double>, Update, Tile<double>);
+template void gram_by_tiles(Tile<const float>, Update, Tile<float>, ThreadPool&);
+template void gram_by_tiles(Tile<const double>, Update, Tile<double>, ThreadPool&);
 template void gram(Tile<const float>, Update, Tile<float>);
 template void gram(Tile<const double>, Update, Tile<double>);
 template void transposed_product(Tile<const float>, Tile<const float>, Update, Tile<float>);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/arithmetic.hpp"
+#include "core/thread_pool.hpp"
 
 // OpenBLAS, for float or double matrices in row order. Its results change with its thread count,
 // so every call here runs on the calling thread alone; callers run fixed tiles in parallel.
@@ -25,6 +25,13 @@ enum class Update { replace, add };
 /// The lower triangle of XᵀX.
 template <class Real>
 void gram(Tile<const Real> x, Update update, Tile<Real> result);
+
+/// Of the tiles that threads take. BLAS spends less on packing larger ones.
+inline constexpr size_t tile_edge = 384;
+
+/// The same, on many threads.
+template <class Real>
+void gram_by_tiles(Tile<const Real> x, Update update, Tile<Real> result, ThreadPool& threads);
 
 /// AB.
 template <class Real>

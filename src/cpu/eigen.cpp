@@ -6,10 +6,12 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "cpu/tridiagonal.hpp"
 
 namespace gpubatch::cpu {
 
-EigenSystem solve_symmetric(std::vector<double> matrix, size_t order, size_t vectors) {
+EigenSystem solve_symmetric(std::vector<double> matrix, size_t order, size_t vectors,
+                            ThreadPool& threads) {
   lapack_int info = 0;
   const auto check = [&](const char* routine) {
     if (info == 0) return;
@@ -22,12 +24,7 @@ EigenSystem solve_symmetric(std::vector<double> matrix, size_t order, size_t vec
   const auto integers_size = narrow<lapack_int>(integers.size());
 
   // One reduction to tridiagonal form serves both the values and the vectors.
-  std::vector<double> diagonal(order);
-  std::vector<double> beside(order);
-  std::vector<double> reflectors(order);
-  LAPACK_dsytrd("L", &n, matrix.data(), &n, diagonal.data(), beside.data(), reflectors.data(),
-                work.data(), &work_size, &info);
-  check("dsytrd");
+  auto [diagonal, beside, reflectors] = tridiagonalise(matrix.data(), order, threads);
 
   EigenSystem system{diagonal, std::vector<double>(order * vectors)};
   std::vector<double> scratch = beside;
@@ -44,7 +41,7 @@ EigenSystem solve_symmetric(std::vector<double> matrix, size_t order, size_t vec
                 &unused, &found, scratch.data(), system.vectors.data(), &n, support.data(),
                 work.data(), &work_size, integers.data(), &integers_size, &info);
   check("dstevr");
-  LAPACK_dormtr("L", "L", "N", &n, &found, matrix.data(), &n, reflectors.data(),
+  LAPACK_dormtr("L", "U", "N", &n, &found, matrix.data(), &n, reflectors.data(),
                 system.vectors.data(), &n, work.data(), &work_size, &info);
   check("dormtr");
   for (size_t i = 0; i < vectors / 2; ++i) {

@@ -75,16 +75,52 @@ void Blas::gram(const Real* matrices, size_t batches, size_t rows, size_t column
 }
 
 template <class Real>
-void Blas::product(const Real* a, const Real* b, size_t rows, size_t depth, size_t columns,
-                   bool add, Real* result) const {
+void product(cublasContext* handle, const Real* a, const Real* b, size_t rows, size_t depth,
+             size_t columns, bool add, Real* result) {
   // In column order, that is Bᵀ·Aᵀ.
   const Real one = 1;
   const Real kept = add ? 1 : 0;
   const int n = narrow<int>(columns);
   const int k = narrow<int>(depth);
   check_blas(for_type<Real>(GPUBATCH_CUBLAS(cublasSgemm_v2), GPUBATCH_CUBLAS(cublasDgemm_v2))(
-                 handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, n, narrow<int>(rows), k, &one, b, n, a, k,
-                 &kept, result, n),
+                 handle, CUBLAS_OP_N, CUBLAS_OP_N, n, narrow<int>(rows), k, &one, b, n, a, k, &kept,
+                 result, n),
+             "multiply");
+}
+
+void add_gram(cublasContext* handle, const double* x, size_t rows, size_t columns, double* result) {
+  const double one = 1;
+  const int n = narrow<int>(columns);
+  check_blas(GPUBATCH_CUBLAS(cublasDsyrk_v2)(handle, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, n,
+                                             narrow<int>(rows), &one, x, n, &one, result, n),
+             "multiply");
+}
+
+void add_transposed_product(cublasContext* handle, const double* a, const double* b, size_t rows,
+                            size_t a_columns, size_t b_columns, double* result) {
+  const double one = 1;
+  const int m = narrow<int>(b_columns);
+  const int n = narrow<int>(a_columns);
+  check_blas(GPUBATCH_CUBLAS(cublasDgemm_v2)(handle, CUBLAS_OP_N, CUBLAS_OP_T, m, n,
+                                             narrow<int>(rows), &one, b, m, a, n, &one, result, m),
+             "multiply");
+}
+
+void products_of_bytes(cublasContext* handle, const std::int8_t* bytes, size_t rows, size_t depth,
+                       std::int32_t* result) {
+  // The header overloads this name.
+  using GemmEx =
+      cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                     const void*, const void*, cudaDataType, int, const void*, cudaDataType, int,
+                     const void*, void*, cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+  const std::int32_t one = 1;
+  const std::int32_t zero = 0;
+  const int n = narrow<int>(rows);
+  const int k = narrow<int>(depth);
+  check_blas(cublas().function<GemmEx>("cublasGemmEx")(handle, CUBLAS_OP_T, CUBLAS_OP_N, n, n, k,
+                                                       &one, bytes, CUDA_R_8I, k, bytes, CUDA_R_8I,
+                                                       k, &zero, result, CUDA_R_32I, n,
+                                                       CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT),
              "multiply");
 }
 
@@ -101,9 +137,10 @@ void product_of_rows(cublasContext* handle, const std::uint16_t* a, size_t a_row
       "multiply");
 }
 
-template void Blas::product(const float*, const float*, size_t, size_t, size_t, bool, float*) const;
-template void Blas::product(const double*, const double*, size_t, size_t, size_t, bool,
-                            double*) const;
+template void product(cublasContext*, const float*, const float*, size_t, size_t, size_t, bool,
+                      float*);
+template void product(cublasContext*, const double*, const double*, size_t, size_t, size_t, bool,
+                      double*);
 template void Blas::gram(const float*, size_t, size_t, size_t, float*) const;
 template void Blas::gram(const double*, size_t, size_t, size_t, double*) const;
 

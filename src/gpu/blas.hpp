@@ -27,19 +27,30 @@ class Blas {
   template <class Real>
   void gram(const Real* matrices, size_t batches, size_t rows, size_t columns, Real* grams) const;
 
-  /// A·B, for A of rows × depth and B of depth × columns. It replaces `result`, or adds to it.
-  template <class Real>
-  void product(const Real* a, const Real* b, size_t rows, size_t depth, size_t columns, bool add,
-               Real* result) const;
-
  private:
   std::unique_ptr<cublasContext, std::function<void(cublasContext*)>> handle_;
 };
+
+/// A·B, for A of rows × depth and B of depth × columns. It replaces `result`, or adds to it.
+template <class Real>
+void product(cublasContext* handle, const Real* a, const Real* b, size_t rows, size_t depth,
+             size_t columns, bool add, Real* result);
+
+/// Adds XᵀX to the lower triangle of `result`.
+void add_gram(cublasContext* handle, const double* x, size_t rows, size_t columns, double* result);
+
+/// Adds AᵀB, for A and B of `rows` rows.
+void add_transposed_product(cublasContext* handle, const double* a, const double* b, size_t rows,
+                            size_t a_columns, size_t b_columns, double* result);
 
 /// Each row of A times each row of B, both float16 and of `depth` columns, summed in float32. The
 /// result has a row for each of A's, `stride` apart.
 void product_of_rows(cublasContext* handle, const std::uint16_t* a, size_t a_rows,
                      const std::uint16_t* b, size_t b_rows, size_t depth, float* result,
                      size_t stride);
+
+/// Each of `rows` rows of `depth` bytes times each, exactly. Both counts are multiples of 16.
+void products_of_bytes(cublasContext* handle, const std::int8_t* bytes, size_t rows, size_t depth,
+                       std::int32_t* result);
 
 }  // namespace gpubatch::gpu

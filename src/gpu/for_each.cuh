@@ -24,4 +24,12 @@ void for_each(const Launcher& launcher, size_t count, Body body) {
   check(cudaGetLastError(), "launch a kernel");
 }
 
+/// engine::add_into, on the GPU.
+template <class Sum>
+void add_into(const Launcher& launcher, std::byte* left, const std::byte* right, size_t count) {
+  auto* sums = reinterpret_cast<Sum*>(left);
+  const auto* others = reinterpret_cast<const Sum*>(right);
+  for_each(launcher, count, [=] __device__(size_t i) { sums[i] = sums[i] + others[i]; });
+}
+
 }  // namespace gpubatch::gpu

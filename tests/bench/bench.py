@@ -12,6 +12,7 @@ import cliffs
 import formats
 import formulas
 import headline
+import loops
 import neighbours
 import own_kernels
 import release
@@ -30,6 +31,8 @@ CASES = {
         neighbours.knn,
         neighbours.crowds,
         neighbours.duplicates,
+        loops.kmeans,
+        loops.pca,
         headline.text,
         headline.checkpoint,
         own_kernels.own,

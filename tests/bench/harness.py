@@ -93,12 +93,16 @@ class Bench:
     def has(library: str) -> bool:
         return python_with(library) is not None
 
+    def script(self, name: str, library: str, *arguments: str) -> Record:
+        """What a script of this folder prints, in a Python that has the library."""
+        path = str(Path(__file__).resolve().with_name(name))
+        output, wall = self.execute(python_with(library) or sys.executable, path, *arguments)
+        answer: Record = json.loads(output.splitlines()[-1])
+        return answer | {"process": wall}
+
     def peer(self, library: str, job: str, *arguments: str, runs: int = 3) -> Timing:
-        script = str(Path(__file__).resolve().with_name("peers.py"))
-        python = python_with(library) or sys.executable
-        output, wall = self.execute(python, script, library, job, str(runs), *arguments)
-        answer = json.loads(output)
-        return Timing(answer, {"work": answer["seconds"], "process": wall})
+        answer = self.script("peers.py", library, library, job, str(runs), *arguments)
+        return Timing(answer, {"work": answer["seconds"], "process": answer["process"]})
 
     def within(
         self, case: str, ours: float, ceiling: str, theirs: float, target: float | None = None

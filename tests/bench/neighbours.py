@@ -1,10 +1,8 @@
 """`knn` beside the inexact peers, with the share of true neighbours that each of them misses."""
 
-import json
 import sys
-from pathlib import Path
 
-from harness import Bench, Timing, python_with
+from harness import Bench, Timing
 
 Targets = dict[tuple[str, str], float]
 
@@ -22,13 +20,12 @@ def generate_unit_rows(bench: Bench, name: str, rows: int, columns: int, seed: i
 
 def top_k(bench: Bench, case: str, k: int, targets: Targets) -> Timing:
     ours = bench.product(f"knn db.npy --queries q.npy -k {k} -o truth.npy")
-    script = str(Path(__file__).resolve().with_name("neighbour_peers.py"))
     measure = "kernel" if bench.on_gpu else "work"
     for (library, dtype), target in targets.items():
-        if not (python := python_with(library)):
+        if not bench.has(library):
             continue
-        output, _ = bench.execute(python, script, library, dtype, "db.npy", "q.npy", "truth.npy")
-        peer = json.loads(output)
+        files = "db.npy", "q.npy", "truth.npy"
+        peer = bench.script("neighbour_peers.py", library, library, dtype, *files)
         if peer["missed"] > 0.05:
             sys.exit(f"{case}: {library} finds other neighbours")
         bench.faster(

@@ -20,6 +20,15 @@ TEST_P(Cov, GivesTheTextbookAnswerOnMoreRanksThanRows) {
   EXPECT_EQ(load("c.npy").at(1, 1), 8);
 }
 
+TEST_P(Cov, WideRowsOfBytesLoseNothingToALargeMean) {
+  // Nearly constant, at the end of the type's range.
+  save("u.npy", TestArray::random(DType::uint8, {1301, 300}, 256, 0.5));
+  save("i.npy", TestArray::random(DType::int8, {701, 256}, -9, 90));
+  save("b.npy", TestArray::random(DType::boolean, {65, 319}));
+  for (const std::string name : {"u", "i", "b"})
+    run("cov " + name + ".npy --verify --rtol 1e-13 --chunk-size 100k");
+}
+
 TEST_P(Cov, AgreesWithTheReferenceAtOddShapes) {
   const std::vector<std::vector<size_t>> shapes{{2, 1},     {100'003, 1}, {50'021, 3}, {9001, 31},
                                                 {3001, 65}, {1301, 300},  {611, 601}};

@@ -34,6 +34,35 @@ TEST_P(Pca, GivesTheSameBitsOnAnyThreadCount) {
   EXPECT_TRUE(folder.read("a.npy") == folder.read("b.npy"));
 }
 
+TEST_P(Pca, ALargeMatrixIsSolvedByAllCoresOrTheGpuToTheSameBits) {
+  numpy("np.save('x.npy', rng.integers(0, 256, (1300, 1100), 'u1'))");
+  const std::string job = "cov x.npy --pca 4 --save-components ";
+  EXPECT_EQ(result(job + "w.npy --threads 1 --record r.json"),
+            result(job + "again.npy --threads 5"));
+  EXPECT_TRUE(folder.read("w.npy") == folder.read("again.npy"));
+  numpy(R"(
+c, w = np.cov(np.load("x.npy").T), np.load("w.npy")
+values = np.array(json.load(open("r.json"))["result"]["eigenvalues"])
+np.testing.assert_allclose(values, np.linalg.eigvalsh(c)[::-1], atol=1e-8)
+np.testing.assert_allclose(c @ w, w * values[:4], atol=1e-8)
+np.testing.assert_allclose(w.T @ w, np.eye(4), atol=1e-12)
+)");
+}
+
+TEST_P(Pca, EveryMethodGivesTheSameBitsEverywhere) {
+  save("x.npy", TestArray::random(DType::float32, {500, 60}));
+  for (const std::string method : {"covariance", "gram", "iteration"})
+    expect_same_bits_everywhere("pca x.npy -k 3 --chunk-size 12k --method " + method);
+}
+
+TEST_P(Pca, AdviceOnNanTellsColumnsFromRows) {
+  save("land.npy", {DType::float32, {3, 2}, {1, NAN, 2, NAN, 3, NAN}});
+  save("gap.npy", {DType::float32, {3, 2}, {1, NAN, 2, 5, 3, 6}});
+  expect_refusal("cov land.npy", "in every row; `gpubatch pca --nan drop-columns`");
+  expect_refusal("cov land.npy --nan omit", "`gpubatch pca --nan drop-columns`");
+  expect_refusal("cov gap.npy", "--nan omit drops such rows");
+}
+
 TEST_P(Pca, ShowsExplainedVarianceAndRefusesWhatHasNone) {
   save("x.npy", {DType::int8, {3, 2}, {1, 7, 2, 7, 3, 7}});
   EXPECT_THAT(attempt("cov x.npy --pca 1").out, HasSubstr("explained_variance  1\n"));

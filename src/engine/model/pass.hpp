@@ -97,8 +97,14 @@ void add_into(std::byte* left, const std::byte* right, size_t count = 1) {
 /// Partials that are `count` values of `Sum`, and add up.
 template <class Sum>
 Reduction sums_of(size_t count) {
-  return {count * sizeof(Sum), [count](std::byte* left, const std::byte* right, ThreadPool&) {
-            add_into<Sum>(left, right, count);
+  return {count * sizeof(Sum),
+          [count](std::byte* left, const std::byte* right, ThreadPool& threads) {
+            const Split blocks{{0, count}, 256 * kib};
+            if (blocks.parts() <= 1) return add_into<Sum>(left, right, count);
+            threads.for_each(blocks.parts(), [&](size_t i, size_t) {
+              const size_t offset = blocks[i].first * sizeof(Sum);
+              add_into<Sum>(left + offset, right + offset, blocks[i].count);
+            });
           }};
 }
 

@@ -16,10 +16,8 @@ struct Problem {
   bool single_precision = false;
   bool omit_non_finite = false;
   bool correlation = false;
+  bool has_integer_cores = false;  ///< the GPU's tensor cores multiply bytes
 };
-
-/// On the CPU, threads take tiles of the matrix. BLAS spends less on packing larger ones.
-inline constexpr size_t tile_edge = 384;
 
 /// BLAS crawls on a few columns. So `fold` rows in a row are taken as one wide row, which is how
 /// they lie in memory anyway, and the diagonal blocks of the wider product are added up.

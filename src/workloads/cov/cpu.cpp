@@ -6,6 +6,7 @@
 #include "core/deviation.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
+#include "cpu/finite.hpp"
 #include "gpubatch/detail/convert.hpp"
 #include "gpubatch/detail/simd.hpp"
 #include "workloads/cov/cov.hpp"
@@ -14,14 +15,6 @@ namespace gpubatch::cov {
 namespace {
 
 constexpr size_t efficient_width = 16;
-
-bool all_finite(const double* values, size_t count) {
-  return vectorised([=] {
-    std::uint64_t flags = 0;
-    for (size_t i = 0; i < count; ++i) flags |= same_bits<std::uint64_t>(values[i] - values[i]);
-    return flags == 0;
-  });
-}
 
 /// Each step is widened and centred in a panel that stays in cache, and its product is added to
 /// the task's. The pivot is the mean of the first step.
@@ -32,7 +25,7 @@ class CpuKernel final : public engine::Kernel {
       : problem_(problem),
         folding_(problem.columns, efficient_width),
         width_(folding_.width()),
-        tiles_{{0, width_}, tile_edge},
+        tiles_{{0, width_}, cpu::tile_edge},
         wide_(scratch.take<double>(round_up(problem.step_rows, folding_.fold) * problem.columns)),
         centred_(
             std::is_same_v<Real, double>
@@ -70,7 +63,8 @@ class CpuKernel final : public engine::Kernel {
     work.threads->for_each(blocks.parts(), [&](size_t i, size_t) {
       const Range block = blocks[i];
       convert(input.from(block.first), block.count, wide_ + block.first);
-      if (is_float(problem_.dtype) && !all_finite(wide_ + block.first, block.count)) finite = false;
+      if (is_float(problem_.dtype) && !cpu::all_finite(wide_ + block.first, block.count))
+        finite = false;
     });
     if (finite) return input.rows;
 
@@ -93,7 +87,7 @@ class CpuKernel final : public engine::Kernel {
     const size_t columns = problem_.columns;
     std::fill_n(pivots_, width_, 0.0);
     std::fill_n(deviations_, width_, 0.0);
-    const Split blocks{{0, columns}, tile_edge};
+    const Split blocks{{0, columns}, cpu::tile_edge};
     threads.for_each(blocks.parts(), [&](size_t block, size_t) {
       const Range range = blocks[block];
       for (size_t row = 0; row < rows; ++row) {
@@ -129,18 +123,7 @@ class CpuKernel final : public engine::Kernel {
     const cpu::Tile<const Real> panel{centred_, wide_rows, width_, width_};
     const cpu::Tile<Real> products{products_, width_, width_, width_};
     const cpu::Update update = rows_ == 0 ? cpu::Update::replace : cpu::Update::add;
-    const size_t count = tiles_.parts();
-    threads.for_each(count * count, [&](size_t pair, size_t) {
-      const Range down = tiles_[pair / count];
-      const Range across = tiles_[pair % count];
-      const auto left = panel.part({0, wide_rows}, down);
-      if (down == across) {
-        cpu::gram(left, update, products.part(down, across));
-      } else if (across.first < down.first) {
-        cpu::transposed_product(left, panel.part({0, wide_rows}, across), update,
-                                products.part(down, across));
-      }
-    });
+    cpu::gram_by_tiles(panel, update, products, threads);
   }
 
   void unfold(const Partial<double>& partial, ThreadPool& threads) const {

@@ -3,7 +3,7 @@
 #include "core/deviation.hpp"
 #include "gpu/blas.hpp"
 #include "gpu/reduction.cuh"
-#include "workloads/cov/cov.hpp"
+#include "workloads/cov/gpu.cuh"
 
 namespace gpubatch::cov {
 namespace {
@@ -164,20 +164,6 @@ void unfold(const std::optional<gpu::Reduction<double>>& reduction, const gpu::L
   });
 }
 
-void merge_partials(const gpu::Launcher& launcher, size_t columns, ColumnMerge* merges,
-                    Partial<double> left, Partial<const double> right) {
-  gpu::for_each(launcher, columns,
-                [=] __device__(size_t i) { merges[i] = plan_merge(left, right, i); });
-  gpu::for_each(launcher, columns * columns, [=] __device__(size_t entry) {
-    const size_t i = entry / columns;
-    const size_t j = entry % columns;
-    if (j > i) return;
-    left.products(i, j) =
-        merge_products(left.products(i, j), right.products(i, j), merges[i], merges[j]);
-    if (j == i) merge_column(left, i, merges[i]);
-  });
-}
-
 /// A task is one step: find its mean, widen and centre it, and multiply.
 template <class Real>
 class GpuKernel final : public engine::Kernel {
@@ -228,9 +214,7 @@ class GpuKernel final : public engine::Kernel {
   }
 
   void merge(const gpu::Launcher& launcher, std::byte* left, const std::byte* right) override {
-    const size_t columns = problem_.columns;
-    merge_partials(launcher, columns, arrays_.merges, {reinterpret_cast<double*>(left), columns},
-                   {reinterpret_cast<const double*>(right), columns});
+    merge_on_gpu(launcher, problem_.columns, arrays_.merges, left, right);
   }
 
  private:
@@ -252,8 +236,25 @@ class GpuKernel final : public engine::Kernel {
 
 }  // namespace
 
+void merge_on_gpu(const gpu::Launcher& launcher, size_t columns, ColumnMerge* merges,
+                  std::byte* left_bytes, const std::byte* right_bytes) {
+  const Partial<double> left(reinterpret_cast<double*>(left_bytes), columns);
+  const Partial<const double> right(reinterpret_cast<const double*>(right_bytes), columns);
+  gpu::for_each(launcher, columns,
+                [=] __device__(size_t i) { merges[i] = plan_merge(left, right, i); });
+  gpu::for_each(launcher, columns * columns, [=] __device__(size_t entry) {
+    const size_t i = entry / columns;
+    const size_t j = entry % columns;
+    if (j > i) return;
+    left.products(i, j) =
+        merge_products(left.products(i, j), right.products(i, j), merges[i], merges[j]);
+    if (j == i) merge_column(left, i, merges[i]);
+  });
+}
+
 std::unique_ptr<engine::Kernel> gpu_kernel(const Problem& problem,
                                            const engine::KernelSetup& setup) {
+  if (suits_byte_kernel(problem)) return byte_kernel(problem, setup);
   if (problem.single_precision) return std::make_unique<GpuKernel<float>>(problem, setup);
   return std::make_unique<GpuKernel<double>>(problem, setup);
 }

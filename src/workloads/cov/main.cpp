@@ -3,7 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "core/units.hpp"
+#include "cpu/blas.hpp"
 #include "engine/model/runner.hpp"
+#include "spectrum/missing.hpp"
+#include "spectrum/outputs.hpp"
 #include "workloads/cov/pca.hpp"
 #include "workloads/cov/reference.hpp"
 
@@ -65,7 +69,7 @@ void merge(size_t columns, std::byte* left_bytes, const std::byte* right_bytes,
 }
 
 /// Gives the one partial of all the rows.
-const double* accumulate(engine::Runner& runner, Problem problem, size_t components) {
+const double* accumulate(engine::Runner& runner, Problem problem, size_t solver_bytes) {
   const io::InputArray& input = runner.job.inputs[0];
   const size_t columns = problem.columns;
   const Split tasks = tasks_for(runner);
@@ -74,6 +78,8 @@ const double* accumulate(engine::Runner& runner, Problem problem, size_t compone
     return runner.steps_of(tasks[task], columns * sizeof(double), rows_for_full_speed_blas);
   };
   problem.step_rows = steps_of(0)[0].count;
+  problem.has_integer_cores =
+      runner.job.seat.gpu && parse_real(runner.job.seat.gpu->compute_capability) >= 7.5;
   const engine::Pass pass{
       .tasks = tasks.parts(),
       .task =
@@ -90,13 +96,9 @@ const double* accumulate(engine::Runner& runner, Problem problem, size_t compone
       .cost = {.operations =
                    static_cast<double>(input.shape().elements()) * static_cast<double>(columns + 1),
                // With a few tiles each, threads end a step together.
-               .lane_threads = ceil_div(triangle_size(ceil_div(columns, tile_edge)), 7),
-               .finish_bytes = columns * (band_rows + 2) * sizeof(double) +
-                               (components > 0 ? pca_bytes(columns, components) : 0)},
-      .explain_fault =
-          [&](size_t index) {
-            return input.locate(index) + " is NaN or infinity; --nan omit drops such rows";
-          }};
+               .lane_threads = ceil_div(triangle_size(ceil_div(columns, cpu::tile_edge)), 7),
+               .finish_bytes = columns * (band_rows + 2) * sizeof(double) + solver_bytes},
+      .explain_fault = [&](size_t index) { return spectrum::explain_missing(input, index); }};
   return runner.run(pass).partial_as<double>();
 }
 
@@ -109,27 +111,15 @@ struct Outputs {
 
 Outputs reserve_outputs(engine::Runner& runner, size_t columns, size_t components) {
   const io::InputArray& input = runner.job.inputs[0];
-  const std::vector<std::string>& names = input.names();
-  const std::vector<io::Axis> axes = input.column_axes();
-  // Each has a row for each column of the input, and then `across`.
-  const auto reserve = [&](const std::string& option, const std::string& name, const Shape& shape,
-                           const std::vector<std::string>& headings,
-                           const std::vector<io::Axis>& across) -> const io::OutputArray* {
-    if (option != "output" && !runner.job.options().has(option)) return nullptr;
-    // Without names, a table stays bare numbers.
-    io::Labels labels = names.empty() ? io::Labels{} : io::Labels{headings, "column", names};
-    labels.axes = io::grid_labels(axes, across).axes;
-    labels.name = name;
-    if (across.empty() && !axes.empty()) labels.attributes = input.labels().attributes;
-    return runner.reserve({DType::float64, shape, option, labels});
-  };
-  std::vector<std::string> component_names(components);
-  for (size_t i = 0; i < components; ++i) component_names[i] = fmt::format("pc{}", i + 1);
-  return {reserve("output", runner.job.options().has("correlation") ? "correlation" : "covariance",
-                  Shape({columns, columns}), names, axes),
-          reserve("save-mean", "mean", Shape({columns}), {"mean"}, {}),
-          reserve("save-components", "components", Shape({columns, components}), component_names,
-                  {{components, "component", component_names}})};
+  const Options& options = runner.job.options();
+  const std::string name = options.has("correlation") ? "correlation" : "covariance";
+  const io::Labels labels =
+      spectrum::labels_by_column(input, name, input.names(), input.column_axes());
+  return {runner.reserve({DType::float64, Shape({columns, columns}), "output", labels}),
+          options.has("save-mean") ? runner.reserve(spectrum::mean_spec(input)) : nullptr,
+          options.has("save-components")
+              ? runner.reserve(spectrum::components_spec(input, components, "save-components"))
+              : nullptr};
 }
 
 /// Squares of tiny deviations become 0, or lose their digits, and no flag is raised.
@@ -167,9 +157,8 @@ void write_matrix(const Matrix& matrix, const io::OutputArray& output, ThreadPoo
   }
 }
 
-Json find_components(const Matrix& matrix, size_t columns, size_t count, double trace,
-                     const io::OutputArray* output) {
-  const Components pca = principal_components(matrix, columns, output != nullptr ? count : 0);
+Json report_components(const Components& pca, size_t count, double trace,
+                       const io::OutputArray* output) {
   engine::write_all<double>(output, pca.vectors);
 
   Json ratios = Json::array();
@@ -193,10 +182,17 @@ void covariance(engine::Runner& runner) {
   const size_t components = options.has("pca") ? options.count("pca", 1, columns) : 0;
   require_enough_rows(input, input.shape().rows(), "row", problem.ddof);
   const Outputs outputs = reserve_outputs(runner, columns, components);
-  const double* partial = accumulate(runner, problem, components);
+  std::optional<spectrum::Solver> solver;
+  if (components > 0) solver.emplace(runner.job, columns);
+  const double* partial = accumulate(runner, problem, solver ? solver->host_bytes(components) : 0);
   if (!runner.job.is_root()) return;
 
   const auto rows = static_cast<size_t>(Partial(partial, columns).rows());
+  if (rows == 0) {
+    throw InputError(
+        fmt::format("{} has 0 finite rows; if some columns are missing in every row, {}",
+                    input.name(), spectrum::advice_for_columns));
+  }
   require_enough_rows(input, rows, "finite row", problem.ddof);
   const Matrix matrix(problem, partial);
   std::vector<double> mean(columns);
@@ -221,9 +217,10 @@ void covariance(engine::Runner& runner) {
       {"rows", rows}, {"columns", columns}, {"trace", json_number(static_cast<double>(trace))}};
   if (!input.names().empty()) result["names"] = input.names();
   if (problem.omit_non_finite) result["omitted_rows"] = input.shape().rows() - rows;
-  if (components > 0) {
-    result.update(find_components(matrix, columns, components, static_cast<double>(trace),
-                                  outputs.components));
+  if (solver) {
+    const size_t vectors = outputs.components != nullptr ? components : 0;
+    result.update(report_components(principal_components(*solver, matrix, columns, vectors),
+                                    components, static_cast<double>(trace), outputs.components));
   }
   runner.answer.tolerance = problem.single_precision ? 1e-4 : tolerance_of(DType::float64);
   runner.reference([&](Comparison& comparison) { reference(problem, input, matrix, comparison); });

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <vector>
-
+#include "spectrum/solver.hpp"
 #include "workloads/cov/matrix.hpp"
 
 namespace gpubatch::cov {
@@ -11,11 +10,7 @@ struct Components {
   std::vector<double> vectors;      ///< columns × count; each has its largest entry positive
 };
 
-Components principal_components(const Matrix& matrix, size_t columns, size_t count);
-
-/// The host memory that takes.
-constexpr size_t pca_bytes(size_t columns, size_t count) {
-  return columns * (columns + 2 * count + 256) * sizeof(double);
-}
+Components principal_components(const spectrum::Solver& solver, const Matrix& matrix,
+                                size_t columns, size_t count);
 
 }  // namespace gpubatch::cov

@@ -57,7 +57,7 @@ class GpuMachine {
 
   template <class Real>
   void product(const Real* a, const Real* b, size_t size, Real* result) {
-    blas_.product(a, b, size, size, size, false, result);
+    gpu::product(blas_.handle(), a, b, size, size, size, false, result);
     stream_.wait();
   }
 

@@ -66,10 +66,6 @@ void widen_labels(const engine::Work& work, const std::uint32_t* labels) {
                 [=] __device__(size_t row) { wide[row] = labels[row]; });
 }
 
-void add_partials(const gpu::Launcher& launcher, size_t count, double* left, const double* right) {
-  gpu::for_each(launcher, count, [=] __device__(size_t i) { left[i] += right[i]; });
-}
-
 /// The rows first, since the priorities say which to take.
 void merge_samples(const gpu::Launcher& launcher, size_t buckets, size_t columns, double* left,
                    const double* right) {
@@ -119,10 +115,9 @@ class GpuKernel final : public engine::Kernel {
   }
 
   void merge(const gpu::Launcher& launcher, std::byte* left, const std::byte* right) override {
-    auto* into = reinterpret_cast<double*>(left);
-    const auto* from = reinterpret_cast<const double*>(right);
-    if (sums_) return add_partials(launcher, problem_.partial_size(), into, from);
-    merge_samples(launcher, problem_.buckets, problem_.columns(), into, from);
+    if (sums_) return gpu::add_into<double>(launcher, left, right, problem_.partial_size());
+    merge_samples(launcher, problem_.buckets, problem_.columns(), reinterpret_cast<double*>(left),
+                  reinterpret_cast<const double*>(right));
   }
 
  private:

@@ -64,13 +64,7 @@ Sums<const double> Passes::sum(std::span<const double> centres, std::string titl
   engine::Pass pass = pass_for(problem);
   pass.title = std::move(title);
   pass.arrays = std::move(labels);
-  pass.reduction.value().merge = [blocks = Split{{0, problem.partial_size()}, 256 * kib}](
-                                     std::byte* left, const std::byte* right, ThreadPool& threads) {
-    threads.for_each(blocks.parts(), [&](size_t i, size_t) {
-      const size_t offset = blocks[i].first * sizeof(double);
-      engine::add_into<double>(left + offset, right + offset, blocks[i].count);
-    });
-  };
+  pass.reduction.value().merge = engine::sums_of<double>(problem.partial_size()).merge;
   return {runner.run(pass).partial_as<double>(), k, space.columns};
 }
 

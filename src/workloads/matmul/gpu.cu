@@ -92,8 +92,8 @@ class GpuKernel final : public engine::Kernel {
                                           : inputs[1].as<Real>();
     Real* product = problem_.converts_output() ? copies_.product : work.outputs[0].as<Real>();
     const auto multiply = [&](bool add) {
-      blas_->product(a, b, work.outputs[0].rows, inputs[0].columns, work.outputs[0].columns, add,
-                     product);
+      gpu::product(blas_->handle(), a, b, work.outputs[0].rows, inputs[0].columns,
+                   work.outputs[0].columns, add, product);
     };
     if (is_float(problem_.output)) {
       multiply(!work.first_step);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "gpubatch/detail/simd.hpp"
+#include "gpubatch/half.hpp"
+
+namespace gpubatch::cpu {
+
+inline bool all_finite(const double* values, size_t count) {
+  return vectorised([=] {
+    std::uint64_t flags = 0;
+    for (size_t i = 0; i < count; ++i) flags |= same_bits<std::uint64_t>(values[i] - values[i]);
+    return flags == 0;
+  });
+}
+
+}  // namespace gpubatch::cpu

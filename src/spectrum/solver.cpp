@@ -1,0 +1,93 @@
+#include "spectrum/solver.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gpu/eigen.hpp"
+
+namespace gpubatch::spectrum {
+namespace {
+
+size_t band_rows(size_t order) { return std::min(order, ceil_div(2 * mib, order)); }
+
+bool suits_gpu(const engine::Job& job, size_t order) {
+  // Below this, the CPU is done before cuSOLVER has loaded.
+  constexpr size_t least_order = 1024;
+  if (!job.seat.gpu || order < least_order) return false;
+  // It takes about five times the matrix, and the passes keep the other half.
+  const size_t room =
+      std::min(job.seat.gpu->memory_bytes / 2, job.settings.memory.value_or(SIZE_MAX));
+  return order * order <= room / (5 * sizeof(double));
+}
+
+void fill_band(const Solver::FillRow& fill_row, Range rows, size_t order, double* band,
+               ThreadPool& threads) {
+  const Split blocks{rows, 16};
+  threads.for_each(blocks.parts(), [&](size_t block, size_t) {
+    for (size_t i = blocks[block].first; i < blocks[block].end(); ++i)
+      fill_row(i, band + (i - rows.first) * order);
+  });
+}
+
+/// The matrix goes there a band at a time, and is never whole on the host.
+cpu::EigenSystem solve_on_gpu(const Solver::FillRow& fill_row, size_t order, size_t vectors,
+                              ThreadPool& threads) {
+  const gpu::Stream stream;
+  const gpu::DeviceBuffer buffer((order + 1) * order * sizeof(double));
+  auto* matrix = reinterpret_cast<double*>(buffer.data());
+  double* values = matrix + order * order;
+  const Split bands{{0, order}, band_rows(order)};
+  std::vector<double> band(bands.part_size * order);
+  const gpu::Pin pin(std::as_writable_bytes(std::span(band)).data(), band.size() * sizeof(double));
+  for (size_t i = 0; i < bands.parts(); ++i) {
+    fill_band(fill_row, bands[i], order, band.data(), threads);
+    stream.copy(matrix + bands[i].first * order, band.data(),
+                bands[i].count * order * sizeof(double));
+    stream.wait();
+  }
+  if constexpr (gpu::compiled_in) gpu::solve_symmetric(stream, matrix, order, values);
+
+  cpu::EigenSystem system{std::vector<double>(order), std::vector<double>(vectors * order)};
+  stream.download(system.values.data(), values, order * sizeof(double));
+  std::ranges::reverse(system.values);
+  for (size_t i = 0; i < vectors; ++i)
+    stream.download(&system.vectors[i * order], matrix + (order - 1 - i) * order,
+                    order * sizeof(double));
+  return system;
+}
+
+}  // namespace
+
+Solver::Solver(const engine::Job& job, size_t order)
+    : job_(job), order_(order), on_gpu_(suits_gpu(job, order)) {
+  if constexpr (gpu::compiled_in) {
+    if (on_gpu_ && job.is_root()) loader_ = std::jthread(gpu::preload_solver);
+  }
+}
+
+size_t Solver::host_bytes(size_t vectors) const {
+  return order_ * ((on_gpu_ ? band_rows(order_) : order_) + 2 * vectors + 320) * sizeof(double);
+}
+
+cpu::EigenSystem Solver::solve(const FillRow& fill_row, size_t vectors) const {
+  ThreadPool threads(job_.seat.threads);
+  if (on_gpu_) {
+    gpu::use_device(job_.seat.gpu.value().index);
+    return solve_on_gpu(fill_row, order_, vectors, threads);
+  }
+  std::vector<double> matrix(order_ * order_);
+  fill_band(fill_row, {0, order_}, order_, matrix.data(), threads);
+  return cpu::solve_symmetric(std::move(matrix), order_, vectors, threads);
+}
+
+void orient_columns(std::span<double> matrix, size_t columns) {
+  std::vector<double> largest(columns);
+  for (size_t i = 0; i < matrix.size(); ++i) {
+    if (std::abs(matrix[i]) > std::abs(largest[i % columns])) largest[i % columns] = matrix[i];
+  }
+  for (size_t i = 0; i < matrix.size(); ++i) {
+    if (largest[i % columns] < 0) matrix[i] = -matrix[i];
+  }
+}
+
+}  // namespace gpubatch::spectrum

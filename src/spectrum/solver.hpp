@@ -1,0 +1,34 @@
+#pragma once
+
+#include <thread>
+
+#include "cpu/eigen.hpp"
+#include "engine/model/job.hpp"
+
+// What `cov --pca` and `pca` have in common.
+namespace gpubatch::spectrum {
+
+/// Rank 0's solver for a large symmetric matrix. It is made before the pass that gives the matrix,
+/// and loads its library meanwhile. Whether it uses the GPU depends on the order and the card
+/// alone.
+class Solver {
+ public:
+  /// Fills the first i + 1 values of row i. It is called from many threads.
+  using FillRow = std::function<void(size_t i, double* row)>;
+
+  Solver(const engine::Job& job, size_t order);
+
+  [[nodiscard]] size_t host_bytes(size_t vectors) const;
+  [[nodiscard]] cpu::EigenSystem solve(const FillRow& fill_row, size_t vectors) const;
+
+ private:
+  const engine::Job& job_;
+  size_t order_;
+  bool on_gpu_;
+  std::jthread loader_;
+};
+
+/// Turns each column of a matrix in row order so that its largest entry is positive.
+void orient_columns(std::span<double> matrix, size_t columns);
+
+}  // namespace gpubatch::spectrum

@@ -1,0 +1,27 @@
+#include "support/program_test.hpp"
+
+namespace gpubatch::test {
+namespace {
+
+class KMeans : public ProgramTest {};
+GPUBATCH_ON_CPU_AND_GPU(KMeans);
+
+TEST_P(KMeans, GivesTheSameBitsEverywhere) {
+  save("x.npy", TestArray::random(DType::float32, {7001, 20}, 3, 1));
+  const std::string job = "kmeans x.npy --iterations 5 --chunk-size 200k ";
+  expect_same_bits_everywhere(job + "-k 3");
+  run(job + "-k 3 --filter none --expect first.npy --rtol 0");
+  expect_same_bits_everywhere(job + "-k 600 --metric cosine");
+}
+
+TEST_P(KMeans, TakesRowsThatDoNotFitItsMemory) {
+  run("generate -o x.npy --shape 200000x64 --dtype float32");
+  run("generate -o start.npy --shape 5x64 --dtype float32");
+  const std::string job = "kmeans x.npy -k 5 --init start.npy --iterations 2 --chunk-size 256k ";
+  const Json tight = run(job + "--memory 12m");
+  EXPECT_GT(tight["ranks"][0]["bytes_read"], 3 * 200'000 * 64 * sizeof(float));
+  EXPECT_EQ(tight["result"], result(job));
+}
+
+}  // namespace
+}  // namespace gpubatch::test
