@@ -31,8 +31,8 @@ GPUBATCH_FN inline float score(float product, float query_inverse_norm, CentreBo
 }
 
 struct Guess {
-  /// Relative, in a score: its own rounding, and the last six bits, which a kernel may overwrite.
-  static constexpr double blur = 0x1p-16;
+  /// More than the relative error of a score's own rounding.
+  static constexpr double blur = 0x1p-20;
 
   float best = -HUGE_VALF;
   float second = -HUGE_VALF;

@@ -55,6 +55,28 @@ class Resuming : public ProgramTest {
                  folder.path());
   }
 
+  /// Returns how many kills came before the job's end.
+  size_t kill_and_resume(const std::string& job, std::mt19937& random) const {
+    SCOPED_TRACE(job);
+    size_t kills = 0;
+    const Json unbroken = run(job + " -o unbroken.npy");
+    folder.write("out.npy", "older");
+    for (int start = 0; start < 3; ++start) {
+      const double delay = std::uniform_real_distribution(0.0, 0.03)(random);
+      const Outcome outcome =
+          signalled(job + " -o out.npy --threads 1 --streams 1", 1 + random() % 4, "KILL", delay);
+      if (outcome.status == 0) break;
+      EXPECT_EQ(outcome.status, 128 + SIGKILL) << outcome.err;
+      if (has("saved/gpubatch.state")) ++kills;
+      const std::string left = folder.read("out.npy");
+      EXPECT_TRUE(left == "older" || left == folder.read("unbroken.npy"));
+    }
+    EXPECT_EQ(result(fmt::format("{} -o out.npy{}", job, saving), 1 + random() % 4),
+              unbroken["result"]);
+    EXPECT_TRUE(folder.read("out.npy") == folder.read("unbroken.npy"));
+    return kills;
+  }
+
   [[nodiscard]] bool has(const std::string& name) const {
     return std::filesystem::exists(folder / name);
   }
@@ -93,24 +115,14 @@ TEST_P(Resuming, KillsAtRandomMomentsLoseNothing) {
   size_t kills = 0;
   for (size_t chain = 0; kills < wanted || chain < 4; ++chain) {
     ASSERT_LT(chain, 5 * wanted + 4) << "the jobs end before they can be killed";
-    const std::string& job = jobs[chain % jobs.size()];
-    SCOPED_TRACE(fmt::format("{}, after {} kills", job, kills));
-    const Json unbroken = run(job + " -o unbroken.npy");
-    folder.write("out.npy", "older");
-    for (int start = 0; start < 3; ++start) {
-      const double delay = std::uniform_real_distribution(0.0, 0.03)(random);
-      const Outcome outcome =
-          signalled(job + " -o out.npy --threads 1 --streams 1", 1 + random() % 4, "KILL", delay);
-      if (outcome.status == 0) break;
-      ASSERT_EQ(outcome.status, 128 + SIGKILL) << outcome.err;
-      if (has("saved/gpubatch.state")) ++kills;
-      const std::string left = folder.read("out.npy");
-      EXPECT_TRUE(left == "older" || left == folder.read("unbroken.npy"));
-    }
-    EXPECT_EQ(result(fmt::format("{} -o out.npy{}", job, saving), 1 + random() % 4),
-              unbroken["result"]);
-    EXPECT_TRUE(folder.read("out.npy") == folder.read("unbroken.npy"));
+    kills += kill_and_resume(jobs[chain % jobs.size()], random);
   }
+}
+
+TEST_P(Resuming, KillsInSearchesAndLoopsOfWorkloadsLoseNothing) {
+  std::mt19937 random(2);
+  for (const std::string& job : std::span(jobs).last(3))
+    EXPECT_GT(kill_and_resume(job, random), 0U);
 }
 
 TEST_P(Resuming, Usr1SavesAndStops) {

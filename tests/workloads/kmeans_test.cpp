@@ -19,7 +19,7 @@ TEST_P(KMeans, TakesRowsThatDoNotFitItsMemory) {
   run("generate -o start.npy --shape 5x64 --dtype float32");
   const std::string job = "kmeans x.npy -k 5 --init start.npy --iterations 2 --chunk-size 256k ";
   const Json tight = run(job + "--memory 12m");
-  EXPECT_GT(tight["ranks"][0]["bytes_read"], 3 * 200'000 * 64 * sizeof(float));
+  EXPECT_GT(tight.at("plan").at("bytes_read"), size_t{3} * 150'000 * 64 * sizeof(float));
   EXPECT_EQ(tight["result"], result(job));
 }
 

@@ -29,7 +29,8 @@ Report report_of(const Sums<const double>& sums, Metric metric) {
 
 /// Moves each centre to the mean of its rows. The variance comes from the same sums: the squares
 /// about the old centres, less those of the means about them, plus those of the means about theirs.
-Report update(const Passes& passes, const Sums<const double>& sums, std::span<double> centres) {
+Report update(const Passes& passes, const Sums<const double>& sums, std::span<double> centres,
+              ThreadPool& threads) {
   const size_t columns = sums.columns;
   struct Block {
     double shift = 0;
@@ -38,7 +39,6 @@ Report update(const Passes& passes, const Sums<const double>& sums, std::span<do
   };
   const Split clusters{{0, sums.k}, std::max(ceil_div(sums.k, 64), ceil_div(64 * kib, columns))};
   std::vector<Block> blocks(clusters.parts(), {.total = std::vector<double>(columns)});
-  ThreadPool threads(passes.runner.job.seat.threads);
   threads.for_each(blocks.size(), [&](size_t number, size_t) {
     Block& block = blocks[number];
     std::vector<double> mean(columns);
@@ -138,6 +138,7 @@ void kmeans(engine::Runner& runner) {
                                     ? given_centres(passes, runner.job.inputs.back())
                                     : seeded_centres(passes, options.count("seed"));
 
+  ThreadPool threads(runner.job.seat.threads);
   Report report;
   const auto has_converged = [&] { return report.shift <= tolerance * report.variance; };
   const size_t iterations =
@@ -146,7 +147,7 @@ void kmeans(engine::Runner& runner) {
         if (number > 0) title += fmt::format(", inertia {:.7g}", report.inertia);
         const Sums<const double> sums = passes.sum(centres, title);
         runner.from_root(std::as_writable_bytes(std::span(centres)),
-                         [&] { report = update(passes, sums, centres); });
+                         [&] { report = update(passes, sums, centres, threads); });
         runner.from_root(std::as_writable_bytes(std::span(&report, 1)), [] {});
         return !has_converged();
       });
