@@ -34,11 +34,12 @@ if(launcher_package)
   string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS ${launcher_package} ${hdf5_package})
   if(WITH_CUDA)
     debian_owner(cublas_package ${CUDA_cublas_LIBRARY})
+    debian_owner(cusolver_package ${CUDA_cusolver_LIBRARY})
     debian_owner(nvrtc_package ${CUDA_nvrtc_LIBRARY})
   endif()
   # `gpubatch build` needs the first four.
   string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS g++ cmake ninja-build libopenblas-dev
-         ${cublas_package} ${nvrtc_package})
+         ${cublas_package} ${cusolver_package} ${nvrtc_package})
 endif()
 
 include(CPack)

@@ -8,7 +8,6 @@
 
 #include "core/error.hpp"
 #include "cpu/blas.hpp"
-#include "gpubatch/detail/simd.hpp"
 
 namespace gpubatch::cpu {
 namespace {
@@ -16,6 +15,7 @@ namespace {
 /// Each reflection takes v wᵀ + w vᵀ from the matrix. This many wait, to be taken in one product.
 constexpr size_t panel_size = 32;
 constexpr size_t update_tile = 256;
+constexpr size_t strip_rows = 16;  ///< which stay in cache for their second product
 
 class Reducer {
  public:
@@ -65,7 +65,21 @@ class Reducer {
                 left_.data(), narrow<blasint>(order_), weights, narrow<blasint>(stride), 1, to, 1);
   }
 
-  /// The first `count` rows and columns times v, reading each value once. Bands have equal areas.
+  /// The product of those rows of the triangle, and of their mirror image.
+  void add_strip(Range rows, const double* v, double* to) const {
+    const double* strip = matrix_ + rows.first * order_;
+    const auto height = narrow<blasint>(rows.count);
+    const auto width = narrow<blasint>(rows.first);
+    const auto stride = narrow<blasint>(order_);
+    cblas_dgemv(CblasRowMajor, CblasNoTrans, height, width, 1, strip, stride, v, 1, 1,
+                to + rows.first, 1);
+    cblas_dgemv(CblasRowMajor, CblasTrans, height, width, 1, strip, stride, v + rows.first, 1, 1,
+                to, 1);
+    cblas_dsymv(CblasRowMajor, CblasLower, height, 1, strip + rows.first, stride, v + rows.first, 1,
+                1, to + rows.first, 1);
+  }
+
+  /// The first `count` rows and columns times v. Bands have equal areas.
   void multiply(const double* v, size_t count, double* result) {
     const size_t bands = std::clamp<size_t>(count * count / (128 * kib), 1, most_bands);
     const auto start_of = [&](size_t band) {
@@ -76,17 +90,8 @@ class Reducer {
       double* share = &shares_[band * order_];
       const size_t end = start_of(band + 1);
       std::fill_n(share, end, 0.0);
-      for (size_t i = start_of(band); i < end; ++i) {
-        share[i] += vectorised([=, row = matrix_ + i * order_, own = v[i]] {
-          double sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(16)
-          for (size_t j = 0; j < i; ++j) {
-            sum += row[j] * v[j];
-            share[j] += row[j] * own;
-          }
-          return sum + row[i] * own;
-        });
-      }
+      const Split strips{{start_of(band), end - start_of(band)}, strip_rows};
+      for (size_t i = 0; i < strips.parts(); ++i) add_strip(strips[i], v, share);
     });
     std::fill_n(result, count, 0.0);
     for (size_t band = 0; band < bands; ++band)

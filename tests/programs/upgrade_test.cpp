@@ -78,6 +78,20 @@ TEST_P(Upgrading, AListOfCandidatesResumesAsATableOfNeighbours) {
   EXPECT_TRUE(folder.read("out.npy") == folder.read("unbroken.npy"));
 }
 
+TEST_P(Upgrading, ACovarianceOfBytesKeepsTheSmallerTasksOfFormat1) {
+  ASSERT_EQ(shell("truncate -s 512M x.bin && touch -d @1700000000 x.bin", folder.path()).status, 0);
+  const std::string job =
+      "cov x.bin --dtype uint8 --shape -1x256 --time-limit 0s --threads 1 --streams 1 --json "
+      "--checkpoint ";
+  ASSERT_EQ(shell("mkdir saved && gzip -dc '" + stored() + "/bytes.state.gz' >saved/gpubatch.state",
+                  folder.path())
+                .status,
+            0);
+  claim_for_this_device("saved/gpubatch.state");
+  EXPECT_EQ(Json::parse(attempt(job + "saved").out)["tasks"]["total"], 64);
+  EXPECT_EQ(Json::parse(attempt(job + "fresh").out)["tasks"]["total"], 17);
+}
+
 TEST_P(Upgrading, FloatsWithAFillValueResumeAsTheFloat64ThatTheyWere) {
   std::filesystem::copy(stored() + "/filled", folder / "saved");
   ASSERT_EQ(shell("mv saved/filled.h5 . && touch -d @1700000000 filled.h5", folder.path()).status,

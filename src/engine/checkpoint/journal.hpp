@@ -20,6 +20,8 @@ class Journal {
 
   /// As Runner::task_size.
   std::vector<size_t> task_size(std::vector<size_t> usual);
+  /// As Runner::resumes_format_1.
+  [[nodiscard]] bool resumes_format_1() const;
   /// Returns how many of its tasks are saved. Throws InputError if another step is saved in its
   /// place. The sinks of the pass before must still be there.
   size_t begin_pass(const Pass& pass);

@@ -21,6 +21,7 @@ class RankRunner final : public Runner {
   void run_workload();
 
   std::vector<size_t> task_size(std::vector<size_t> usual) override;
+  [[nodiscard]] bool resumes_format_1() const override { return journal_.resumes_format_1(); }
   Outcome run(const Pass& pass) override;
   void from_root(std::span<std::byte> bytes, const std::function<void()>& fill) override;
   detail::Loop begin_loop(std::string state) override;

@@ -48,6 +48,8 @@ class Runner {
 
   /// The sizes that the next pass's tasks are to be cut by: `usual`, or those in the checkpoint.
   virtual std::vector<size_t> task_size(std::vector<size_t> usual) { return usual; }
+  /// Whether the next pass is in a checkpoint that has no sizes, so needs those of release 0.1.0.
+  [[nodiscard]] virtual bool resumes_format_1() const { return false; }
   /// The items in a task of --chunk-size, or else of 32 MiB.
   [[nodiscard]] size_t usual_task_items(size_t count, size_t item_bytes) const;
   /// `count` items cut into tasks of `usual` items, by way of task_size.

@@ -19,17 +19,16 @@ constexpr size_t block_rows = 512;
 /// Appends the rows that pass.
 void sift(const float* products, QueryBound query, const RowBound* bounds, Range rows, float error,
           std::vector<std::uint32_t>& passed) {
-  vectorised([&] {
-    const auto any_passes = [&](size_t first, size_t count) {
-      int any = 0;
-#pragma omp simd reduction(| : any)
-      for (size_t i = first; i < first + count; ++i) {
-        const RowBound row{bounds[rows.first + i].inverse_norm, bounds[rows.first + i].offset};
-        any |= static_cast<int>(passes(products[i], query, row, error));
-      }
-      return any != 0;
+  vectorised([=, &passed] {
+    const auto any_passes = [=](size_t first, size_t count) {
+      const float* own = products + first;
+      const RowBound* row = bounds + rows.first + first;
+      unsigned passing = 0;
+      for (size_t i = 0; i < count; ++i)
+        passing += passes(own[i], query, {row[i].inverse_norm, row[i].offset}, error) ? 1U : 0U;
+      return passing != 0;
     };
-    constexpr size_t run = 128;
+    constexpr size_t run = 64;
     for (size_t first = 0; first < rows.count; first += run) {
       const size_t count = std::min(run, rows.count - first);
       if (!any_passes(first, count)) continue;

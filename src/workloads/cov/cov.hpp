@@ -19,6 +19,13 @@ struct Problem {
   bool has_integer_cores = false;  ///< the GPU's tensor cores multiply bytes
 };
 
+/// Rows that suit integer tensor cores. A narrower product has too few tiles to fill a GPU.
+inline bool is_wide_bytes(DType dtype, size_t columns) {
+  return size_of(dtype) == 1 && columns >= 256;
+}
+/// In one product, whose sums are of 32 bits.
+inline constexpr size_t most_byte_rows = INT32_MAX / (128 * 128);
+
 /// BLAS crawls on a few columns. So `fold` rows in a row are taken as one wide row, which is how
 /// they lie in memory anyway, and the diagonal blocks of the wider product are added up.
 struct Folding {

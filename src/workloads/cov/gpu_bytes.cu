@@ -114,10 +114,8 @@ class ByteKernel final : public engine::Kernel {
 }  // namespace
 
 bool suits_byte_kernel(const Problem& problem) {
-  constexpr size_t most_rows = INT32_MAX / (128 * 128);
-  // A narrower product has too few tiles to fill a GPU.
-  return problem.has_integer_cores && size_of(problem.dtype) == 1 && problem.columns >= 256 &&
-         problem.step_rows <= most_rows;
+  return problem.has_integer_cores && is_wide_bytes(problem.dtype, problem.columns) &&
+         problem.step_rows <= most_byte_rows;
 }
 
 std::unique_ptr<engine::Kernel> byte_kernel(const Problem& problem,

@@ -44,9 +44,13 @@ Split tasks_for(engine::Runner& runner) {
   const Array& input = runner.job.inputs[0];
   const size_t rows = input.shape().rows();
   const size_t columns = input.shape().columns();
-  return runner.tasks_of(rows, runner.job.settings.chunk_bytes
-                                   ? runner.usual_task_items(rows, columns * size_of(input.dtype()))
-                                   : std::min(rows, std::max<size_t>(8192, 8 * mib / columns)));
+  const size_t chunk = runner.usual_task_items(rows, columns * size_of(input.dtype()));
+  if (runner.job.settings.chunk_bytes) return runner.tasks_of(rows, chunk);
+  const size_t usual = std::min(rows, std::max<size_t>(8192, 8 * mib / columns));
+  // Bytes are multiplied so quickly that small tasks would hold up their reading.
+  const bool grows =
+      is_wide_bytes(input.dtype(), columns) && rows >= 16 * chunk && !runner.resumes_format_1();
+  return runner.tasks_of(rows, grows ? std::clamp(chunk, usual, most_byte_rows) : usual);
 }
 
 void merge(size_t columns, std::byte* left_bytes, const std::byte* right_bytes,

@@ -21,7 +21,7 @@ void for_each_row(const engine::Work& work, const Body& body) {
     std::vector<double> values(input.columns);
     for (size_t row = blocks[block].first; row < blocks[block].end(); ++row) {
       convert(input.from(row * input.columns), input.columns, values.data());
-      body(row, std::span<const double>(values));
+      body(row, std::span(values));
     }
   });
 }
@@ -42,13 +42,16 @@ class CpuSide {
 
   static void fill(const engine::Work& work, const Panel& panel) {
     const size_t rows = work.inputs[0].rows;
-    for_each_row(work, [&](size_t row, std::span<const double> values) {
-      double* to = panel.values + (panel.is_transposed ? row : row * values.size());
-      const size_t stride = panel.is_transposed ? rows : 1;
-      vectorised([=] {
-        for (size_t i = 0; i < values.size(); ++i)
-          to[i * stride] = panel.element(values[i], row, i);
+    for_each_row(work, [&](size_t row, std::span<double> values) {
+      vectorised([=, own = panel] {
+        for (size_t i = 0; i < values.size(); ++i) values[i] = own.element(values[i], i);
       });
+      if (panel.omits(row)) std::ranges::fill(values, 0);
+      if (panel.is_transposed) {
+        for (size_t i = 0; i < values.size(); ++i) panel.values[i * rows + row] = values[i];
+      } else {
+        std::ranges::copy(values, panel.values + row * values.size());
+      }
     });
   }
 

@@ -35,7 +35,9 @@ class GpuSide {
     gpu::for_each(work.launcher, input.size(), [=] __device__(size_t i) {
       const size_t row = panel.is_transposed ? i % input.rows : i / input.columns;
       const size_t column = panel.is_transposed ? i / input.rows : i % input.columns;
-      panel.values[i] = panel.element(input.at<double>(row * input.columns + column), row, column);
+      panel.values[i] = panel.omits(row)
+                            ? 0
+                            : panel.element(input.at<double>(row * input.columns + column), column);
     });
   }
 

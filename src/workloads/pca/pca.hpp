@@ -68,14 +68,16 @@ struct Panel {
   double* values;
   bool is_transposed;
   bool drops_columns;
-  const double* means;  ///< from the step's first column
+  const double* means;  ///< from the step's first column; NaN for one that is dropped
   const double* scales;
   const std::uint8_t* is_kept;  ///< for each row; null if all are
 
-  [[nodiscard]] GPUBATCH_FN double element(double value, size_t row, size_t column) const {
-    const bool is_out =
-        (is_kept != nullptr && is_kept[row] == 0) || (drops_columns && scales[column] == 0);
-    return is_out ? 0 : (value - means[column]) * scales[column];
+  [[nodiscard]] GPUBATCH_FN bool omits(size_t row) const {
+    return is_kept != nullptr && is_kept[row] == 0;
+  }
+  [[nodiscard]] GPUBATCH_FN double element(double value, size_t column) const {
+    const double scaled = (value - means[column]) * scales[column];
+    return drops_columns && std::isnan(scaled) ? 0 : scaled;
   }
 };
 
