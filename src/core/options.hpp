@@ -64,6 +64,10 @@ class Options {
   }
 
   void set(const std::string& name, std::string value) { values_.emplace(name, std::move(value)); }
+  void replace(const std::string& name, std::string value) {
+    values_.erase(name);
+    set(name, std::move(value));
+  }
   /// Makes the first operand the value of that option.
   void name_first_operand(const std::string& name) {
     set(name, operands_.at(0));

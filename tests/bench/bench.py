@@ -13,10 +13,10 @@ import formats
 import formulas
 import headline
 import loops
-import neighbours
 import own_kernels
 import release
 import scale
+import searches
 from harness import Bench
 
 CASES = {
@@ -28,9 +28,9 @@ CASES = {
         headline.vectors,
         headline.matmul,
         headline.hamming,
-        neighbours.knn,
-        neighbours.crowds,
-        neighbours.duplicates,
+        searches.knn,
+        searches.crowds,
+        searches.duplicates,
         loops.kmeans,
         loops.pca,
         headline.text,

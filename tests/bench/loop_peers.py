@@ -32,7 +32,10 @@ def iteration(library: str, rows: str, centres: str, labels: str) -> dict[str, f
         for _ in range(count):
             halves = current.square().sum(1) / 2
             nearest = torch.cat(
-                [torch.addmm(halves, part, current.T, alpha=-1).argmin(1) for part in x.split(2**17)]
+                [
+                    torch.addmm(halves, part, current.T, alpha=-1).argmin(1)
+                    for part in x.split(2**17)
+                ]
             )
             sizes = torch.bincount(nearest, minlength=len(start)).clamp(min=1)
             current = torch.zeros_like(start).index_add_(0, nearest, x) / sizes[:, None]
@@ -62,7 +65,9 @@ def lloyd(rows: str, centres: str) -> dict[str, float]:
 def mean_inertia(rows: str, k: str) -> dict[str, float]:
     x = np.load(rows).astype("f4")
     make = importlib.import_module("sklearn.cluster").KMeans
-    return {"inertia": float(np.mean([make(int(k), random_state=s).fit(x).inertia_ for s in range(10)]))}
+    return {
+        "inertia": float(np.mean([make(int(k), random_state=s).fit(x).inertia_ for s in range(10)]))
+    }
 
 
 def low_rank(rows: str, k: str) -> dict[str, float]:

@@ -96,7 +96,7 @@ def test_large_and_small_clusters_are_summed(columns, k):
     _, centres, _ = cluster(x, "--iterations 1", start)
     nearest = plain_labels(x, start, "l2")
     expected = [x[nearest == i].mean(0, dtype="f8") for i in range(k)]
-    np.testing.assert_allclose(centres, expected, rtol=1e-13)
+    np.testing.assert_allclose(centres, expected, rtol=1e-13, atol=1e-14)
 
 
 @pytest.mark.parametrize("k", [20, 600])
@@ -129,6 +129,33 @@ def test_equal_rows_and_empty_clusters_are_reported():
     result, centres, _ = cluster(np.load("x.npy"), "", start=[[0, 0], [-70, 3]])
     assert result["empty_clusters"] == 1
     assert centres[1].tolist() == [-70, 3]
+
+
+def test_a_far_origin_costs_no_accuracy():
+    x, truth = make_blobs(20_000, 2, centers=[[0, 0], [30, 0]], random_state=0)
+    x = np.c_[x, np.full(len(x), 1.7e18), x[:, 0].round() + 1e14]
+    result, centres, labels = cluster(x, "-k 2 --tolerance 0")
+    assert result["converged"]
+    assert len(set(zip(labels, truth, strict=True))) == 2
+    expected = [(x[labels == i] - x[0]).mean(0) for i in range(2)]
+    np.testing.assert_allclose(centres - x[0], expected, atol=1 / 64)
+
+
+@pytest.mark.parametrize("metric", ["l2", "cosine"])
+def test_few_distinct_rows_take_few_passes_for_any_k(metric):
+    rng = np.random.default_rng(0)
+    scales = rng.integers(1, 4, (3000, 1))
+    np.save("x.npy", rng.normal(size=(5, 7))[np.arange(3000) % 5] * scales)
+    record = job(f"kmeans x.npy -k 1000 --metric {metric} --tolerance 0")
+    assert record["result"]["converged"]
+    assert record["plan"]["passes"] < 10
+
+
+def test_centres_of_picked_columns_are_read_back_as_they_are():
+    np.save("x.npy", np.random.default_rng(0).normal([0, 9, -9], size=(100, 3)))
+    first = job("kmeans x.npy --columns 1,0 -k 2 -o centres.npy")["result"]
+    again = job("kmeans x.npy --columns 1,0 -k 2 --init centres.npy --iterations 0")["result"]
+    assert again["inertia"] == first["inertia"]
 
 
 def test_tables_keep_their_names_and_centres_are_matched_by_them():

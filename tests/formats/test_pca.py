@@ -144,6 +144,18 @@ def test_a_million_columns_take_little_memory():
     assert record["ranks"][0]["peak_host_bytes"] < 2**31
 
 
+def test_one_huge_column_does_not_end_the_iteration_early():
+    x = np.random.default_rng(0).normal(size=(400, 300))
+    x[:, 0] *= 1e4
+    np.save("x.npy", x)
+    record = job("pca x.npy -k 4 --method iteration")
+    np.testing.assert_allclose(record["result"]["eigenvalues"], by_svd(x, 4)[0][:4], rtol=1e-6)
+    assert not record["warnings"]
+    x[:, 0] *= 100
+    np.save("x.npy", x)
+    assert "3 eigenvalues are below 1e-10" in job("pca x.npy -k 4")["warnings"][0]
+
+
 def test_it_says_when_it_has_not_converged():
     done = attempt(f"gpubatch pca {IMAGES} -k 5 --method iteration --iterations 2 -o w.npy --json")
     result = json.loads(done.stdout)["result"]
@@ -152,7 +164,7 @@ def test_it_says_when_it_has_not_converged():
     assert not result["converged"]
     w, covariance = np.load("w.npy"), np.cov(images().T)
     residuals = np.linalg.norm(covariance @ w - w * result["eigenvalues"], axis=0)
-    assert result["residual"] == pytest.approx(residuals.max() / result["eigenvalues"][0])
+    assert result["residual"] == pytest.approx((residuals / result["eigenvalues"]).max())
 
 
 @pytest.mark.parametrize("method", ["gram", "iteration"])

@@ -30,6 +30,12 @@ Option output_option(const std::string& what, const std::string& name) {
           .names = Option::Names::output};
 }
 
+void pick_columns_of_first_only(Options& options, const std::string& input) {
+  const std::string columns = options.text("columns");
+  if (options.has(input) && !columns.empty() && columns.find(';') == std::string::npos)
+    options.replace("columns", columns + ';');
+}
+
 Option input_option(const std::string& name, const std::string& placeholder,
                     const std::string& help) {
   return {.name = name, .placeholder = placeholder, .help = help, .names = Option::Names::input};

@@ -61,6 +61,10 @@ Option output_option(const std::string& what, const std::string& name = "output"
 Option input_option(const std::string& name, const std::string& placeholder,
                     const std::string& help);
 
+/// For an optional input that goes with the columns once they are picked, such as their weights:
+/// one list in --columns is not for it.
+void pick_columns_of_first_only(Options& options, const std::string& input);
+
 /// The whole of a workload's main(). The driver defines it.
 int run_program(const Workload& workload, int argc, char** argv);
 

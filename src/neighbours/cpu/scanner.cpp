@@ -100,6 +100,8 @@ class CpuScanner final : public search::Scanner {
     float* products;
     std::vector<std::uint32_t> rows{};
     std::vector<std::uint32_t> crowded{};  ///< queries that the filter does not help
+    std::vector<double> distances{};
+    std::vector<double> near{};
     std::vector<Hit> hits{};
   };
 
@@ -135,16 +137,35 @@ class CpuScanner final : public search::Scanner {
   /// Each of the queries against each of the worker's rows.
   void measure(const Scan& block, std::span<const std::uint32_t> queries,
                std::span<const double> limits, Worker& worker) const {
-    const Split panels{{0, worker.rows.size()}, Panel::width};
+    const size_t count = worker.rows.size();
+    worker.distances.resize(std::max(worker.distances.size(), queries.size() * count));
+    const Split panels{{0, count}, Panel::width};
     for (size_t panel = 0; panel < panels.parts(); ++panel) {
       const auto rows = std::span(worker.rows).subspan(panels[panel].first, panels[panel].count);
       const auto distances = worker.panel.measure(stored_queries_, queries, rows_.stored(), rows);
-      for (size_t i = 0; i < queries.size(); ++i) {
-        for (size_t lane = 0; lane < rows.size(); ++lane) {
-          if (distances[i][lane] <= limits[queries[i]] && block.wants(queries[i], rows[lane]))
-            worker.hits.push_back({queries[i], rows[lane], distances[i][lane]});
-        }
-      }
+      for (size_t i = 0; i < queries.size(); ++i)
+        std::copy_n(distances[i].data(), rows.size(),
+                    &worker.distances[i * count + panels[panel].first]);
+    }
+    for (size_t i = 0; i < queries.size() && count > 0; ++i)
+      add_hits(block, queries[i], limits[queries[i]], &worker.distances[i * count], worker);
+  }
+
+  /// With -k, only the best: in ordered rows, each would beat a limit from the rows before.
+  void add_hits(const Scan& block, std::uint32_t query, double limit, const double* distances,
+                Worker& worker) const {
+    std::vector<double>& near = worker.near;
+    near.clear();
+    for (size_t i = 0; problem_.k > 0 && i < worker.rows.size(); ++i) {
+      if (distances[i] <= limit && block.wants(query, worker.rows[i])) near.push_back(distances[i]);
+    }
+    if (near.size() > problem_.k) {
+      std::ranges::nth_element(near, near.begin() + static_cast<std::ptrdiff_t>(problem_.k - 1));
+      limit = near[problem_.k - 1];
+    }
+    for (size_t i = 0; i < worker.rows.size(); ++i) {
+      if (distances[i] <= limit && block.wants(query, worker.rows[i]))
+        worker.hits.push_back({query, worker.rows[i], distances[i]});
     }
   }
 

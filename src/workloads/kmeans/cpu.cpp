@@ -36,16 +36,18 @@ class CpuKernel final : public engine::Kernel {
         squares_[row] =
             widen(input, row, labeller_->centres() + labels[row] * input.columns, values);
         if (problem_.buckets == 0) {
-          add(sums, place, values);
+          add(sums, place, values, labeller_->centres() + place * input.columns);
         } else if (const auto bucket = Bucket<double>::at(sums.numbers, place, input.columns);
-                   bucket.offer(squares_[row],
+                   bucket.offer(squares_[row], problem_.least_square(),
                                 philox(problem_.seed, first_row + row, problem_.stream))) {
           std::copy_n(values, input.columns, bucket.row());
         }
       }
     });
-    for (size_t row = 0; problem_.buckets == 0 && row < input.rows; ++row)
+    for (size_t row = 0; problem_.buckets == 0 && row < input.rows; ++row) {
       sums.squares() += squares_[row];
+      sums.marks() += mark_of(first_row + row, labels[row]);
+    }
   }
 
  private:
@@ -71,11 +73,12 @@ class CpuKernel final : public engine::Kernel {
     });
   }
 
-  static void add(const Sums<double>& sums, size_t cluster, const double* values) {
+  static void add(const Sums<double>& sums, size_t cluster, const double* values,
+                  const double* centre) {
     sums.size(cluster) += 1;
     vectorised([=, own = sums.of(cluster), columns = sums.columns] {
 #pragma omp simd
-      for (size_t i = 0; i < columns; ++i) own[i] += values[i];
+      for (size_t i = 0; i < columns; ++i) own[i] += values[i] - centre[i];
     });
   }
 

@@ -42,13 +42,15 @@ void sample(const engine::Work& work, const Problem& problem, Labelled step, con
   const size_t columns = step.rows.columns;
   const size_t first_row = step.rows.first / columns;
   const size_t buckets = problem.buckets;
+  const double least = problem.least_square();
   const size_t count = std::min(buckets, step.rows.rows);
   gpu::for_each(
       work.launcher, count, [=, seed = problem.seed, stream = problem.stream] __device__(size_t i) {
         const auto bucket = Bucket<double>::at(partial, (first_row + i) % buckets, columns);
         winners[i] = no_row;
         for (size_t row = i; row < step.rows.rows; row += buckets) {
-          if (bucket.offer(squares[row], philox(seed, first_row + row, stream))) winners[i] = row;
+          if (bucket.offer(squares[row], least, philox(seed, first_row + row, stream)))
+            winners[i] = row;
         }
       });
   gpu::for_each(work.launcher, count * columns, [=] __device__(size_t i) {

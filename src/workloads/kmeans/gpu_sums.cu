@@ -40,7 +40,7 @@ __device__ void add_rows(Piece& piece, const Labelled& step, const Order& order,
 #pragma unroll 8
   for (unsigned i = positions.first; i < positions.end; ++i) {
     const double value = step.value<Stored>(order.rows[i], column);
-    piece.sum += value;
+    piece.sum += value - centre;
     piece.squares += (value - centre) * (value - centre);
   }
 }
@@ -90,6 +90,19 @@ void sum_clusters(const gpu::Launcher& launcher, const gpu::Reduction<double>& s
               [=] __device__(size_t, double total) { sums.squares() += total; });
 }
 
+void sum_marks(const gpu::Launcher& launcher, const gpu::Reduction<double>& marks, Labelled step,
+               Sums<double> sums) {
+  const size_t first_row = step.rows.first / step.rows.columns;
+  const auto accumulate = [=] __device__(size_t, gpu::Strand strand) {
+    double sum = 0;
+    for (size_t row = strand.index; row < step.rows.rows; row += strand.count)
+      sum += mark_of(first_row + row, step.labels[row]);
+    return sum;
+  };
+  marks.run(launcher, 1, accumulate,
+            [=] __device__(size_t, double total) { sums.marks() += total; });
+}
+
 }  // namespace
 
 ClusterSums::ClusterSums(const Problem& problem, const engine::KernelSetup& setup)
@@ -97,7 +110,8 @@ ClusterSums::ClusterSums(const Problem& problem, const engine::KernelSetup& setu
       clusters_(setup.scratch.take<Segment>(problem.labelling.k())),
       runs_(setup.scratch.take<Piece>(problem.labelling.step_rows / run_rows * problem.columns())),
       // Each term is long, so it gets a strand of its own.
-      squares_(setup.scratch, setup.block_size, 1, 8 * problem.labelling.centres.size()) {
+      squares_(setup.scratch, setup.block_size, 1, 8 * problem.labelling.centres.size()),
+      marks_(setup.scratch, setup.block_size, 1, problem.labelling.step_rows) {
   for (std::uint32_t** buffer : {&keys_[0], &keys_[1], &rows_[0], &rows_[1]})
     *buffer = setup.scratch.take<std::uint32_t>(problem.labelling.step_rows);
 }
@@ -119,6 +133,7 @@ Order ClusterSums::sort(const gpu::Launcher& launcher, const Labelled& step, siz
 
 void ClusterSums::add(const gpu::Launcher& launcher, const Labelled& step,
                       Sums<double> sums) const {
+  sum_marks(launcher, marks_, step, sums);
   const Order order = sort(launcher, step, sums.k);
   visit(step.rows.dtype, [&]<class Stored>(Stored) {
     sum_runs<Stored>(launcher, step, order);

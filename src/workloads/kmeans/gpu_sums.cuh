@@ -53,6 +53,7 @@ class ClusterSums {
   Segment* clusters_;
   Piece* runs_;
   gpu::Reduction<double> squares_;
+  gpu::Reduction<double> marks_;
 };
 
 }  // namespace gpubatch::kmeans

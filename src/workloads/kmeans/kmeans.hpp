@@ -20,11 +20,18 @@ struct Sums {
 
   /// Of each row's difference from its centre.
   [[nodiscard]] GPUBATCH_FN Number& squares() const { return numbers[0]; }
-  [[nodiscard]] GPUBATCH_FN Number& size(size_t cluster) const { return numbers[1 + cluster]; }
+  /// Of each row's mark_of(), so it changes if any label does.
+  [[nodiscard]] GPUBATCH_FN Number& marks() const { return numbers[1]; }
+  [[nodiscard]] GPUBATCH_FN Number& size(size_t cluster) const { return numbers[2 + cluster]; }
+  /// The sum of its rows' differences from its centre, which loses nothing to a far origin.
   [[nodiscard]] GPUBATCH_FN Number* of(size_t cluster) const {
-    return numbers + 1 + k + cluster * columns;
+    return numbers + 2 + k + cluster * columns;
   }
 };
+
+GPUBATCH_FN inline double mark_of(size_t row, std::uint32_t label) {
+  return open_uniform(philox(label, row)) - 0.5;
+}
 
 /// The partial of a sample has these one after another. Row i falls to bucket i mod their number,
 /// which keeps one of its rows, drawn by its squared distance from the nearest centre.
@@ -45,7 +52,8 @@ struct Bucket {
   [[nodiscard]] GPUBATCH_FN Number* row() const { return numbers + header; }
 
   /// True if that row is to replace the one it has.
-  GPUBATCH_FN bool offer(double row_square, PhiloxWords random) const {
+  GPUBATCH_FN bool offer(double row_square, double least_square, PhiloxWords random) const {
+    if (row_square < least_square) return false;
     all_squares() += row_square;
     const double row_priority = row_square / -std::log(open_uniform(random));
     if (!(row_priority > priority())) return false;
@@ -76,7 +84,11 @@ struct Problem {
   /// In doubles.
   [[nodiscard]] size_t partial_size() const {
     return buckets > 0 ? buckets * (Bucket<double>::header + columns())
-                       : 1 + labelling.k() * (1 + columns());
+                       : 2 + labelling.k() * (1 + columns());
+  }
+  /// A cosine cannot tell directions apart whose squared distance is less.
+  [[nodiscard]] double least_square() const {
+    return is_cosine() ? static_cast<double>(columns() + 16) * 0x1p-52 : 0;
   }
   [[nodiscard]] bool is_cosine() const { return labelling.space.metric == Metric::cosine; }
 };

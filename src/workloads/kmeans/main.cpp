@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "core/text.hpp"
 #include "core/units.hpp"
@@ -16,6 +17,8 @@ struct Report {
   size_t empty_clusters = 0;
   double shift = HUGE_VAL;  ///< of all the centres, squared
   double variance = 0;      ///< the mean of the columns'
+  double marks = NAN;
+  bool has_same_labels = false;  ///< as the pass before
 };
 
 Report report_of(const Sums<const double>& sums, Metric metric) {
@@ -47,9 +50,10 @@ Report update(const Passes& passes, const Sums<const double>& sums, std::span<do
       if (size == 0) continue;
       const std::span centre = centres.subspan(cluster * columns, columns);
       for (size_t i = 0; i < columns; ++i) {
-        mean[i] = sums.of(cluster)[i] / size;
+        const double move = sums.of(cluster)[i] / size;
+        mean[i] = centre[i] + move;
         const double offset = mean[i] - passes.space.centre[i];
-        block.squares += size * (offset * offset - (mean[i] - centre[i]) * (mean[i] - centre[i]));
+        block.squares += size * (offset * offset - move * move);
         block.total[i] += size * offset;
       }
       if (passes.space.metric == Metric::cosine && !normalise(mean)) continue;
@@ -69,6 +73,7 @@ Report update(const Passes& passes, const Sums<const double>& sums, std::span<do
   const auto rows = static_cast<double>(passes.input.shape().rows());
   for (const double total : all.total) all.squares -= total / rows * total;
   report.shift = all.shift;
+  report.marks = sums.marks();
   report.variance = std::max(all.squares, 0.0) / rows / static_cast<double>(columns);
   return report;
 }
@@ -140,14 +145,21 @@ void kmeans(engine::Runner& runner) {
 
   ThreadPool threads(runner.job.seat.threads);
   Report report;
-  const auto has_converged = [&] { return report.shift <= tolerance * report.variance; };
+  // Scaling to unit length moves a centre by its rounding.
+  const double least_shift = passes.space.metric == Metric::cosine ? 0x1p-80 : 0;
+  const auto has_converged = [&] {
+    return report.has_same_labels ||
+           report.shift <= std::max(tolerance * report.variance, least_shift);
+  };
   const size_t iterations =
       engine::iterate(runner, std::tie(centres, report), most, [&](size_t number) {
         std::string title = fmt::format("iteration {}", number + 1);
         if (number > 0) title += fmt::format(", inertia {:.7g}", report.inertia);
         const Sums<const double> sums = passes.sum(centres, title);
-        runner.from_root(std::as_writable_bytes(std::span(centres)),
-                         [&] { report = update(passes, sums, centres, threads); });
+        runner.from_root(std::as_writable_bytes(std::span(centres)), [&] {
+          const double marks = std::exchange(report, update(passes, sums, centres, threads)).marks;
+          report.has_same_labels = report.marks == marks;
+        });
         runner.from_root(std::as_writable_bytes(std::span(&report, 1)), [] {});
         return !has_converged();
       });
@@ -204,6 +216,10 @@ int main(int argc, char** argv) {
                    {"inertia", "the sum of squared distances, or under cosine of distances"},
                    {"empty_clusters", "how many have no rows"}},
        .meeting = engine::Workload::Meeting::by_columns,
+       .settle_options =
+           [](Options& options, engine::Workload&) {
+             engine::pick_columns_of_first_only(options, "init");
+           },
        .function = kmeans::kmeans},
       argc, argv);
 }

@@ -153,8 +153,9 @@ void knn(engine::Runner& runner) {
   problem.step_rows =
       runner.steps_of({0, problem.task_rows}, neighbours::task_bytes_of_row(database), 2 * kib)[0]
           .count;
-  problem.hit_capacity = std::min(problem.tile_queries * problem.step_rows,
-                                  16 * (problem.tile_queries + problem.step_rows));
+  problem.hit_capacity = std::min(
+      problem.tile_queries * problem.step_rows,
+      std::clamp<size_t>(5 * problem.k, 16, 64) * (problem.tile_queries + problem.step_rows));
 
   search::Results results(runner, problem, grid, false);
   Outputs outputs = reserve_outputs(runner, problem, 0);

@@ -43,15 +43,16 @@ Census take_census(Passes& passes, const Moments* moments) {
   }
   if (census.columns == 0)
     throw InputError(input.name() +
-                     " has NaN or infinity in every column; --nan omit drops rows instead");
+                     " has NaN or infinity in every column; --nan omit drops rows instead, and if "
+                     "whole rows and whole columns are missing, take the rows out of the input");
   if (!std::isnormal(census.variance)) {
     throw InputError(fmt::format(
         "the total variance of {} is {:g}, so it has no components that float64 can hold",
         input.name(), census.variance));
   }
   if (standardises && constant > 0)
-    passes.runner.warn(counted(constant, "constant column") +
-                       " cannot be standardised, and so count for nothing");
+    passes.runner.warn("--correlation ignores " + counted(constant, "column") +
+                       " whose variance is 0, or too small for float64");
   for (double& scale : passes.scales) scale /= census.unit();
   return census;
 }

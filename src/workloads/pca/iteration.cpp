@@ -15,6 +15,9 @@ namespace gpubatch::pca {
 namespace {
 
 constexpr size_t blocks_in_basis = 4;
+/// A residual counts against its own eigenvalue, or this share of the first, whose rounding is in
+/// all.
+constexpr double least_share = 1e-4;
 
 struct Subspace {
   Matrix basis;
@@ -120,7 +123,10 @@ double advance(Subspace& space, const Matrix& images, const Aim& aim, ThreadPool
   stretched.scale_columns(space.values);
   subtract_product(residuals, space.basis, stretched, threads);
   const std::vector<double> norms = residuals.column_norms();
-  const double residual = std::ranges::max(std::span(norms).first(aim.k)) / space.values[0];
+  double residual = 0;
+  for (size_t j = 0; j < aim.k; ++j)
+    residual =
+        std::max(residual, norms[j] / std::max(space.values[j], least_share * space.values[0]));
   space.next = {residuals.rows, 0};
   if (residual <= aim.tolerance) return residual;
 

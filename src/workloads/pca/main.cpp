@@ -89,6 +89,14 @@ void report(engine::Runner& runner, const Aim& aim, const Census& census, const 
                           {"iterations", pairs.iterations},
                           {"converged", converged}};
   runner.answer.tolerance = std::max(2 * aim.tolerance, 1e-9);
+  const auto faint = std::ranges::count_if(
+      pairs.values, [&](double value) { return value < 1e-10 * pairs.values[0]; });
+  if (faint > 0) {
+    runner.warn(
+        fmt::format("the last {} below 1e-10 of the first, so rounding may be much of them; if the "
+                    "columns differ in units, use --correlation",
+                    faint == 1 ? "eigenvalue is" : fmt::format("{} eigenvalues are", faint)));
+  }
   if (converged) return;
   runner.answer.complaint = fmt::format(
       "the residual is {:.2g} after {}, above --tolerance {:g}; the outputs hold what was reached",
@@ -151,7 +159,7 @@ int main(int argc, char** argv) {
             engine::output_option("each row's scores", "save-scores"),
             {"whiten", "", "scale the scores to a variance of 1"},
             engine::output_option("the column means", "save-mean"),
-            {"tolerance", "X", "the largest residual, relative to the first eigenvalue", "1e-9"},
+            {"tolerance", "X", "the largest residual, relative to its eigenvalue", "1e-9"},
             {"iterations", "N", "give up after so many", "1000"},
             {"method", "NAME", "covariance, gram, iteration or auto", "auto"}},
        .results = {{"rows", "that were used"},
@@ -159,11 +167,15 @@ int main(int argc, char** argv) {
                    {"method", "covariance, gram or iteration"},
                    {"eigenvalues", "the variance of each component's scores"},
                    {"explained_variance_ratio", "each one's share of the total variance"},
-                   {"residual", "the largest |Cv - λv|, over the first eigenvalue"},
+                   {"residual", "the largest |Cv - λv| / λ"},
                    {"iterations", "the passes that it took"},
                    {"converged", "whether it is within --tolerance"}},
        .meeting = engine::Workload::Meeting::in_a_product,
        .uses_blas = true,
+       .settle_options =
+           [](Options& options, engine::Workload&) {
+             engine::pick_columns_of_first_only(options, "weights");
+           },
        .function = pca::pca},
       argc, argv);
 }

@@ -25,7 +25,7 @@ def top_k(bench: Bench, case: str, k: int, targets: Targets) -> Timing:
         if not bench.has(library):
             continue
         files = "db.npy", "q.npy", "truth.npy"
-        peer = bench.script("neighbour_peers.py", library, library, dtype, *files)
+        peer = bench.script("search_peers.py", library, library, dtype, *files)
         if peer["missed"] > 0.05:
             sys.exit(f"{case}: {library} finds other neighbours")
         bench.faster(
@@ -81,9 +81,7 @@ def crowds(bench: Bench) -> None:
 
 def duplicates(bench: Bench) -> None:
     rows = bench.sized(gpu=4 * 10**6, cpu=20_000)
-    bench.product(
-        f"generate -o x.npy --shape {rows}x768 --dtype float32 --fill normal", runs=1
-    )
+    bench.product(f"generate -o x.npy --shape {rows}x768 --dtype float32 --fill normal", runs=1)
     ours = bench.product("knn x.npy --groups --metric cosine --radius 0.05 -o groups.npy", runs=1)
     if ours.record["result"]["groups"] != rows:
         sys.exit("random rows were taken for duplicates")

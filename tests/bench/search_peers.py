@@ -1,4 +1,4 @@
-"""The peers of `knn`: neighbour_peers.py LIBRARY TYPE DB QUERIES TRUTH
+"""The peers of `knn`: search_peers.py LIBRARY TYPE DB QUERIES TRUTH
 
 Prints, as JSON, the best time of the search alone and the share of TRUTH's neighbours it missed.
 """
