@@ -41,12 +41,15 @@ gpubatch_one_file(gpubatch-passes passes.cu)
 # Out of the way, or `gpubatch --help` would list them.
 set_target_properties(gpubatch-probe gpubatch-unbounded gpubatch-passes PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+add_library(lock-shim MODULE lock_shim.cpp)
+target_link_libraries(lock-shim PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(lock-shim PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 gpubatch_tests(program-tests 5 programs workloads)
 set_property(TEST program-tests.0 program-tests.1 program-tests.2 program-tests.3 program-tests.4
              APPEND PROPERTY ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin)
 set_property(SOURCE programs/upgrade_test.cpp PROPERTY COMPILE_DEFINITIONS SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
-add_dependencies(program-tests gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
+add_dependencies(program-tests lock-shim gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
 
 add_subdirectory(formats)
 add_subdirectory(batch)

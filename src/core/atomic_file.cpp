@@ -31,6 +31,11 @@ std::string draft_name() {
   return fmt::format(".gpubatch-{:08x}{:08x}.part", random(), random());
 }
 
+int link_open_file(const File& file, const fs::path& path) {
+  const std::string self = fmt::format("/proc/self/fd/{}", file.descriptor());
+  return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW);
+}
+
 }  // namespace
 
 fs::path folder_of(const fs::path& path) {
@@ -92,15 +97,16 @@ AtomicFile::~AtomicFile() {
   if (draft_is_named_) unlink(draft_.c_str());
 }
 
-void AtomicFile::adopt(const fs::path& finished) {
+void AtomicFile::adopt(const File& finished) {
+  // By its descriptor, since its name may be another file's by now.
   const fs::path linked = draft_.parent_path() / draft_name();
-  if (link(finished.c_str(), linked.c_str()) == 0) {
-    if (std::exchange(draft_is_named_, true)) unlink(draft_.c_str());
-    draft_ = linked;
-    file_ = File::open_for_update(draft_);
-    return;
-  }
-  const File source = File::open(finished);
+  if (link_open_file(finished, linked) != 0) return copy_from(finished);
+  if (std::exchange(draft_is_named_, true)) unlink(draft_.c_str());
+  draft_ = linked;
+  file_ = File::open_for_update(draft_).renamed(file_.name());
+}
+
+void AtomicFile::copy_from(const File& source) {
   const Split blocks{{0, source.stamp().bytes}, mib};
   for (size_t i = 0; i < blocks.parts(); ++i) {
     file_.write_text(blocks[i].first, source.read_text(blocks[i].first, blocks[i].count));
@@ -117,8 +123,7 @@ void AtomicFile::commit() {
   }
   file_.sync();
   if (!draft_is_named_) {
-    const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
-    check(linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW));
+    check(link_open_file(file_, draft_));
     draft_is_named_ = true;
   }
   check(rename(draft_.c_str(), target_.c_str()));

@@ -27,7 +27,8 @@ class AtomicFile {
   [[nodiscard]] const File& file() const { return file_; }
 
   /// Takes on the contents of a finished file, which stays where it is: by a link if it can.
-  void adopt(const std::filesystem::path& finished);
+  void adopt(const File& finished);
+  void copy_from(const File& source);
 
   /// Syncs the file and renames it into place.
   void commit();

@@ -22,6 +22,11 @@ std::optional<std::string> first_in_environment(std::initializer_list<const char
   return std::nullopt;
 }
 
+void set_environment(const char* name, const char* value) {
+  if (setenv(name, value, 1) != 0)
+    throw Error(std::string("cannot set ") + name + ": " + errno_text());
+}
+
 void set_environment_default(const char* name, const char* value) {
   if (setenv(name, value, 0) != 0) {
     throw Error(std::string("cannot set ") + name + ": " + errno_text());

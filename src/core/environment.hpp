@@ -10,6 +10,8 @@ namespace gpubatch {
 std::optional<std::string> environment(const char* name);
 std::optional<std::string> first_in_environment(std::initializer_list<const char*> names);
 
+/// Call it before any thread starts.
+void set_environment(const char* name, const char* value);
 /// Sets a variable that the user has not set. Call it before any thread starts.
 void set_environment_default(const char* name, const char* value);
 

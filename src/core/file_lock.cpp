@@ -1,23 +1,28 @@
 #include "core/file_lock.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
 
 #include <cerrno>
 
-#include "core/error.hpp"
-
 namespace gpubatch {
+namespace {
+
+Lock outcome_of(int result) {
+  if (result == 0) return Lock::taken;
+  return errno == EAGAIN || errno == EACCES ? Lock::held_by_another : Lock::unsupported;
+}
+
+}  // namespace
 
 Lock try_lock(const File& file) {
-  while (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno == EWOULDBLOCK) return Lock::held_by_another;
-    // Lustre mounted without locks, NFS with no lock daemon, or NFS asked to lock a folder.
-    if (errno == ENOSYS || errno == EOPNOTSUPP || errno == ENOLCK || errno == EBADF) {
-      return Lock::unsupported;
-    }
-    if (errno != EINTR) throw Error("cannot lock " + file.name() + ": " + errno_text());
-  }
-  return Lock::taken;
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  return outcome_of(fcntl(file.descriptor(), F_SETLK, &whole));
+}
+
+Lock try_lock_folder(const File& folder) {
+  return outcome_of(flock(folder.descriptor(), LOCK_EX | LOCK_NB));
 }
 
 }  // namespace gpubatch

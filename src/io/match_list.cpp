@@ -71,9 +71,9 @@ class RunCursor {
 }  // namespace
 
 MatchList::MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules,
-                     const std::filesystem::path& kept)
+                     std::optional<File> kept)
     : file_(File::scratch(folder)), sort_bytes_(sort_bytes), rules_(std::move(rules)) {
-  if (!kept.empty()) sorting_file_ = std::exchange(file_, File::open_for_update(kept));
+  if (kept) sorting_file_ = std::exchange(file_, std::move(*kept));
 }
 
 template <class Stored>

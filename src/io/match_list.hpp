@@ -31,7 +31,7 @@ class MatchList {
   /// Sorting holds at most `sort_bytes` in memory. With `kept`, the matches go into that file
   /// instead, which outlives a kill.
   MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules = {},
-            const std::filesystem::path& kept = {});
+            std::optional<File> kept = {});
 
   /// May be called from many threads. Throws InputError past the limit.
   void append(std::span<const Match> matches);

@@ -12,11 +12,19 @@ void tune_environment() {
   // Without a launcher, do not start a daemon for processes that we never spawn.
   set_environment_default("OMPI_MCA_ess_singleton_isolated", "1");
 
-  // Probing for network fabrics is most of MPI_Init's time, and one host uses none.
+  // Such processes would race to make and remove one folder, which they have no use for.
+  if (!launched_by_mpi()) set_environment_default("OMPI_MCA_orte_create_session_dirs", "0");
+  // We send only host memory, and Cray MPICH aborts if this is on without its GPU library.
+  set_environment("MPICH_GPU_SUPPORT_ENABLED", "0");
+
+  // Probing for network fabrics is most of MPI_Init's time, and one host uses none. Either choice
+  // may clash with the other as a site has made it.
   const auto ranks = environment("OMPI_COMM_WORLD_SIZE");
-  if (ranks ? ranks == environment("OMPI_COMM_WORLD_LOCAL_SIZE") : !launched_by_mpi()) {
-    set_environment_default("OMPI_MCA_pml", "ob1");
-    set_environment_default("OMPI_MCA_btl", "self,vader");  // version 5 takes vader for its sm
+  const bool on_one_host =
+      ranks ? ranks == environment("OMPI_COMM_WORLD_LOCAL_SIZE") : !launched_by_mpi();
+  if (on_one_host && !first_in_environment({"OMPI_MCA_pml", "OMPI_MCA_btl"})) {
+    set_environment("OMPI_MCA_pml", "ob1");
+    set_environment("OMPI_MCA_btl", "self,vader");  // version 5 takes vader for its sm
   }
 }
 

@@ -142,10 +142,6 @@ TEST_P(Resuming, NamesWhatChanged) {
   expect_refusal("cov x.npy" + one_round, "--chunk-size was 4k and is now not given");
   expect_refusal("stats x.npy --chunk-size 4k" + one_round,
                  "the workload was cov and is now stats");
-  const Outcome elsewhere =
-      shell("GPUBATCH_SIMD=baseline gpubatch " + job + "--device cpu", folder.path());
-  EXPECT_EQ(elsewhere.status, 2);
-  EXPECT_THAT(elsewhere.err, HasSubstr("the device was "));
   ASSERT_EQ(shell("touch -d yesterday x.npy", folder.path()).status, 0);
   expect_refusal(job, "file 1 of input 1 was x.npy");
   expect_refusal("cov x.npy --time-limit 1h", "--time-limit needs --checkpoint");

@@ -19,20 +19,6 @@ class Upgrading : public ProgramTest {
                ? built
                : std::filesystem::absolute("tests/programs/format-1").string();
   }
-
-  /// A checkpoint resumes only on the model of device that wrote it.
-  void claim_for_this_device(const std::string& state_file) const {
-    ASSERT_EQ(attempt("pi --samples 1e9 --chunk-size 1k --checkpoint here --time-limit 0s").status,
-              75);
-    Json device;
-    edit_saved_state(folder, "here/gpubatch.state",
-                     [&](Json& state) { device = state["identity"].back(); });
-    edit_saved_state(folder, state_file, [&](Json& state) {
-      for (Json& entry : state["identity"]) {
-        if (entry[0] == "the device") entry = device;
-      }
-    });
-  }
 };
 GPUBATCH_ON_CPU_AND_GPU(Upgrading);
 
@@ -47,7 +33,6 @@ TEST_P(Upgrading, EveryWorkloadResumesFromFormat1) {
     const std::string output = unbroken["options"].value("output", "");
     if (!output.empty()) std::filesystem::rename(folder / output, folder / ("unbroken-" + output));
     std::filesystem::copy(stored() + '/' + name, folder / name);
-    claim_for_this_device(name + "/gpubatch.state");
 
     // One more stop, so that what was read as format 1 is written as format 2.
     const std::string resuming = fmt::format("{} --checkpoint {}", job, name);
@@ -71,7 +56,6 @@ TEST_P(Upgrading, AListOfCandidatesResumesAsATableOfNeighbours) {
   const std::string job = "hamming codes.npy --queries codes.npy -k 2 --chunk-size 128 ";
   run(job + "-o unbroken.npy");
   std::filesystem::copy(stored() + "/nearest", folder / "saved");
-  claim_for_this_device("saved/gpubatch.state");
   const std::string resuming = job + "-o out.npy --checkpoint saved";
   ASSERT_EQ(attempt(resuming + " --time-limit 0s --threads 1 --streams 1").status, 75);
   EXPECT_EQ(run(resuming, 2)["tasks"]["resumed"], 4);
@@ -87,7 +71,6 @@ TEST_P(Upgrading, ACovarianceOfBytesKeepsTheSmallerTasksOfFormat1) {
                   folder.path())
                 .status,
             0);
-  claim_for_this_device("saved/gpubatch.state");
   EXPECT_EQ(Json::parse(attempt(job + "saved").out)["tasks"]["total"], 64);
   EXPECT_EQ(Json::parse(attempt(job + "fresh").out)["tasks"]["total"], 17);
 }
@@ -101,7 +84,6 @@ TEST_P(Upgrading, FloatsWithAFillValueResumeAsTheFloat64ThatTheyWere) {
     GTEST_SKIP() << "this build has no HDF5";
   EXPECT_EQ(run(job)["inputs"][0]["dtype"], "float32");
 
-  claim_for_this_device("saved/gpubatch.state");
   const Json resumed = run(job + " --checkpoint saved", 2);
   EXPECT_EQ(resumed["inputs"][0]["dtype"], "float64");
   EXPECT_EQ(resumed["tasks"]["resumed"], 3);

@@ -3,10 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <thread>
 
-#include "core/file_lock.hpp"
-#include "core/stopwatch.hpp"
 #include "core/version.hpp"
 #include "engine/checkpoint/format_1.hpp"
 #include "engine/checkpoint/identity.hpp"
@@ -17,33 +14,25 @@
 namespace gpubatch::engine {
 namespace {
 
-constexpr const char* lock_name = "gpubatch.lock";
-
-File lock_folder(const std::filesystem::path& folder) {
+const std::filesystem::path& checked(const std::filesystem::path& folder) {
   check_checkpoint_folder(folder);
-  std::filesystem::create_directory(folder);
-  File lock = File::open_for_update(folder / lock_name);
-  // The ranks of a job that was just killed may take a moment to go.
-  constexpr double patience_seconds = 3;
-  for (const Stopwatch waiting;;) {
-    const Lock outcome = try_lock(lock);
-    if (outcome == Lock::taken) return lock;
-    if (outcome == Lock::unsupported) {
-      throw InputError(
-          fmt::format("cannot lock {}; put --checkpoint on a file system with locks", lock.name()));
-    }
-    if (waiting.seconds() > patience_seconds) {
-      throw InputError(fmt::format("another job is using the checkpoint in {}", folder.string()));
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
+  return folder;
+}
+
+/// Puts a copy in the file's place, which a process that has it open cannot reach.
+void detach(const std::filesystem::path& path) {
+  if (!stamp_of(path)) return;
+  AtomicFile copy(path);
+  copy.copy_from(File::open(path));
+  copy.commit();
 }
 
 }  // namespace
 
 void check_checkpoint_folder(const std::filesystem::path& folder) {
   std::error_code absent;
-  if (std::filesystem::is_directory(folder, absent)) return require_writable(folder / lock_name);
+  if (std::filesystem::is_directory(folder, absent))
+    return require_writable(folder / Tenancy::lock_name);
   if (std::filesystem::exists(folder, absent))
     throw InputError("--checkpoint: " + folder.string() + " is not a folder");
   require_writable(folder.has_filename() ? folder : folder.parent_path());
@@ -73,8 +62,9 @@ void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& input
 }
 
 Checkpoint::Checkpoint(std::filesystem::path folder, Json identity)
-    : folder_(std::move(folder)), identity_(std::move(identity)), lock_(lock_folder(folder_)) {
+    : folder_(std::move(folder)), identity_(std::move(identity)), tenancy_(checked(folder_)) {
   if (!std::filesystem::exists(state_path())) {
+    tenancy_.move_in();
     remove_results();
     return;
   }
@@ -84,11 +74,18 @@ Checkpoint::Checkpoint(std::filesystem::path folder, Json identity)
     refuse_to_resume(folder_, *change);
   }
   saved_steps_ = std::move(state.at("steps"));
+  earlier_devices_ = state.value("earlier_devices", earlier_devices_);
+  earlier_devices_.insert(device_in(state.at("identity")));
+  if (!tenancy_.move_in()) return;
+  // A twin that still runs writes the same bytes to an array, but not to these.
+  detach(folder_ / MatchSink::kept_name);
+  detach(folder_ / NearestSink::kept_name);
 }
 
 Checkpoint::~Checkpoint() {
   std::error_code unknown;
-  if (!std::filesystem::exists(state_path(), unknown) && !unknown) remove_results();
+  if (tenancy_.is_own() && !std::filesystem::exists(state_path(), unknown) && !unknown)
+    remove_results();
 }
 
 void Checkpoint::remove_results() const {
@@ -103,16 +100,26 @@ void Checkpoint::remove_results() const {
 }
 
 void Checkpoint::save(const std::vector<SavedWork>& steps) {
-  Json state{{"written_by", version}, {"identity", identity_}, {"steps", Json::array()}};
+  Json state{{"written_by", version},
+             {"identity", identity_},
+             {"earlier_devices", earlier_devices_},
+             {"steps", Json::array()}};
   std::vector<std::span<const std::byte>> blocks;
   for (const SavedWork& step : steps) {
     state["steps"].push_back(step.entry);
     blocks.insert(blocks.end(), step.blocks.begin(), step.blocks.end());
   }
-  StateFile::write(state_path(), state.dump(), blocks);
+  StateFile::write(state_path(), state.dump(), blocks, [&] { require_own(); });
+}
+
+std::vector<std::string> Checkpoint::other_devices() const {
+  std::vector<std::string> others(earlier_devices_.begin(), earlier_devices_.end());
+  std::erase(others, device_in(identity_));
+  return others;
 }
 
 void Checkpoint::discard() {
+  if (!tenancy_.is_own()) return;
   std::filesystem::remove(state_path());
   sync_folder(folder_);
 }

@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "engine/checkpoint/state_file.hpp"
+#include "engine/checkpoint/tenancy.hpp"
 #include "engine/sinks/sink.hpp"
 
 namespace gpubatch::engine {
@@ -33,6 +35,10 @@ class Checkpoint {
   /// The blocks of those steps, in their order.
   void read_next(std::span<std::byte> block) { saved_.value().read_next(block); }
 
+  /// The models that did some of the saved work, and are not this job's.
+  [[nodiscard]] std::vector<std::string> other_devices() const;
+  void require_own() const { tenancy_.require_own(); }
+
   void save(const std::vector<SavedWork>& steps);
   /// Deletes the saved work, once the job's outputs are in place.
   void discard();
@@ -43,7 +49,8 @@ class Checkpoint {
 
   std::filesystem::path folder_;
   Json identity_;
-  File lock_;
+  Tenancy tenancy_;
+  std::set<std::string> earlier_devices_;
   std::optional<StateFile> saved_;
   Json saved_steps_ = Json::array();
 };

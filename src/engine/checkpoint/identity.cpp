@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/hash.hpp"
 #include "engine/checkpoint/own_code.hpp"
 
 namespace gpubatch::engine {
@@ -25,6 +26,35 @@ std::string device_models(const std::vector<Seat>& seats) {
   std::set<std::string> models;
   for (const Seat& seat : seats) models.insert(seat.device);
   return fmt::format("{}{}", fmt::join(models, ", "), seats.front().gpu ? "" : processor_model());
+}
+
+constexpr const char* device_entry = "the device";
+constexpr std::string_view sample_entry = "a sample of the values of input ";
+
+/// Names, sizes and times can all be the same for other data. Checkpoints store this, so the places
+/// that it reads must never change.
+std::string hash_of_sample(const Array& input) {
+  constexpr size_t places = 32;
+  constexpr size_t run = 1024;
+  const size_t elements = input.shape().elements();
+  const size_t count = std::min(run, elements);
+  std::vector<std::byte> bytes(count * size_of(input.dtype()));
+  Hasher hasher;
+  for (size_t i = 0; i < places; ++i) {
+    input.read({static_cast<size_t>(Uint128{elements - count} * i / (places - 1)), count},
+               bytes.data());
+    hasher.add(bytes);
+  }
+  return fmt::format("{:016x}", hasher.value());
+}
+
+/// A copy to Lustre keeps only the whole seconds of a file's time.
+std::string_view without_fraction(std::string_view entry) {
+  constexpr size_t digits = 9;
+  constexpr std::string_view end = " ns)";
+  if (!entry.ends_with(end)) return entry;
+  const size_t time = entry.rfind(' ', entry.size() - end.size() - 1) + 1;
+  return entry.substr(0, std::max(time, entry.size() - end.size() - digits));
 }
 
 void add(Json& identity, const std::string& name, const std::string& value) {
@@ -61,7 +91,7 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats) {
   auto input = job.inputs.begin();
   for (size_t i = 0; input != job.inputs.end(); ++i) {
     if (!job.workload().find_inputs && !job.is_given(job.workload().inputs[i])) continue;
-    const io::Manifest& files = (input++)->manifest();
+    const io::Manifest& files = input->manifest();
     for (size_t number = 0; number < files.shards.size(); ++number) {
       const io::ArrayFile file = files.file(number);
       add(identity, fmt::format("file {} of input {}", number + 1, i + 1),
@@ -71,9 +101,17 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats) {
                       to_string(file.shape), name_of(file.dtype), file.stamp.bytes,
                       file.stamp.modified_nanoseconds));
     }
+    add(identity, fmt::format("{}{}", sample_entry, i + 1), hash_of_sample(*input++));
   }
-  add(identity, "the device", device_models(seats));
+  add(identity, device_entry, device_models(seats));
   return Json::parse(to_text(identity));  // as it will read back, whatever bytes names have
+}
+
+std::string device_in(const Json& identity) {
+  for (const Json& entry : identity) {
+    if (entry[0] == device_entry) return entry[1];
+  }
+  return {};
 }
 
 bool was_float64(const Json& identity, size_t input) {
@@ -97,7 +135,10 @@ std::optional<std::string> first_change(const Json& saved, const Json& current) 
   for (const Json* identity : {&current, &saved}) {
     for (const Json& entry : *identity) {
       const auto name = entry[0].get<std::string>();
-      if (before[name] != now[name]) {
+      // Release 0.1.0 took no sample.
+      if (name == device_entry || (name.starts_with(sample_entry) && before[name].empty()))
+        continue;
+      if (without_fraction(before[name]) != without_fraction(now[name])) {
         return fmt::format("{} was {} and is now {}", name, shown(before[name]), shown(now[name]));
       }
     }

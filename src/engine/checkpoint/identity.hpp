@@ -10,11 +10,14 @@ namespace gpubatch::engine {
 /// and the options that change a result.
 Json identity_of(const Settings& settings);
 /// All that a job's bits depend on: also its files and its devices. Work is resumed only into the
-/// same.
+/// same, but for the devices.
 Json identity_of(const Job& job, const std::vector<Seat>& seats);
 
 /// "--seed was 1 and is now 2", for the first difference.
 std::optional<std::string> first_change(const Json& saved, const Json& current);
+
+/// The models of its devices.
+std::string device_in(const Json& identity);
 
 /// Whether the input of that number, as they are declared, had that type.
 bool was_float64(const Json& identity, size_t input);

@@ -37,6 +37,13 @@ class Journal {
 
   /// Throws InputError if the function has ended before it came to all that is saved.
   void require_replayed() const;
+  /// On rank 0: as in Checkpoint.
+  [[nodiscard]] std::vector<std::string> other_devices() const {
+    return checkpoint_ ? checkpoint_->other_devices() : std::vector<std::string>{};
+  }
+  void require_own() const {
+    if (checkpoint_) checkpoint_->require_own();
+  }
   /// On rank 0, once the outputs are in place.
   void discard();
 

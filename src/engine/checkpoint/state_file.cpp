@@ -21,7 +21,8 @@ struct StateHeader {
 }  // namespace
 
 void StateFile::write(const std::filesystem::path& path, const std::string& text,
-                      const std::vector<std::span<const std::byte>>& blocks) {
+                      const std::vector<std::span<const std::byte>>& blocks,
+                      const std::function<void()>& last_check) {
   AtomicFile draft(path);
   Hasher hasher;
   size_t written = 0;
@@ -36,6 +37,8 @@ void StateFile::write(const std::filesystem::path& path, const std::string& text
   for (const auto block : blocks) append(block);
   const std::uint64_t checksum = hasher.value();
   draft.file().write(written, std::as_bytes(std::span(&checksum, 1)));
+  draft.file().sync();
+  last_check();
   draft.commit();
   sync_folder(folder_of(path));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,8 +15,10 @@ namespace gpubatch::engine {
 class StateFile {
  public:
   /// Replaces the file at `path` only once the new one is on disk.
-  static void write(const std::filesystem::path& path, const std::string& text,
-                    const std::vector<std::span<const std::byte>>& blocks);
+  static void write(
+      const std::filesystem::path& path, const std::string& text,
+      const std::vector<std::span<const std::byte>>& blocks,
+      const std::function<void()>& last_check = [] {});
 
   /// Throws InputError if the file is damaged, or from a later release.
   explicit StateFile(const std::filesystem::path& path);

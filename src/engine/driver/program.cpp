@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/blas_setup.hpp"
+#include "core/environment.hpp"
 #include "core/launcher.hpp"
 #include "core/stop_signal.hpp"
 #include "core/version.hpp"
@@ -43,20 +44,29 @@ ExitStatus report(const Settings& settings, const Record& record) {
   const bool has_result =
       !failure || (failure->status() == ExitStatus::check_failed && record.has_result);
   if (failure) complain(record.workload.name, *failure);
-  try {
+  ExitStatus status = failure ? failure->status() : ExitStatus::done;
+  const auto attempt = [&](const auto& write) {
+    try {
+      write();
+    } catch (...) {
+      if (!failure) status = complain(record.workload.name, to_error(std::current_exception()));
+    }
+  };
+  // The file first, since a closed stdout may end the process.
+  attempt([&] {
+    const std::string path = settings.options.text("record");
+    if (!path.empty() && !record.is_dry_run() && (has_result || may_record_failure(path))) {
+      write_file_atomically(path, record_text(record));
+    }
+  });
+  attempt([&] {
     if (settings.options.has("json")) {
       print_result(record_text(record));
     } else if (has_result && !settings.quiet) {
       print_result(summarise(describe(record)));
     }
-    const std::string path = settings.options.text("record");
-    if (!path.empty() && !record.is_dry_run() && (has_result || may_record_failure(path))) {
-      write_file_atomically(path, record_text(record));
-    }
-  } catch (...) {
-    if (!failure) return complain(record.workload.name, to_error(std::current_exception()));
-  }
-  return failure ? failure->status() : ExitStatus::done;
+  });
+  return status;
 }
 
 ExitStatus run_dry(const Settings& settings, Record& record) {
@@ -110,7 +120,12 @@ void prepare_process() {
   hold_stop_signal();
   mpi::tune_environment();
   // float32 means float32, whatever a site has set for its deep learning.
-  if (setenv("NVIDIA_TF32_OVERRIDE", "0", 1) != 0) throw Error(errno_text());
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
+                           "CUBLAS_EMULATE_DOUBLE_PRECISION"})
+    set_environment(name, "0");
+  // We only read, and its flock fails on some shared file systems.
+  set_environment_default("HDF5_USE_FILE_LOCKING", "FALSE");
+  take_own_mig_slice();
   // Passing a limit on file size should be an error message, not a death.
   if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR) throw Error(errno_text());
 }

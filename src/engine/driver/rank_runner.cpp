@@ -1,6 +1,7 @@
 #include "engine/driver/rank_runner.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
 
@@ -43,6 +44,12 @@ RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Rec
     if (job.is_root()) checks_.require_expected_file();
     executor_ = std::make_unique<Executor>(job);
   });
+  record.earlier_devices = journal_.other_devices();
+  if (record.earlier_devices.empty()) return;
+  record.warnings.push_back(
+      fmt::format("some of the saved work was done on {}, so the last bits may differ from those "
+                  "of a run on {} alone",
+                  fmt::join(record.earlier_devices, " and "), job.seat.device));
 }
 
 void RankRunner::run_workload() {
@@ -108,7 +115,8 @@ RankRunner::Opened RankRunner::open(const Pass& pass) {
   if (pass.reduction) partials_.emplace(*pass.reduction, pass.tasks);
   if (job.is_root()) {
     for (const OutputSpec& array : pass.arrays) checks_.foresee(array);
-    sinks_.emplace(job, pass, budget, files_, outputs_, partials_ ? &*partials_ : nullptr);
+    sinks_.emplace(job, pass, budget, files_, outputs_, partials_ ? &*partials_ : nullptr,
+                   tasks_done > 0);
     journal_.attach(pass, *sinks_);
     // Not sooner, so that a job that is refused says only why.
     record_.print_warnings(job.settings);
@@ -203,6 +211,7 @@ void RankRunner::warn(const std::string& warning) { record_.warnings.push_back(w
 void RankRunner::finish() {
   const gpu::TraceRange trace("write");
   require_unchanged(job.inputs);
+  journal_.require_own();
   ThreadPool threads(job.seat.threads);
   for (const std::string& warning : outputs_.publish(threads)) warn(warning);
   record_.print_warnings(job.settings);

@@ -82,6 +82,7 @@ Json describe_plan(const Record& record) {
                {"rounds", record.tally.rounds},
                {"bytes_read", all.bytes_read},
                {"resident_bytes", all.resident_bytes}});
+  if (!record.earlier_devices.empty()) plan["earlier_devices"] = record.earlier_devices;
   return plan;
 }
 

@@ -47,6 +47,7 @@ struct Record {
   std::vector<OutputSpec> outputs{};  ///< those that have files
   std::vector<Rank> ranks{};
   std::string backend_reason{};
+  std::vector<std::string> earlier_devices{};  ///< of other models, in the runs before a resume
   Distribution distribution = Distribution::read;
   std::optional<Plan> plan{};
   std::vector<std::string> warnings{};

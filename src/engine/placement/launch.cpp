@@ -10,6 +10,7 @@
 
 #include "core/cores.hpp"
 #include "core/environment.hpp"
+#include "core/launcher.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -76,6 +77,14 @@ bool undo_default_binding() {
   if (!launcher || binding_was_chosen(*launcher)) return false;
   bind_to(allowed_cores(*launcher));
   return true;
+}
+
+void take_own_mig_slice() {
+  const std::string visible = environment("CUDA_VISIBLE_DEVICES").value_or("");
+  if (!visible.starts_with("MIG-")) return;
+  const auto slices = split(visible, ',');
+  set_environment("CUDA_VISIBLE_DEVICES",
+                  std::string(slices[local_rank().value_or(0) % slices.size()]).c_str());
 }
 
 bool stderr_is_terminal() {

@@ -11,4 +11,8 @@ bool undo_default_binding();
 /// Looks through mpirun, which always gives its ranks a pipe.
 bool stderr_is_terminal();
 
+/// A process sees only the first of several MIG slices, so each rank is given its own. Call it
+/// before CUDA starts.
+void take_own_mig_slice();
+
 }  // namespace gpubatch::engine

@@ -29,12 +29,13 @@ bool is_kept_array(std::string_view name) {
          (name.starts_with(kept_prefix) && name.find('.', kept_prefix.size()) == name.npos);
 }
 
-ArraySink::ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs)
+ArraySink::ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs,
+                     bool resumes)
     : number_(number),
       option_(pass.arrays[number].option),
       format_(format_of(job.settings, option_)),
       kept_(kept_array(job.settings, option_)),
-      array_(outputs.open(pass.arrays[number], kept_)) {}
+      array_(outputs.open(pass.arrays[number], kept_, resumes)) {}
 
 void ArraySink::accept(const Piece& piece, std::span<const std::byte> from) const {
   ensure(array_ != nullptr, "a slice comes for an output that nobody wants");
@@ -52,6 +53,7 @@ void ArraySink::save(SavedWork& work) {
 void ArraySink::restore(const Pass& pass, const Json& entry, size_t tasks_done,
                         const ReadBlock& /*read*/) {
   if (array_ == nullptr) return;
+  if (!array_->has_full_size()) refuse_damaged(kept_);
   for (size_t task = 0; task < tasks_done; ++task) {
     const Slice slice = pass.task(task).outputs[number_];
     for_each_run({slice, {0, slice.size()}}, array_->dtype(),

@@ -11,7 +11,7 @@ namespace gpubatch::engine {
 class ArraySink final : public Sink {
  public:
   /// `number` counts among the pass's arrays.
-  ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs);
+  ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs, bool resumes);
 
   /// From any thread.
   void accept(const Piece& piece, std::span<const std::byte> from) const;

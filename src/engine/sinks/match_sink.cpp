@@ -2,9 +2,10 @@
 
 namespace gpubatch::engine {
 
-MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes)
+MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes, bool resumes)
     : kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
-      list_(scratch_folder(job), sort_bytes, rules, kept_) {}
+      list_(scratch_folder(job), sort_bytes, rules,
+            kept_.empty() ? std::optional<File>() : open_kept(kept_, resumes)) {}
 
 void MatchSink::save(SavedWork& work) {
   list_.sync();

@@ -10,7 +10,7 @@ class MatchSink final : public Sink {
  public:
   static constexpr std::string_view kept_name = "gpubatch.matches";
 
-  MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes);
+  MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes, bool resumes);
 
   /// From any thread.
   void accept(std::span<const io::Match> matches) { list_.append(matches); }

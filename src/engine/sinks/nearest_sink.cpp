@@ -6,13 +6,23 @@
 
 namespace gpubatch::engine {
 
-NearestSink::NearestSink(const Job& job, const Pass& pass)
+namespace {
+
+File table_file(const Job& job, bool resumes) {
+  const std::filesystem::path& folder = job.settings.checkpoint;
+  if (folder.empty()) return File::scratch(scratch_folder(job));
+  const std::filesystem::path path = folder / NearestSink::kept_name;
+  const bool has_only_a_list = !stamp_of(path) && stamp_of(folder / MatchSink::kept_name);
+  return open_kept(path, resumes && !has_only_a_list);
+}
+
+}  // namespace
+
+NearestSink::NearestSink(const Job& job, const Pass& pass, bool resumes)
     : folder_(job.settings.checkpoint),
       tasks_(pass.tasks),
       nearest_(pass.nearest.value()),
-      table_(folder_.empty() ? File::scratch(scratch_folder(job))
-                             : File::open_for_update(folder_ / kept_name),
-             nearest_.queries, nearest_.k) {}
+      table_(table_file(job, resumes), nearest_.queries, nearest_.k) {}
 
 NearestSink::~NearestSink() {
   try {
@@ -56,7 +66,7 @@ void NearestSink::restore_from_list(const Json& saved) {
   };
   table_.clear_from(0);
   const std::filesystem::path path = folder_ / MatchSink::kept_name;
-  io::MatchList list(folder_, 0, {.keep = offer, .packed = true}, path);
+  io::MatchList list(folder_, 0, {.keep = offer, .packed = true}, open_kept(path, true));
   if (!list.resume(saved.at("count"), saved.at("checksum"))) refuse_damaged(path);
   table_.offer(batch);
 }

@@ -10,7 +10,7 @@ class NearestSink final : public Sink {
  public:
   static constexpr std::string_view kept_name = "gpubatch.nearest";
 
-  NearestSink(const Job& job, const Pass& pass);
+  NearestSink(const Job& job, const Pass& pass, bool resumes);
   NearestSink(const NearestSink&) = delete;
   NearestSink& operator=(const NearestSink&) = delete;
   ~NearestSink() override;

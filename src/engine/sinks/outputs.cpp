@@ -1,11 +1,16 @@
 #include "engine/sinks/outputs.hpp"
 
+#include "engine/sinks/sink.hpp"
+
 namespace gpubatch::engine {
 
-const io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept) {
+const io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept,
+                                     bool resumes) {
   if (!settings_.wants(spec.option)) return nullptr;
   arrays_.erase(spec.option);
-  const auto destination = named_ ? settings_.destination_of(spec.option, kept) : io::Destination{};
+  if (resumes && !stamp_of(kept)) refuse_damaged(kept);
+  auto destination = named_ ? settings_.destination_of(spec.option, kept) : io::Destination{};
+  destination.resumes = resumes;
   return &arrays_.try_emplace(spec.option, destination, spec.dtype, spec.shape, spec.labels)
               .first->second;
 }

@@ -35,6 +35,9 @@ class Sink {
 /// Where results wait when there is no checkpoint: beside the output, if there is one.
 std::filesystem::path scratch_folder(const Job& job);
 
+/// A file of the checkpoint: the one that was saved, or else a new one.
+File open_kept(const std::filesystem::path& path, bool resumes);
+
 [[noreturn]] void refuse_damaged(const std::string& path);
 
 }  // namespace gpubatch::engine

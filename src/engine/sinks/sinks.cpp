@@ -3,14 +3,15 @@
 namespace gpubatch::engine {
 
 Sinks::Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader& files,
-             Outputs& outputs, Partials* partials)
+             Outputs& outputs, Partials* partials, bool resumes)
     : files_(files) {
   if (partials != nullptr) all_.push_back(&partials_.emplace(*partials));
   for (size_t i = 0; i < pass.arrays.size(); ++i) {
-    all_.push_back(&arrays_.emplace_back(job, pass, i, outputs));
+    all_.push_back(&arrays_.emplace_back(job, pass, i, outputs, resumes));
   }
-  if (pass.matches) all_.push_back(&matches_.emplace(job, *pass.matches, budget.sort_bytes));
-  if (pass.nearest) all_.push_back(&nearest_.emplace(job, pass));
+  if (pass.matches)
+    all_.push_back(&matches_.emplace(job, *pass.matches, budget.sort_bytes, resumes));
+  if (pass.nearest) all_.push_back(&nearest_.emplace(job, pass, resumes));
 }
 
 }  // namespace gpubatch::engine

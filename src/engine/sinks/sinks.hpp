@@ -15,7 +15,7 @@ class Sinks final : public Store {
  public:
   /// `partials` is null unless the pass has a reduction.
   Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader& files,
-        Outputs& outputs, Partials* partials);
+        Outputs& outputs, Partials* partials, bool resumes);
 
   void read(size_t input, const Piece& piece, std::span<std::byte> to) override {
     files_.read(input, piece, to);

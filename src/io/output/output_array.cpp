@@ -55,7 +55,7 @@ class CastArray final : public Array {
 }  // namespace
 
 DType check_output(const Destination& destination, DType dtype, const Shape& shape) {
-  const auto& [path, kept, wanted] = destination;
+  const auto& [path, kept, wanted, resumes] = destination;
   const OutputFormat format(path, dtype, shape, wanted);
   size_t bytes =
       format.bytes() + (needs_rewriting(format, dtype) ? shape.elements() * size_of(dtype) : 0);
@@ -81,15 +81,16 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
     if (!is_rewritten_) header = format_->header(labels_).value();
   }
   if (!kept_.empty()) {
-    spool_ = File::open_for_update(kept_);
+    spool_ = destination.resumes ? File::open_for_update(kept_) : File::create_anew(kept_);
   } else if (path.empty() || is_rewritten_) {
     spool_ =
         File::scratch(is_rewritten_ ? folder_of(path) : std::filesystem::temp_directory_path());
   }
   offset_ = header.size();
+  if (destination.resumes && !has_full_size()) return;
   elements_file().write_text(0, header);
   elements_file().reserve(offset_ + bytes());
-  if (!kept_.empty()) std::filesystem::resize_file(kept_, offset_ + bytes());
+  if (!kept_.empty()) elements_file().truncate(offset_ + bytes());
 }
 
 std::string OutputArray::description() const {
@@ -133,7 +134,7 @@ std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
     format_->write({CastArray(*this, format_->dtype(), file.name(), non_finite_), labels_, file,
                     threads, warnings});
   } else if (!kept_.empty()) {
-    destination_->adopt(kept_);
+    destination_->adopt(elements_file());
   }
   destination_->file().sync();
 

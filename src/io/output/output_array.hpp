@@ -20,6 +20,7 @@ struct Destination {
   /// If set, the elements go into that file, which outlives a kill and may hold some already.
   std::filesystem::path kept{};
   std::optional<DType> dtype{};  ///< to store, if the user has asked for one
+  bool resumes = false;          ///< so `kept` is taken as it is, and must be there
 };
 
 /// Throws InputError unless the file can hold the array and has room, and gives the type that it
@@ -51,6 +52,10 @@ class OutputArray final : public Array {
   [[nodiscard]] size_t bytes_written() const { return bytes_written_; }
   /// Of the elements written to a kept file, and of those from an earlier run that were recounted.
   [[nodiscard]] std::uint64_t checksum() const { return checksum_.value(); }
+  /// Whether a kept file has the size that it should.
+  [[nodiscard]] bool has_full_size() const {
+    return elements_file().stamp().bytes == offset_ + bytes();
+  }
   void recount(Range elements) const;
   void sync() const { elements_file().sync(); }
 

@@ -1,0 +1,66 @@
+#include "engine/checkpoint/tenancy.hpp"
+
+#include <fmt/format.h>
+
+#include <random>
+#include <thread>
+
+#include "core/atomic_file.hpp"
+#include "core/environment.hpp"
+#include "core/error.hpp"
+#include "core/file_lock.hpp"
+#include "core/stopwatch.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+File lock_folder(const std::filesystem::path& folder) {
+  std::filesystem::create_directory(folder);
+  File lock = File::open_for_update(folder / Tenancy::lock_name);
+  // The ranks of a job that was just killed may take a moment to go.
+  constexpr double patience_seconds = 3;
+  for (const Stopwatch waiting; try_lock(lock) == Lock::held_by_another;) {
+    if (waiting.seconds() > patience_seconds) {
+      throw InputError(fmt::format("another job is using the checkpoint in {}", folder.string()));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return lock;
+}
+
+}  // namespace
+
+Tenancy::Tenancy(std::filesystem::path folder)
+    : folder_(std::move(folder)), lock_(lock_folder(folder_)) {}
+
+Tenancy::~Tenancy() {
+  // If it stays, the next job only takes more care than it needs to.
+  if (std::error_code ignored; is_own()) std::filesystem::remove(name_path(), ignored);
+}
+
+bool Tenancy::move_in() {
+  const bool is_occupied = std::filesystem::exists(name_path());
+  std::random_device random;
+  name_ = fmt::format("{} {:08x}{:08x}\n", host_name(), random(), random());
+  write_file_atomically(name_path(), name_);
+  return is_occupied;
+}
+
+bool Tenancy::is_own() const noexcept {
+  try {
+    return !name_.empty() && File::open(name_path()).read_text(0, name_.size()) == name_;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+void Tenancy::require_own() const {
+  if (is_own()) return;
+  throw Error(
+      fmt::format("another job has taken over the checkpoint in {}, which the file system's locks "
+                  "did not prevent; "
+                  "give each job a folder of its own",
+                  folder_.string()));
+}
+
+}  // namespace gpubatch::engine

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "core/file.hpp"
+
+namespace gpubatch::engine {
+
+/// Keeps a checkpoint's folder to one job. The lock may be missing, or may lie, so a job also
+/// leaves its name there. The last to move in owns the folder, and any other stops when it sees
+/// that.
+class Tenancy {
+ public:
+  static constexpr const char* lock_name = "gpubatch.lock";
+
+  /// Makes the folder, and takes its lock. Throws InputError if another job has that.
+  explicit Tenancy(std::filesystem::path folder);
+  Tenancy(const Tenancy&) = delete;
+  Tenancy& operator=(const Tenancy&) = delete;
+  ~Tenancy();
+
+  /// Returns true if the job before has not moved out: it was killed, or is still running.
+  bool move_in();
+  [[nodiscard]] bool is_own() const noexcept;
+  void require_own() const;
+
+ private:
+  [[nodiscard]] std::filesystem::path name_path() const { return folder_ / "gpubatch.owner"; }
+
+  std::filesystem::path folder_;
+  File lock_;
+  std::string name_;
+};
+
+}  // namespace gpubatch::engine
