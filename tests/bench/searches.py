@@ -47,10 +47,11 @@ def knn(bench: Bench) -> None:
         return
 
     half, single, torch = ("flashlib", "bfloat16"), ("flashlib", "float32"), ("torch", "float32")
-    for columns, searches in (
-        (128, {10: {half: 1.5, single: 0, torch: 0}, 100: {half: 3, single: 3}}),
-        (768, {10: {half: 2.5, single: 7, torch: 8}}),
-    ):
+    cases: dict[int, dict[int, Targets]] = {
+        128: {10: {half: 1.5, single: 0, torch: 0}, 100: {half: 3, single: 3}},
+        768: {10: {half: 2.5, single: 7, torch: 8}},
+    }
+    for columns, searches in cases.items():
         generate_unit_rows(bench, "db.npy", 2**20, columns, 1)
         generate_unit_rows(bench, "q.npy", 8192, columns, 2)
         case = f"8192 x 2^20 x {columns}"

@@ -116,6 +116,18 @@ TEST_P(OnACluster, AKeptFileThatIsMissingOrShortIsNotRebuilt) {
   }
 }
 
+TEST_P(OnACluster, TheFirstRoundIsMeasuredAndOnTheCpuATaskIsShort) {
+  // A guess would take all of these tasks in one round.
+  EXPECT_EQ(run("pi --samples 1e6 --chunk-size 1k")["plan"]["rounds"], 1);
+  EXPECT_GT(run("pi --samples 1e6 --chunk-size 1k --checkpoint saved")["plan"]["rounds"], 1);
+  if (on_gpu()) return;
+  run("generate -o codes.npy --shape 8e6 --dtype uint64");
+  for (const std::string job : {"pi --samples 1e12", "hamming codes.npy --pairs --radius 3"}) {
+    const Json plan = Json::parse(attempt(job + " --dry-run --json").out);
+    EXPECT_LT(plan["plan"]["operations"].get<double>() / plan["tasks"]["total"].get<double>(), 3e8);
+  }
+}
+
 TEST_P(OnACluster, TheRecordIsWrittenThoughStdoutIsClosed) {
   EXPECT_NE(in_shell(command("pi --samples 10 --record r.json") + " >/dev/full").status, 0);
   EXPECT_EQ(Json::parse(folder.read("r.json"))["result"]["samples"], 10);

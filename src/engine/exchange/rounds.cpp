@@ -12,8 +12,9 @@ namespace {
 double guess_task_seconds(const Job& job, const Pass& pass, const Experience& experience) {
   const auto known = experience.task_seconds.find({pass.kernel_name, pass.tasks});
   if (known != experience.task_seconds.end()) return known->second;
-  // A kernel may be of any weight, so a job that must stop in time starts with the shortest round.
-  if (!pass.cost.weight && !job.settings.checkpoint.empty()) return job.settings.round_seconds;
+  // No guess holds for one slow core, so a job that must stop in time starts with the shortest
+  // round.
+  if (!job.settings.checkpoint.empty()) return job.settings.round_seconds;
   const bool on_gpu = job.backend == Backend::gpu;
   const double seconds =
       std::max(static_cast<double>(streamed_bytes(job, pass)) / (on_gpu ? 4e9 : 1e9),

@@ -39,7 +39,7 @@ struct Nearest {
 /// What a pass takes, for sizing rounds and memory. None of it changes a result.
 struct Cost {
   double operations = 0;
-  /// Of one operation, roughly in multiplications. With none, the first round finds out.
+  /// Of one operation, roughly in multiplications, if that is known.
   std::optional<double> weight = 1;
   size_t lane_threads = 1;     ///< how many CPU threads one task keeps busy
   size_t lane_host_bytes = 0;  ///< host memory that a kernel allocates beside its scratch
@@ -47,7 +47,7 @@ struct Cost {
 };
 
 /// A grid of tasks, a kernel, and where its results go. The tasks may depend on shapes and
-/// options, but not on the back end or the rank count.
+/// options, but not on the rank count, nor on the back end if any bit depends on them.
 struct Pass {
   size_t tasks;
   std::function<Task(size_t number)> task;

@@ -50,6 +50,10 @@ class Runner {
   virtual std::vector<size_t> task_size(std::vector<size_t> usual) { return usual; }
   /// Whether the next pass is in a checkpoint that has no sizes, so needs those of release 0.1.0.
   [[nodiscard]] virtual bool resumes_format_1() const { return false; }
+  /// Whether tasks should take one core less than a second, as far as no bit depends on their size.
+  [[nodiscard]] bool wants_short_tasks() const {
+    return job.backend == Backend::cpu && !resumes_format_1();
+  }
   /// The items in a task of --chunk-size, or else of 32 MiB.
   [[nodiscard]] size_t usual_task_items(size_t count, size_t item_bytes) const;
   /// `count` items cut into tasks of `usual` items, by way of task_size.

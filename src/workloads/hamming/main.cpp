@@ -75,14 +75,17 @@ void warn_of_doubtful_codes(engine::Runner& runner) {
 }
 
 /// Sets the sizes that tasks usually have.
-void choose_tiles(Problem& problem, size_t queries, size_t codes, size_t chunk_codes) {
+void choose_tiles(Problem& problem, size_t queries, size_t codes, size_t chunk_codes,
+                  bool are_short) {
   constexpr size_t tasks_to_share = 64;
   // Enough that the arithmetic on a code takes longer than its trip over PCIe.
   constexpr size_t most_tile_queries = 8192;
-  constexpr size_t most_task_pairs = 256 * gib;
+  const size_t most_task_pairs = are_short ? 256 * mib / problem.words() : 256 * gib;
   constexpr size_t most_output_pairs = 8 * mib;
   if (problem.is_triangular()) {
-    problem.tile_queries = problem.task_rows = search::triangle_side(codes, chunk_codes);
+    const auto most = static_cast<size_t>(std::sqrt(most_task_pairs));
+    problem.tile_queries = problem.task_rows =
+        search::triangle_side(codes, std::min(chunk_codes, most));
   } else if (problem.gives_all) {
     problem.task_rows = std::min({codes, chunk_codes, most_output_pairs / 16});
     problem.tile_queries = std::min(chunk_codes, most_output_pairs / problem.task_rows);
@@ -126,7 +129,7 @@ void hamming(engine::Runner& runner) {
   const size_t padded_bytes = 8 * problem.words();
   const size_t chunk_codes =
       std::min(runner.usual_task_items(std::max(query_count, code_count), padded_bytes), gib);
-  choose_tiles(problem, query_count, code_count, chunk_codes);
+  choose_tiles(problem, query_count, code_count, chunk_codes, runner.wants_short_tasks());
   const search::Grid grid(runner, problem);
   const Range chunk{0, std::min(problem.task_rows, chunk_codes)};
   problem.step_rows =

@@ -14,7 +14,8 @@ Split tasks_for(engine::Runner& runner) {
   const std::optional<size_t> chunk_bytes = runner.job.settings.chunk_bytes;
   // Some hundreds of tasks to share out, until each is a few milliseconds of a GPU's time.
   const size_t usual = std::clamp(std::bit_floor(samples / 128), mib, 2 * gib);
-  const size_t pairs = chunk_bytes ? *chunk_bytes / sizeof(PhiloxWords) : usual / 2;
+  const size_t most = runner.wants_short_tasks() ? 64 * mib : usual;
+  const size_t pairs = chunk_bytes ? *chunk_bytes / sizeof(PhiloxWords) : std::min(usual, most) / 2;
   return runner.tasks_of(samples, 2 * std::bit_floor(std::clamp<size_t>(pairs, 1, 2 * gib)));
 }
 
