@@ -106,35 +106,25 @@ void add_transposed_product(cublasContext* handle, const double* a, const double
              "multiply");
 }
 
-void products_of_bytes(cublasContext* handle, const std::int8_t* bytes, size_t rows, size_t depth,
-                       std::int32_t* result) {
+void product_of_rows(cublasContext* handle, DType dtype, const void* a, size_t a_rows,
+                     const void* b, size_t b_rows, size_t depth, void* result, size_t stride) {
   // The header overloads this name.
   using GemmEx =
       cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
                      const void*, const void*, cudaDataType, int, const void*, cudaDataType, int,
                      const void*, void*, cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
-  const std::int32_t one = 1;
+  const bool is_exact = dtype == DType::int8;
+  const cudaDataType half_type = dtype == DType::float16 ? CUDA_R_16F : CUDA_R_16BF;
+  const cudaDataType type = is_exact ? CUDA_R_8I : half_type;
+  const std::int32_t one = is_exact ? 1 : same_bits<std::int32_t>(1.0F);
   const std::int32_t zero = 0;
-  const int n = narrow<int>(rows);
   const int k = narrow<int>(depth);
-  check_blas(cublas().function<GemmEx>("cublasGemmEx")(handle, CUBLAS_OP_T, CUBLAS_OP_N, n, n, k,
-                                                       &one, bytes, CUDA_R_8I, k, bytes, CUDA_R_8I,
-                                                       k, &zero, result, CUDA_R_32I, n,
-                                                       CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT),
+  check_blas(cublas().function<GemmEx>("cublasGemmEx")(
+                 handle, CUBLAS_OP_T, CUBLAS_OP_N, narrow<int>(b_rows), narrow<int>(a_rows), k,
+                 &one, b, type, k, a, type, k, &zero, result, is_exact ? CUDA_R_32I : CUDA_R_32F,
+                 narrow<int>(stride), is_exact ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F,
+                 CUBLAS_GEMM_DEFAULT),
              "multiply");
-}
-
-void product_of_rows(cublasContext* handle, const std::uint16_t* a, size_t a_rows,
-                     const std::uint16_t* b, size_t b_rows, size_t depth, float* result,
-                     size_t stride) {
-  const float one = 1;
-  const float zero = 0;
-  const int k = narrow<int>(depth);
-  check_blas(
-      GPUBATCH_CUBLAS(cublasSgemmEx)(handle, CUBLAS_OP_T, CUBLAS_OP_N, narrow<int>(b_rows),
-                                     narrow<int>(a_rows), k, &one, b, CUDA_R_16F, k, a, CUDA_R_16F,
-                                     k, &zero, result, CUDA_R_32F, narrow<int>(stride)),
-      "multiply");
 }
 
 template void product(cublasContext*, const float*, const float*, size_t, size_t, size_t, bool,

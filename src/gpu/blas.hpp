@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "gpu/runtime.hpp"
+#include "gpubatch/dtype.hpp"
 
 struct cublasContext;
 
@@ -43,14 +44,10 @@ void add_gram(cublasContext* handle, const double* x, size_t rows, size_t column
 void add_transposed_product(cublasContext* handle, const double* a, const double* b, size_t rows,
                             size_t a_columns, size_t b_columns, double* result);
 
-/// Each row of A times each row of B, both float16 and of `depth` columns, summed in float32. The
+/// Each row of A times each row of B, both of `depth` columns, on the tensor cores. float16 and
+/// bfloat16 are summed in float32. int8 is summed in int32, and its sizes are multiples of 16. The
 /// result has a row for each of A's, `stride` apart.
-void product_of_rows(cublasContext* handle, const std::uint16_t* a, size_t a_rows,
-                     const std::uint16_t* b, size_t b_rows, size_t depth, float* result,
-                     size_t stride);
-
-/// Each of `rows` rows of `depth` bytes times each, exactly. Both counts are multiples of 16.
-void products_of_bytes(cublasContext* handle, const std::int8_t* bytes, size_t rows, size_t depth,
-                       std::int32_t* result);
+void product_of_rows(cublasContext* handle, DType dtype, const void* a, size_t a_rows,
+                     const void* b, size_t b_rows, size_t depth, void* result, size_t stride);
 
 }  // namespace gpubatch::gpu

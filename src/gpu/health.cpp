@@ -5,12 +5,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <thread>
+
 #include "core/error.hpp"
 #include "core/shared_library.hpp"
 
 namespace gpubatch::gpu {
 namespace {
 
+enum class Sensor { core = 0 };
+enum class Threshold { slowdown = 1 };
 enum class EccError { corrected = 0, uncorrected = 1 };
 enum class EccPeriod { since_load = 0, lifetime = 1 };
 
@@ -44,15 +49,15 @@ class Nvml {
   int (*shut_down_)();
 };
 
-}  // namespace
+void sample_load(const Nvml& nvml, void* card, Health& health) {
+  if (unsigned celsius = 0; nvml.ask("nvmlDeviceGetTemperature", card, Sensor::core, &celsius)) {
+    health.temperature = {std::max(celsius, health.temperature.value_or(Temperature{}).highest)};
+  }
+  if (std::uint64_t bits = 0; nvml.ask("nvmlDeviceGetCurrentClocksThrottleReasons", card, &bits))
+    health.throttle_bits = health.throttle_bits.value_or(0) | bits;
+}
 
-Health read_health(const std::string& pci_address) {
-  const Nvml nvml;
-  void* card = nullptr;
-  // By address, because CUDA's UUID may be that of a MIG slice.
-  nvml.require("nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &card);
-
-  Health health;
+void read_lasting(const Nvml& nvml, void* card, Health& health) {
   if (PcieLink link; nvml.ask("nvmlDeviceGetCurrPcieLinkGeneration", card, &link.generation) &&
                      nvml.ask("nvmlDeviceGetCurrPcieLinkWidth", card, &link.width) &&
                      nvml.ask("nvmlDeviceGetMaxPcieLinkGeneration", card, &link.max_generation) &&
@@ -67,6 +72,37 @@ Health read_health(const std::string& pci_address) {
                      count(EccError::uncorrected, EccPeriod::lifetime, ecc.lifetime_uncorrected)) {
     health.ecc = ecc;
   }
+  if (RemappedRows rows; nvml.ask("nvmlDeviceGetRemappedRows", card, &rows.corrected,
+                                  &rows.uncorrected, &rows.is_pending, &rows.has_failed)) {
+    health.remapped_rows = rows;
+  }
+  if (unsigned celsius = 0; health.temperature && nvml.ask("nvmlDeviceGetTemperatureThreshold",
+                                                           card, Threshold::slowdown, &celsius)) {
+    health.temperature->slowdown = celsius;
+  }
+}
+
+}  // namespace
+
+Health watch_health(const std::string& pci_address, const std::stop_token& stop) {
+  const Nvml nvml;
+  void* card = nullptr;
+  // By address, because CUDA's UUID may be that of a MIG slice.
+  nvml.require("nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &card);
+  const auto count_replays = [&](unsigned& replays) {
+    return nvml.ask("nvmlDeviceGetPcieReplayCounter", card, &replays);
+  };
+
+  Health health;
+  unsigned before = 0;
+  const bool counts_replays = count_replays(before);
+  do {
+    sample_load(nvml, card, health);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  } while (!stop.stop_requested());
+  if (unsigned after = 0; counts_replays && count_replays(after))
+    health.pcie_replays = after - before;
+  read_lasting(nvml, card, health);
   return health;
 }
 

@@ -28,8 +28,10 @@ TEST_P(Devices, PassesSoundHardwareAndMeasuresEveryRate) {
       EXPECT_EQ(device["tested_bytes"], 6 * mib);
       EXPECT_EQ(device["gb_per_second"].size(), ranks == 1 ? 3 : 4);
       for (const Json& rate : device["gb_per_second"]) EXPECT_GT(rate, 0);
-      EXPECT_GT(device["tflops"]["float32"], 0);
-      EXPECT_GT(device["tflops"]["float64"], 0);
+      for (const char* type : {"float32", "float64", "float16", "bfloat16"})
+        EXPECT_GT(device["tflops"].at(type), 0);
+      EXPECT_GT(device["tops"].at("int8"), 0);
+      EXPECT_EQ(device.contains("celsius"), device.contains("pcie"));
       EXPECT_EQ(device.contains("pcie") || device.contains("no_nvml"), on_gpu());
     }
   }
@@ -42,6 +44,13 @@ TEST_P(Devices, NamesTheDeviceWithEachInjectedFault) {
       {"host_copy", "wrong", "2 wrong values in the host_copy trial"},
       {"float32", "wrong", "2 wrong values in the float32 trial"},
       {"float64", "wrong", "2 wrong values in the float64 trial"},
+      {"float16", "wrong", "2 wrong values in the float16 trial"},
+      {"bfloat16", "wrong", "2 wrong values in the bfloat16 trial"},
+      {"int8", "wrong", "2 wrong values in the int8 trial"},
+      {"remap", "wrong", "a bad row of memory could not be remapped"},
+      {"hot", "slow", "it reached 95 °C, and slows down at 90"},
+      {"throttle", "slow", "it was throttled by power_brake"},
+      {"replays", "slow", "its PCIe link sent 1000000 packets again"},
       {"mpi", "wrong", "6 wrong values in the mpi trial"},
       {"ecc", "wrong", "1 uncorrected ECC error"},
       {"crash", "wrong", "the crash that --inject asked for"},

@@ -40,9 +40,9 @@ void filter_by_blas(const engine::Work& work, const FilterJob& job, std::span<fl
     const Range rows = parts[part];
     if (!job.scan.in_order(queries.first, rows.end() - 1)) continue;
     const size_t width = round_up(rows.count, 8);  // or cuBLAS would not use the tensor cores
-    gpu::product_of_rows(work.cublas(), job.queries.halves + queries.first * depth, queries.count,
-                         job.rows.halves + rows.first * depth, width, depth, products.data(),
-                         width);
+    gpu::product_of_rows(work.cublas(), DType::float16, job.queries.halves + queries.first * depth,
+                         queries.count, job.rows.halves + rows.first * depth, width, depth,
+                         products.data(), width);
     const auto packets = static_cast<unsigned>(width / Products::size);
     sift_kernel<<<gpu::blocks_for(queries.count * packets, sift_block_size), sift_block_size, 0,
                   work.launcher.stream->get()>>>(

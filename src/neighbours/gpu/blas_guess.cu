@@ -35,9 +35,9 @@ void guess_by_blas(const engine::Work& work, const GuessJob& job, std::span<floa
     const Range queries = down[i / across.parts()];
     const Range centres = across[i % across.parts()];
     const size_t width = round_up(centres.count, 8);
-    gpu::product_of_rows(work.cublas(), job.queries.halves + queries.first * depth, queries.count,
-                         job.centres.halves + centres.first * depth, width, depth, products.data(),
-                         width);
+    gpu::product_of_rows(work.cublas(), DType::float16, job.queries.halves + queries.first * depth,
+                         queries.count, job.centres.halves + centres.first * depth, width, depth,
+                         products.data(), width);
     improve_kernel<<<gpu::blocks_for(queries.count * gpu::warp_size, guess_block_size),
                      guess_block_size, 0, work.launcher.stream->get()>>>(job, queries, centres,
                                                                          products.data(), width);

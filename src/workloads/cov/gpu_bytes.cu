@@ -93,8 +93,8 @@ class ByteKernel final : public engine::Kernel {
         turn_kernel<Stored>
             <<<grid, turn_block_size, 0, work.launcher.stream->get()>>>(work.inputs[0], turned_);
         gpu::check(cudaGetLastError(), "launch the turning of bytes");
-        gpu::products_of_bytes(work.cublas(), turned_.bytes, turned_.rows, turned_.length,
-                               products_);
+        gpu::product_of_rows(work.cublas(), DType::int8, turned_.bytes, turned_.rows, turned_.bytes,
+                             turned_.rows, turned_.length, products_, turned_.rows);
         fill_partial(work, products_, turned_.rows, offset_of<Stored>);
       }
     });

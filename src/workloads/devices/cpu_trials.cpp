@@ -52,6 +52,21 @@ class CpuMachine {
     });
   }
 
+  /// By way of float32, which holds all of these numbers.
+  template <class Narrow, class Sum>
+  requires(sizeof(Narrow) < sizeof(Sum)) void product(const Narrow* a, const Narrow* b, size_t size,
+                                                      Sum* result) {
+    const size_t count = size * size;
+    std::vector<float> wide(3 * count);
+    for (size_t i = 0; i < count; ++i) {
+      wide[i] = static_cast<float>(value_of(a[i]));
+      wide[count + i] = static_cast<float>(value_of(b[i]));
+    }
+    cpu::product_of_rows({wide.data(), size, size, size}, {&wide[count], size, size, size},
+                         {&wide[2 * count], size, size, size});
+    for (size_t i = 0; i < count; ++i) result[i] = static_cast<Sum>(wide[2 * count + i]);
+  }
+
  private:
   template <class Body>
   void in_parts(size_t count, const Body& body) {

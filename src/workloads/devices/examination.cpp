@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "gpu/health.hpp"
+#include "workloads/devices/health_figures.hpp"
 #include "workloads/devices/ring.hpp"
 #include "workloads/devices/trials.hpp"
 
@@ -70,7 +71,8 @@ Examination::Examination(const engine::Job& job) : ranks_(job.ranks) {
   options.parsed("inject", [&](const std::string& text) {
     const auto parts = split(text, ':');
     std::vector<std::string> faults(trial_names.begin(), trial_names.end());
-    faults.insert(faults.end(), {"ecc", "pcie", "crash", "slow"});
+    faults.insert(faults.end(), health_faults.begin(), health_faults.end());
+    faults.insert(faults.end(), {"crash", "slow"});
     fault_ = parts.front();
     if (parts.size() > 2 || std::count(faults.begin(), faults.end(), fault_) == 0) {
       throw InputError(fmt::format("'{}' is not FAULT or FAULT:RANK, with a FAULT of {}", text,
@@ -106,6 +108,12 @@ Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) 
     try_messages(ranks, bytes, orders.spoiled == Trial::mpi, findings);
   }
 
+  std::packaged_task<gpu::Health(std::stop_token)> watch([&](const std::stop_token& stop) {
+    return seat.gpu ? gpu::watch_health(seat.gpu->pci_address, stop) : gpu::Health{};
+  });
+  std::future<gpu::Health> watched = watch.get_future();
+  std::jthread watcher(std::move(watch));
+  const Stopwatch clock;
   std::string failure;
   try {
     if (injects("crash", seat)) throw Error("the crash that --inject asked for");
@@ -118,37 +126,19 @@ Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) 
   }
   Json figures = figures_of(findings, injects("slow", seat) ? injected_slowness : 1);
   if (!failure.empty()) figures["failure"] = failure;
-  add_health(seat, figures);
-  return figures;
-}
+  figures["seconds"] = std::round(clock.seconds() * 10) / 10;
 
-/// Straight after the trials, which the counts then include, and before an idle link slows down.
-void Examination::add_health(const engine::Seat& seat, Json& figures) const {
+  // Straight after the trials, which the counts then include, and before an idle link slows down.
+  watcher.request_stop();
   gpu::Health health;
   try {
-    if (seat.gpu) health = gpu::read_health(seat.gpu->pci_address);
+    health = watched.get();
   } catch (const Error& error) {
     figures["no_nvml"] = error.what();
   }
-  if (injects("ecc", seat)) {
-    health.ecc = health.ecc.value_or(gpu::EccCounts{});
-    ++health.ecc->uncorrected;
-  }
-  if (injects("pcie", seat)) {
-    health.link = health.link.value_or(gpu::PcieLink{.max_width = 16});
-    health.link->width = health.link->max_width / 2;
-  }
-  if (const auto& link = health.link) {
-    figures["pcie"] = {{"generation", link->generation},
-                       {"max_generation", link->max_generation},
-                       {"width", link->width},
-                       {"max_width", link->max_width}};
-  }
-  if (const auto& ecc = health.ecc) {
-    figures["ecc"] = {{"corrected", ecc->corrected},
-                      {"uncorrected", ecc->uncorrected},
-                      {"lifetime_uncorrected", ecc->lifetime_uncorrected}};
-  }
+  if (injects(fault_, seat)) plant(fault_, health);
+  figures.update(figures_of(health));
+  return figures;
 }
 
 }  // namespace gpubatch::devices

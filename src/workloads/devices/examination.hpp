@@ -22,7 +22,6 @@ class Examination {
     return fault_ == fault && seat.rank == faulty_rank_;
   }
   [[nodiscard]] Orders orders_for(const engine::Seat& seat) const;
-  void add_health(const engine::Seat& seat, Json& figures) const;
 
   size_t ranks_;
   double seconds_;

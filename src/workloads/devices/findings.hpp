@@ -10,12 +10,32 @@
 namespace gpubatch::devices {
 
 /// What can give a wrong answer.
-enum class Trial : size_t { kernels, memory, host_copy, float32, float64, mpi };
-inline constexpr std::array trial_names{"kernels", "memory",  "host_copy",
-                                        "float32", "float64", "mpi"};
+enum class Trial : size_t {
+  kernels,
+  memory,
+  host_copy,
+  float32,
+  float64,
+  mpi,
+  float16,
+  bfloat16,
+  int8
+};
+inline constexpr std::array trial_names{"kernels", "memory",  "host_copy", "float32", "float64",
+                                        "mpi",     "float16", "bfloat16",  "int8"};
 
 /// What can be slow.
-enum class Rate : size_t { memory, upload, download, mpi, float32, float64 };
+enum class Rate : size_t {
+  memory,
+  upload,
+  download,
+  mpi,
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  int8
+};
 
 struct RateKey {
   const char* group;
@@ -26,12 +46,15 @@ struct RateKey {
   bool shares_a_bus;
 };
 
-inline constexpr std::array<RateKey, 6> rate_keys{{{"gb_per_second", "memory", 1e9, false},
+inline constexpr std::array<RateKey, 9> rate_keys{{{"gb_per_second", "memory", 1e9, false},
                                                    {"gb_per_second", "upload", 1e9, true},
                                                    {"gb_per_second", "download", 1e9, true},
                                                    {"gb_per_second", "mpi", 1e9, true},
                                                    {"tflops", "float32", 1e12, false},
-                                                   {"tflops", "float64", 1e12, false}}};
+                                                   {"tflops", "float64", 1e12, false},
+                                                   {"tflops", "float16", 1e12, false},
+                                                   {"tflops", "bfloat16", 1e12, false},
+                                                   {"tops", "int8", 1e12, false}}};
 
 /// What one rank is to do.
 struct Orders {

@@ -61,6 +61,13 @@ class GpuMachine {
     stream_.wait();
   }
 
+  template <class Narrow, class Sum>
+  requires(sizeof(Narrow) < sizeof(Sum)) void product(const Narrow* a, const Narrow* b, size_t size,
+                                                      Sum* result) {
+    gpu::product_of_rows(blas_.handle(), dtype_of<Narrow>(), a, size, b, size, size, result, size);
+    stream_.wait();
+  }
+
  private:
   gpu::Stream stream_;
   gpu::Launcher launcher_;

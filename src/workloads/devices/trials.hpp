@@ -7,6 +7,7 @@
 
 #include "core/philox.hpp"
 #include "core/stopwatch.hpp"
+#include "gpubatch/dtype.hpp"
 #include "workloads/devices/findings.hpp"
 
 // The trials of --test, written once against a Machine: a GPU, or a rank's CPU threads. A Machine
@@ -64,17 +65,31 @@ struct Miscalculates {
 
 /// A product that is known in every entry. A repeats its rows and B its columns, with periods that
 /// no tile size shares, and small whole numbers keep the sums exact even in float32.
-template <class Real>
+template <class Factor, class Sum>
 struct KnownProduct {
   static constexpr size_t row_period = 61;
   static constexpr size_t column_period = 59;
   static constexpr size_t table_size = row_period * column_period;
+  /// The tensor cores take a narrow B by columns.
+  static constexpr bool is_narrow = sizeof(Factor) < sizeof(Sum);
   size_t edge;
-  Real* a;
+  Sum* product;
 
-  [[nodiscard]] GPUBATCH_FN Real* b() const { return a + edge * edge; }
-  [[nodiscard]] GPUBATCH_FN Real* product() const { return a + 2 * edge * edge; }
-  [[nodiscard]] GPUBATCH_FN Real* table() const { return a + 3 * edge * edge; }
+  [[nodiscard]] GPUBATCH_FN Factor* a() const {
+    return reinterpret_cast<Factor*>(product + edge * edge);
+  }
+  [[nodiscard]] GPUBATCH_FN Factor* b() const { return a() + edge * edge; }
+  [[nodiscard]] GPUBATCH_FN Sum* table() const { return product + 3 * edge * edge; }
+
+  GPUBATCH_FN static Factor stored(int value) {
+    if constexpr (std::is_same_v<Factor, Half>) {
+      return to_half(static_cast<float>(value));
+    } else if constexpr (std::is_same_v<Factor, BFloat16>) {
+      return to_bfloat16(static_cast<float>(value));
+    } else {
+      return static_cast<Factor>(value);
+    }
+  }
 
   GPUBATCH_FN static int factor(size_t line, size_t depth) {
     return static_cast<int>(philox(line, depth).v[0] % 64) - 32;
@@ -85,8 +100,9 @@ struct KnownProduct {
     GPUBATCH_FN void operator()(size_t i) const {
       const size_t row = i / matrices.edge;
       const size_t column = i % matrices.edge;
-      matrices.a[i] = static_cast<Real>(factor(row % row_period, column));
-      matrices.b()[i] = static_cast<Real>(factor(row_period + column % column_period, row));
+      matrices.a()[i] = stored(factor(row % row_period, column));
+      matrices.b()[is_narrow ? column * matrices.edge + row : i] =
+          stored(factor(row_period + column % column_period, row));
     }
   };
 
@@ -98,7 +114,7 @@ struct KnownProduct {
       for (size_t k = 0; k < matrices.edge; ++k) {
         sum += factor(i / column_period, k) * factor(row_period + i % column_period, k);
       }
-      matrices.table()[i] = static_cast<Real>(sum);
+      matrices.table()[i] = static_cast<Sum>(sum);
     }
   };
 
@@ -107,7 +123,7 @@ struct KnownProduct {
     GPUBATCH_FN bool operator()(size_t i) const {
       const size_t row = i / matrices.edge % row_period;
       const size_t column = i % matrices.edge % column_period;
-      return matrices.product()[i] != matrices.table()[row * column_period + column];
+      return matrices.product[i] != matrices.table()[row * column_period + column];
     }
   };
 };
@@ -128,6 +144,9 @@ class Trials {
       try_host_copies();
       try_products<float>(Trial::float32, Rate::float32);
       try_products<double>(Trial::float64, Rate::float64);
+      try_products<Half, float>(Trial::float16, Rate::float16);
+      try_products<BFloat16, float>(Trial::bfloat16, Rate::bfloat16);
+      try_products<std::int8_t, std::int32_t>(Trial::int8, Rate::int8);
     }
   }
 
@@ -178,14 +197,14 @@ class Trials {
     findings_.errors(Trial::host_copy) += wrong;
   }
 
-  template <class Real>
+  template <class Factor, class Sum = Factor>
   void try_products(Trial trial, Rate rate) {
-    using Matrices = KnownProduct<Real>;
+    using Matrices = KnownProduct<Factor, Sum>;
     const std::span<std::byte> memory = machine_.memory();
-    const size_t room = (memory.size() / sizeof(Real) - Matrices::table_size) / 3;
+    const size_t room = (memory.size() / sizeof(Sum) - Matrices::table_size) / 3;
     const size_t edge =
         std::min(Machine::edge, std::bit_floor(static_cast<size_t>(std::sqrt(room))));
-    const Matrices matrices{edge, reinterpret_cast<Real*>(memory.data())};
+    const Matrices matrices{edge, reinterpret_cast<Sum*>(memory.data())};
     machine_.for_each(edge * edge, typename Matrices::Fill{matrices});
     machine_.for_each(Matrices::table_size, typename Matrices::Tabulate{matrices});
 
@@ -193,8 +212,8 @@ class Trials {
     const Stopwatch clock;
     do {
       measure(rate, 2 * edge * edge * edge,
-              [&] { machine_.product(matrices.a, matrices.b(), edge, matrices.product()); });
-      spoil(trial, reinterpret_cast<std::byte*>(matrices.product() + 1) - 1);
+              [&] { machine_.product(matrices.a(), matrices.b(), edge, matrices.product); });
+      spoil(trial, reinterpret_cast<std::byte*>(matrices.product + 1) - 1);
       findings_.errors(trial) +=
           machine_.count_if(edge * edge, typename Matrices::IsWrong{matrices});
     } while (clock.seconds() < std::min(0.25, orders_.seconds / 8));

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "gpu/health.hpp"
 #include "workloads/devices/findings.hpp"
 
 namespace gpubatch::devices {
@@ -25,6 +26,36 @@ Faults wrong_answers(const Json& device) {
   }
   if (device.contains("ecc") && device["ecc"]["uncorrected"] != 0) {
     faults.push_back(counted(device["ecc"]["uncorrected"], "uncorrected ECC error"));
+  }
+  const Json rows = device.value("remapped_rows", Json::object());
+  if (rows.value("failed", false)) faults.emplace_back("a bad row of memory could not be remapped");
+  if (rows.value("pending", false))
+    faults.emplace_back("a bad row of memory stays in use until a reset");
+  return faults;
+}
+
+/// What makes a card slow, whatever its rates were this time.
+Faults handicaps(const Json& device) {
+  constexpr double most_replays_per_minute = 8;  // the limit of NVIDIA's DCGM
+  Faults faults;
+  if (device.contains("pcie") && device["pcie"]["width"] < device["pcie"]["max_width"]) {
+    faults.push_back(fmt::format("its PCIe link has {} of {} lanes", device["pcie"]["width"].dump(),
+                                 device["pcie"]["max_width"].dump()));
+  }
+  if (device.value("pcie_replays", 0.0) >
+      most_replays_per_minute * std::max(1.0, device.value("seconds", 0.0) / 60)) {
+    faults.push_back(
+        fmt::format("its PCIe link sent {} packets again", device["pcie_replays"].dump()));
+  }
+  if (const Json celsius = device.value("celsius", Json::object());
+      celsius.contains("slowdown") && celsius["highest"] >= celsius["slowdown"]) {
+    faults.push_back(fmt::format("it reached {} °C, and slows down at {}",
+                                 celsius["highest"].dump(), celsius["slowdown"].dump()));
+  }
+  const auto reasons = device.value("throttled_by", std::vector<std::string>{});
+  for (const gpu::Throttle& throttle : gpu::throttles) {
+    if (throttle.is_fault && std::ranges::count(reasons, throttle.name) > 0)
+      faults.push_back(fmt::format("it was throttled by {}", throttle.name));
   }
   return faults;
 }
@@ -104,11 +135,7 @@ void give_verdicts(Json& devices, const Standard& standard) {
   for (Json& device : devices) {
     Faults faults = wrong_answers(device);
     const bool wrong = !faults.empty();
-    if (device.contains("pcie") && device["pcie"]["width"] < device["pcie"]["max_width"]) {
-      faults.push_back(fmt::format("its PCIe link has {} of {} lanes",
-                                   device["pcie"]["width"].dump(),
-                                   device["pcie"]["max_width"].dump()));
-    }
+    for (const std::string& fault : handicaps(device)) faults.push_back(fault);
     for (const std::string& fault : peers.slow_rates(device)) faults.push_back(fault);
     const char* unless_wrong = faults.empty() ? "ok" : "slow";
     device.update({{"compared_with", peers.count_beside(device)},
