@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 UNITY ?= ON
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
-MPIRUN ?= mpirun --oversubscribe
+MPIRUN ?= $$(cat build/launcher)
 
 # The folder of a conda environment that has the dependencies, or empty if the system has them.
 GPUBATCH_CONDA ?= $(if $(GPUBATCH_NO_SETUP),,$(shell tools/conda-environment choose))

@@ -3,8 +3,16 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 # `submit` launches workloads with this one, since another MPI's may come first on PATH.
 get_filename_component(mpi_programs "${MPI_CXX_COMPILER}" DIRECTORY)
-find_program(GPUBATCH_MPIRUN mpirun HINTS ${mpi_programs} NO_DEFAULT_PATH
+get_filename_component(mpi_suffix "${MPI_CXX_COMPILER}" LAST_EXT) # as in Debian's mpicxx.mpich
+find_program(GPUBATCH_MPIRUN NAMES mpirun${mpi_suffix} mpirun HINTS ${mpi_programs} NO_DEFAULT_PATH
              DOC "The launcher of the MPI that is linked")
+# Every other MPI is taken to have MPICH's launcher, as Intel's and MVAPICH do.
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES MPI::MPI_CXX)
+check_cxx_symbol_exists(OPEN_MPI mpi.h GPUBATCH_OPEN_MPI)
+unset(CMAKE_REQUIRED_LIBRARIES)
+file(GENERATE OUTPUT launcher CONTENT
+     "$<IF:$<BOOL:${GPUBATCH_MPIRUN}>,${GPUBATCH_MPIRUN},mpirun>$<$<BOOL:${GPUBATCH_OPEN_MPI}>: --oversubscribe>\n")
 find_package(Threads REQUIRED)
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 find_package(fmt REQUIRED)

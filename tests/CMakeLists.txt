@@ -47,7 +47,7 @@ set_target_properties(lock-shim PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${
 gpubatch_tests(program-tests 5 programs workloads)
 set_property(TEST program-tests.0 program-tests.1 program-tests.2 program-tests.3 program-tests.4
              APPEND PROPERTY ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin)
-set_property(SOURCE programs/upgrade_test.cpp PROPERTY COMPILE_DEFINITIONS SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
 add_dependencies(program-tests lock-shim gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
 

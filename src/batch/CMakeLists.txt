@@ -18,7 +18,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpubatch_batch STATIC ${sources})
 target_include_directories(gpubatch_batch PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(gpubatch_batch PUBLIC gpubatch_core PRIVATE ${YAML_CPP_LIBRARIES})
-target_compile_definitions(gpubatch_batch PRIVATE GPUBATCH_MPIRUN="${GPUBATCH_MPIRUN}")
+target_compile_definitions(gpubatch_batch PRIVATE GPUBATCH_MPIRUN="${GPUBATCH_MPIRUN}"
+                           GPUBATCH_OPEN_MPI=$<BOOL:${GPUBATCH_OPEN_MPI}>)
 # Nothing here is hot, so it is built for a short compile.
 target_compile_options(gpubatch_batch PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(gpubatch_batch PROPERTIES UNITY_BUILD ON)

@@ -1,5 +1,6 @@
 """Runs gpubatch's programs in the current folder."""
 
+import functools
 import json
 import os
 import shlex
@@ -19,8 +20,14 @@ def sample(shape, dtype="f4", seed=0):
     return values > 50 if dtype == "?" else values.astype(dtype)
 
 
+@functools.cache
+def mpirun():
+    is_open_mpi = b"open-mpi" in subprocess.check_output(["mpirun", "--version"])
+    return ["mpirun", "--oversubscribe"] if is_open_mpi else ["mpirun"]
+
+
 def attempt(command, ranks=1):
-    launcher = ["mpirun", "--oversubscribe", "-n", str(ranks)] if ranks > 1 else []
+    launcher = [*mpirun(), "-n", str(ranks)] if ranks > 1 else []
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     words = launcher + shlex.split(command)
     return subprocess.run(

@@ -1,5 +1,5 @@
 gpubatch_tests(install-tests 1 .)
 target_compile_definitions(install-tests PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}"
   CXX_COMPILER="${CMAKE_CXX_COMPILER}"
-  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+  BUILD_DIR="${PROJECT_BINARY_DIR}")
 add_dependencies(install-tests gpubatch-all)

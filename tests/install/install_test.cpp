@@ -90,7 +90,7 @@ TEST_F(Installed, TheModuleFindsItsPrefix) {
       module load gpubatch
       test "$(type -P gpubatch)" = $prefix/bin/gpubatch
       test "$XDG_DATA_DIRS" = $prefix/share:/usr/local/share:/usr/share
-      mpirun --oversubscribe -n 2 gpubatch devices --expect-ranks 2
+      $on_two_ranks gpubatch devices --expect-ranks 2
       module unload gpubatch
       [[ $PATH != *$prefix* ]])sh");
   }

@@ -20,7 +20,7 @@ TEST_F(OwnKernels, NewAndBuildGiveAWorkloadThatRunsStopsAndKnowsItsCode) {
     test "$(wc -l <my-count.cu)" -le 40
     gpubatch build my-count.cu --no-cuda
     gpubatch generate --shape 1000 --dtype float32 --fill 1 -o ones.npy
-    mpirun --oversubscribe -n 2 ./gpubatch-my-count ones.npy ones.npy --verify --record direct.json
+    $on_two_ranks ./gpubatch-my-count ones.npy ones.npy --verify --record direct.json
     ! ldd gpubatch-my-count | grep -E 'blas|cuda' || exit 1
     PATH=$PWD:$PATH gpubatch --help | grep 'my-count .*Counts'
     PATH=$PWD:$PATH gpubatch my-count --help | grep 'the threshold'
@@ -88,8 +88,8 @@ resources: {ranks_per_node: 2}
     for name in above normalise logistic; do
       gpubatch build $prefix/share/gpubatch/examples/$name.cu --arch 90-real
     done
-    mpirun --oversubscribe -n 2 ./gpubatch-above x.npy --limit 0.5 --verify --record above.json
-    mpirun --oversubscribe -n 2 ./gpubatch-normalise x.npy -o unit.npy --chunk-size 1M --verify
+    $on_two_ranks ./gpubatch-above x.npy --limit 0.5 --verify --record above.json
+    $on_two_ranks ./gpubatch-normalise x.npy -o unit.npy --chunk-size 1M --verify
     ./gpubatch-logistic x.npy y.npy --label 6 -o weights.npy --chunk-size 1M --record logistic.json
 
     gpubatch submit job.yaml --set options.lable=6 --site local 2>refusal || test $? = 2

@@ -22,8 +22,13 @@ Outcome shell(const std::string& command, const std::filesystem::path& folder) {
   return {WIFEXITED(result) ? WEXITSTATUS(result) : -1, files.read("out"), files.read("err")};
 }
 
+bool launcher_is_open_mpi() {
+  static const bool is = shell("mpirun --version").out.find("open-mpi") != std::string::npos;
+  return is;
+}
+
 std::string mpirun(std::size_t ranks) {
-  return fmt::format("mpirun --oversubscribe -n {} ", ranks);
+  return fmt::format("mpirun {}-n {} ", launcher_is_open_mpi() ? "--oversubscribe " : "", ranks);
 }
 
 std::size_t occurrences(const std::string& text, const std::string& part) {

@@ -14,6 +14,8 @@ struct Outcome {
 /// Runs a bash command in `folder`. One that hangs is ended, with status 124.
 Outcome shell(const std::string& command, const std::filesystem::path& folder = ".");
 
+bool launcher_is_open_mpi();
+
 /// "mpirun -n RANKS ", set up to work on a small host, and as root in a container.
 std::string mpirun(std::size_t ranks);
 

@@ -9,6 +9,8 @@
 namespace gpubatch::batch {
 namespace {
 
+constexpr bool built_with_open_mpi = GPUBATCH_OPEN_MPI == 1;
+
 /// What the launcher starts.
 struct Processes {
   Processes(const Job& job, const Resources& asked)
@@ -68,7 +70,17 @@ std::string mpirun_of(const Job& job) {
   return ours_exists && !brings_its_own ? shell_word(GPUBATCH_MPIRUN) : "mpirun";
 }
 
-Words mpirun_words(const Job& job, const Point& point) {
+/// It binds nothing, oversubscribes and passes every variable on without being asked.
+Words hydra_words(const Job& job, const Point& point) {
+  const Processes processes(job, point.resources);
+  Words words{mpirun_of(job), "-n", std::to_string(processes.all())};
+  if (job.site.dialect == "local") return words;
+  append(words, {"-ppn", std::to_string(processes.per_node)});
+  if (job.site.dialect != "slurm") append(words, {"-f", "\"$PBS_NODEFILE\""});
+  return words;
+}
+
+Words open_mpi_words(const Job& job, const Point& point) {
   const Resources& asked = point.resources;
   const Processes processes(job, asked);
   Words words{mpirun_of(job), "-n", std::to_string(processes.all()), "--bind-to", "none"};
@@ -104,7 +116,8 @@ Words mpirun_words(const Job& job, const Point& point) {
 Words launcher_words(const Job& job, const Point& point) {
   const YamlNode& launcher = job.site.launcher;
   if (launcher.scalar == "srun") return srun_words(job, point);
-  if (launcher.scalar == "mpirun") return mpirun_words(job, point);
+  if (launcher.scalar == "mpirun")
+    return built_with_open_mpi ? open_mpi_words(job, point) : hydra_words(job, point);
   const Processes processes(job, point.resources);
   const Values values{{"nodes", std::to_string(processes.nodes)},
                       {"ranks", std::to_string(processes.all())},
