@@ -77,6 +77,11 @@ void sync_folder(const fs::path& folder) {
   }
 }
 
+fs::path link_under_new_name(const File& file, const fs::path& folder) {
+  const fs::path path = folder / draft_name();
+  return link_open_file(file, path) == 0 ? path : fs::path();
+}
+
 AtomicFile::AtomicFile(const fs::path& path)
     : target_(final_target(path)),
       draft_(folder_of(path) / draft_name()),
@@ -97,10 +102,17 @@ AtomicFile::~AtomicFile() {
   if (draft_is_named_) unlink(draft_.c_str());
 }
 
+const fs::path& AtomicFile::name_draft() {
+  if (!draft_is_named_ && link_open_file(file_, draft_) != 0)
+    throw Error(fmt::format("cannot write {}: {}", file_.name(), errno_text()));
+  draft_is_named_ = true;
+  return draft_;
+}
+
 void AtomicFile::adopt(const File& finished) {
   // By its descriptor, since its name may be another file's by now.
-  const fs::path linked = draft_.parent_path() / draft_name();
-  if (link_open_file(finished, linked) != 0) return copy_from(finished);
+  const fs::path linked = link_under_new_name(finished, draft_.parent_path());
+  if (linked.empty()) return copy_from(finished);
   if (std::exchange(draft_is_named_, true)) unlink(draft_.c_str());
   draft_ = linked;
   file_ = File::open_for_update(draft_).renamed(file_.name());
@@ -114,19 +126,13 @@ void AtomicFile::copy_from(const File& source) {
 }
 
 void AtomicFile::commit() {
-  const auto check = [&](int result) {
-    if (result != 0) throw Error(fmt::format("cannot write {}: {}", file_.name(), errno_text()));
-  };
   if (struct stat replaced{}; stat(target_.c_str(), &replaced) == 0) {
     // File systems without modes refuse this; the contents matter more.
     static_cast<void>(fchmod(file_.descriptor(), replaced.st_mode & 0777U));
   }
   file_.sync();
-  if (!draft_is_named_) {
-    check(link_open_file(file_, draft_));
-    draft_is_named_ = true;
-  }
-  check(rename(draft_.c_str(), target_.c_str()));
+  if (rename(name_draft().c_str(), target_.c_str()) != 0)
+    throw Error(fmt::format("cannot write {}: {}", file_.name(), errno_text()));
   // The draft's name outlives a rename onto another link to the same file; the destructor clears
   // it.
 }

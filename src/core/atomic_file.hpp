@@ -16,6 +16,10 @@ std::filesystem::path folder_of(const std::filesystem::path& path);
 /// Makes the renames and removals in a folder last through a power cut.
 void sync_folder(const std::filesystem::path& folder);
 
+/// Gives an open file a further, hidden name in `folder`, which no file has had before. Empty if
+/// the file system cannot.
+std::filesystem::path link_under_new_name(const File& file, const std::filesystem::path& folder);
+
 /// A file that appears whole or not at all. What stood at its path is untouched until commit().
 class AtomicFile {
  public:
@@ -25,6 +29,9 @@ class AtomicFile {
   ~AtomicFile();
 
   [[nodiscard]] const File& file() const { return file_; }
+
+  /// Where other hosts find the draft. From now on, a kill leaves it behind.
+  const std::filesystem::path& name_draft();
 
   /// Takes on the contents of a finished file, which stays where it is: by a link if it can.
   void adopt(const File& finished);

@@ -157,6 +157,12 @@ void File::sync() const {
   if (fdatasync(descriptor_) != 0) fail_on(*this, "write");
 }
 
+void File::forget_cache() const {
+  sync();
+  errno = posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
+  if (errno != 0) fail_on(*this, "read");
+}
+
 void print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw Error("cannot write to standard output: " + errno_text());

@@ -58,6 +58,8 @@ class File {
   /// Starts writing part of the file to disk, so that sync() finds less to wait for.
   void start_sync(size_t offset, size_t bytes) const;
   void sync() const;
+  /// Drops what this host has cached of the file, which another host may have written since.
+  void forget_cache() const;
 
  private:
   int descriptor_;

@@ -27,7 +27,10 @@ void ThreadPool::for_each(size_t count, const Body& body) {
   start();
   std::unique_lock lock(mutex_);
   if (size_ == 1) {  // The caller stands in for the worker, and the lock keeps other callers out.
-    for (size_t index = 0; index < count; ++index) body(index, 0);
+    for (size_t index = 0; index < count; ++index) {
+      interrupt_();
+      body(index, 0);
+    }
     return;
   }
   Loop loop{body, count};
@@ -49,6 +52,7 @@ void ThreadPool::serve(size_t worker, const std::stop_token& stop) {
       lock.unlock();
       std::exception_ptr failure;
       try {
+        interrupt_();
         loop.body(index, worker);
       } catch (...) {
         failure = std::current_exception();

@@ -18,9 +18,14 @@ class ThreadPool {
   /// `worker`, below size(), is the same for no two bodies that run at once.
   using Body = std::function<void(size_t index, size_t worker)>;
 
-  explicit ThreadPool(size_t threads) : size_(threads) {}
+  /// `interrupt` is called before each body, and may throw to end a loop early.
+  explicit ThreadPool(
+      size_t threads, std::function<void()> interrupt = [] {})
+      : size_(threads), interrupt_(std::move(interrupt)) {}
 
   [[nodiscard]] size_t size() const { return size_; }
+  /// The same call, for long work outside the loops.
+  void allow_interrupt() const { interrupt_(); }
 
   /// Runs `body` for each index below `count`, and returns when all are done. If any throws,
   /// indices not yet begun are skipped and the exception of the lowest index is thrown.
@@ -35,6 +40,7 @@ class ThreadPool {
   void serve(size_t worker, const std::stop_token& stop);
 
   size_t size_;
+  std::function<void()> interrupt_;
   std::mutex mutex_;
   std::condition_variable_any has_loops_;
   std::deque<Loop*> loops_;

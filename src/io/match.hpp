@@ -3,6 +3,8 @@
 #include <compare>
 #include <cstdint>
 #include <functional>
+#include <span>
+#include <vector>
 
 namespace gpubatch::io {
 
@@ -17,5 +19,31 @@ struct Match {
 };
 
 using MatchVisitor = std::function<void(const Match&)>;
+/// Takes a block of a list, and the place of its first match. It is called from many threads.
+using BlockVisitor = std::function<void(size_t first, std::span<const Match>)>;
+
+/// Gathers matches that come in order into blocks.
+class MatchBlocks {
+ public:
+  static constexpr size_t length = 2048;
+
+  MatchBlocks(size_t first, const BlockVisitor& visitor) : first_(first), visitor_(visitor) {}
+
+  void add(const Match& match) {
+    block_.push_back(match);
+    if (block_.size() == length) flush();
+  }
+
+  void flush() {
+    if (!block_.empty()) visitor_(first_, block_);
+    first_ += block_.size();
+    block_.clear();
+  }
+
+ private:
+  size_t first_;
+  const BlockVisitor& visitor_;
+  std::vector<Match> block_;
+};
 
 }  // namespace gpubatch::io

@@ -68,6 +68,56 @@ class RunCursor {
   size_t position_ = 0;
 };
 
+/// Values that cut the sorted runs into `parts` of about the same size.
+template <class Stored>
+std::vector<Stored> splitters_of(const File& file, const Split& runs, size_t parts) {
+  const Split strides{runs.whole, ceil_div(runs[0].count, 4 * parts)};
+  std::vector<Stored> samples;
+  for (size_t i = 0; parts > 1 && i < strides.parts(); ++i)
+    samples.push_back(read_matches<Stored>(file, {strides[i].first, 1}).front());
+  std::sort(samples.begin(), samples.end());
+  std::vector<Stored> splitters;
+  for (size_t i = 1; i < parts; ++i) splitters.push_back(samples[i * samples.size() / parts]);
+  return splitters;
+}
+
+/// The place of a sorted run's first match that is not before `splitter`.
+template <class Stored>
+size_t place_of(const Stored& splitter, const File& file, Range run) {
+  while (run.count > 0) {
+    const size_t middle = run.first + run.count / 2;
+    const bool is_before = read_matches<Stored>(file, {middle, 1}).front() < splitter;
+    run = is_before ? Range{middle + 1, run.end() - middle - 1} : Range{run.first, run.count / 2};
+  }
+  return run.first;
+}
+
+template <class Stored>
+void merge(std::vector<RunCursor<Stored>>& cursors, MatchBlocks blocks) {
+  using Cursor = RunCursor<Stored>;
+  std::vector<Cursor*> heap;
+  heap.reserve(cursors.size());
+  for (Cursor& cursor : cursors) heap.push_back(&cursor);
+  const auto later = [](const Cursor* a, const Cursor* b) { return b->match() < a->match(); };
+  std::make_heap(heap.begin(), heap.end(), later);
+  while (!heap.empty()) {
+    std::pop_heap(heap.begin(), heap.end(), later);
+    // Tasks emit whole tiles, so one run often leads for long.
+    Cursor* first = heap.back();
+    bool has_more = true;
+    do {
+      blocks.add(plain_form(first->match()));
+      has_more = first->advance();
+    } while (has_more && !later(first, heap.front()));
+    if (has_more) {
+      std::push_heap(heap.begin(), heap.end(), later);
+    } else {
+      heap.pop_back();
+    }
+  }
+  blocks.flush();
+}
+
 }  // namespace
 
 MatchList::MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules,
@@ -118,40 +168,43 @@ void MatchList::append(std::span<const Match> matches) {
 }
 
 template <class Stored>
-void MatchList::sort_and_visit(ThreadPool& threads, const MatchVisitor& visitor) const {
-  using Cursor = RunCursor<Stored>;
+void MatchList::sort_and_visit(ThreadPool& threads, const BlockVisitor& visitor) const {
+  if (size_ == 0) return;
   const auto share_of_memory = [&](size_t shares) {
     return std::max<size_t>(1, sort_bytes_ / sizeof(Stored) / shares);
   };
   const File& sorted = sorting_file_ ? *sorting_file_ : file_;
-  const Split runs{{0, size_}, share_of_memory(threads.size())};
+  const Split runs{{0, size_},
+                   std::min(share_of_memory(threads.size()), ceil_div(size_, threads.size()))};
   threads.for_each(runs.parts(), [&](size_t run, size_t) {
     std::vector<Stored> matches = read_matches<Stored>(file_, runs[run]);
     std::sort(matches.begin(), matches.end());
     sorted.write(runs[run].first * sizeof(Stored), std::as_bytes(std::span(matches)));
   });
 
-  std::vector<Cursor> cursors;
-  std::vector<Cursor*> heap;
-  cursors.reserve(runs.parts());
-  for (size_t run = 0; run < runs.parts(); ++run) {
-    const Split blocks{runs[run], share_of_memory(runs.parts() + 1)};
-    heap.push_back(&cursors.emplace_back(sorted, blocks));
-  }
-  const auto later = [](const Cursor* a, const Cursor* b) { return b->match() < a->match(); };
-  std::make_heap(heap.begin(), heap.end(), later);
-  while (!heap.empty()) {
-    std::pop_heap(heap.begin(), heap.end(), later);
-    visitor(plain_form(heap.back()->match()));
-    if (heap.back()->advance()) {
-      std::push_heap(heap.begin(), heap.end(), later);
-    } else {
-      heap.pop_back();
+  const std::vector<Stored> splitters = splitters_of<Stored>(sorted, runs, threads.size());
+  const BlockVisitor visit_in_time = [&](size_t first, std::span<const Match> block) {
+    threads.allow_interrupt();
+    visitor(first, block);
+  };
+  threads.for_each(threads.size(), [&](size_t part, size_t) {
+    std::vector<RunCursor<Stored>> cursors;
+    size_t matches_before = 0;
+    for (size_t i = 0; i < runs.parts(); ++i) {
+      const Range run = runs[i];
+      const size_t first = part == 0 ? run.first : place_of(splitters[part - 1], sorted, run);
+      const size_t end =
+          part < splitters.size() ? place_of(splitters[part], sorted, run) : run.end();
+      matches_before += first - run.first;
+      if (first == end) continue;
+      cursors.emplace_back(sorted, Split{{first, end - first},
+                                         share_of_memory((runs.parts() + 1) * threads.size())});
     }
-  }
+    merge(cursors, {matches_before, visit_in_time});
+  });
 }
 
-void MatchList::for_each_in_order(ThreadPool& threads, const MatchVisitor& visitor) const {
+void MatchList::for_each_block(ThreadPool& threads, const BlockVisitor& visitor) const {
   if (rules_.packed) return sort_and_visit<PackedMatch>(threads, visitor);
   sort_and_visit<Match>(threads, visitor);
 }

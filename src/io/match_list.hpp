@@ -42,7 +42,8 @@ class MatchList {
   [[nodiscard]] std::uint64_t checksum() const { return checksum_.value(); }
   void sync() const { file_.sync(); }
 
-  void for_each_in_order(ThreadPool& threads, const MatchVisitor& visitor) const;
+  /// Sorts the list. Each thread then merges and visits a part of it.
+  void for_each_block(ThreadPool& threads, const BlockVisitor& visitor) const;
 
  private:
   template <class Stored>
@@ -50,7 +51,7 @@ class MatchList {
   template <class Stored>
   [[nodiscard]] bool take_up(std::uint64_t saved_checksum);
   template <class Stored>
-  void sort_and_visit(ThreadPool& threads, const MatchVisitor& visitor) const;
+  void sort_and_visit(ThreadPool& threads, const BlockVisitor& visitor) const;
 
   File file_;
   std::optional<File> sorting_file_;  ///< because a kill must not find a kept file half sorted

@@ -107,14 +107,16 @@ std::string Communicator::broadcast(std::string text, size_t from) const {
   return text;
 }
 
+void Communicator::all_gather_bytes(std::span<const std::byte> own, void* all) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  GPUBATCH_MPI(MPI_Iallgather, own.data(), to_int(own.size()), MPI_BYTE, all, to_int(own.size()),
+               MPI_BYTE, handle_->comm, &request);
+  wait_for(request);
+}
+
 std::vector<std::string> Communicator::all_gather(const std::string& text) const {
   const int count = to_int(text.size());
-  std::vector<int> counts(size_);
-  MPI_Request request = MPI_REQUEST_NULL;
-  GPUBATCH_MPI(MPI_Iallgather, &count, 1, MPI_INT, counts.data(), 1, MPI_INT, handle_->comm,
-               &request);
-  wait_for(request);
-
+  const std::vector<int> counts = all_gather_values(count);
   std::vector<int> offsets(size_);
   size_t total = 0;
   for (size_t rank = 0; rank < size_; ++rank) {
@@ -122,6 +124,7 @@ std::vector<std::string> Communicator::all_gather(const std::string& text) const
     total += static_cast<size_t>(counts[rank]);
   }
   std::string joined(total, '\0');
+  MPI_Request request = MPI_REQUEST_NULL;
   GPUBATCH_MPI(MPI_Iallgatherv, text.data(), count, MPI_BYTE, joined.data(), counts.data(),
                offsets.data(), MPI_BYTE, handle_->comm, &request);
   wait_for(request, total);

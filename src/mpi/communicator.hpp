@@ -55,9 +55,17 @@ class Communicator {
   void broadcast_bytes(std::span<std::byte> bytes, size_t from = 0) const;
   /// Every rank's text, on every rank.
   [[nodiscard]] std::vector<std::string> all_gather(const std::string& text) const;
+  template <class Plain>
+  [[nodiscard]] std::vector<Plain> all_gather_values(const Plain& value) const {
+    static_assert(std::is_trivially_copyable_v<Plain>);
+    std::vector<Plain> values(size_);
+    all_gather_bytes(std::as_bytes(std::span(&value, 1)), values.data());
+    return values;
+  }
 
  private:
   struct Handle;
+  void all_gather_bytes(std::span<const std::byte> own, void* all) const;
   explicit Communicator(std::shared_ptr<const Handle> handle);
 
   std::shared_ptr<const Handle> handle_;

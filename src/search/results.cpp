@@ -5,11 +5,6 @@
 #include "search/scanner.hpp"
 
 namespace gpubatch::search {
-namespace {
-
-constexpr size_t matches_per_block = 2 * kib;
-
-}  // namespace
 
 Option max_matches_option() {
   return {.name = "max-matches",
@@ -43,7 +38,8 @@ Results::Results(engine::Runner& runner, const Problem& problem, const Grid& gri
 
 void Results::gather(engine::Pass pass) {
   pass.cost.lane_host_bytes += search_bytes(problem_);
-  pass.cost.finish_bytes = 2 * matches_per_block * sizeof(io::Match);
+  pass.cost.finish_bytes =
+      2 * runner_.job.seat.threads * io::MatchBlocks::length * sizeof(io::Match);
   if (problem_.mode == Mode::nearest) {
     pass.nearest = {queries_, problem_.k, [this](size_t task) { return grid_.queries_of(task); }};
     pass.cost.finish_bytes += problem_.tile_queries * problem_.k * sizeof(io::NearestTable::Entry);
@@ -66,19 +62,12 @@ size_t Results::matches() const {
   return problem_.mode == Mode::nearest ? queries_ * problem_.k : outcome_.matches->size();
 }
 
-void Results::for_each_block(
-    const std::function<void(size_t, std::span<const io::Match>)>& use) const {
-  std::vector<io::Match> block;
-  size_t done = 0;
-  const auto add = [&](const io::Match& match) {
-    block.push_back(match);
-    if (++done % matches_per_block != 0 && done < matches()) return;
-    use(done - block.size(), block);
-    block.clear();
-  };
-  if (problem_.mode == Mode::nearest) return outcome_.nearest->for_each_in_order(add);
-  ThreadPool threads(runner_.job.seat.threads);
-  outcome_.matches->for_each_in_order(threads, add);
+void Results::for_each_block(const io::BlockVisitor& use) const {
+  ThreadPool threads = runner_.threads_between_passes();
+  if (problem_.mode != Mode::nearest) return outcome_.matches->for_each_block(threads, use);
+  io::MatchBlocks blocks(0, use);
+  outcome_.nearest->for_each_in_order([&](const io::Match& match) { blocks.add(match); });
+  blocks.flush();
 }
 
 DisjointSets<size_t>& Results::groups() { return groups_ ? *groups_ : groups_.emplace(rows_); }

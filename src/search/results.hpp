@@ -21,8 +21,7 @@ class Results {
 
   /// With -k, known from the start. Not for groups.
   [[nodiscard]] size_t matches() const;
-  /// Calls `use(first, matches)` for one block after another, in the order of the list.
-  void for_each_block(const std::function<void(size_t, std::span<const io::Match>)>& use) const;
+  void for_each_block(const io::BlockVisitor& use) const;
 
   /// Writes each row's label, if there is an output, and the keys of the result. It warns of a
   /// group that has much of the set.

@@ -58,10 +58,10 @@ cpu::EigenSystem solve_on_gpu(const Solver::FillRow& fill_row, size_t order, siz
 
 }  // namespace
 
-Solver::Solver(const engine::Job& job, size_t order)
-    : job_(job), order_(order), on_gpu_(suits_gpu(job, order)) {
+Solver::Solver(engine::Runner& runner, size_t order)
+    : runner_(runner), order_(order), on_gpu_(suits_gpu(runner.job, order)) {
   if constexpr (gpu::compiled_in) {
-    if (on_gpu_ && job.is_root()) loader_ = std::jthread(gpu::preload_solver);
+    if (on_gpu_ && runner.job.is_root()) loader_ = std::jthread(gpu::preload_solver);
   }
 }
 
@@ -70,9 +70,9 @@ size_t Solver::host_bytes(size_t vectors) const {
 }
 
 cpu::EigenSystem Solver::solve(const FillRow& fill_row, size_t vectors) const {
-  ThreadPool threads(job_.seat.threads);
+  ThreadPool threads = runner_.threads_between_passes();
   if (on_gpu_) {
-    gpu::use_device(job_.seat.gpu.value().index);
+    gpu::use_device(runner_.job.seat.gpu.value().index);
     return solve_on_gpu(fill_row, order_, vectors, threads);
   }
   std::vector<double> matrix(order_ * order_);

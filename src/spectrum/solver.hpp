@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "cpu/eigen.hpp"
-#include "engine/model/job.hpp"
+#include "engine/model/runner.hpp"
 
 // What `cov --pca` and `pca` have in common.
 namespace gpubatch::spectrum {
@@ -16,13 +16,13 @@ class Solver {
   /// Fills the first i + 1 values of row i. It is called from many threads.
   using FillRow = std::function<void(size_t i, double* row)>;
 
-  Solver(const engine::Job& job, size_t order);
+  Solver(engine::Runner& runner, size_t order);
 
   [[nodiscard]] size_t host_bytes(size_t vectors) const;
   [[nodiscard]] cpu::EigenSystem solve(const FillRow& fill_row, size_t vectors) const;
 
  private:
-  const engine::Job& job_;
+  engine::Runner& runner_;
   size_t order_;
   bool on_gpu_;
   std::jthread loader_;

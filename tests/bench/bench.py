@@ -46,6 +46,8 @@ CASES = {
         formats.formats,
         formulas.formulas,
         scale.ranks,
+        scale.writing,
+        scale.laggard,
         campaign.packing,
         campaign.status,
     )

@@ -28,6 +28,35 @@ TEST(Deal, ALaterPassGetsTheFirstOnesWindowsUnlessTheyAreTooLong) {
   EXPECT_EQ(deal.next(12, 64, 256), 28U);
 }
 
+TEST(Balance, BlocksFollowTheSpeedsAndNoiseChangesNothing) {
+  Balance balance(3);
+  const Blocks even{10, 310, 610, 910};
+  EXPECT_EQ(balance.share_out({10, 900}), even);
+  balance.learn({100, 95, 104}, 5);
+  balance.learn({100, 1, 100}, 0.01);
+  balance.learn({100, 0, 100}, 5);
+  EXPECT_EQ(balance.share_out({10, 900}), even);
+  EXPECT_FALSE(balance.are_lopsided(even));
+  EXPECT_FALSE(balance.laggard());
+
+  for (int round = 0; round < 20; ++round) balance.learn({100, 25, 100}, 5);
+  EXPECT_EQ(balance.share_out({10, 900}), (Blocks{10, 410, 510, 910}));
+  EXPECT_EQ(balance.share_out({0, 4}), (Blocks{0, 2, 3, 4})) << "every rank keeps a task";
+  EXPECT_EQ(balance.share_out({0, 2}), (Blocks{0, 1, 2, 2}));
+  EXPECT_TRUE(balance.are_lopsided(even));
+  EXPECT_EQ(balance.laggard().value_or(Balance::Laggard{}).rank, 1U);
+}
+
+TEST(Deal, ALaterPassKeepsItsBlocksUntilTheyAreLopsided) {
+  Deal deal;
+  Balance balance(2);
+  EXPECT_EQ(deal.blocks_of({0, 100}, balance), (Blocks{0, 50, 100}));
+  balance.learn({100, 85}, 1000);
+  EXPECT_EQ(deal.blocks_of({0, 100}, balance), (Blocks{0, 50, 100}));
+  for (int round = 0; round < 20; ++round) balance.learn({100, 25}, 5);
+  EXPECT_EQ(deal.blocks_of({0, 100}, balance), (Blocks{0, 80, 100}));
+}
+
 TEST(TaskQueue, StopsAtAFailureAndReportsTheLowest) {
   TaskQueue queue({10, 100}, 3);
   for (const size_t task : {10U, 11U, 12U}) EXPECT_EQ(queue.claim(), task);

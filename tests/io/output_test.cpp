@@ -56,7 +56,10 @@ TEST(MatchList, SortsMoreThanFitsInMemory) {
   std::sort(expected.begin(), expected.end());
   std::vector<Match> sorted;
   ThreadPool threads(2);
-  list.for_each_in_order(threads, [&](const Match& match) { sorted.push_back(match); });
+  sorted.resize(list.size());
+  list.for_each_block(threads, [&](size_t first, std::span<const Match> block) {
+    std::ranges::copy(block, &sorted[first]);
+  });
   EXPECT_TRUE(sorted == expected);
 }
 

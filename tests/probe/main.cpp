@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/text.hpp"
+#include "core/units.hpp"
 #include "engine/model/runner.hpp"
 
 namespace gpubatch::probe {
@@ -19,7 +21,11 @@ engine::Outcome emit_bytes(engine::Runner& runner) {
       std::filesystem::resize_file(truncated, 10);
     return engine::Task{{engine::Step{{engine::Slice::of_elements(tasks[number])}}}};
   };
+  const std::string times = runner.job.options().text("task-times");
+  const std::chrono::duration<double> pause(
+      times.empty() ? 0 : parse_real(split(times, ',').at(runner.job.seat.rank)));
   const auto emit = [&](const engine::Work& work) {
+    std::this_thread::sleep_for(pause);
     if (work.task == failing_task) throw Error("the probe failed as asked");
     const engine::Operand& input = work.inputs[0];
     std::vector<io::Match> matches(input.size());
@@ -50,10 +56,11 @@ void sort_bytes(engine::Runner& runner) {
   const engine::Outcome outcome = emit_bytes(runner);
   if (!runner.job.is_root()) return;
 
-  std::vector<std::int64_t> indices;
-  ThreadPool threads(runner.job.seat.threads);
-  outcome.matches->for_each_in_order(threads, [&](const io::Match& match) {
-    indices.push_back(static_cast<std::int64_t>(match.index));
+  std::vector<std::int64_t> indices(outcome.matches->size());
+  ThreadPool threads = runner.threads_between_passes();
+  outcome.matches->for_each_block(threads, [&](size_t first, std::span<const io::Match> matches) {
+    for (const io::Match& match : matches)
+      indices[first++] = static_cast<std::int64_t>(match.index);
   });
   engine::write_all<std::int64_t>(runner.reserve({DType::int64, Shape({indices.size()})}), indices);
   runner.answer.result["matches"] = indices.size();
@@ -71,6 +78,7 @@ int main(int argc, char** argv) {
        .inputs = {{"in", "bytes"}},
        .options = {engine::output_option("the indices of the bytes, sorted by value,"),
                    {"fail-task", "N", "throw in this task", "1e18"},
+                   {"task-times", "SECONDS,...", "that a task takes on each rank"},
                    {"truncate", "FILE", "cut this file short before the last task"}},
        .reads_once = true,
        .function = probe::sort_bytes},

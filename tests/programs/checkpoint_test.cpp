@@ -11,8 +11,8 @@ namespace gpubatch::test {
 namespace {
 
 constexpr int stopped = 75;
-const std::string saving = " --checkpoint saved ";
-const std::string one_round = saving + "--time-limit 0s ";
+const std::string with_checkpoint = " --checkpoint saved ";
+const std::string one_round = with_checkpoint + "--time-limit 0s ";
 
 /// Runs a rank, and sends it a signal some seconds after the job's next save.
 constexpr const char* signaller = R"(
@@ -50,9 +50,10 @@ class Resuming : public ProgramTest {
   [[nodiscard]] Outcome signalled(const std::string& job, size_t ranks, const char* signal,
                                   double delay) const {
     folder.write("signal.sh", signaller);
-    return shell(fmt::format("touch started; {}bash signal.sh {} {:.3f} {}", mpirun(ranks), signal,
-                             delay, command(job + saving + "--checkpoint-every 0s --json")),
-                 folder.path());
+    return shell(
+        fmt::format("touch started; {}bash signal.sh {} {:.3f} {}", mpirun(ranks), signal, delay,
+                    command(job + with_checkpoint + "--checkpoint-every 0s --json")),
+        folder.path());
   }
 
   /// Returns how many kills came before the job's end.
@@ -71,7 +72,7 @@ class Resuming : public ProgramTest {
       const std::string left = folder.read("out.npy");
       EXPECT_TRUE(left == "older" || left == folder.read("unbroken.npy"));
     }
-    EXPECT_EQ(result(fmt::format("{} -o out.npy{}", job, saving), 1 + random() % 4),
+    EXPECT_EQ(result(fmt::format("{} -o out.npy{}", job, with_checkpoint), 1 + random() % 4),
               unbroken["result"]);
     EXPECT_TRUE(folder.read("out.npy") == folder.read("unbroken.npy"));
     return kills;
@@ -101,7 +102,7 @@ TEST_P(Resuming, EveryStartMakesProgressAndTheEndIsTheUnbrokenRuns) {
       done = record["tasks"]["done"];
       EXPECT_FALSE(has(output));
     }
-    const Json last = run(job + saving + "--distribute scatter", 2);
+    const Json last = run(job + with_checkpoint + "--distribute scatter", 2);
     EXPECT_EQ(last["tasks"]["resumed"], done);
     EXPECT_EQ(last["result"], unbroken["result"]);
     EXPECT_TRUE(folder.read(output) == folder.read("unbroken" + extension));
@@ -159,10 +160,10 @@ TEST_P(Resuming, DamageIsFoundAndNothingSavedIsLost) {
     flipped.at(130) ^= 1;
     for (const std::string& damaged : {flipped, sound.substr(0, 129)}) {
       folder.write(file, damaged);
-      expect_refusal(job + saving, file + " is not as it was saved");
+      expect_refusal(job + with_checkpoint, file + " is not as it was saved");
     }
     folder.write(file, sound);
-    EXPECT_GT(run(job + saving)["tasks"]["resumed"], 0);
+    EXPECT_GT(run(job + with_checkpoint)["tasks"]["resumed"], 0);
   }
 }
 
@@ -175,12 +176,12 @@ TEST_P(Resuming, ASaveThatDoesNotFitKeepsTheOneBefore) {
   EXPECT_EQ(full.status, 1);
   EXPECT_THAT(full.err, HasSubstr("cannot write saved/gpubatch.state"));
   EXPECT_TRUE(folder.read("saved/gpubatch.state") == state);
-  EXPECT_EQ(result(job + saving), result(job));
+  EXPECT_EQ(result(job + with_checkpoint), result(job));
 }
 
 TEST_P(Resuming, ASecondJobIsLockedOut) {
   const std::string job =
-      command("pi --samples 1e17 --chunk-size 1M --checkpoint-every 0s" + saving);
+      command("pi --samples 1e17 --chunk-size 1M --checkpoint-every 0s" + with_checkpoint);
   const Outcome outcome =
       shell(fmt::format("{0} & until [[ -e saved/gpubatch.state ]]; do sleep 0.01; done; {0}; "
                         "status=$?; kill -USR1 $!; wait $!; echo $status $?",

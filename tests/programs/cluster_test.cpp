@@ -122,10 +122,59 @@ TEST_P(OnACluster, TheFirstRoundIsMeasuredAndOnTheCpuATaskIsShort) {
   EXPECT_GT(run("pi --samples 1e6 --chunk-size 1k --checkpoint saved")["plan"]["rounds"], 1);
   if (on_gpu()) return;
   run("generate -o codes.npy --shape 8e6 --dtype uint64");
-  for (const std::string job : {"pi --samples 1e12", "hamming codes.npy --pairs --radius 3"}) {
+  run("generate -o square.npy --shape 3000x3000 --dtype int64");
+  for (const std::string job : {"pi --samples 1e12", "hamming codes.npy --pairs --radius 3",
+                                "matmul square.npy square.npy --checkpoint saved"}) {
     const Json plan = Json::parse(attempt(job + " --dry-run --json").out);
     EXPECT_LT(plan["plan"]["operations"].get<double>() / plan["tasks"]["total"].get<double>(), 3e8);
   }
+}
+
+TEST_P(OnACluster, ALongLastStepStopsInTimeAndTheNextRunSeesItThrough) {
+  if (on_gpu()) return;
+  // The pass is one round, so the limit has passed when the last step begins.
+  save("x.npy", TestArray::random(DType::float32, {4, 3000}));
+  for (const std::string job : {"generate --shape 2e7 --dtype float64 --chunk-size 1G -o out.csv",
+                                "cov x.npy --pca 2 -o out.csv"}) {
+    const Outcome first = attempt(job + for_one_round);
+    EXPECT_EQ(first.status, 75);
+    EXPECT_THAT(first.err, HasSubstr("with every task so far saved in saved"));
+    EXPECT_THAT(folder.names(), ElementsAre("saved", "x.npy"));
+    const Json tasks = run(job + " --checkpoint saved --time-limit 0s")["tasks"];
+    EXPECT_EQ(tasks["resumed"], tasks["total"]);
+    EXPECT_TRUE(std::filesystem::remove(folder / "out.csv"));
+  }
+}
+
+TEST_P(OnACluster, EachRankWritesItsOwnSlicesAndChecksSomeOfTheSavedOnes) {
+  save("x.npy", TestArray::random(DType::float32, {9000}, 3e38, 1e36));
+  const std::string job = "add x.npy x.npy --chunk-size 800 -o out.npy";
+  const Json record = run(job, 3);
+  for (const Json& rank : record["ranks"]) EXPECT_EQ(rank["bytes_written"], 12'000);
+  EXPECT_THAT(record["warnings"].dump(), HasSubstr("9000 infinite"));
+  EXPECT_EQ(run(job + " --distribute scatter", 3)["ranks"][0]["bytes_written"], 36'000);
+
+  ASSERT_EQ(attempt(job + for_one_round, 3).status, 75);
+  const std::string sound = folder.read("saved/gpubatch.output");
+  std::string damaged = sound;
+  damaged[damaged.size() - 36'000 + 1100] ^= 1;  // in the third task
+  folder.write("saved/gpubatch.output", damaged);
+  expect_refusal(job + for_one_round, "gpubatch.output is not as it was saved", 3);
+  folder.write("saved/gpubatch.output", sound);
+  EXPECT_THAT(run(job + " --checkpoint saved", 2)["warnings"].dump(), HasSubstr("9000 infinite"));
+}
+
+TEST_P(OnACluster, ASlowRankGetsLessWorkAndIsNamed) {
+  if (on_gpu()) return;
+  save("x.npy", TestArray::random(DType::uint8, {400}, 128, 60));
+  const std::string job =
+      "probe x.npy --chunk-size 1 --threads 1 --round-time 0.25s --checkpoint saved";
+  const Json record = run(job + " --task-times 0.005,0.04 -o uneven.npy", 2);
+  EXPECT_GT(record["ranks"][0]["tasks"], 2 * record["ranks"][1]["tasks"].get<size_t>());
+  EXPECT_THAT(
+      record["warnings"].dump(),
+      HasSubstr("rank 1 on " + record["ranks"][1]["host"].get<std::string>() + " works at"));
+  run(job + " --expect uneven.npy");
 }
 
 TEST_P(OnACluster, TheRecordIsWrittenThoughStdoutIsClosed) {

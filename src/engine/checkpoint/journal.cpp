@@ -101,14 +101,14 @@ void Journal::attach(const Pass& pass, const Sinks& sinks) {
 
 SavedWork Journal::last_pass(size_t tasks_done) const {
   SavedWork work{pass_entry_};
-  work.entry["tasks_done"] = tasks_done;
+  work.entry["tasks_done"] = std::min<size_t>(tasks_done, pass_entry_["tasks"]);
   for (Sink* sink : sinks_->all()) sink->save(work);
   return work;
 }
 
 void Journal::keep_last_pass() {
   if (sinks_ == nullptr) return;
-  const SavedWork work = last_pass(pass_entry_["tasks"]);
+  const SavedWork work = last_pass(whole_pass);
   Step& step = steps_.emplace_back(Step{work.entry});
   for (const auto block : work.blocks) {
     step.bytes.append(reinterpret_cast<const char*>(block.data()), block.size());
@@ -122,7 +122,7 @@ void Journal::save(size_t tasks_done) {
   works.reserve(steps_.size() + 1);
   for (const Step& step : steps_)
     works.push_back({step.entry, {std::as_bytes(std::span(step.bytes))}});
-  works.push_back(last_pass(tasks_done));
+  if (sinks_ != nullptr) works.push_back(last_pass(tasks_done));
   checkpoint_->save(works);
 }
 

@@ -14,6 +14,8 @@ namespace gpubatch::engine {
 /// empty.
 class Journal {
  public:
+  static constexpr size_t whole_pass = SIZE_MAX;
+
   /// Collective.
   Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Seat>& seats,
           Tally& tally);
@@ -27,7 +29,7 @@ class Journal {
   size_t begin_pass(const Pass& pass);
   /// On rank 0: gives the pass's sinks their saved work, and from now on saves theirs.
   void attach(const Pass& pass, const Sinks& sinks);
-  /// On rank 0, between rounds.
+  /// On rank 0, between rounds, or between passes with `whole_pass`.
   void save(size_t tasks_done);
 
   /// Collective.

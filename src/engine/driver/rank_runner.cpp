@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cstring>
-
 #include "core/environment.hpp"
 #include "core/stop_signal.hpp"
 #include "engine/exchange/remote_store.hpp"
@@ -66,6 +64,9 @@ void RankRunner::run_workload() {
     mpi::on_root(ranks_, [&] { finish(); });
   } catch (const mpi::AgreedError&) {
     settle_accounts();
+    mpi::on_root(ranks_, [&] {
+      if (was_interrupted_) save(Journal::whole_pass, clock_.seconds());
+    });
     throw;
   }
   settle_accounts();
@@ -94,7 +95,7 @@ Outcome RankRunner::run(const Pass& pass) {
                [&] {
                  Opened opened{};
                  mpi::together(ranks_, [&] { opened = open(pass); });
-                 if (opened.tasks_done < pass.tasks) stream(pass, opened);
+                 complete(pass, opened);
                  if (!job.is_root()) return;
                  for (Sink* sink : sinks_->all()) sink->finish(outcome);
                });
@@ -118,23 +119,32 @@ RankRunner::Opened RankRunner::open(const Pass& pass) {
     sinks_.emplace(job, pass, budget, files_, outputs_, partials_ ? &*partials_ : nullptr,
                    tasks_done > 0);
     journal_.attach(pass, *sinks_);
-    // Not sooner, so that a job that is refused says only why.
-    record_.print_warnings(job.settings);
   }
   return {budget, tasks_done};
 }
 
-void RankRunner::stream(const Pass& pass, const Opened& opened) {
+void RankRunner::complete(const Pass& pass, const Opened& opened) {
+  const bool scatters = record_.distribution == Distribution::scatter;
+  RemoteStore remote(ranks_, scatters ? nullptr : &files_, opened.budget.piece_bytes);
+  SharedArrays store(ranks_, job, pass, sinks_ ? &*sinks_ : nullptr,
+                     sinks_ ? static_cast<Store&>(*sinks_) : remote, record_.tally.shared_bytes);
+  if (opened.tasks_done > 0) store.check_saved(opened.tasks_done);
+  // Not sooner, so that a job that is refused says only why.
+  if (job.is_root()) record_.print_warnings(job.settings);
+  if (opened.tasks_done == pass.tasks) return;
+  stream(pass, opened, store);
+  store.settle();
+}
+
+void RankRunner::stream(const Pass& pass, const Opened& opened, SharedArrays& store) {
   const Budget& budget = opened.budget;
   const bool scatters = record_.distribution == Distribution::scatter;
   Partials* partials = partials_ ? &*partials_ : nullptr;
-  RemoteStore remote(ranks_, scatters ? nullptr : &files_, budget.piece_bytes);
   std::optional<Pipeline> pipeline;
   std::optional<StoreServer> server;
   mpi::together(ranks_, [&] {
     const gpu::TraceRange trace("set-up");
-    pipeline.emplace(*executor_, pass, budget, sinks_ ? static_cast<Store&>(*sinks_) : remote,
-                     partials);
+    pipeline.emplace(*executor_, pass, budget, store, partials);
     if (sinks_ && (scatters || !pass.arrays.empty() || pass.matches || pass.nearest)) {
       server.emplace(ranks_, *sinks_, budget);
     }
@@ -150,36 +160,67 @@ void RankRunner::stream(const Pass& pass, const Opened& opened) {
                 record_.tally);
   while (rounds.remaining() > 0) {
     rounds.run_one(timetable_.longest_round(clock_.seconds()), progress_);
-    if (job.settings.checkpoint.empty()) continue;
-    const bool signalled = ranks_.minimum(stop_was_signalled() ? 0 : 1) == 0;
-    mpi::on_root(ranks_, [&] { save_or_stop(rounds, *pipeline, signalled); });
+    if (job.is_root()) warn_of_laggard();
+    if (!job.settings.checkpoint.empty()) save_or_stop(rounds, *pipeline, store);
   }
 }
 
-void RankRunner::save_or_stop(const Rounds& rounds, Pipeline& pipeline, bool signalled) {
+void RankRunner::warn_of_laggard() {
+  const auto laggard = experience_.balance.laggard();
+  if (!laggard || std::exchange(has_named_laggard_, true)) return;
+  warn(fmt::format("rank {} on {} works at {:.0f}% of the others' speed, and gets less of the work",
+                   laggard->rank, record_.ranks[laggard->rank].seat.host, 100 * laggard->speed));
+  record_.print_warnings(job.settings);
+}
+
+void RankRunner::save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedArrays& arrays) {
+  const bool signalled = ranks_.minimum(stop_was_signalled() ? 0 : 1) == 0;
   const double now = clock_.seconds();
   const bool stopping = signalled || timetable_.must_stop(now, rounds.next_seconds(0));
-  if (!stopping &&
-      !timetable_.save_is_due(now, rounds.next_seconds(timetable_.longest_round(now)))) {
-    return;
-  }
+  const bool is_due =
+      timetable_.save_is_due(now, rounds.next_seconds(timetable_.longest_round(now)));
+  if (ranks_.broadcast(stopping || is_due ? size_t{1} : 0) == 0) return;
 
+  arrays.settle();
+  mpi::on_root(ranks_, [&] {
+    pipeline.download_partials();
+    save(rounds.done(), now);
+    if (!stopping) return;
+    const size_t pass = record_.tally.passes;
+    stop_.emplace(
+        fmt::format("stopped by {} with {} of {} tasks{} saved in {}; run it again to continue",
+                    signalled ? "SIGUSR1" : "--time-limit", rounds.done(),
+                    rounds.done() + rounds.remaining(),
+                    pass > 1 ? fmt::format(" of pass {}", pass) : "",
+                    job.settings.checkpoint.string()),
+        ExitStatus::stopped);
+    // With every task done and saved, there is nothing to lose by trying to finish.
+    if (rounds.remaining() > 0) throw Error(*stop_);
+  });
+}
+
+void RankRunner::save(size_t tasks_done, double began) {
   require_unchanged(job.inputs);
-  pipeline.download_partials();
-  journal_.save(rounds.done());
-  timetable_.note_save(now, clock_.seconds());
-  record_.tally.save_seconds += clock_.seconds() - now;
-  if (!stopping) return;
+  journal_.save(tasks_done);
+  timetable_.note_save(began, clock_.seconds());
+  record_.tally.save_seconds += clock_.seconds() - began;
+}
 
-  const size_t pass = record_.tally.passes;
-  stop_.emplace(
-      fmt::format(
-          "stopped by {} with {} of {} tasks{} saved in {}; run it again to continue",
-          signalled ? "SIGUSR1" : "--time-limit", rounds.done(), rounds.done() + rounds.remaining(),
-          pass > 1 ? fmt::format(" of pass {}", pass) : "", job.settings.checkpoint.string()),
-      ExitStatus::stopped);
-  // With every task done and saved, there is nothing to lose by trying to finish.
-  if (rounds.remaining() > 0) throw Error(*stop_);
+ThreadPool RankRunner::threads_between_passes() {
+  // Such work is not saved in parts, so a run that has done nothing else must see it through.
+  if (job.settings.checkpoint.empty() || record_.tally.done.tasks == 0)
+    return Runner::threads_between_passes();
+  return ThreadPool(job.seat.threads, [this] {
+    constexpr double grace_seconds = 0.5;
+    if (since_last_pass_.seconds() < grace_seconds || !timetable_.must_stop(clock_.seconds(), 0))
+      return;
+    was_interrupted_ = true;
+    throw Error(
+        fmt::format(
+            "stopped by --time-limit with every task so far saved in {}; run it again to continue",
+            job.settings.checkpoint.string()),
+        ExitStatus::stopped);
+  });
 }
 
 void RankRunner::from_root(std::span<std::byte> bytes, const std::function<void()>& fill) {
@@ -212,7 +253,7 @@ void RankRunner::finish() {
   const gpu::TraceRange trace("write");
   require_unchanged(job.inputs);
   journal_.require_own();
-  ThreadPool threads(job.seat.threads);
+  ThreadPool threads = threads_between_passes();
   for (const std::string& warning : outputs_.publish(threads)) warn(warning);
   record_.print_warnings(job.settings);
   record_.has_result = true;
@@ -237,12 +278,11 @@ void RankRunner::settle_accounts() {
                             .kernel_seconds = executor_->busy().seconds(),
                             .peak_host_bytes = peak_host_memory(),
                             .bytes_read = files_.bytes_read(),
-                            .bytes_written = outputs_.bytes_written(),
+                            .bytes_written = outputs_.bytes_written() + record_.tally.shared_bytes,
                             .resident_bytes = executor_->cache().bytes()};
-  const auto accounts = ranks_.all_gather({reinterpret_cast<const char*>(&own), sizeof(own)});
-  for (size_t rank = 0; rank < accounts.size(); ++rank) {
-    std::memcpy(&record_.ranks[rank].account, accounts[rank].data(), sizeof(own));
-  }
+  const auto accounts = ranks_.all_gather_values(own);
+  for (size_t rank = 0; rank < accounts.size(); ++rank)
+    record_.ranks[rank].account = accounts[rank];
 }
 
 }  // namespace gpubatch::engine

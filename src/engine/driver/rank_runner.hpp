@@ -7,6 +7,7 @@
 #include "engine/driver/checks.hpp"
 #include "engine/exchange/meeting.hpp"
 #include "engine/exchange/rounds.hpp"
+#include "engine/exchange/shared_arrays.hpp"
 
 namespace gpubatch::engine {
 
@@ -24,6 +25,7 @@ class RankRunner final : public Runner {
   [[nodiscard]] bool resumes_format_1() const override { return journal_.resumes_format_1(); }
   Outcome run(const Pass& pass) override;
   void from_root(std::span<std::byte> bytes, const std::function<void()>& fill) override;
+  [[nodiscard]] ThreadPool threads_between_passes() override;
   detail::Loop begin_loop(std::string state) override;
   void end_iteration(const detail::Loop& loop) override { journal_.end_iteration(loop); }
   void end_loop() override { journal_.end_loop(); }
@@ -40,8 +42,11 @@ class RankRunner final : public Runner {
 
   void collectively(const Intent& intent, const std::function<void()>& step);
   Opened open(const Pass& pass);
-  void stream(const Pass& pass, const Opened& opened);
-  void save_or_stop(const Rounds& rounds, Pipeline& pipeline, bool signalled);
+  void complete(const Pass& pass, const Opened& opened);
+  void stream(const Pass& pass, const Opened& opened, SharedArrays& store);
+  void save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedArrays& arrays);
+  void save(size_t tasks_done, double began);
+  void warn_of_laggard();
   void finish();
   void settle_accounts();
 
@@ -52,7 +57,7 @@ class RankRunner final : public Runner {
 
   std::unique_ptr<Executor> executor_;
   InputReader files_{job.inputs};
-  Experience experience_;
+  Experience experience_{Balance(ranks_.size())};
   Progress progress_;
   Journal journal_;
   Timetable timetable_;
@@ -64,6 +69,8 @@ class RankRunner final : public Runner {
   std::optional<Sinks> sinks_;  ///< of the last pass
   std::optional<Error> stop_;   ///< that came as a pass ended, and waits for the next
   Stopwatch since_last_pass_;
+  std::atomic<bool> was_interrupted_ = false;  ///< between passes
+  bool has_named_laggard_ = false;
 };
 
 }  // namespace gpubatch::engine

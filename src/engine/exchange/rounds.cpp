@@ -80,22 +80,33 @@ double Rounds::next_seconds(double longest_seconds) const {
       pacer_.next(may_go_on ? parts_.pass.tasks : remaining(), longest_seconds));
 }
 
-size_t Rounds::next_window(double longest_seconds) {
+Blocks Rounds::next_blocks(double longest_seconds) {
   const size_t wanted = pacer_.next(remaining(), longest_seconds);
-  if (ranks_.size() == 1 || parts_.job.workload().reads_once) return wanted;
+  if (ranks_.size() == 1 || parts_.job.workload().reads_once)
+    return experience_.balance.share_out({done_, wanted});
   // With a checkpoint, a round may be no longer than the time to the next save or stop allows.
   const bool may_be_long = parts_.job.settings.checkpoint.empty();
   const bool has_time = pacer_.seconds_for(4 * wanted) <= 2 * longest_seconds;
   const size_t most = may_be_long ? SIZE_MAX : (has_time ? 4 * wanted : wanted);
-  return experience_.deals[parts_.pass.tasks].next(done_, wanted, most);
+  Deal& deal = experience_.deals[parts_.pass.tasks];
+  return deal.blocks_of({done_, deal.next(done_, wanted, most)}, experience_.balance);
+}
+
+void Rounds::learn_speeds(Range block, double own_seconds, double round_seconds) {
+  // CPU lanes that had no task could have had one in the same time.
+  const size_t lanes = parts_.job.backend == Backend::cpu ? parts_.budget.lanes : 1;
+  const double rate = static_cast<double>(round_up(block.count, lanes)) / own_seconds;
+  experience_.balance.learn(ranks_.all_gather_values(rate), round_seconds);
 }
 
 void Rounds::run_one(double longest_seconds, Progress& progress) {
   const gpu::TraceRange trace("round");
   const Pass& pass = parts_.pass;
   Stopwatch phase;
-  const Range window{done_, ranks_.broadcast(ranks_.is_root() ? next_window(longest_seconds) : 0)};
-  const Range block = even_share(window, ranks_.size(), ranks_.rank());
+  Blocks blocks = ranks_.is_root() ? next_blocks(longest_seconds) : Blocks(ranks_.size() + 1);
+  ranks_.broadcast_bytes(std::as_writable_bytes(std::span(blocks)));
+  const Range window{done_, blocks.back() - done_};
+  const Range block{blocks[ranks_.rank()], blocks[ranks_.rank() + 1] - blocks[ranks_.rank()]};
 
   // Within a round, rank 0 takes its own pace for everyone's.
   const auto report = [&](size_t finished) {
@@ -103,11 +114,14 @@ void Rounds::run_one(double longest_seconds, Progress& progress) {
     progress.show((static_cast<double>(window.first) + share * static_cast<double>(window.count)) /
                   static_cast<double>(pass.tasks));
   };
+  double own_seconds = 0;
   mpi::together(ranks_, [&] {
+    const Stopwatch own;
     parts_.pipeline.run(block, report);
-    tally_.own_seconds += phase.seconds();
+    own_seconds = own.seconds();
   });
   const double stream_seconds = phase.lap();
+  if (ranks_.size() > 1) learn_speeds(block, own_seconds, stream_seconds);
   // A lone rank leaves its partials on the GPU until the end, or until they are saved.
   if (pass.reduction && (ranks_.size() > 1 || window.end() == pass.tasks)) {
     reduce_to_root(ranks_, parts_.pipeline, *parts_.partials);
@@ -121,6 +135,7 @@ void Rounds::run_one(double longest_seconds, Progress& progress) {
   ++tally_.rounds;
   tally_.done.add(parts_.job, pass, window.count);
   tally_.own_tasks += block.count;
+  tally_.own_seconds += own_seconds;
   tally_.stream_seconds += stream_seconds;
   tally_.reduce_seconds += reduce_seconds;
 }

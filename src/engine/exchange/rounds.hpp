@@ -10,8 +10,9 @@ namespace gpubatch::engine {
 
 /// What earlier passes have taught rank 0.
 struct Experience {
-  std::map<size_t, Deal> deals;                                   ///< by the count of tasks
-  std::map<std::pair<std::string, size_t>, double> task_seconds;  ///< by kernel and that count
+  Balance balance;
+  std::map<size_t, Deal> deals{};                                   ///< by the count of tasks
+  std::map<std::pair<std::string, size_t>, double> task_seconds{};  ///< by kernel and that count
 };
 
 /// Each round deals the next window of a pass's tasks out in blocks, agrees on whether all went
@@ -38,7 +39,8 @@ class Rounds {
   void run_one(double longest_seconds, Progress& progress);
 
  private:
-  [[nodiscard]] size_t next_window(double longest_seconds);
+  [[nodiscard]] Blocks next_blocks(double longest_seconds);
+  void learn_speeds(Range block, double own_seconds, double round_seconds);
 
   const mpi::Communicator& ranks_;
   Parts parts_;

@@ -65,6 +65,8 @@ class Runner {
   virtual Outcome run(const Pass& pass) = 0;
   /// Gives every rank what `fill` puts in `bytes` on rank 0. Collective.
   virtual void from_root(std::span<std::byte> bytes, const std::function<void()>& fill);
+  /// For long work on rank 0. Its loops stop the job, with every pass saved, as --time-limit nears.
+  [[nodiscard]] virtual ThreadPool threads_between_passes() { return ThreadPool(job.seat.threads); }
   /// Whether one state takes a whole pass, in order.
   [[nodiscard]] virtual bool is_plain() const { return false; }
 

@@ -44,4 +44,11 @@ size_t Deal::next(size_t first, size_t wanted, size_t most) {
   return length;
 }
 
+const Blocks& Deal::blocks_of(Range window, const Balance& balance) {
+  Blocks& blocks = blocks_[window.first];
+  if (blocks.empty() || blocks.back() != window.end() || balance.are_lopsided(blocks))
+    blocks = balance.share_out(window);
+  return blocks;
+}
+
 }  // namespace gpubatch::engine

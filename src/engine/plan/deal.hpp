@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "core/arithmetic.hpp"
+#include "engine/plan/balance.hpp"
 
 // How many tasks each round takes. That never changes a result.
 namespace gpubatch::engine {
@@ -36,9 +36,12 @@ class Deal {
   /// The length of the window from task `first`, where the pacer would like `wanted`. A window of
   /// more than `most` is cut up: a pass that slow gains little from resident data.
   size_t next(size_t first, size_t wanted, size_t most);
+  /// The blocks that the window had before, unless the ranks' speeds have changed much.
+  const Blocks& blocks_of(Range window, const Balance& balance);
 
  private:
-  std::map<size_t, size_t> ends_;  ///< by first task
+  std::map<size_t, Blocks> blocks_;  ///< by first task
+  std::map<size_t, size_t> ends_;    ///< by first task
 };
 
 }  // namespace gpubatch::engine

@@ -29,6 +29,7 @@ struct Tally {
   Amount done;   ///< by all ranks, in this run
   size_t tasks_resumed = 0;
   size_t own_tasks = 0;
+  size_t shared_bytes = 0;  ///< written to rank 0's files by this rank itself
   double own_seconds = 0;
   double stream_seconds = 0;
   double reduce_seconds = 0;

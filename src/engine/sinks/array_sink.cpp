@@ -29,13 +29,11 @@ bool is_kept_array(std::string_view name) {
          (name.starts_with(kept_prefix) && name.find('.', kept_prefix.size()) == name.npos);
 }
 
-ArraySink::ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs,
-                     bool resumes)
-    : number_(number),
-      option_(pass.arrays[number].option),
+ArraySink::ArraySink(const Job& job, const OutputSpec& spec, Outputs& outputs, bool resumes)
+    : option_(spec.option),
       format_(format_of(job.settings, option_)),
       kept_(kept_array(job.settings, option_)),
-      array_(outputs.open(pass.arrays[number], kept_, resumes)) {}
+      array_(outputs.open(spec, kept_, resumes)) {}
 
 void ArraySink::accept(const Piece& piece, std::span<const std::byte> from) const {
   ensure(array_ != nullptr, "a slice comes for an output that nobody wants");
@@ -46,20 +44,20 @@ void ArraySink::accept(const Piece& piece, std::span<const std::byte> from) cons
 void ArraySink::save(SavedWork& work) {
   Json& entry = work.entry["arrays"][option_] = {{"format", format_}};
   if (array_ == nullptr) return;
-  array_->sync();
-  entry["checksum"] = array_->checksum();
+  array_->elements().file().sync();
+  entry["checksum"] = array_->elements().counts().checksum;
 }
 
-void ArraySink::restore(const Pass& pass, const Json& entry, size_t tasks_done,
+void ArraySink::restore(const Pass& /*pass*/, const Json& entry, size_t /*tasks_done*/,
                         const ReadBlock& /*read*/) {
   if (array_ == nullptr) return;
   if (!array_->has_full_size()) refuse_damaged(kept_);
-  for (size_t task = 0; task < tasks_done; ++task) {
-    const Slice slice = pass.task(task).outputs[number_];
-    for_each_run({slice, {0, slice.size()}}, array_->dtype(),
-                 [&](Range elements, size_t) { array_->recount(elements); });
-  }
-  if (entry.at("arrays").at(option_).at("checksum") != array_->checksum()) refuse_damaged(kept_);
+  saved_checksum_ = entry.at("arrays").at(option_).at("checksum");
+}
+
+void ArraySink::require_saved_checksum() const {
+  if (array_ != nullptr && array_->elements().counts().checksum != saved_checksum_)
+    refuse_damaged(kept_);
 }
 
 }  // namespace gpubatch::engine

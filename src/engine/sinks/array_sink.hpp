@@ -10,8 +10,10 @@ namespace gpubatch::engine {
 /// only syncs them and notes their checksum.
 class ArraySink final : public Sink {
  public:
-  /// `number` counts among the pass's arrays.
-  ArraySink(const Job& job, const Pass& pass, size_t number, Outputs& outputs, bool resumes);
+  ArraySink(const Job& job, const OutputSpec& spec, Outputs& outputs, bool resumes);
+
+  /// Null if nobody wants it.
+  [[nodiscard]] io::OutputArray* array() const { return array_; }
 
   /// From any thread.
   void accept(const Piece& piece, std::span<const std::byte> from) const;
@@ -19,13 +21,15 @@ class ArraySink final : public Sink {
   void save(SavedWork& work) override;
   void restore(const Pass& pass, const Json& entry, size_t tasks_done,
                const ReadBlock& read) override;
+  /// After restore(), once the ranks have counted the saved slices again.
+  void require_saved_checksum() const;
 
  private:
-  size_t number_;
   std::string option_;
   std::string format_;
   std::filesystem::path kept_;
-  const io::OutputArray* array_;  ///< null if nobody wants it
+  io::OutputArray* array_;
+  std::uint64_t saved_checksum_ = 0;
 };
 
 /// How the output of that option is kept: its file's extension, "only checked" or "not given".

@@ -4,8 +4,8 @@
 
 namespace gpubatch::engine {
 
-const io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept,
-                                     bool resumes) {
+io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept,
+                               bool resumes) {
   if (!settings_.wants(spec.option)) return nullptr;
   arrays_.erase(spec.option);
   if (resumes && !stamp_of(kept)) refuse_damaged(kept);
@@ -23,7 +23,7 @@ const io::OutputArray* Outputs::find(const std::string& option) const {
 size_t Outputs::bytes_written() const {
   size_t bytes = 0;
   for (const auto& [option, array] : arrays_) {
-    if (settings_.options.has(option)) bytes += array.bytes_written();
+    if (settings_.options.has(option)) bytes += array.elements().bytes_written();
   }
   return bytes;
 }

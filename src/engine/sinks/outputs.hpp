@@ -19,8 +19,8 @@ class Outputs {
 
   /// Starts an output, or starts it anew. Null if nobody wants it. With `kept`, its elements go
   /// into that file.
-  const io::OutputArray* open(const OutputSpec& spec, const std::filesystem::path& kept = {},
-                              bool resumes = false);
+  io::OutputArray* open(const OutputSpec& spec, const std::filesystem::path& kept = {},
+                        bool resumes = false);
   [[nodiscard]] const io::OutputArray* find(const std::string& option) const;
   [[nodiscard]] const std::map<std::string, io::OutputArray>& all() const { return arrays_; }
   /// Of the outputs that have files.

@@ -6,9 +6,8 @@ Sinks::Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader
              Outputs& outputs, Partials* partials, bool resumes)
     : files_(files) {
   if (partials != nullptr) all_.push_back(&partials_.emplace(*partials));
-  for (size_t i = 0; i < pass.arrays.size(); ++i) {
-    all_.push_back(&arrays_.emplace_back(job, pass, i, outputs, resumes));
-  }
+  for (const OutputSpec& spec : pass.arrays)
+    all_.push_back(&arrays_.emplace_back(job, spec, outputs, resumes));
   if (pass.matches)
     all_.push_back(&matches_.emplace(job, *pass.matches, budget.sort_bytes, resumes));
   if (pass.nearest) all_.push_back(&nearest_.emplace(job, pass, resumes));

@@ -29,6 +29,7 @@ class Sinks final : public Store {
   }
 
   [[nodiscard]] const std::vector<Sink*>& all() const { return all_; }
+  [[nodiscard]] const ArraySink& array(size_t number) const { return arrays_.at(number); }
 
  private:
   InputReader& files_;

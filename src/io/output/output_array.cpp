@@ -18,8 +18,13 @@ bool needs_rewriting(const OutputFormat& format, DType dtype) {
 /// An array as another type.
 class CastArray final : public Array {
  public:
-  CastArray(const Array& array, DType dtype, std::string name, NonFinite& non_finite)
-      : array_(array), dtype_(dtype), name_(std::move(name)), non_finite_(non_finite) {}
+  CastArray(const Array& array, DType dtype, std::string name, NonFinite& non_finite,
+            const ThreadPool& threads)
+      : array_(array),
+        dtype_(dtype),
+        name_(std::move(name)),
+        non_finite_(non_finite),
+        threads_(threads) {}
 
   [[nodiscard]] DType dtype() const override { return dtype_; }
   [[nodiscard]] const Shape& shape() const override { return array_.shape(); }
@@ -30,6 +35,7 @@ class CastArray final : public Array {
     const Split blocks{elements, 32 * kib};
     std::vector<std::byte> block(blocks[0].count * size_of(array_.dtype()));
     for (size_t i = 0; i < blocks.parts(); to += blocks[i++].count * size_of(dtype_)) {
+      threads_.allow_interrupt();
       array_.read(blocks[i], block.data());
       if (const auto misfit =
               cast({array_.dtype(), block.data()}, blocks[i].count, dtype_, to, true))
@@ -50,6 +56,7 @@ class CastArray final : public Array {
   DType dtype_;
   std::string name_;
   NonFinite& non_finite_;
+  const ThreadPool& threads_;
 };
 
 }  // namespace
@@ -86,70 +93,58 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
     spool_ =
         File::scratch(is_rewritten_ ? folder_of(path) : std::filesystem::temp_directory_path());
   }
-  offset_ = header.size();
+  const File& file = spool_ ? *spool_ : destination_->file();
+  elements_ = std::make_unique<ElementFile>(
+      file,
+      ElementFile::Layout{dtype_, header.size(), !kept_.empty(), destination_ && !is_rewritten_});
   if (destination.resumes && !has_full_size()) return;
-  elements_file().write_text(0, header);
-  elements_file().reserve(offset_ + bytes());
-  if (!kept_.empty()) elements_file().truncate(offset_ + bytes());
+  file.write_text(0, header);
+  file.reserve(header.size() + bytes());
+  if (!kept_.empty()) file.truncate(header.size() + bytes());
 }
 
 std::string OutputArray::description() const {
-  return fmt::format("{} ({} of {})", elements_file().name(), to_string(shape_), name_of(dtype_));
+  return fmt::format("{} ({} of {})", elements_->file().name(), to_string(shape_), name_of(dtype_));
 }
 
-const File& OutputArray::elements_file() const { return spool_ ? *spool_ : destination_->file(); }
-
-void OutputArray::read(Range elements, std::byte* to) const {
-  const size_t size = size_of(dtype_);
-  elements_file().read(offset_ + elements.first * size, {to, elements.count * size});
-}
+void OutputArray::read(Range elements, std::byte* to) const { elements_->read(elements, to); }
 
 void OutputArray::write(Range elements, const std::byte* from) const {
   ensure(elements.end() <= shape_.elements(), "a write is past the end of its output");
-  const size_t size = size_of(dtype_);
-  const Range bytes{offset_ + elements.first * size, elements.count * size};
-  elements_file().write(bytes.first, {from, bytes.count});
-  bytes_written_ += bytes.count;
-  if (!kept_.empty()) checksum_.add(elements, size, from);
-  if (destination_ && !is_rewritten_) non_finite_.add({dtype_, from}, elements.count);
-  const bool will_be_synced = !spool_ || !kept_.empty();
-  if (will_be_synced && bytes.count >= mib) elements_file().start_sync(bytes.first, bytes.count);
+  elements_->write(elements, from);
 }
 
-void OutputArray::recount(Range elements) const {
-  const Split blocks{elements, 32 * kib};
-  std::vector<std::byte> block(blocks[0].count * size_of(dtype_));
-  for (size_t i = 0; i < blocks.parts(); ++i) {
-    read(blocks[i], block.data());
-    checksum_.add(blocks[i], size_of(dtype_), block.data());
-    if (!is_rewritten_) non_finite_.add({dtype_, block.data()}, blocks[i].count);
-  }
+void OutputArray::lend_name(const std::function<void(const std::filesystem::path&)>& use) {
+  if (!spool_) return use(destination_->name_draft());
+  if (kept_.empty()) return use({});
+  const std::filesystem::path link = link_under_new_name(*spool_, kept_.parent_path());
+  use(link);
+  if (!link.empty()) std::filesystem::remove(link);
 }
 
 std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
   std::vector<std::string> warnings;
   if (!destination_) return warnings;
   const File& file = destination_->file();
+  NonFinite found{elements_->counts().nans, elements_->counts().infinities};
   if (is_rewritten_) {
-    format_->write({CastArray(*this, format_->dtype(), file.name(), non_finite_), labels_, file,
+    format_->write({CastArray(*this, format_->dtype(), file.name(), found, threads), labels_, file,
                     threads, warnings});
   } else if (!kept_.empty()) {
-    destination_->adopt(elements_file());
+    destination_->adopt(elements_->file());
   }
   destination_->file().sync();
 
   std::vector<std::string> counts;
-  if (non_finite_.nans > 0) counts.push_back(fmt::format("{} NaN", non_finite_.nans.load()));
-  if (non_finite_.infinities > 0)
-    counts.push_back(fmt::format("{} infinite", non_finite_.infinities.load()));
+  if (found.nans > 0) counts.push_back(fmt::format("{} NaN", found.nans.load()));
+  if (found.infinities > 0) counts.push_back(fmt::format("{} infinite", found.infinities.load()));
   if (counts.empty()) return warnings;
-  warnings.push_back(
-      fmt::format("{} holds {} of {}{}", destination_->file().name(), fmt::join(counts, " and "),
-                  counted(shape_.elements(), "value"),
-                  non_finite_.infinities == 0
-                      ? ""
-                      : fmt::format("; unless an input is infinite, {} ran out of range",
-                                    name_of(stored_dtype()))));
+  warnings.push_back(fmt::format(
+      "{} holds {} of {}{}", destination_->file().name(), fmt::join(counts, " and "),
+      counted(shape_.elements(), "value"),
+      found.infinities == 0 ? ""
+                            : fmt::format("; unless an input is infinite, {} ran out of range",
+                                          name_of(stored_dtype()))));
   return warnings;
 }
 

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "gpubatch/array.hpp"
-#include "io/output/non_finite.hpp"
+#include "io/output/element_file.hpp"
 #include "io/output/output_format.hpp"
-#include "io/output/running_checksum.hpp"
 
 namespace gpubatch::io {
 
@@ -48,16 +49,14 @@ class OutputArray final : public Array {
 
   /// The type in its file.
   [[nodiscard]] DType stored_dtype() const { return format_ ? format_->dtype() : dtype_; }
-  /// By this process, as elements.
-  [[nodiscard]] size_t bytes_written() const { return bytes_written_; }
-  /// Of the elements written to a kept file, and of those from an earlier run that were recounted.
-  [[nodiscard]] std::uint64_t checksum() const { return checksum_.value(); }
+  [[nodiscard]] ElementFile& elements() const { return *elements_; }
   /// Whether a kept file has the size that it should.
   [[nodiscard]] bool has_full_size() const {
-    return elements_file().stamp().bytes == offset_ + bytes();
+    return elements_->file().stamp().bytes == elements_->layout().offset + bytes();
   }
-  void recount(Range elements) const;
-  void sync() const { elements_file().sync(); }
+  /// Calls `use` with a path at which other hosts can open the elements, or with an empty one. No
+  /// other job's file has had that name, and it may be gone afterwards.
+  void lend_name(const std::function<void(const std::filesystem::path&)>& use);
 
   /// Gets the finished file onto the disk, still out of sight. All that can fail for lack of
   /// space fails here, so a job does this for every output before it publishes any.
@@ -66,20 +65,15 @@ class OutputArray final : public Array {
   void publish();
 
  private:
-  [[nodiscard]] const File& elements_file() const;
-
   DType dtype_;
   Shape shape_;
   Labels labels_;
   std::optional<OutputFormat> format_;
   std::optional<AtomicFile> destination_;
   std::optional<File> spool_;  ///< holds the elements when the destination cannot
-  size_t offset_ = 0;
+  std::unique_ptr<ElementFile> elements_;
   bool is_rewritten_ = false;  ///< from its elements into its format, at the end
   std::filesystem::path kept_;
-  mutable RunningChecksum checksum_;
-  mutable NonFinite non_finite_;
-  mutable std::atomic<size_t> bytes_written_ = 0;
 };
 
 }  // namespace gpubatch::io

@@ -21,6 +21,9 @@ class RunningChecksum {
     if (element_bytes == 8) sum_ += sum_of<std::uint64_t>(elements, data);
   }
 
+  /// Of other elements.
+  void add(std::uint64_t checksum) { sum_ += checksum; }
+
   [[nodiscard]] std::uint64_t value() const { return sum_; }
 
  private:

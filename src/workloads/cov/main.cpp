@@ -187,7 +187,7 @@ void covariance(engine::Runner& runner) {
   require_enough_rows(input, input.shape().rows(), "row", problem.ddof);
   const Outputs outputs = reserve_outputs(runner, columns, components);
   std::optional<spectrum::Solver> solver;
-  if (components > 0) solver.emplace(runner.job, columns);
+  if (components > 0) solver.emplace(runner, columns);
   const double* partial = accumulate(runner, problem, solver ? solver->host_bytes(components) : 0);
   if (!runner.job.is_root()) return;
 

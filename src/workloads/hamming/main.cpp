@@ -107,9 +107,9 @@ engine::OutputSpec list_of(size_t matches) {
 }
 
 void write_matches(const search::Results& results, const io::OutputArray& output) {
-  std::vector<std::int64_t> rows;
   results.for_each_block([&](size_t first, std::span<const io::Match> matches) {
-    rows.clear();
+    std::vector<std::int64_t> rows;
+    rows.reserve(3 * matches.size());
     for (const auto& [query, distance, index] : matches) {
       rows.insert(rows.end(), {static_cast<std::int64_t>(query), static_cast<std::int64_t>(index),
                                static_cast<std::int64_t>(distance)});

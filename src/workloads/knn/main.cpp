@@ -83,6 +83,13 @@ void choose_tiles(Problem& problem, const engine::Runner& runner) {
   problem.task_rows = chunk_of(runner.job.inputs.front());
   problem.tile_queries =
       std::min({chunk_of(queries), most_tile_queries, search::most_queries_for(problem.k)});
+  if (runner.wants_short_tasks()) {
+    constexpr size_t most_products = 16 * gib;
+    const size_t pairs = most_products / std::max<size_t>(problem.space.columns, 64);
+    const auto side = static_cast<size_t>(std::sqrt(static_cast<double>(pairs))) + 1;
+    problem.tile_queries = std::min(problem.tile_queries, side);
+    problem.task_rows = std::min(problem.task_rows, ceil_div(pairs + 1, problem.tile_queries));
+  }
   if (problem.is_triangular()) {
     problem.tile_queries = problem.task_rows =
         search::triangle_side(queries.shape().rows(), problem.tile_queries);
@@ -128,11 +135,9 @@ Outputs reserve_outputs(engine::Runner& runner, const Problem& problem, size_t c
 void write_matches(const search::Results& results, const Problem& problem, const Outputs& outputs) {
   if (outputs.matches == nullptr && outputs.distances == nullptr) return;
   const bool names_queries = problem.mode != Mode::nearest;
-  std::vector<std::int64_t> numbers;
-  std::vector<double> distances;
   results.for_each_block([&](size_t first, std::span<const io::Match> matches) {
-    numbers.clear();
-    distances.clear();
+    std::vector<std::int64_t> numbers;
+    std::vector<double> distances;
     for (const auto& [query, distance, index] : matches) {
       if (names_queries) numbers.push_back(static_cast<std::int64_t>(query));
       numbers.push_back(static_cast<std::int64_t>(index));

@@ -57,7 +57,17 @@ Problem problem_from(const Factors& factors, engine::Runner& runner) {
   const size_t pair_bytes = size_of(a.dtype()) + size_of(b.dtype());
   const size_t area = chunk_bytes ? std::clamp<size_t>(*chunk_bytes / pair_bytes, 1, gib)
                                   : tile_area(m, k, n, !is_float(problem.output));
-  const std::vector<size_t> tile = runner.task_size(usual_tile(m, k, n, area));
+  std::vector<size_t> tile = usual_tile(m, k, n, area);
+  if (!is_float(problem.output) && runner.wants_short_tasks() &&
+      !runner.job.settings.checkpoint.empty()) {
+    // Past float64's exact range, a core takes nanoseconds for each product.
+    const size_t most_products = pair_bytes > 4 ? 64 * mib : 4 * gib;
+    while (tile[0] * tile[1] > std::max<size_t>(most_products / k, 1)) {
+      size_t& longer = tile[tile[0] >= tile[1] ? 0 : 1];
+      longer = ceil_div(longer, 2);
+    }
+  }
+  tile = runner.task_size(tile);
   problem.rows = tile[0];
   problem.columns = tile[1];
   problem.depth = tile[2];

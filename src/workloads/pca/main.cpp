@@ -118,9 +118,9 @@ void pca(engine::Runner& runner) {
       options.has("save-mean") ? runner.reserve(spectrum::mean_spec(input)) : nullptr;
 
   const bool iterates = aim.method == Method::iteration;
-  const spectrum::Solver solver(job, iterates                     ? 1
-                                     : aim.method == Method::gram ? input.shape().rows()
-                                                                  : columns);
+  const spectrum::Solver solver(runner, iterates                     ? 1
+                                        : aim.method == Method::gram ? input.shape().rows()
+                                                                     : columns);
   Passes passes(runner, missing_from(options), aim.width);
   passes.finish_bytes = solver.host_bytes(aim.width) + aim.host_bytes(columns);
   passes.keeps_input =

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/sinks/sinks.hpp"
+#include "mpi/communicator.hpp"
+
+namespace gpubatch::engine {
+
+/// Lets each rank write its own slices of a pass's arrays, straight into the files that rank 0 has
+/// made. All else goes to the store behind it, and so do the slices of a rank that cannot open
+/// them.
+class SharedArrays final : public Store {
+ public:
+  /// Collective. `sinks` is null except on rank 0. `bytes_written` counts what the others write.
+  SharedArrays(const mpi::Communicator& ranks, const Job& job, const Pass& pass, const Sinks* sinks,
+               Store& behind, size_t& bytes_written);
+
+  void read(size_t input, const Piece& piece, std::span<std::byte> to) override {
+    behind_.read(input, piece, to);
+  }
+  void write(size_t array, const Piece& piece, std::span<const std::byte> from) override;
+  void append(std::span<const io::Match> matches) override { behind_.append(matches); }
+
+  /// Collective. The ranks read the slices of the first `tasks` tasks between them. Throws if those
+  /// are not as they were saved.
+  void check_saved(size_t tasks);
+  /// Collective, between rounds. Afterwards rank 0 can read, sync and save the arrays as if it had
+  /// written all of them.
+  void settle();
+
+ private:
+  struct Share {
+    std::optional<File> file;
+    std::optional<io::ElementFile> own;
+    io::ElementFile* elements = nullptr;  ///< own or rank 0's, if this rank has the file
+    bool is_wanted = false;
+    bool has_distant_writers = false;
+    size_t bytes_settled = 0;
+  };
+
+  void open(Share& share, io::OutputArray* array);
+  void write_whole_pages(size_t array, Range elements, std::span<const std::byte> from);
+
+  const mpi::Communicator& ranks_;
+  const Job& job_;
+  const Pass& pass_;
+  const Sinks* sinks_;
+  Store& behind_;
+  size_t& bytes_written_;
+  bool is_distant_;  ///< on another host than rank 0
+  size_t page_bytes_ = 0;
+  std::deque<Share> shares_;
+};
+
+}  // namespace gpubatch::engine
