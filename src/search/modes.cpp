@@ -116,7 +116,7 @@ class NearestSearch final : public Search {
  private:
   void begin_queries() override {
     limits_.assign(queries_.count, Scan::no_limit);
-    scanner_->bound_nearest(problem_.k, limits_);
+    first_scan_length_ = std::max(problem_.k, scanner_->bound_nearest(problem_.k, limits_));
     heaps_.resize(queries_.count * problem_.k);
     heap_sizes_.assign(queries_.count, 0);
     rows_seen_ = emitted_rows_ = 0;
@@ -124,7 +124,8 @@ class NearestSearch final : public Search {
 
   /// Limits stand still during a scan, so scans start short and grow. Each brings about 3k hits.
   size_t next_scan_length() override {
-    const size_t length = std::min(std::max(problem_.k, 3 * rows_seen_), problem_.step_rows);
+    const size_t length =
+        std::min(std::max(first_scan_length_, 3 * rows_seen_), problem_.step_rows);
     rows_seen_ += length;
     return length;
   }
@@ -152,6 +153,7 @@ class NearestSearch final : public Search {
 
   std::vector<Neighbour> heaps_;  ///< the worst on top
   std::vector<size_t> heap_sizes_;
+  size_t first_scan_length_ = 0;
   size_t rows_seen_ = 0;
   size_t scanned_rows_ = 0;  ///< no neighbour's index is as high
   size_t emitted_rows_ = 0;  ///< those with a lower index have been emitted

@@ -62,8 +62,9 @@ class Scanner {
   /// Fills `hits`, in any order. Returns false if they are more than Problem::hit_capacity. For
   /// groups, it may leave out a pair that its other hits connect.
   virtual bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) = 0;
-  /// May lower each query's limit to a distance within which the step has at least `k` rows.
-  virtual void bound_nearest(size_t /*k*/, std::span<double> /*limits*/) {}
+  /// May lower each query's limit to a distance within which the step's first rows include at least
+  /// `k`. Gives how many rows it looked at.
+  virtual size_t bound_nearest(size_t /*k*/, std::span<double> /*limits*/) { return 0; }
 
   /// Whether it is worth the time to look for queries that are copies of others.
   [[nodiscard]] virtual bool expects_copies() const { return true; }

@@ -145,11 +145,11 @@ def compare_top_10(bench: Bench, bits: int, codes: int, library: str) -> None:
     peer = bench.peer(library, "top_10", "db.npy", "q.npy", "near.npy", runs=1).record["value"]
     case = f"hamming top 10, 1024 x {codes:.0e} x {bits}"
     if bench.on_gpu:
-        bench.faster(f"{case}: kernel", ours.seconds["kernel"], f"{library}, resident", peer, 20)
+        bench.faster(f"{case}: kernel", ours.seconds["kernel"], f"{library}, resident", peer, 32)
     else:
         seconds = ours.seconds["work"] + ours.seconds["write"]
         bench.faster(
-            f"{case}: file to file", seconds, f"{library}, resident", peer, 1.5, on_cpu=True
+            f"{case}: file to file", seconds, f"{library}, resident", peer, 2.5, on_cpu=True
         )
 
 

@@ -86,11 +86,28 @@ TEST_P(Hamming, EveryKernelFindsTheSame) {
     const std::string job = with_codes(3001, 2100, bytes) + "--queries q.bin -k 90 ";
     const Json widest = result(job + "-o widest.npy");
     EXPECT_EQ(result(job + "--popcount --expect widest.npy --block-size 100"), widest);
-    if (!on_gpu()) {
-      EXPECT_EQ(
-          shell("GPUBATCH_SIMD=avx2 " + command(job + "--expect widest.npy"), folder.path()).status,
-          0);
+    for (const std::string simd : {"avx2 ", "baseline "}) {
+      const std::string capped = "GPUBATCH_SIMD=" + simd + command(job + "--expect widest.npy");
+      EXPECT_EQ(on_gpu() ? 0 : shell(capped, folder.path()).status, 0) << simd;
     }
+  }
+}
+
+TEST_P(Hamming, TheLongestCodesMayBeEmptyOrFull) {
+  const std::string job = with_codes(20, 1, 4096) + "--queries db.bin --verify ";
+  std::ofstream(folder / "db.bin", std::ios::app)
+      << std::string(4096, '\0') << std::string(4096, '\xff');
+  EXPECT_EQ(result(job + "--radius 32768")["matches"], 22 * 22);
+  EXPECT_EQ(result(job + "--radius 32767")["matches"], 22 * 22 - 2);
+  EXPECT_GT(result(job + "--radius 16384")["matches"], 22);
+}
+
+// Enough in a task for a GPU to tighten its limits in stages. Equal codes overflow those.
+TEST_P(Hamming, NeighboursAreTheReferencesInLongTasks) {
+  for (const std::string codes : {"8 --fill bits", "136 --fill bits", "32 --fill 7"}) {
+    run("generate --dtype uint8 -o db.npy --shape 7e5x" + codes);
+    run("generate --dtype uint8 -o q.npy --seed 1 --shape 9x" + codes);
+    EXPECT_EQ(result("hamming db.npy --queries q.npy -k 20 --verify")["matches"], 180) << codes;
   }
 }
 
@@ -166,6 +183,7 @@ TEST_P(Hamming, HexLinesAreNumbers) {
 
 TEST_P(Hamming, NamesWhatIsWrong) {
   const std::vector<std::pair<std::string, std::string>> texts{
+      {std::string(40'000, 'f') + '\n', "db.txt:1: the line is too long"},
       {"00ff\nff\n00aa\n", "db.txt:2: expected 4 hex digits"},
       {"00ff\n00fg\n00aa\n", "db.txt:2: "},
       {"00ff\n\n00aa\n", "db.txt:2: "},

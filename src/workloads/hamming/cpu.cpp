@@ -3,26 +3,22 @@
 #include <cstring>
 
 #include "gpubatch/detail/simd.hpp"
-#include "workloads/hamming/cpu_filters.hpp"
+#include "workloads/hamming/cpu_planes.hpp"
 #include "workloads/hamming/hamming.hpp"
 
 namespace gpubatch::hamming {
 namespace {
 
-/// With fewer, arranging the codes costs more than it saves.
-constexpr size_t queries_for_vectors = 16;
+/// With fewer, turning the codes into planes costs more than it saves.
+constexpr size_t queries_for_planes = 8;
 
-unsigned distance_between(const std::uint64_t* a, const std::uint64_t* b, size_t words) {
+/// `Words` is 0 where it is known only at run time.
+template <size_t Words = 0>
+int distance_between(const std::uint64_t* a, const std::uint64_t* b, size_t words) {
   int distance = 0;
-  for (size_t word = 0; word < words; ++word) distance += std::popcount(a[word] ^ b[word]);
-  return static_cast<unsigned>(distance);
-}
-
-size_t lowest_bit(Uint128 bits) {
-  const auto low = static_cast<std::uint64_t>(bits);
-  return static_cast<size_t>(low != 0
-                                 ? std::countr_zero(low)
-                                 : 64 + std::countr_zero(static_cast<std::uint64_t>(bits >> 64U)));
+  for (size_t word = 0; word < (Words > 0 ? Words : words); ++word)
+    distance += std::popcount(a[word] ^ b[word]);
+  return distance;
 }
 
 class CpuScanner final : public Scanner {
@@ -32,7 +28,7 @@ class CpuScanner final : public Scanner {
         words_(problem.words()),
         padded_codes_(scratch.take<std::uint64_t>(problem.padded_words(problem.step_rows))),
         padded_queries_(scratch.take<std::uint64_t>(problem.padded_words(problem.tile_queries))),
-        group_(scratch.take<std::byte>(2 * group_codes * words_ * sizeof(std::uint64_t))) {}
+        planes_(words_, problem.gives_all ? 0 : problem.tile_queries, scratch) {}
 
   void load(const engine::Work& work) override {
     codes_ = as_words(work.inputs[0], padded_codes_);
@@ -40,31 +36,27 @@ class CpuScanner final : public Scanner {
     if (static_cast<const engine::Slice&>(work.inputs[1]) != stored_queries_) {
       stored_queries_ = work.inputs[1];
       queries_ = as_words(stored_queries_, padded_queries_);
+      if (!problem_.gives_all) planes_.set_queries(queries_, stored_queries_.rows);
     }
   }
 
   bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) override {
-    const bool few = problem_.popcount_only || scan.queries.count < queries_for_vectors;
-    const Filter filter = few ? scalar_filter(words_) : widest_filter(words_);
     problem_.to_bits(limits, limits_);
     hits.clear();
     hits.reserve(problem_.hit_capacity);
-    const Split groups{scan.rows, group_codes};
+    const bool few = problem_.popcount_only || scan.queries.count < queries_for_planes;
+    const auto scan_group = !few          ? &CpuScanner::scan_by_planes
+                            : words_ == 1 ? &CpuScanner::scan_by_popcount<1>
+                            : words_ == 2 ? &CpuScanner::scan_by_popcount<2>
+                            : words_ == 4 ? &CpuScanner::scan_by_popcount<4>
+                                          : &CpuScanner::scan_by_popcount<0>;
+    const Split groups{scan.rows, Planes::group_codes};
     for (size_t number = 0; number < groups.parts(); ++number) {
-      const Range group = groups[number];
-      const std::uint64_t* codes = codes_ + group.first * words_;
-      if (filter.arrange != nullptr) filter.arrange(codes, group.count, words_, group_);
-      const std::byte* arranged =
-          filter.arrange != nullptr ? group_ : reinterpret_cast<const std::byte*>(codes);
-
-      for (size_t query = scan.queries.first;
-           query < scan.queries.end() && scan.in_order(query, group.end() - 1); ++query) {
-        const int limit = limits_[query];
-        if (limit < 0) continue;
-        const Uint128 candidates =
-            filter.candidates(arranged, group.count, queries_ + query * words_, words_, limit);
-        if (candidates != 0 && !confirm(scan, query, group, candidates, limit, hits)) return false;
-      }
+      Scan part = scan;
+      part.rows = groups[number];
+      while (part.queries.count > 0 && !scan.in_order(part.queries.end() - 1, part.rows.end() - 1))
+        --part.queries.count;
+      if (part.queries.count > 0 && !(this->*scan_group)(part, hits)) return false;
     }
     return true;
   }
@@ -108,30 +100,66 @@ class CpuScanner final : public Scanner {
     return padded;
   }
 
-  /// False if the hits do not fit.
-  bool confirm(const Scan& scan, size_t query, Range group, Uint128 candidates, int limit,
+  // These three give false if the hits do not fit.
+
+  bool add_hit(const Scan& scan, size_t query, size_t code, int distance,
                std::vector<Hit>& hits) const {
-    return vectorised([&] {
-      const size_t capacity = problem_.hit_capacity;
-      for (; candidates != 0; candidates &= candidates - 1) {
-        const size_t code = group.first + lowest_bit(candidates);
-        if (code >= group.end()) break;
-        const unsigned distance =
-            distance_between(queries_ + query * words_, codes_ + code * words_, words_);
-        if (static_cast<int>(distance) > limit || !scan.in_order(query, code)) continue;
-        if (hits.size() == capacity) return false;
-        hits.push_back({static_cast<std::uint32_t>(query), static_cast<std::uint32_t>(code),
-                        static_cast<double>(distance)});
+    if (!scan.in_order(query, code)) return true;
+    if (hits.size() == problem_.hit_capacity) return false;
+    hits.push_back({static_cast<std::uint32_t>(query), static_cast<std::uint32_t>(code),
+                    static_cast<double>(distance)});
+    return true;
+  }
+
+  template <size_t Words>
+  bool scan_by_popcount(const Scan& scan, std::vector<Hit>& hits) {
+    return vectorised([&, first = scan.rows.first, end = scan.rows.end(), codes = codes_,
+                       words = Words > 0 ? Words : words_] {
+      for (size_t query = scan.queries.first; query < scan.queries.end(); ++query) {
+        const int limit = limits_[query];
+        const std::uint64_t* wanted = queries_ + query * words;
+        if (limit < 0) continue;
+#pragma GCC unroll 4
+        for (size_t code = first; code < end; ++code) {
+          const int distance =
+              distance_between<Words>(wanted, codes + code * (Words > 0 ? Words : words), words);
+          if (distance > limit) [[likely]]
+            continue;
+          if (!add_hit(scan, query, code, distance, hits)) return false;
+        }
       }
       return true;
     });
+  }
+
+  bool scan_by_planes(const Scan& scan, std::vector<Hit>& hits) {
+    planes_.set_codes(codes_ + scan.rows.first * words_, scan.rows.count);
+    const auto add_hits = [&](const Planes::Found& found) {
+      for (size_t word = 0; word < found.codes.words.size(); ++word) {
+        for (std::uint64_t marks = found.codes.words[word]; marks != 0; marks &= marks - 1) {
+          const size_t code =
+              scan.rows.first + 64 * word + static_cast<size_t>(std::countr_zero(marks));
+          if (code >= scan.rows.end()) return true;
+          const int distance =
+              distance_between(queries_ + found.query * words_, codes_ + code * words_, words_);
+          if (!add_hit(scan, found.query, code, distance, hits)) return false;
+        }
+      }
+      return true;
+    };
+    for (size_t query = scan.queries.first; query < scan.queries.end(); ++query) {
+      const Planes::Found found = planes_.find({query, scan.queries.end() - query}, limits_.data());
+      query = found.query;
+      if (!vectorised([&] { return add_hits(found); })) return false;
+    }
+    return true;
   }
 
   Problem problem_;
   size_t words_;
   std::uint64_t* padded_codes_;
   std::uint64_t* padded_queries_;
-  std::byte* group_;
+  Planes planes_;
 
   engine::Operand stored_queries_{};
   const std::uint64_t* queries_ = nullptr;

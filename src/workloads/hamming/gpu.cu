@@ -31,23 +31,28 @@ void fill_distances(const gpu::Launcher& launcher, Words words, size_t queries, 
   });
 }
 
-/// A block for each query finds its k-th smallest distance to the first `codes` codes, rounded up
-/// to the top of its bin.
+/// As many as the arguments of a launch have room for.
+struct SomeLimits {
+  static constexpr size_t room = 1000;
+  int values[room];
+};
+
 __global__ void __launch_bounds__(gpu::max_block_size)
-    bound_kernel(Words words, size_t codes, size_t k, int* limits) {
-  constexpr unsigned bins = 1025;
-  __shared__ unsigned counts[bins];
-  const unsigned bin_width = (words.per_code + 15) / 16;
-  for (unsigned bin = threadIdx.x; bin < bins; bin += blockDim.x) counts[bin] = 0;
-  __syncthreads();
-  for (size_t code = threadIdx.x; code < codes; code += blockDim.x) {
-    atomicAdd(&counts[words.distance(blockIdx.x, code) / bin_width], 1U);
+    store_kernel(SomeLimits limits, size_t count, int* to) {
+  for (size_t i = threadIdx.x; i < count; i += blockDim.x) to[i] = limits.values[i];
+}
+
+/// Even a small copy queues behind the other lanes' input, and the arguments of a launch do not.
+void send_limits(const gpu::Launcher& launcher, std::span<const int> limits, int* to) {
+  const Split parts{{0, limits.size()}, SomeLimits::room};
+  if (parts.parts() > 10) return launcher.stream->copy(to, limits.data(), limits.size_bytes());
+  for (size_t part = 0; part < parts.parts(); ++part) {
+    const auto [first, count] = parts[part];
+    SomeLimits some{};
+    std::ranges::copy(limits.subspan(first, count), some.values);
+    store_kernel<<<1, launcher.block_size, 0, launcher.stream->get()>>>(some, count, to + first);
+    gpu::check(cudaGetLastError(), "send the limits");
   }
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  unsigned bin = 0;
-  for (size_t within = 0; within < k; ++bin) within += counts[bin];
-  limits[blockIdx.x] = static_cast<int>(bin * bin_width - 1);
 }
 
 /// The count of hits and the first of them, which usually are all: one copy instead of two.
@@ -65,6 +70,8 @@ class GpuScanner final : public Scanner {
         padded_queries_(scratch.take<std::uint64_t>(problem.padded_words(problem.tile_queries))),
         limits_(scratch.take<int>(problem.tile_queries)),
         thresholds_(scratch.take<int>(round_up(problem.tile_queries, GpuScan::query_padding))),
+        bin_counts_(
+            scratch.take<unsigned>(problem.k > 0 ? problem.tile_queries * bins_below_limit : 0)),
         hit_count_(reinterpret_cast<unsigned long long*>(
             scratch.take<std::byte>(sizeof(FirstHits) + problem.hit_capacity * sizeof(Hit)))) {}
 
@@ -80,54 +87,56 @@ class GpuScanner final : public Scanner {
 
   void warm_up(const engine::Work& work) override {
     load(work);
-    std::vector<double> limits(problem_.tile_queries);
-    if (problem_.mode == Mode::nearest) bound_nearest(1, std::span(limits).first(1));
-    limits.assign(limits.size(), Scan::closed);
+    const std::vector<double> limits(problem_.tile_queries, Scan::closed);
     std::vector<Hit> hits;
     for (const size_t queries : {size_t{1}, limits.size()})
       scan({{0, queries}, {0, 1}}, limits, hits);
+    if (problem_.mode != Mode::nearest) return;
+    const GpuScan one_pair = on_gpu({{0, 1}, {0, 1}});
+    bound_by_sample(launcher_, one_pair, 1);
+    bound_by_hits(launcher_, one_pair, 1, bin_counts_);
+    sent_limits_.clear();
   }
 
   bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) override {
     const gpu::Stream& stream = *launcher_.stream;
-    // Only if they have changed: even a small copy queues behind the other lanes' input.
     problem_.to_bits(limits, wanted_limits_);
-    if (wanted_limits_ != sent_limits_) {
-      sent_limits_ = wanted_limits_;
-      stream.copy(limits_, sent_limits_.data(), sent_limits_.size() * sizeof(int));
-    }
-    stream.fill(hit_count_, 0, sizeof(*hit_count_));
-    const GpuScan on_gpu{scan,       words_,
-                         limits_,    reinterpret_cast<Hit*>(hit_count_ + 1),
-                         hit_count_, problem_.hit_capacity};
-    if (*use_tensor_cores_ && scan.queries.count >= queries_for_tensor_cores) {
-      scan_by_tensor_cores(launcher_, on_gpu, thresholds_);
-    } else {
-      scan_by_popcount(launcher_, on_gpu);
-    }
+    if (wanted_limits_ != sent_limits_)
+      send_limits(launcher_, sent_limits_ = wanted_limits_, limits_);
+    const GpuScan launched = on_gpu(scan);
+    launch(launched);
 
     FirstHits first;
     stream.download(&first, hit_count_, sizeof(first));
-    if (first.count > on_gpu.capacity) return false;
-    hits.reserve(on_gpu.capacity);
+    if (first.count > launched.capacity) return false;
+    hits.reserve(launched.capacity);
     hits.assign(first.hits, first.hits + std::min<size_t>(first.count, FirstHits::room));
     if (first.count > FirstHits::room) {
       hits.resize(first.count);
-      stream.download(hits.data(), on_gpu.hits, hits.size() * sizeof(Hit));
+      stream.download(hits.data(), launched.hits, hits.size() * sizeof(Hit));
     }
     return true;
   }
 
-  /// Spares the host most of the hits that it would take to learn these limits.
-  void bound_nearest(size_t k, std::span<double> limits) override {
-    const size_t sample = std::min(code_count_ / 8, 64 * kib);
-    if (sample < k) return;
-    bound_kernel<<<static_cast<unsigned>(limits.size()), launcher_.block_size, 0,
-                   launcher_.stream->get()>>>(words_, sample, k, limits_);
-    gpu::check(cudaGetLastError(), "launch the bound on neighbours");
+  /// The limits from a few codes let through some hits among more, which give better limits.
+  size_t bound_nearest(size_t k, std::span<double> limits) override {
+    const size_t growth = std::min<size_t>(problem_.hit_capacity / (3 * k * limits.size()), 32);
+    std::vector<size_t> samples{growth >= 4 ? code_count_ : std::min(code_count_ / 8, 64 * kib)};
+    if (samples.back() < k) return 0;
+    while (growth >= 4 && samples.back() > std::max(8 * kib, growth * k))
+      samples.push_back(samples.back() / growth);
+
+    const Range queries{0, limits.size()};
+    bound_by_sample(launcher_, on_gpu({queries, {0, samples.back()}}), k);
+    for (auto sample = samples.rbegin() + 1; sample != samples.rend(); ++sample) {
+      const GpuScan scan = on_gpu({queries, {0, *sample}});
+      launch(scan);
+      bound_by_hits(launcher_, scan, k, bin_counts_);
+    }
     sent_limits_.resize(limits.size());
     launcher_.stream->download(sent_limits_.data(), limits_, limits.size() * sizeof(int));
     std::ranges::copy(sent_limits_, limits.begin());
+    return samples.front();
   }
 
   void all_distances(std::uint16_t* distances) override {
@@ -141,11 +150,27 @@ class GpuScanner final : public Scanner {
   }
 
  private:
+  [[nodiscard]] GpuScan on_gpu(const Scan& scan) const {
+    return {scan,       words_,
+            limits_,    reinterpret_cast<Hit*>(hit_count_ + 1),
+            hit_count_, problem_.hit_capacity};
+  }
+
+  void launch(const GpuScan& scan) const {
+    launcher_.stream->fill(hit_count_, 0, sizeof(*hit_count_));
+    if (*use_tensor_cores_ && scan.queries.count >= queries_for_tensor_cores) {
+      scan_by_tensor_cores(launcher_, scan, thresholds_);
+    } else {
+      scan_by_popcount(launcher_, scan);
+    }
+  }
+
   Problem problem_;
   std::uint64_t* padded_codes_;
   std::uint64_t* padded_queries_;
   int* limits_;
   int* thresholds_;
+  unsigned* bin_counts_;
   unsigned long long* hit_count_;  ///< and after it, the hits
   std::vector<int> wanted_limits_;
   std::vector<int> sent_limits_;

@@ -25,7 +25,7 @@ struct GpuScan : Scan {
   static constexpr unsigned query_padding = 32;
 
   Words words;
-  const int* limits;
+  int* limits;
   Hit* hits;
   unsigned long long* hit_count;  ///< goes past the capacity if the hits do not fit
   size_t capacity;
@@ -62,5 +62,12 @@ void scan_by_popcount(const gpu::Launcher& launcher, GpuScan scan);
 bool has_bit_tensor_cores();
 /// `thresholds` is scratch, for the scan's queries rounded up to GpuScan::query_padding.
 void scan_by_tensor_cores(const gpu::Launcher& launcher, const GpuScan& scan, int* thresholds);
+
+/// Sets each query's limit to a distance within which the scan has at least `k` codes.
+void bound_by_sample(const gpu::Launcher& launcher, const GpuScan& scan, size_t k);
+inline constexpr unsigned bins_below_limit = 32;
+/// After the scan, lowers each limit as far as `k` of its hits allow, even if others did not fit.
+/// `counts` is scratch, of bins_below_limit for each query.
+void bound_by_hits(const gpu::Launcher& launcher, const GpuScan& scan, size_t k, unsigned* counts);
 
 }  // namespace gpubatch::hamming

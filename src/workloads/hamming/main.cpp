@@ -79,7 +79,10 @@ void choose_tiles(Problem& problem, size_t queries, size_t codes, size_t chunk_c
                   bool are_short) {
   constexpr size_t tasks_to_share = 64;
   // Enough that the arithmetic on a code takes longer than its trip over PCIe.
-  constexpr size_t most_tile_queries = 8192;
+  size_t most_tile_queries = 8192;
+  // The CPU keeps a byte for each bit of a query.
+  if (are_short)
+    most_tile_queries = std::clamp(32 * kib / problem.words(), size_t{256}, most_tile_queries);
   const size_t most_task_pairs = are_short ? 256 * mib / problem.words() : 256 * gib;
   constexpr size_t most_output_pairs = 8 * mib;
   if (problem.is_triangular()) {
