@@ -45,7 +45,11 @@ TEST_P(Passes, FiveInputsOfAnyTypeFeedAReductionAndTwoOutputs) {
   EXPECT_EQ(load("indices.npy").values, indices);
   EXPECT_EQ(load("indices.npy").shape, x.shape);
   EXPECT_EQ(record["checks"]["verify"]["compared"], 2 * mixed.size() + 1);
-  EXPECT_EQ(record["ranks"][0]["bytes_written"], 16 * mixed.size());
+  const auto written_by = [&](size_t rank) {
+    return record["ranks"][rank]["bytes_written"].get<size_t>();
+  };
+  EXPECT_GT(written_by(1), 0);
+  EXPECT_EQ(written_by(0) + written_by(1), 16 * mixed.size());
   expect_same_bits_everywhere(job);
 }
 

@@ -41,7 +41,7 @@ TEST_P(Pi, CountsPointsNextToTheCircleExactly) {
 
 TEST_P(Pi, PlansPast1e15AndRefusesNoSamples) {
   const Json plan = Json::parse(attempt("pi --samples 1e19 --dry-run --json").out);
-  EXPECT_EQ(plan["tasks"]["total"], 4'656'612'874U);
+  EXPECT_EQ(plan["tasks"]["total"], on_gpu() ? 4'656'612'874U : 149'011'611'939U);
   expect_refusal("pi", "--samples N is required");
   expect_refusal("pi --samples 0", "at least 1");
 }
