@@ -60,10 +60,13 @@ std::string counted(size_t count, std::string_view noun) {
 
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& names) {
   size_t best = std::max<size_t>(2, typed.size() / 3) + 1;
+  const std::string lower_typed = to_lower(typed);
   std::string suggestion;
   for (const std::string& name : names) {
-    const bool abbreviated = typed.size() >= 4 && name.starts_with(typed);
-    const size_t distance = abbreviated ? 1 : edit_distance(typed, name);
+    const std::string lower = to_lower(name);
+    const bool abbreviated =
+        typed.size() >= 4 && lower.starts_with(lower_typed) && lower != lower_typed;
+    const size_t distance = abbreviated ? 1 : edit_distance(lower_typed, lower);
     if (distance < best) {
       best = distance;
       suggestion = fmt::format("; did you mean '{}'?", name);

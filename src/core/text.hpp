@@ -16,7 +16,8 @@ std::string to_lower(std::string_view text);
 /// "1 rank", "2 ranks".
 std::string counted(size_t count, std::string_view noun);
 
-/// "; did you mean 'NAME'?" for the nearest of `names`, or nothing if none is near.
+/// "; did you mean 'NAME'?" for the nearest of `names`, whatever its case, or nothing if none is
+/// near.
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& names);
 
 /// Orders runs of digits by their value, so that part2 comes before part10.

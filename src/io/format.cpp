@@ -119,6 +119,17 @@ void choose_unpacked_type(ArrayFile& array, const Source& source) {
   }
 }
 
+const Format& format_of(const ArrayFile& array) {
+  return **std::ranges::find(formats, array.format, &Format::name);
+}
+
+/// Unpacked; null for a folder.
+std::shared_ptr<const File> file_of(const ArrayFile& array) {
+  if (array.unpacked || array.format == zarr_format.name) return array.unpacked;
+  auto file = std::make_shared<const File>(File::open(array.path));
+  return array.wrapping.kind == Wrapping::Kind::none ? file : unwrap(*file, array.wrapping);
+}
+
 }  // namespace
 
 ArrayFile Source::array(std::string_view format, DType dtype, const Shape& shape) const {
@@ -200,17 +211,18 @@ ArrayFile describe_file(const std::string& name, const ReadOptions& options) {
 
 std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
                                    std::shared_ptr<const File> file) {
-  if (array.unpacked) {
-    file = array.unpacked;
-  } else if (!file && array.format != zarr_format.name) {
-    file = std::make_shared<const File>(File::open(array.path));
-    if (array.wrapping.kind != Wrapping::Kind::none) file = unwrap(*file, array.wrapping);
-  }
-  const Format* format = *std::ranges::find(formats, array.format, &Format::name);
-  std::unique_ptr<Reader> reader = format->open({array, std::move(file), cache});
+  if (!file || array.unpacked) file = file_of(array);
+  std::unique_ptr<Reader> reader = format_of(array).open({array, std::move(file), cache});
   if (!array.format_picks) reader = picking_columns(std::move(reader), array.picked);
   reader = unpacking(std::move(reader), array.packing, array.dtype, array.name());
   return picking_columns(std::move(reader), array.reordered);
+}
+
+std::string place_of_row(const ArrayFile& array, size_t row) {
+  const auto line_of_row = format_of(array).line_of_row;
+  if (line_of_row == nullptr) return fmt::format("{}, row {}", array.path, row);
+  ChunkCache cache;
+  return line_of_row({array, file_of(array), cache}, row);
 }
 
 }  // namespace gpubatch::io

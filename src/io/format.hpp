@@ -54,6 +54,8 @@ struct Format {
   ArrayFile (*describe)(const Source&);
   std::unique_ptr<Reader> (*open)(const Opening&) = nullptr;
   bool is_container = false;  ///< so FILE:NAME picks an array in it
+  /// For text, which people find their way in by lines: "a.csv:9".
+  std::string (*line_of_row)(const Opening&, size_t row) = nullptr;
 };
 
 /// Each is in formats/.
@@ -70,6 +72,9 @@ ArrayFile describe_file(const std::string& name, const ReadOptions& options);
 /// order. `file` saves opening it by its path.
 std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
                                    std::shared_ptr<const File> file = nullptr);
+
+/// "a.npy, row 7", counting from 0; or for text "a.csv:9", the line counting from 1.
+std::string place_of_row(const ArrayFile& array, size_t row);
 
 /// The stamp of a file, or of all that a folder holds of that member.
 std::optional<FileStamp> stamp_of_input(const std::string& path, const std::string& member);

@@ -149,13 +149,13 @@ InputArray::Place InputArray::place_of(size_t element) const {
 
 std::string InputArray::locate_row(size_t row) const {
   const Place place = place_of(row * shape().columns());
-  return fmt::format("{}, row {}", manifest_.shards[place.shard].path, place.row);
+  return place_of_row(manifest_.file(place.shard), place.row);
 }
 
 std::string InputArray::locate(size_t element) const {
   const Place place = place_of(element);
   const ArrayFile file = manifest_.file(place.shard);
-  return fmt::format("{}, row {}, column {}{}", file.path, place.row,
+  return fmt::format("{}, column {}{}", place_of_row(file, place.row),
                      position_in(file.picked, position_in(file.reordered, place.column)),
                      names().empty() ? "" : " ('" + names()[element % shape().columns()] + "')");
 }

@@ -26,7 +26,7 @@ class InputArray final : public Array {
   [[nodiscard]] std::vector<Axis> row_axes() const { return io::row_axes(labels(), shape()); }
   [[nodiscard]] std::vector<Axis> column_axes() const { return io::column_axes(labels(), shape()); }
   [[nodiscard]] std::string name() const { return manifest_.name(); }
-  /// "b.npy, row 7, column 2", counting from 0 within that file.
+  /// "b.npy, row 7, column 2", counting from 0 within that file. Text has its line for the row.
   [[nodiscard]] std::string locate(size_t element) const;
   /// "b.npy, row 7".
   [[nodiscard]] std::string locate_row(size_t row) const;

@@ -68,6 +68,7 @@ TEST(Words, NaturalOrder) {
 
 TEST(Words, SuggestsOnlyWhatIsNear) {
   EXPECT_EQ(did_you_mean("stast", {"cov", "stats"}), "; did you mean 'stats'?");
+  EXPECT_EQ(did_you_mean("height", {"weight", "HEIGHT"}), "; did you mean 'HEIGHT'?");
   EXPECT_EQ(did_you_mean("banana", {"cov", "stats"}), "");
 }
 

@@ -155,10 +155,10 @@ TEST_F(Text, IntegersAreNeverRoundedUnasked) {
 
 TEST_F(Text, ShardsMustAgreeOnTheirHeaders) {
   folder.write("p1.csv", "x,y\n1,2\n");
-  folder.write("p2.csv", "y,x\n4,3\n");
+  folder.write("p2.csv", "y,x\n# a comment\n4,3\n");
   const InputArray array(describe_files({folder / "p*.csv"}, layout));
   EXPECT_EQ(ArrayValues(array)[2], 3);
-  EXPECT_EQ(array.locate(2), folder / "p2.csv, row 0, column 1 ('x')");
+  EXPECT_EQ(array.locate(2), folder / "p2.csv:3, column 1 ('x')");
   folder.write("p2.csv", "y,z\n4,3\n");
   EXPECT_REFUSED(describe_files({folder / "p*.csv"}, layout), "p2.csv has the name 'y'");
 }

@@ -12,8 +12,10 @@ GPUBATCH_ON_CPU_AND_GPU(Cov);
 
 TEST_P(Cov, GivesTheTextbookAnswerOnMoreRanksThanRows) {
   save("a.npy", {DType::int8, {3, 2}, {1, 8, 3, 2, 5, 2}});
-  EXPECT_EQ(result("cov a.npy -o c.csv --save-mean m.npy --chunk-size 1", 5),
-            Json::parse(R"({"rows": 3, "columns": 2, "trace": 16})"));
+  EXPECT_EQ(
+      result("cov a.npy -o c.csv --save-mean m.npy --chunk-size 1", 5),
+      Json::parse(R"({"rows": 3, "columns": 2, "trace": 16, "matrix": [[4, -6], [-6, 12]]})"));
+  EXPECT_THAT(attempt("cov a.npy --correlation").out, HasSubstr("[1 -0.866025]"));
   EXPECT_EQ(folder.read("c.csv"), "4,-6\n-6,12\n");
   EXPECT_THAT(load("m.npy").values, ElementsAre(3, 4));
   run("cov a.npy -o c.npy --ddof 0");

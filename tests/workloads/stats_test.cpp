@@ -95,6 +95,11 @@ TEST_P(Stats, IntegersStayExact) {
   EXPECT_EQ(stats["min"].dump(), "4611686018427387905");
   EXPECT_EQ(stats["sum"].dump(), "13835058055282163718");
   EXPECT_EQ(stats["variance"], 1);
+  EXPECT_FALSE(stats.contains("exact_sum"));
+  EXPECT_EQ(result("stats a.npy a.npy")["exact_sum"], "27670116110564327436");
+  save("b.npy", {DType::int64, {3, 2}, {1, -base, 2, -base, 3, -base - 1}});
+  EXPECT_THAT(result("stats b.npy --per-column")["exact_sum"],
+              ElementsAre("6", "-13835058055282163713"));
 }
 
 TEST_P(Stats, TheMeanSurvivesASumThatOverflows) {
@@ -124,6 +129,10 @@ TEST_P(Stats, BinsHoldTheirLowerEdgeAndTheLastHoldsBoth) {
   EXPECT_EQ(stats["histogram"], Json::parse("[1, 2, 2]"));
   EXPECT_EQ(stats["histogram_below"], 1);
   EXPECT_EQ(stats["histogram_above"], 1);
+  run("stats a.npy --histogram 3 --range -1:2 --save-histogram h.csv");
+  EXPECT_EQ(folder.read("h.csv"), "low,high,count\n-1,0,1\n0,1,2\n1,2,2\n");
+  EXPECT_THAT(attempt("stats a.npy --histogram 3 --range -1:2 -o t.csv").err,
+              HasSubstr("--save-histogram"));
   EXPECT_EQ(result("stats a.npy --histogram 30000 --range -1:2 --verify")["histogram"].back(), 1);
   expect_refusal("stats a.npy --histogram 3", "--histogram needs --range");
   expect_refusal("stats a.npy --histogram 3 --range 2:2", "LO must be below HI");
@@ -141,6 +150,16 @@ TEST_P(Stats, CountsPast2To32Elements) {
   const double n = count;
   EXPECT_NEAR(record["result"]["variance"].get<double>() * (n - 1), 9 + 127 * 127 - 130 * 130 / n,
               1e-8);
+}
+
+TEST_P(Stats, SaysWhenThreadsCannotStart) {
+  if (on_gpu()) GTEST_SKIP() << "CUDA does not start under a limit on memory";
+  save("a.npy", TestArray::random(DType::float32, {100'003}));
+  const Outcome outcome =
+      shell("ulimit -s 65536 -v 4000000; " + command("stats a.npy --threads 256 --chunk-size 1k"),
+            folder.path());
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot start another thread; give fewer --threads"));
 }
 
 TEST_P(Stats, GivesTheSameBitsEverywhere) {

@@ -180,8 +180,17 @@ std::unique_ptr<Reader> open_delimited(const Opening& opening) {
   return std::make_unique<DelimitedReader>(opening, unpack<TextFormat>(opening.array.details));
 }
 
+std::string line_of_row(const Opening& opening, size_t row) {
+  const auto format = unpack<TextFormat>(opening.array.details);
+  const size_t mark = text_grid(opening.array, format).index_at(0, row);
+  RecordReader reader(*opening.file, format, format.marked_offsets[mark]);
+  for (size_t passed = format.marked_rows[mark]; passed <= row; ++passed) reader.row();
+  return reader.place();
+}
+
 }  // namespace
 
-const Format delimited_format{"delimited", is_delimited, describe_delimited, open_delimited, true};
+const Format delimited_format{"delimited",    is_delimited, describe_delimited,
+                              open_delimited, true,         line_of_row};
 
 }  // namespace gpubatch::io

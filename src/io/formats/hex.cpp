@@ -97,8 +97,12 @@ ArrayFile describe_hex(const Source& source) {
   const std::string_view line =
       std::string_view(head).substr(0, std::min(head.find('\n'), head.size() - 1) + 1);
   const std::string_view digits = digits_of(line);
-  if (digits.empty() || digits.size() % 2 != 0 || line.size() == longest_hex_line ||
-      std::any_of(digits.begin(), digits.end(), [](char c) { return hex_value(c) == not_hex; })) {
+  const bool all_hex = std::ranges::none_of(digits, [](char c) { return hex_value(c) == not_hex; });
+  if (all_hex && line.size() == longest_hex_line) {
+    throw InputError(fmt::format("{}:1: the line is too long; it must be under {} characters",
+                                 file.name(), longest_hex_line));
+  }
+  if (!all_hex || digits.empty() || digits.size() % 2 != 0) {
     throw InputError(
         fmt::format("{}:1: expected an even number of hex digits and nothing else{}", file.name(),
                     delimited_format.recognises(source) ? "" : "; for raw binary, give --dtype"));

@@ -15,6 +15,7 @@ namespace gpubatch::cov {
 namespace {
 
 constexpr size_t band_rows = 256;
+constexpr size_t most_columns_in_result = 10;
 
 void require_enough_rows(const io::InputArray& input, size_t rows, std::string_view noun,
                          size_t ddof) {
@@ -220,6 +221,8 @@ void covariance(engine::Runner& runner) {
   result = {
       {"rows", rows}, {"columns", columns}, {"trace", json_number(static_cast<double>(trace))}};
   if (!input.names().empty()) result["names"] = input.names();
+  for (size_t i = 0; columns <= most_columns_in_result && i < columns * columns; ++i)
+    result["matrix"][i / columns].push_back(json_number(matrix(i / columns, i % columns)));
   if (problem.omit_non_finite) result["omitted_rows"] = input.shape().rows() - rows;
   if (solver) {
     const size_t vectors = outputs.components != nullptr ? components : 0;
@@ -254,6 +257,7 @@ int main(int argc, char** argv) {
                    {"columns", "of the input"},
                    {"trace", "of the matrix"},
                    {"names", "of the columns, if the input has them"},
+                   {"matrix", "row by row, if it has up to 10 columns"},
                    {"omitted_rows", "with --nan omit"},
                    {"components", "with --pca: K"},
                    {"explained_variance", "the share of the trace that those have"},

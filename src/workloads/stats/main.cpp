@@ -22,6 +22,7 @@ constexpr size_t record_bytes_per_number = 64;
 Histogram histogram_from(const Options& options) {
   options.require_companion("histogram", "range");
   options.require_companion("range", "histogram");
+  options.require_companion("save-histogram", "histogram");
   if (!options.has("histogram")) return {};
   const size_t bins = options.count("histogram", 1, most_bins);
   return options.parsed("range", [&](const std::string& text) {
@@ -93,6 +94,32 @@ std::vector<double> tabulate(std::span<const Summary<Wide>> summaries, size_t dd
     put(summary.sum);
     for (const double moment : {mean_of(summary), variance, std::sqrt(variance)}) put(moment);
   }
+  return table;
+}
+
+/// The record's numbers end at 64 bits, so larger sums are also spelled out.
+void add_exact_sums(std::span<const Summary<Int128>> summaries, bool as_list, Json& result) {
+  const auto is_rounded = [](const auto& summary) {
+    return json_number(summary.sum).is_number_float();
+  };
+  if (std::ranges::none_of(summaries, is_rounded)) return;
+  Json& sums = result["exact_sum"];
+  for (const auto& summary : summaries)
+    (as_list ? sums.emplace_back() : sums) = fmt::to_string(summary.sum);
+}
+
+const io::OutputArray* reserve_histogram(engine::Runner& runner, const Histogram& histogram) {
+  const Options& options = runner.job.options();
+  if (!options.has("save-histogram")) return nullptr;
+  return runner.reserve(
+      {DType::float64, Shape({histogram.bins(), 3}), "save-histogram", {{"low", "high", "count"}}});
+}
+
+std::vector<double> table_of_bins(const Histogram& histogram, const size_t* counters) {
+  std::vector<double> table;
+  for (size_t bin = 0; bin < histogram.bins(); ++bin)
+    table.insert(table.end(), {histogram.edge(bin), histogram.edge(bin + 1),
+                               static_cast<double>(counters[bin])});
   return table;
 }
 
@@ -192,6 +219,9 @@ void stats(engine::Runner& runner) {
   const auto* output = runner.reserve({.dtype = DType::float64,
                                        .shape = Shape({problem.columns, statistics.size()}),
                                        .labels = labels_of_table(input, per_column)});
+  const auto* bins = reserve_histogram(runner, problem.histogram);
+  if (output != nullptr && bins == nullptr && problem.histogram.bins() > 0)
+    runner.warn("-o holds only the statistics; --save-histogram FILE writes the histogram");
   const Json quantiles =
       runner.job.options().has("quantiles") ? quantiles_of(runner, per_column) : Json();
   const engine::Outcome outcome = summarise(runner, problem);
@@ -205,11 +235,15 @@ void stats(engine::Runner& runner) {
   };
   engine::write_all<double>(output,
                             is_float(problem.dtype) ? table_of(double{}) : table_of(Int128{}));
-  if (is_float(problem.dtype))
+  if (is_float(problem.dtype)) {
     warn_of_range({outcome.partial_as<Summary<double>>(), problem.columns}, ddof, runner);
+  } else {
+    add_exact_sums({outcome.partial_as<Summary<Int128>>(), problem.columns}, per_column, result);
+  }
   if (!quantiles.is_null()) result["quantiles"] = quantiles;
   const size_t* counters = problem.counters_in(outcome.partial);
   if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters));
+  engine::write_all<double>(bins, table_of_bins(problem.histogram, counters));
 
   runner.answer.tolerance = tolerance_of(DType::float64);
   runner.reference(
@@ -232,13 +266,15 @@ int main(int argc, char** argv) {
                    {"per-column", "", "treat each column by itself"},
                    {"quantiles", "Q,...", "also find these exact quantiles, each from 0 to 1"},
                    {"histogram", "BINS", "also count all values in equal bins"},
-                   {"range", "LO:HI", "the ends of the histogram"}},
+                   {"range", "LO:HI", "the ends of the histogram"},
+                   engine::output_option("each bin's edges and count", "save-histogram")},
        .results = {{"count", "values that are not NaN; with --per-column, each of these is a list"},
                    {"nan_count", "values that are NaN"},
                    {"inf_count", "values that are infinite"},
                    {"min", "the least value"},
                    {"max", "the greatest value"},
-                   {"sum", "in float64, or exact for integers"},
+                   {"sum", "in float64, or for integers exact within 64 bits"},
+                   {"exact_sum", "as text, if a sum of integers is beyond that"},
                    {"mean", "the sum over the count"},
                    {"variance", "see --ddof"},
                    {"stddev", "its square root"},
