@@ -46,7 +46,8 @@ package: as-built
 	@tools/setup package
 	cpack --config build/CPackConfig.cmake
 
-run: all
+run: configure
+	cmake --build build --target gpubatch gpubatch-cov
 	$(MPIRUN) -n 2 gpubatch cov inputs/fashion-mnist-500.npy --chunk-size 100K --verify -o build/cov.npy
 
 test: configure
