@@ -26,6 +26,18 @@ function(gpubatch_tests name shards)
   endforeach()
 endfunction()
 
+# gpubatch_pytests(NAME): each test_*.py of the current folder.
+function(gpubatch_pytests prefix)
+  file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+  foreach(suite ${suites})
+    cmake_path(GET suite STEM name)
+    add_test(NAME ${prefix}.${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/python-with pytest -m pytest -q
+             -p no:cacheprovider --junitxml=${PROJECT_BINARY_DIR}/test-results/${name}.xml ${suite})
+    set_tests_properties(${prefix}.${name} PROPERTIES ENVIRONMENT_MODIFICATION
+      "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin")
+  endforeach()
+endfunction()
+
 gpubatch_tests(unit-tests 1 core io engine)
 target_link_libraries(unit-tests PRIVATE gpubatch_engine)
 set_property(SOURCE io/hdf5_test.cpp PROPERTY COMPILE_DEFINITIONS GPUBATCH_WITH_HDF5=$<BOOL:${WITH_HDF5}>)
@@ -52,6 +64,7 @@ target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
 add_dependencies(program-tests lock-shim gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
 
 add_subdirectory(formats)
+add_subdirectory(python)
 add_subdirectory(batch)
 add_subdirectory(report)
 add_subdirectory(bench)

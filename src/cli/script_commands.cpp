@@ -1,6 +1,7 @@
 #include "cli/script_commands.hpp"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <csignal>
@@ -15,6 +16,8 @@
 #include "batch/run/restart.hpp"
 #include "batch/run/run.hpp"
 #include "batch/run/stop_request.hpp"
+#include "batch/script/launch_line.hpp"
+#include "batch/workloads.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -136,6 +139,17 @@ int start_in(Arguments& arguments) {
   return become_program(arguments.take_rest());
 }
 
+/// For the Python package. The ranks end with their caller, as when a notebook is restarted.
+int on_ranks(Arguments& arguments) {
+  const size_t ranks = arguments.take_count();
+  if (ranks == 0) throw InputError("ranks must be at least 1");
+  batch::checked(prctl(PR_SET_PDEATHSIG, SIGTERM), "watch the calling process");
+  Words command = ranks > 1 ? batch::mpirun_on_this_host(ranks) : Words{};
+  command.push_back(batch::own_path());
+  batch::append(command, arguments.take_rest());
+  return become_program(command);
+}
+
 int run_points(Arguments& arguments) {
   return batch::run_points(own_folder(), {arguments.take_count(), arguments.take_count(),
                                           arguments.take_count(), arguments.take_count()});
@@ -181,6 +195,7 @@ constexpr auto script_commands = std::to_array<ScriptCommand>({
     {"claim-port", "COMMAND...", claim_port},
     {"end-job", "[--early] WORKLOAD|command STATUS SECONDS", end_job},
     {"heed-stop", "--pid PID | COMMAND...", heed_stop},
+    {"on-ranks", "RANKS WORKLOAD ARGUMENT...", on_ranks},
     {"pass-exports", "PID MPIRUN...", pass_exports},
     {"restart-job", "SCHEDULER SCRIPT MAX_RESTARTS", restart_job},
     {"retry-job", "SCHEDULER SCRIPT RETRIES MAX_RESTARTS DUE", retry_job},

@@ -28,14 +28,12 @@ def mpirun():
 
 def attempt(command, ranks=1):
     launcher = [*mpirun(), "-n", str(ranks)] if ranks > 1 else []
-    as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     words = launcher + shlex.split(command)
     return subprocess.run(
         words,
         capture_output=True,
         text=True,
         errors="replace",
-        env=os.environ | as_root,
         timeout=120,
     )
 

@@ -62,19 +62,19 @@ Words srun_words(const Job& job, const Point& point) {
   return words;
 }
 
+std::string own_mpirun() { return access(GPUBATCH_MPIRUN, X_OK) == 0 ? GPUBATCH_MPIRUN : "mpirun"; }
+
 /// A workload runs only under the MPI that it was built with. A command may bring its own.
 std::string mpirun_of(const Job& job) {
   const bool brings_its_own =
       job.workload.empty() && (is_on_path("mpirun") || !job.modules.empty() || !job.setup.empty());
-  const bool ours_exists = access(GPUBATCH_MPIRUN, X_OK) == 0;
-  return ours_exists && !brings_its_own ? shell_word(GPUBATCH_MPIRUN) : "mpirun";
+  return brings_its_own ? "mpirun" : shell_word(own_mpirun());
 }
 
 /// It binds nothing, oversubscribes and passes every variable on without being asked.
 Words hydra_words(const Job& job, const Point& point) {
   const Processes processes(job, point.resources);
   Words words{mpirun_of(job), "-n", std::to_string(processes.all())};
-  if (job.site.dialect == "local") return words;
   append(words, {"-ppn", std::to_string(processes.per_node)});
   if (job.site.dialect != "slurm") append(words, {"-f", "\"$PBS_NODEFILE\""});
   return words;
@@ -84,10 +84,6 @@ Words open_mpi_words(const Job& job, const Point& point) {
   const Resources& asked = point.resources;
   const Processes processes(job, asked);
   Words words{mpirun_of(job), "-n", std::to_string(processes.all()), "--bind-to", "none"};
-  if (job.site.dialect == "local") {
-    words.emplace_back("--oversubscribe");
-    return words;
-  }
   append(words, {"--map-by", fmt::format("ppr:{}:node", processes.per_node)});
   if (job.site.dialect == "slurm") return words;
 
@@ -116,6 +112,11 @@ Words open_mpi_words(const Job& job, const Point& point) {
 Words launcher_words(const Job& job, const Point& point) {
   const YamlNode& launcher = job.site.launcher;
   if (launcher.scalar == "srun") return srun_words(job, point);
+  if (launcher.scalar == "mpirun" && job.site.dialect == "local") {
+    Words words = mpirun_on_this_host(Processes(job, point.resources).all());
+    words.front() = mpirun_of(job);
+    return words;
+  }
   if (launcher.scalar == "mpirun")
     return built_with_open_mpi ? open_mpi_words(job, point) : hydra_words(job, point);
   const Processes processes(job, point.resources);
@@ -196,6 +197,12 @@ std::string wrap(const Words& words) {
 }
 
 }  // namespace
+
+Words mpirun_on_this_host(size_t ranks) {
+  Words words{own_mpirun(), "-n", std::to_string(ranks)};
+  if (built_with_open_mpi) append(words, {"--bind-to", "none", "--oversubscribe"});
+  return words;
+}
 
 Words argument_words(const Words& arguments) {
   Words words;

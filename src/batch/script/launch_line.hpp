@@ -4,6 +4,9 @@
 
 namespace gpubatch::batch {
 
+/// The launcher of the MPI that was built with, and its flags.
+Words mpirun_on_this_host(size_t ranks);
+
 /// Shell words, in which run_folder_sign is the script's variable.
 Words argument_words(const Words& arguments);
 

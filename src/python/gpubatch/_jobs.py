@@ -1,0 +1,144 @@
+"""Submits jobs, and follows their runs."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arguments import PathLike
+from ._errors import Record, error_for
+from ._program import attempt, call
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True)
+class Run:
+    """A submitted job. `Run(folder)` takes up one that was submitted earlier."""
+
+    folder: PathLike
+
+    def __fspath__(self) -> str:
+        return os.path.abspath(self.folder)
+
+    def status(self) -> dict[str, Any]:
+        """What `gpubatch status --json` prints."""
+        status: dict[str, Any] = json.loads(call("status", "--json", os.fspath(self)))
+        return status
+
+    def wait(self, *, check: bool = True) -> "Run":
+        """Waits for the end, and with `check` raises unless every point is complete.
+
+        An interrupt ends only the waiting.
+        """
+        finished = attempt("status", "--wait", "--json", os.fspath(self))
+        if not finished.out:
+            raise finished.error()
+        if check and finished.status != 0:
+            status = json.loads(finished.out)
+            message = f"{status['run']} is {status['state']}: {status['reason']}"
+            raise error_for(message.removesuffix(": "), finished.status)
+        return self
+
+    def records(self) -> list[Record | None]:
+        """The record of each point, step by step in a pipeline. None where there is none yet."""
+        status = self.status()
+        paths = [
+            Path(point.get("folder", run["run"]), "record.json")
+            for run in status.get("steps", [status])
+            for point in run.get("points", [run])
+        ]
+        return [json.loads(path.read_bytes()) if path.exists() else None for path in paths]
+
+    def table(self) -> "pandas.DataFrame":
+        """A row for each point, with the columns of `gpubatch report`'s CSV. It needs pandas."""
+        import pandas
+
+        with tempfile.TemporaryDirectory(prefix="gpubatch-") as folder:
+            path = Path(folder, "points.csv")
+            call("report", os.fspath(self), f"--output={path}")
+            table = pandas.read_csv(
+                path, float_precision="round_trip", keep_default_na=False, na_values=["", "nan"]
+            )
+        # The apostrophe is there for spreadsheets.
+        return table.replace(r"^'(?=[-=+@])", "", regex=True)
+
+    def logs(self) -> str:
+        return call("logs", os.fspath(self))
+
+    def stop(self) -> "Run":
+        """Has the run save its work and stop."""
+        call("stop", os.fspath(self))
+        return self
+
+    def cancel(self) -> "Run":
+        call("cancel", os.fspath(self))
+        return self
+
+    def resume(
+        self, *, site: PathLike | None = None, set: Mapping[str, Any] | None = None
+    ) -> "Run":
+        """Continues a run that ended unfinished."""
+        call("resume", os.fspath(self), *words_for(site, set))
+        return self
+
+
+def submit(
+    job: PathLike | Mapping[str, Any],
+    /,
+    *,
+    site: PathLike | None = None,
+    set: Mapping[str, Any] | None = None,
+    after: PathLike | Iterable[PathLike] = (),
+    run_dir: PathLike | None = None,
+) -> Run:
+    """Checks and submits a job file, or a dict of its keys whose paths start in this folder.
+
+    `set` overrides keys, as in `{"resources.nodes": 4}`. `after` names runs to wait for.
+    """
+    words = words_for(site, set)
+    for run in [after] if isinstance(after, str | os.PathLike) else after:
+        words.append(f"--after={os.fspath(run)}")
+    if run_dir is not None:
+        words.append(f"--run-dir={os.fspath(run_dir)}")
+    with file_of(job) as path:
+        return Run(Path(call("submit", *words, "--", path).removesuffix("\n")))
+
+
+@contextmanager
+def file_of(job: PathLike | Mapping[str, Any]) -> Iterator[str]:
+    if not isinstance(job, Mapping):
+        yield os.fspath(job)
+        return
+    # Here, because a job's paths start at its file.
+    with tempfile.NamedTemporaryFile(prefix=".gpubatch-job-", suffix=".yaml", dir=".") as file:
+        file.write(yaml_of({"name": Path(job.get("workload", "job")).name, **job}).encode())
+        file.flush()
+        yield file.name
+
+
+def words_for(site: PathLike | None, changes: Mapping[str, Any] | None) -> list[str]:
+    words = [] if site is None else [f"--site={os.fspath(site)}"]
+    return words + [f"--set={key}={yaml_of(value)}" for key, value in (changes or {}).items()]
+
+
+def yaml_of(value: Any) -> str:
+    """JSON is YAML, and quotes all text."""
+    return json.dumps(value, ensure_ascii=False, default=plain)
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"a job cannot hold a {type(value).__name__}")

@@ -1,0 +1,1 @@
+gpubatch_pytests(python)

@@ -1,0 +1,69 @@
+"""gpubatch.submit, on the site `local`."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpubatch
+
+ON_CPU = {"device": "cpu"}
+
+
+def test_a_dict_gives_a_record_and_a_row_for_each_point():
+    np.save("é 😀.npy", [1.0, 2.0, 4.0])
+    job = {"workload": "stats", "inputs": [Path("é 😀.npy")], "options": ON_CPU}
+    run = gpubatch.submit(job | {"sweep": {"ddof": np.arange(2)}}, site="local").wait()
+    variances = [record["result"]["variance"] for record in run.records()]
+    assert variances == pytest.approx([14 / 9, 14 / 6])
+    table = gpubatch.Run(str(run.folder)).table()
+    assert table["sweep.ddof"].tolist() == [0, 1]
+    assert table["result.variance"].tolist() == variances
+    assert Path(run).name.startswith("stats-")
+    assert sorted(path.name for path in Path().iterdir()) == ["runs", "é 😀.npy"]
+
+
+def test_a_file_takes_changes_and_waits_for_another_run():
+    Path("pi.yaml").write_text("workload: pi\noptions: {samples: 10, device: cpu}\n")
+    first = gpubatch.submit("pi.yaml", run_dir="first")
+    second = gpubatch.submit(Path("pi.yaml"), set={"options.samples": 1e3}, after=first).wait()
+    assert first.status()["state"] == "complete"
+    assert [record["result"]["samples"] for record in second.records()] == [1000]
+
+
+def test_text_stays_text():
+    words = ["=1+1", "$(touch ran)", "NA"]
+    run = gpubatch.submit({"command": ["echo", "{{word}}"], "sweep": {"word": words}}).wait()
+    assert run.table()["sweep.word"].tolist() == words
+    assert "\n$(touch ran)\n" in run.logs()
+
+
+def test_a_pipeline_has_a_record_for_each_step():
+    steps = {
+        "make": {"workload": "generate", "options": {"shape": 5, "fill": 2, "output": "x.npy"}},
+        "sum": {"workload": "stats", "after": ["make"], "inputs": ["${steps.make}/x.npy"]},
+    }
+    records = gpubatch.submit({"steps": steps}).wait().records()
+    assert [record["workload"] for record in records] == ["generate", "stats"]
+    assert records[1]["result"]["sum"] == 10
+
+
+def test_a_failure_is_raised_unless_it_is_not_to_be():
+    run = gpubatch.submit({"command": ["sh", "-c", "exit {{n}}"], "sweep": {"n": [0, 7]}})
+    with pytest.raises(gpubatch.Error, match="is failed: .*status 7") as caught:
+        run.wait()
+    assert caught.value.status == 7
+    assert run.wait(check=False).table()["state"].tolist() == ["complete", "failed"]
+    with pytest.raises(gpubatch.InputError, match="did you mean 'resources'"):
+        gpubatch.submit({"workload": "pi", "resorces": {}})
+    with pytest.raises(gpubatch.InputError):
+        gpubatch.Run("absent").wait(check=False)
+
+
+def test_a_run_stops_resumes_and_is_cancelled():
+    run = gpubatch.submit({"workload": "pi", "options": {"samples": 1e14} | ON_CPU})
+    with pytest.raises(gpubatch.Stopped):
+        run.stop().wait()
+    assert run.resume().status()["state"] in ("queued", "running")
+    assert run.cancel().wait(check=False).status()["state"] == "cancelled"
+    assert run.records() == [None]
