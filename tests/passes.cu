@@ -116,7 +116,7 @@ void misbehave(Run& run, const std::string& how, Input<double> x, Output<double>
   if (how == "wrong-count") run.write(output, {1.0}, Shape({2}));
   if (how == "as-integers") static_cast<void>(run.load(x.as<std::int32_t>()));
   if (how == "loses-states") run.result("sum", run.reduce(LosesStates{}, x));
-  if (how == "idle-reference") run.reference([](Comparison&) {});
+  if (how == "idle-reference") run.reference([](Verifier&) {});
   run.reduce(Sum{}, x);
 }
 

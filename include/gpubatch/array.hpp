@@ -26,9 +26,6 @@ class Array {
   [[nodiscard]] size_t bytes() const { return shape().elements() * size_of(dtype()); }
 };
 
-/// Refuses two inputs whose shapes do not go together, naming both and the rule they break.
-void require_fit(bool fit, const Array& a, const Array& b, const std::string& rule);
-
 /// Indexes an Array of any size and type as if it were in memory; quick when read in order. It
 /// lets a reference be a textbook loop. A long double holds every stored value exactly.
 class ArrayValues {

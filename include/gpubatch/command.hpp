@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "gpubatch/arguments.hpp"
+#include "gpubatch/detail/numbers.hpp"
 
 namespace gpubatch {
 
@@ -90,8 +91,9 @@ class Command {
 
   size_t add_input(const std::string& name, const std::string& help, bool optional);
   size_t add_output(const std::string& name, const std::string& help);
-  size_t add_integer(const std::string& name, const std::string& help, std::optional<Int128> usual,
-                     Int128 least, Int128 most);
+  size_t add_integer(const std::string& name, const std::string& help,
+                     std::optional<detail::Int128> usual, detail::Int128 least,
+                     detail::Int128 most);
   size_t add_real(const std::string& name, const std::string& help, std::optional<double> usual,
                   bool single);
   size_t add_text(const std::string& name, const std::string& help,

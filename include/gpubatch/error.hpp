@@ -6,6 +6,7 @@
 
 namespace gpubatch {
 
+namespace detail {
 enum class ExitStatus { done = 0, failed = 1, bad_input = 2, check_failed = 3, stopped = 75 };
 
 /// What on the command line an error is about, so that `submit` can point into the job file.
@@ -14,26 +15,27 @@ struct Blame {
   std::string operand{};  ///< as it was typed
   bool missing = false;   ///< a file or a folder is not there, but an earlier job may yet make it
 };
+}  // namespace detail
 
 /// A failure whose message is written for the user: what, where, and what to do.
 class Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& message, ExitStatus status = ExitStatus::failed)
+  explicit Error(const std::string& message, detail::ExitStatus status = detail::ExitStatus::failed)
       : std::runtime_error(message), status_(status) {}
 
-  [[nodiscard]] ExitStatus status() const { return status_; }
+  [[nodiscard]] detail::ExitStatus status() const { return status_; }
 
-  Blame blame;
+  detail::Blame blame;
 
  private:
-  ExitStatus status_;
+  detail::ExitStatus status_;
 };
 
 /// The command line or the data is at fault, so running it again cannot help.
 class InputError : public Error {
  public:
-  explicit InputError(const std::string& message, Blame what = {})
-      : Error(message, ExitStatus::bad_input) {
+  explicit InputError(const std::string& message, detail::Blame what = {})
+      : Error(message, detail::ExitStatus::bad_input) {
     blame = std::move(what);
   }
 };

@@ -15,15 +15,8 @@ namespace gpubatch {
 using std::size_t;
 static_assert(sizeof(size_t) == 8, "sizes and counts are 64-bit throughout");
 
-__extension__ using Int128 = __int128;
-__extension__ using Uint128 = unsigned __int128;
-
 GPUBATCH_FN constexpr size_t ceil_div(size_t value, size_t divisor) {
   return value / divisor + (value % divisor != 0 ? 1 : 0);
-}
-
-GPUBATCH_FN constexpr size_t round_up(size_t value, size_t multiple) {
-  return ceil_div(value, multiple) * multiple;
 }
 
 struct Range {

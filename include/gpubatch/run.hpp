@@ -6,12 +6,12 @@
 
 #include "gpubatch/array.hpp"
 #include "gpubatch/command.hpp"
-#include "gpubatch/comparison.hpp"
 #include "gpubatch/detail/engine.hpp"
 #include "gpubatch/detail/item_request.hpp"
 #include "gpubatch/detail/loop_state.hpp"
 #include "gpubatch/detail/tile_request.hpp"
 #include "gpubatch/error.hpp"
+#include "gpubatch/verifier.hpp"
 
 namespace gpubatch {
 
@@ -122,15 +122,15 @@ class Run {
   /// before the work.
   template <class T>
   void reserve(Output<T> output, const Shape& shape) {
-    engine_.reserve(output.number, dtype_of<T>(), shape);
+    engine_.reserve(output.number, detail::dtype_of<T>(), shape);
   }
 
   /// Writes a whole output. Without a shape, it is the one reserved, or else a vector.
   template <class T>
   void write(Output<T> output, const std::vector<T>& values,
              const std::optional<Shape>& shape = std::nullopt) {
-    engine_.write(output.number, {dtype_of<T>(), detail::bytes_of(values.data())}, values.size(),
-                  shape);
+    engine_.write(output.number, {detail::dtype_of<T>(), detail::bytes_of(values.data())},
+                  values.size(), shape);
   }
 
   /// Sets a key of the record's `result` to a number, a vector of numbers, a bool or a text.
@@ -148,7 +148,7 @@ class Run {
 
   /// Under --verify, calls `compare` now, on rank 0, to work the answer out in a way of its own.
   /// A workload that has no reference is run again on one CPU thread instead.
-  void reference(const std::function<void(Comparison&)>& compare) { engine_.reference(compare); }
+  void reference(const std::function<void(Verifier&)>& compare) { engine_.reference(compare); }
 
  private:
   detail::Engine& engine_;

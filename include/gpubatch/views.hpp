@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "gpubatch/dtype.hpp"
+#include "gpubatch/detail/stored.hpp"
 
 struct CUstream_st;
 struct cublasContext;
@@ -23,7 +23,7 @@ struct Span {
 /// One row of an input.
 template <class T>
 struct Row {
-  Elements stored;
+  detail::Elements stored;
   size_t size;
 
   GPUBATCH_FN T operator[](size_t column) const {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "arrow_module/module.hpp"
-#include "gpubatch/numbers.hpp"
+#include "core/arithmetic.hpp"
 
 namespace gpubatch::io::parquet_module {
 

@@ -1,8 +1,12 @@
 #pragma once
 
-#include "gpubatch/numbers.hpp"
+#include "gpubatch/detail/numbers.hpp"
 
 namespace gpubatch {
+
+using detail::Int128;
+using detail::round_up;
+__extension__ using Uint128 = unsigned __int128;
 
 inline constexpr size_t kib = size_t{1} << 10;
 inline constexpr size_t mib = size_t{1} << 20;

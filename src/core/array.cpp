@@ -1,4 +1,4 @@
-#include "gpubatch/array.hpp"
+#include "core/array.hpp"
 
 #include <algorithm>
 

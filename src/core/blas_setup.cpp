@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "core/environment.hpp"
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 // Weak, so that a program that calls no BLAS does not load it.
 extern "C" {

@@ -1,10 +1,10 @@
-#include "gpubatch/detail/convert.hpp"
+#include "core/dtype.hpp"
 
 #include <stdexcept>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
-namespace gpubatch {
+namespace gpubatch::detail {
 
 template <class Number>
 void convert(Elements from, size_t count, Number* to) {
@@ -25,4 +25,4 @@ template void convert(Elements, size_t, double*);
 template void convert(Elements, size_t, std::int64_t*);
 template void convert(Elements, size_t, Int128*);
 
-}  // namespace gpubatch
+}  // namespace gpubatch::detail

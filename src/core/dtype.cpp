@@ -1,4 +1,3 @@
-#include "gpubatch/dtype.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -47,6 +46,8 @@ const std::vector<DType>& all_dtypes() {
 
 std::string_view name_of(DType dtype) { return traits_of(dtype).name; }
 char kind_of(DType dtype) { return traits_of(dtype).kind; }
+bool is_float(DType dtype) { return kind_of(dtype) == 'f'; }
+
 size_t size_of(DType dtype) { return traits_of(dtype).bytes; }
 
 std::optional<DType> find_dtype(char kind, size_t bytes) {

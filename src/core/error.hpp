@@ -9,6 +9,9 @@
 
 namespace gpubatch {
 
+using detail::Blame;
+using detail::ExitStatus;
+
 /// Any exception, as the Error to report.
 Error to_error(const std::exception_ptr& exception);
 

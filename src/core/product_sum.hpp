@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch {
 

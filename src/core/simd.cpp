@@ -1,11 +1,11 @@
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 #include <algorithm>
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
 
-namespace gpubatch {
+namespace gpubatch::detail {
 namespace {
 
 Simd permitted_simd() {
@@ -41,4 +41,4 @@ std::string_view name_of(Simd level) {
   return level == Simd::avx2 ? "avx2" : "avx512";
 }
 
-}  // namespace gpubatch
+}  // namespace gpubatch::detail

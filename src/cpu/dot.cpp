@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::cpu {
 

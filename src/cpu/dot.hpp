@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/dtype.hpp"
 #include "core/product_sum.hpp"
-#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::cpu {
 

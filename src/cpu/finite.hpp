@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpubatch/detail/simd.hpp"
-#include "gpubatch/half.hpp"
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::cpu {
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/shape.hpp"
 #include "formula/language/syntax.hpp"
-#include "gpubatch/shape.hpp"
 
 namespace gpubatch::formula {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/arithmetic.hpp"
+#include "core/dtype.hpp"
 #include "formula/device/arithmetic.hpp"
-#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::formula {
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <memory>
 
+#include "core/dtype.hpp"
 #include "gpu/runtime.hpp"
-#include "gpubatch/dtype.hpp"
 
 struct cublasContext;
 

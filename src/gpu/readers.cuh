@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/dtype.hpp"
 #include "gpu/for_each.cuh"
-#include "gpubatch/dtype.hpp"
 
 // A kernel on two arrays is written once, against readers. Two float arrays of one type get wide
 // loads; the other pairs of types share one slower reader, which still outruns PCIe many times.

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "gpubatch/array.hpp"
+#include "core/array.hpp"
 #include "io/manifest.hpp"
 #include "io/read/chunk_cache.hpp"
 

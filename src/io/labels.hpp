@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "gpubatch/dtype.hpp"
-#include "gpubatch/shape.hpp"
+#include "core/dtype.hpp"
+#include "core/shape.hpp"
 
 namespace gpubatch::io {
 

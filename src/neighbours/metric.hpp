@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "gpubatch/numbers.hpp"
+#include "core/arithmetic.hpp"
 
 // What a distance is, to the last bit: one float64 term for each column, added from the first
 // column to the last. Both back ends are built from these functions, and neither fuses them.

@@ -1,6 +1,6 @@
 #include "neighbours/reference.hpp"
 
-#include "gpubatch/detail/convert.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch::neighbours {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "gpubatch/array.hpp"
+#include "core/array.hpp"
 #include "neighbours/metric.hpp"
 
 // For --verify: distances with no filter, one pair at a time.

@@ -1,5 +1,7 @@
 #include <gpubatch/gpubatch.hpp>
 
+#include "engine/model/comparison.hpp"
+
 using namespace gpubatch;
 
 /// Adds in `Number`, and stores the sum as `Stored`.
@@ -45,11 +47,11 @@ GPUBATCH_WORKLOAD(add, "The sum of two vectors or matrices, element by element."
     run.result("shape", shape.axes());
 
     run.tolerance(tolerance_of(dtype));
-    run.reference([&](Comparison& comparison) {
+    run.reference([&](Verifier& verifier) {
       ArrayValues left(run[a]);
       ArrayValues right(run[b]);
       for (size_t i = 0; i < shape.elements(); ++i) {
-        comparison.expect_element(i, left[i] + right[i], std::abs(left[i]) + std::abs(right[i]));
+        verifier.expect_element(i, left[i] + right[i], std::abs(left[i]) + std::abs(right[i]));
       }
     });
   };

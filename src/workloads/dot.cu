@@ -2,6 +2,7 @@
 #include <gpubatch/gpubatch.hpp>
 
 #include "core/product_sum.hpp"
+#include "engine/model/comparison.hpp"
 
 using namespace gpubatch;
 
@@ -40,12 +41,12 @@ GPUBATCH_WORKLOAD(dot, "The sum of the products of two arrays: in float64, or ex
     });
 
     run.tolerance(tolerance_of(DType::float64));
-    run.reference([&](Comparison& comparison) {
+    run.reference([&](Verifier& verifier) {
       ArrayValues left(run[a]);
       ArrayValues right(run[b]);
-      PlainSum sum = comparison.new_sum();
+      PlainSum sum{.exact = !is_float(run[a].dtype()) && !is_float(run[b].dtype())};
       for (size_t i = 0; i < length; ++i) sum.add(left[i], right[i]);
-      comparison.expect_sum(0, sum);
+      verifier.expect_element(0, sum.value(), sum.magnitudes);
     });
   };
 }

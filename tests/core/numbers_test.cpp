@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "core/dtype.hpp"
 #include "core/json.hpp"
 #include "core/philox.hpp"
-#include "gpubatch/half.hpp"
 #include "support/folder.hpp"
 
 namespace gpubatch {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/dtype.hpp"
 #include "core/shape.hpp"
-#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::test {
 

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "gpubatch/dtype.hpp"
+#include "gpubatch/detail/stored.hpp"
 
-namespace gpubatch {
+namespace gpubatch::detail {
 
 template <class Number>
 inline constexpr bool is_vectorised =
@@ -16,4 +16,4 @@ inline constexpr bool is_vectorised =
 template <class Number>
 void convert(Elements from, size_t count, Number* to);
 
-}  // namespace gpubatch
+}  // namespace gpubatch::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "gpubatch/dtype.hpp"
+#include "gpubatch/detail/stored.hpp"
 
 // What every kernel of ours is made from.
 namespace gpubatch::detail {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "gpubatch/array.hpp"
-#include "gpubatch/comparison.hpp"
 #include "gpubatch/detail/request.hpp"
+#include "gpubatch/verifier.hpp"
 
 namespace gpubatch::detail {
 
@@ -65,7 +65,7 @@ class Engine {
   virtual void result(const std::string& name, const Value& value, double scale) = 0;
   virtual void warn(const std::string& warning) = 0;
   virtual void tolerance(double rtol) = 0;
-  virtual void reference(const std::function<void(Comparison&)>& compare) = 0;
+  virtual void reference(const std::function<void(Verifier&)>& compare) = 0;
 };
 
 }  // namespace gpubatch::detail

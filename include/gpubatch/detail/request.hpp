@@ -43,7 +43,7 @@ struct Argument {
   size_t count = 0;
   size_t fixed_count = 0;  ///< of Shared and Scratch
   size_t value_bytes = 0;
-  char value_kind = 0;  ///< of an input, as kind_of gives it
+  char value_kind = 0;  ///< of an input: 'b', 'i', 'u' or 'f', as in NumPy
   DType dtype{};        ///< of an output
   const std::byte* shared = nullptr;
   void (*convert)(const Launch&, Elements from, size_t count, std::byte* to) = nullptr;

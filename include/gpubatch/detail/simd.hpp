@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace gpubatch {
+namespace gpubatch::detail {
 
 enum class Simd { baseline, avx2, avx512 };
 
@@ -41,4 +41,4 @@ auto vectorised(const Loop& loop) {
   return run_with_baseline(loop);
 }
 
-}  // namespace gpubatch
+}  // namespace gpubatch::detail

@@ -1,11 +1,11 @@
-#include "gpubatch/comparison.hpp"
+#include "engine/model/comparison.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "gpubatch/error.hpp"
+#include "core/error.hpp"
 
 namespace gpubatch {
 namespace {
@@ -44,7 +44,7 @@ bool Comparison::first_miss(long double actual, long double expected, long doubl
   return error > (exact ? 0 : rtol_) && ++misses_ == 1;
 }
 
-void Comparison::expect_element(size_t index, long double expected, long double scale) {
+void Comparison::compare_element(size_t index, long double expected, long double scale) {
   const bool exact = !is_float(output().dtype());
   if (!exact) {  // What overflows or underflows the output's type is expected to do so.
     expected = visit(output().dtype(), [&]<class Stored>(Stored) {
@@ -58,8 +58,8 @@ void Comparison::expect_element(size_t index, long double expected, long double 
   }
 }
 
-void Comparison::expect_value(const std::string& name, long double actual, long double expected,
-                              long double scale) {
+void Comparison::compare_value(const std::string& name, long double actual, long double expected,
+                               long double scale) {
   if (first_miss(actual, expected, scale, false)) {
     first_miss_ = describe_miss(name, actual, expected);
   }

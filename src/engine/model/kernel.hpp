@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "core/arena.hpp"
+#include "core/dtype.hpp"
 #include "core/error.hpp"
 #include "engine/model/task.hpp"
 #include "gpu/launcher.hpp"
-#include "gpubatch/dtype.hpp"
 #include "io/match.hpp"
 
 struct cublasContext;

@@ -10,8 +10,8 @@
 #include "core/environment.hpp"
 #include "core/host_memory.hpp"
 #include "core/launcher.hpp"
+#include "core/simd.hpp"
 #include "gpu/blas.hpp"
-#include "gpubatch/detail/simd.hpp"
 #include "mpi/agreement.hpp"
 
 namespace gpubatch::gpu {

@@ -109,7 +109,7 @@ class PublicRun final : public detail::Engine {
   }
   void warn(const std::string& warning) override { runner_.warn(warning); }
   void tolerance(double rtol) override { runner_.answer.tolerance = rtol; }
-  void reference(const std::function<void(Comparison&)>& compare) override {
+  void reference(const std::function<void(Verifier&)>& compare) override {
     require_outside_loops("the reference is given");
     runner_.reference(compare);
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/simd.hpp"
 #include "formula/cpu/vector_math.hpp"
-#include "gpubatch/detail/simd.hpp"
 
 namespace gpubatch::formula {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/simd.hpp"
 #include "formula/cpu/interpreter.hpp"
-#include "gpubatch/detail/simd.hpp"
 
 namespace gpubatch::formula {
 namespace {

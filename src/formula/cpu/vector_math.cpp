@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 // SLEEF's header declares only the widths that the whole file is compiled for.
 // NOLINTBEGIN(bugprone-macro-parentheses)

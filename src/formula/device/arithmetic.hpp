@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "gpubatch/numbers.hpp"
+#include "core/arithmetic.hpp"
 #endif
 
 namespace gpubatch::formula {

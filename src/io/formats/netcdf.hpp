@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 // The numbers in the header of a classic NetCDF file.
 namespace gpubatch::io::netcdf {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 // All that gpubatch asks of Arrow's Parquet library. src/arrow_module/ implements it in a module
 // that is loaded only by a job that needs it, since Arrow is large. Faults come as any

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "core/dtype.hpp"
 #include "core/shape.hpp"
-#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::io {
 

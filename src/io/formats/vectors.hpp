@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch::io {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <span>
 
+#include "core/array.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
-#include "gpubatch/array.hpp"
 #include "io/output/element_file.hpp"
 #include "io/output/output_format.hpp"
 

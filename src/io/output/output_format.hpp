@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
+#include "core/array.hpp"
 #include "core/file.hpp"
 #include "core/thread_pool.hpp"
-#include "gpubatch/array.hpp"
 #include "io/labels.hpp"
 
 namespace gpubatch::io {

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "gpubatch/detail/simd.hpp"
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::io {
 

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/arithmetic.hpp"
-#include "gpubatch/detail/convert.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch::io {
 namespace {

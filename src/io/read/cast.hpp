@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch::io {
 

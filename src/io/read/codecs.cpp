@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "core/error.hpp"
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 #if GPUBATCH_WITH_DEFLATE
 #include <libdeflate.h>

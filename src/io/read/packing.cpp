@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "io/read/cast.hpp"
 #include "io/text/number.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::io {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/arithmetic.hpp"
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch::io {
 

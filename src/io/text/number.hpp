@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 #include "io/text/dialect.hpp"
 
 namespace gpubatch::io {

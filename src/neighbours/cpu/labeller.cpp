@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "neighbours/cpu/panel.hpp"
 #include "neighbours/cpu/unit_rows.hpp"
 #include "neighbours/guess.hpp"

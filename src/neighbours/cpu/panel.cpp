@@ -1,7 +1,7 @@
 #include "neighbours/cpu/panel.hpp"
 
-#include "gpubatch/detail/convert.hpp"
-#include "gpubatch/detail/simd.hpp"
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::neighbours {
 

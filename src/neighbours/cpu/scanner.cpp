@@ -5,7 +5,7 @@
 #include <mutex>
 #include <numeric>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "neighbours/cpu/panel.hpp"
 #include "neighbours/cpu/unit_rows.hpp"
 #include "neighbours/problem.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gpubatch/detail/convert.hpp"
-#include "gpubatch/detail/simd.hpp"
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::neighbours {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "core/dtype.hpp"
 #include "engine/model/kernel.hpp"
-#include "gpubatch/dtype.hpp"
 #include "workloads/cov/partial.hpp"
 
 namespace gpubatch::cov {

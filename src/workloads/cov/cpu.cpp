@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "core/deviation.hpp"
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
 #include "cpu/finite.hpp"
-#include "gpubatch/detail/convert.hpp"
-#include "gpubatch/detail/simd.hpp"
 #include "workloads/cov/cov.hpp"
 
 namespace gpubatch::cov {

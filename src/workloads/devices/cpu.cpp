@@ -1,4 +1,4 @@
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "workloads/devices/devices.hpp"
 
 namespace gpubatch::devices {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <span>
 
+#include "core/dtype.hpp"
 #include "core/philox.hpp"
 #include "core/stopwatch.hpp"
-#include "gpubatch/dtype.hpp"
 #include "workloads/devices/findings.hpp"
 
 // The trials of --test, written once against a Machine: a GPU, or a rank's CPU threads. A Machine

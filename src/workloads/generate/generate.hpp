@@ -3,9 +3,9 @@
 #include <cmath>
 #include <memory>
 
+#include "core/dtype.hpp"
 #include "core/philox.hpp"
 #include "engine/model/kernel.hpp"
-#include "gpubatch/dtype.hpp"
 
 namespace gpubatch::generate {
 

@@ -2,7 +2,7 @@
 #include <bit>
 #include <cstring>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "workloads/hamming/cpu_planes.hpp"
 #include "workloads/hamming/hamming.hpp"
 

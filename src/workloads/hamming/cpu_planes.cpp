@@ -12,7 +12,7 @@
 #include <bit>
 #include <span>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 
 namespace gpubatch::hamming {
 namespace {
@@ -33,11 +33,11 @@ template <class Loop>
 auto with_widest_vector(const Loop& loop) {
 #ifdef __x86_64__
   if (simd_level() == Simd::avx512)
-    return run_with_avx512([&] { return loop(static_cast<Vector512*>(nullptr)); });
+    return detail::run_with_avx512([&] { return loop(static_cast<Vector512*>(nullptr)); });
   if (simd_level() == Simd::avx2)
-    return run_with_avx2([&] { return loop(static_cast<Vector256*>(nullptr)); });
+    return detail::run_with_avx2([&] { return loop(static_cast<Vector256*>(nullptr)); });
 #endif
-  return run_with_baseline([&] { return loop(static_cast<Vector128*>(nullptr)); });
+  return detail::run_with_baseline([&] { return loop(static_cast<Vector128*>(nullptr)); });
 }
 
 /// The same part of every plane.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpubatch/comparison.hpp"
+#include "engine/model/comparison.hpp"
 #include "workloads/hamming/hamming.hpp"
 
 namespace gpubatch::hamming {

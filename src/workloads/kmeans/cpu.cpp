@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "gpubatch/detail/convert.hpp"
-#include "gpubatch/detail/simd.hpp"
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 #include "workloads/kmeans/kmeans.hpp"
 
 namespace gpubatch::kmeans {

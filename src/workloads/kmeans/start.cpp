@@ -6,8 +6,8 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "core/dtype.hpp"
 #include "cpu/blas.hpp"
-#include "gpubatch/detail/convert.hpp"
 
 namespace gpubatch::kmeans {
 namespace {

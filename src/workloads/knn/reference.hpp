@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpubatch/comparison.hpp"
+#include "engine/model/comparison.hpp"
 #include "neighbours/problem.hpp"
 
 namespace gpubatch::knn {

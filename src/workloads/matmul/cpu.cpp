@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/dtype.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
-#include "gpubatch/detail/convert.hpp"
 #include "workloads/matmul/matmul.hpp"
 
 namespace gpubatch::matmul {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "core/dtype.hpp"
 #include "cpu/dot.hpp"
-#include "gpubatch/detail/convert.hpp"
 #include "workloads/matvec/matvec.hpp"
 
 namespace gpubatch::matvec {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "core/dtype.hpp"
+#include "core/simd.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
 #include "cpu/finite.hpp"
-#include "gpubatch/detail/convert.hpp"
-#include "gpubatch/detail/simd.hpp"
 #include "workloads/pca/product_kernel.hpp"
 
 namespace gpubatch::pca {

@@ -1,4 +1,4 @@
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "workloads/pi/pi.hpp"
 
 namespace gpubatch::pi {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "gpubatch/detail/simd.hpp"
+#include "core/simd.hpp"
 #include "workloads/stats/stats.hpp"
 
 namespace gpubatch::stats {

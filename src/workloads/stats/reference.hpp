@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpubatch/comparison.hpp"
+#include "engine/model/comparison.hpp"
 #include "workloads/stats/stats.hpp"
 
 namespace gpubatch::stats {

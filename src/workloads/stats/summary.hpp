@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "core/deviation.hpp"
-#include "gpubatch/dtype.hpp"
+#include "core/dtype.hpp"
 
 namespace gpubatch::stats {
 

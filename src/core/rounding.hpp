@@ -1,38 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
-#include "gpubatch/numbers.hpp"
+#include "gpubatch/detail/stored.hpp"
 
+// From numbers to stored elements.
 namespace gpubatch {
 
-template <class To, class From>
-GPUBATCH_FN To same_bits(From from) {  // std::bit_cast, callable from CUDA
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof(to));
-  return to;
-}
-
-/// IEEE binary16, as storage. Arithmetic happens in float.
-struct Half {
-  std::uint16_t bits;
-};
-
-GPUBATCH_FN inline float to_float(Half half) {
-#ifdef __CUDA_ARCH__
-  float value;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half.bits));
-  return value;
-#else
-  // Free of branches, so that loops over it vectorise. The product rebiases the exponent.
-  const std::uint32_t magnitude = half.bits & 0x7fffU;
-  const auto scaled = same_bits<std::uint32_t>(same_bits<float>(magnitude << 13U) * 0x1p112F);
-  const std::uint32_t not_finite = magnitude >= 0x7c00U ? 0x7f800000U : 0;
-  return same_bits<float>(scaled | not_finite | (half.bits & 0x8000U) << 16U);
-#endif
-}
+using detail::BFloat16;
+using detail::Bool;
+using detail::Half;
+using detail::same_bits;
+using detail::to_float;
 
 /// Rounds to nearest, ties to even.
 GPUBATCH_FN inline Half to_half(float value) {
@@ -57,15 +36,6 @@ GPUBATCH_FN inline Half to_half(float value) {
 #endif
 }
 
-/// The upper half of a float, as storage.
-struct BFloat16 {
-  std::uint16_t bits;
-};
-
-GPUBATCH_FN inline float to_float(BFloat16 number) {
-  return same_bits<float>(std::uint32_t{number.bits} << 16U);
-}
-
 /// Rounds to nearest, ties to even.
 GPUBATCH_FN inline BFloat16 to_bfloat16(float value) {
   const auto bits = same_bits<std::uint32_t>(value);
@@ -83,6 +53,32 @@ GPUBATCH_FN float sticky_float(Number number) {
   if (!(kept < wide || kept > wide)) return nearest;
   const bool overshot = (kept > wide) == (wide > 0);
   return same_bits<float>((same_bits<std::uint32_t>(nearest) - (overshot ? 1U : 0U)) | 1U);
+}
+
+/// The inverse of value_of.
+template <class Stored, class Number>
+GPUBATCH_FN Stored stored_as(Number number) {
+  if constexpr (std::is_same_v<Stored, Half>) {
+    return to_half(sticky_float(number));
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return to_bfloat16(sticky_float(number));
+  } else if constexpr (std::is_same_v<Stored, Bool>) {
+    return {static_cast<std::uint8_t>(number != 0)};
+  } else {
+    return static_cast<Stored>(number);
+  }
+}
+
+/// Stores into an array of a type that result_type gives.
+template <class Number>
+GPUBATCH_FN void store_result(DType dtype, std::byte* array, size_t index, Number value) {
+  const auto put = [&]<class Stored>(Stored) {
+    reinterpret_cast<Stored*>(array)[index] = stored_as<Stored>(value);
+  };
+  if (dtype == DType::float16) put(Half{});
+  if (dtype == DType::float32) put(float{});
+  if (dtype == DType::float64) put(double{});
+  if (dtype == DType::int64) put(std::int64_t{});
 }
 
 }  // namespace gpubatch

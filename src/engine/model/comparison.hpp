@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "gpubatch/array.hpp"
+#include "core/array.hpp"
+#include "gpubatch/verifier.hpp"
 
 namespace gpubatch {
 
@@ -21,15 +22,17 @@ struct PlainSum {
     if (exact) wrapped += wrap(a) * wrap(b);
   }
 
+  [[nodiscard]] long double value() const {
+    return exact ? static_cast<std::int64_t>(wrapped) : total;
+  }
+
   static std::uint64_t wrap(long double x) {
     return x < 0 ? -static_cast<std::uint64_t>(-x) : static_cast<std::uint64_t>(x);
   }
 };
 
-/// Holds a job's results against what they should be. A float passes if it is within `rtol` of
-/// the larger of its expected value and its `scale`: the size of the terms it was summed from,
-/// which is what rounding errors follow. Integers must be equal.
-class Comparison {
+/// Holds a job's results against what they should be, and counts the misses.
+class Comparison final : public Verifier {
  public:
   /// `output` is the main output, or null if there is none.
   Comparison(const Array* output, double rtol);
@@ -38,15 +41,10 @@ class Comparison {
   void turn_to(const Array& output);
   /// Throws if there is none.
   [[nodiscard]] const Array& output() const;
-  void expect_element(size_t index, long double expected, long double scale = 0);
   [[nodiscard]] PlainSum new_sum() const { return {!is_float(output().dtype())}; }
   void expect_sum(size_t index, const PlainSum& sum) {
-    expect_element(index, sum.exact ? static_cast<std::int64_t>(sum.wrapped) : sum.total,
-                   sum.magnitudes);
+    expect_element(index, sum.value(), sum.magnitudes);
   }
-  /// For a result that is not in the main output.
-  void expect_value(const std::string& name, long double actual, long double expected,
-                    long double scale = 0);
   void expect_equal(const std::string& name, long double actual, long double expected);
   /// For a result that is no number.
   void expect_text(const std::string& name, const std::string& actual, const std::string& expected);
@@ -61,6 +59,9 @@ class Comparison {
   [[nodiscard]] std::string complaint() const;
 
  private:
+  void compare_element(size_t index, long double expected, long double scale) override;
+  void compare_value(const std::string& name, long double actual, long double expected,
+                     long double scale) override;
   /// Counts a miss, and returns true if it is the first.
   bool first_miss(long double actual, long double expected, long double scale, bool exact);
 
