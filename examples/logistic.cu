@@ -20,8 +20,8 @@ extern "C" void dposv_(const char* triangle, const int* size, const int* sides, 
 // The weights are one for each column, and then the intercept.
 template <class Values>
 GPUBATCH_FN double margin_of(const Values& row, Span<const double> weights) {
-  double margin = weights[weights.size - 1];
-  for (size_t j = 0; j + 1 < weights.size; ++j) margin += weights[j] * row[j];
+  double margin = weights[weights.size() - 1];
+  for (size_t j = 0; j + 1 < weights.size(); ++j) margin += weights[j] * row[j];
   return margin;
 }
 
@@ -31,8 +31,8 @@ GPUBATCH_FN inline void weigh(const double* x, double margin, bool y, Span<doubl
                               size_t stride) {
   const double p = 1 / (1 + std::exp(-margin));
   const double root = std::sqrt(std::fmax(p * (1 - p), 1e-30));
-  for (size_t j = first; j < z.size; j += stride) {
-    z[j] = j + 2 < z.size ? x[j] * root : (j + 2 == z.size ? root : (p - y) / root);
+  for (size_t j = first; j < z.size(); j += stride) {
+    z[j] = j + 2 < z.size() ? x[j] * root : (j + 2 == z.size() ? root : (p - y) / root);
   }
 }
 
@@ -63,19 +63,19 @@ struct Derivatives {
             {&z[row * width], width}, 0, 1);
     }
     const auto n = static_cast<int>(width);
-    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, n, static_cast<int>(x.rows), 1, z.data, n,
-                0, sums.data, n);
+    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, n, static_cast<int>(x.rows), 1, z.data(),
+                n, 0, sums.data(), n);
   }
 
 #ifdef __CUDACC__
   void on_gpu(const Stream& stream, Span<double> sums, Tile<const double> x,
               Tile<const int64_t> labels, Span<const double> weights, Span<double> z) const {
-    weigh_rows<<<x.rows, 32, 0, stream>>>(x, labels, label, weights, z.data);
+    weigh_rows<<<x.rows, 32, 0, stream>>>(x, labels, label, weights, z.data());
     const auto n = static_cast<int>(x.columns + 2);
     const double one = 1;
     const double zero = 0;
     if (cublasDsyrk(stream.cublas(), CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, n,
-                    static_cast<int>(x.rows), &one, z.data, n, &zero, sums.data,
+                    static_cast<int>(x.rows), &one, z.data(), n, &zero, sums.data(),
                     n) != CUBLAS_STATUS_SUCCESS) {
       throw Error("cublasDsyrk failed");
     }

@@ -38,7 +38,7 @@ struct Mix : Sum {
 
 struct RowSums {
   GPUBATCH_FN void operator()(Row<double> row, Span<const double> weights, double& sum) const {
-    for (size_t j = 0; j < row.size; ++j) sum += row[j] * weights[j];
+    for (size_t j = 0; j < row.size(); ++j) sum += row[j] * weights[j];
   }
 };
 
@@ -53,7 +53,7 @@ __global__ void add_columns(Span<double> sums, Tile<const double> x) {
 /// Only adds to its state, so it shows any that arrives dirty.
 struct ColumnSums {
   void on_cpu(Span<double> sums, Tile<const double> x) const {
-    for (size_t i = 0; i < x.size(); ++i) sums[i % x.columns] += x.data[i];
+    for (size_t i = 0; i < x.size(); ++i) sums[i % x.columns] += x.data()[i];
   }
 #ifdef __CUDACC__
   void on_gpu(const Stream& stream, Span<double> sums, Tile<const double> x) const {

@@ -10,43 +10,63 @@ struct cublasContext;
 // What a body sees. The memory is the GPU's when it runs there.
 namespace gpubatch {
 
+/// Values that lie side by side, as in a std::span.
 template <class T>
-struct Span {
-  T* data;
-  size_t size;
+class Span {
+ public:
+  Span() = default;
+  GPUBATCH_FN Span(T* data, size_t size) : data_(data), size_(size) {}
 
-  GPUBATCH_FN T& operator[](size_t index) const { return data[index]; }
-  [[nodiscard]] GPUBATCH_FN T* begin() const { return data; }
-  [[nodiscard]] GPUBATCH_FN T* end() const { return data + size; }
+  [[nodiscard]] GPUBATCH_FN T* data() const { return data_; }
+  [[nodiscard]] GPUBATCH_FN size_t size() const { return size_; }
+  GPUBATCH_FN T& operator[](size_t index) const { return data_[index]; }
+  [[nodiscard]] GPUBATCH_FN T* begin() const { return data_; }
+  [[nodiscard]] GPUBATCH_FN T* end() const { return data_ + size_; }
+
+ private:
+  T* data_ = nullptr;
+  size_t size_ = 0;
 };
 
 /// One row of an input.
 template <class T>
-struct Row {
-  detail::Elements stored;
-  size_t size;
+class Row {
+ public:
+  GPUBATCH_FN Row(detail::Elements stored, size_t size) : stored_(stored), size_(size) {}
 
+  [[nodiscard]] GPUBATCH_FN size_t size() const { return size_; }
   GPUBATCH_FN T operator[](size_t column) const {
 #ifdef __CUDA_ARCH__
-    return stored.at<T>(column);
+    return stored_.at<T>(column);
 #else
-    return stored.as<T>()[column];  // the CPU converts ahead, with vector instructions
+    return stored_.as<T>()[column];  // the CPU converts ahead, with vector instructions
 #endif
   }
+
+ private:
+  detail::Elements stored_;
+  size_t size_;
 };
 
 /// Whole rows of an array, back to back.
 template <class T>
-struct Tile {
-  T* data;
+class Tile {
+ public:
+  GPUBATCH_FN Tile(T* data, Range range, size_t width)
+      : rows(range.count), columns(width), first_row(range.first), data_(data) {}
+
+  [[nodiscard]] GPUBATCH_FN T* data() const { return data_; }
+  [[nodiscard]] GPUBATCH_FN size_t size() const { return rows * columns; }
+  GPUBATCH_FN T& operator()(size_t row, size_t column) const {
+    return data_[row * columns + column];
+  }
+
   size_t rows;
   size_t columns;
   size_t first_row;  ///< its number in the array
 
-  [[nodiscard]] GPUBATCH_FN size_t size() const { return rows * columns; }
-  GPUBATCH_FN T& operator()(size_t row, size_t column) const {
-    return data[row * columns + column];
-  }
+ private:
+  T* data_;
 };
 
 /// Where a body queues its GPU work. It need not wait for it, nor check its launches.

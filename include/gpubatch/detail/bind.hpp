@@ -44,7 +44,7 @@ GPUBATCH_FN T* values_in(const Binding& binding) {
 
 template <class T>
 Tile<T> tile_in(const Binding& binding, Range rows) {
-  return {values_in<T>(binding), rows.count, binding.count, rows.first};
+  return {values_in<T>(binding), rows, binding.count};
 }
 
 template <class Kind>

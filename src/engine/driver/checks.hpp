@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/driver/record.hpp"
+#include "engine/model/comparison.hpp"
 #include "engine/sinks/outputs.hpp"
 
 namespace gpubatch::engine {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/json.hpp"
+#include "engine/model/comparison.hpp"
 #include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
 #include "gpubatch/detail/engine.hpp"
