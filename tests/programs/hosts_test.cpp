@@ -76,11 +76,15 @@ TEST_P(OnSeveralHosts, OneThatCannotSeeTheFilesGoesThroughRank0) {
 TEST_P(OnSeveralHosts, AfterOneDiesTheRestResume) {
   const std::string job = "generate --shape 3e7 --dtype uint8 --chunk-size 20k";
   const std::string saving = job + " -o out/x.npy --checkpoint saved";
-  const Outcome outcome = beside_hosts(fmt::format(
-      "{} >/dev/null & until [[ -e saved/gpubatch.state ]]; do sleep 0.01; done; unplug node2\n"
-      "wait $! && exit 9; [[ -z $(ls out) ]] || exit 8\n{}",
-      on("node1,node2,node3", saving + " --checkpoint-every 0s --round-time 0s"),
-      on("node3,node1", saving)));
+  // mpirun does not always notice. What it leaves ends with the script, as under a scheduler.
+  const Outcome cut = beside_hosts(
+      on("node1,node2,node3", saving + " --checkpoint-every 0s --round-time 0s") + R"sh( &
+      until [[ -e saved/gpubatch.state ]]; do kill -0 $! || exit 9; sleep 0.01; done
+      unplug node2
+      timeout 5 tail --pid $! --sleep-interval 0.1 --follow /dev/null
+      [[ -z $(ls out) ]])sh");
+  ASSERT_EQ(cut.status, 0) << cut.err;
+  const Outcome outcome = beside_hosts(on("node3,node1", saving));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_GT(Json::parse(outcome.out)["tasks"]["resumed"], 0);
   run(job + " -o alone.npy --expect out/x.npy");
