@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpubatch VERSION 0.1.0 DESCRIPTION "Batch jobs for GPU clusters" LANGUAGES CXX)
+project(gpubatch VERSION 0.2.0 DESCRIPTION "Batch jobs for GPU clusters" LANGUAGES CXX)
 
 set(GPUBATCH_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO if nvcc is found")
 option(GPUBATCH_WERROR "Treat warnings as errors" OFF)

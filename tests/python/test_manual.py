@@ -1,0 +1,89 @@
+"""The README and the walkthroughs run as written, each in a folder that has `inputs/`."""
+
+import re
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import xarray as xr
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def as_in_the_checkout(monkeypatch):
+    Path("inputs").symlink_to(ROOT / "inputs")
+    monkeypatch.setenv("OMPI_MCA_rmaps_base_oversubscribe", "1")
+    monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+
+
+def follow(page):
+    """Runs the fenced blocks in order, and returns Python's variables. Other blocks are files."""
+    variables = {}
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    for language, text in blocks:
+        if language == "sh":
+            subprocess.run(["bash", "-ec", text], check=True, timeout=600)
+        elif language == "python":
+            exec(text, variables)
+        else:
+            Path(text.split()[1]).write_text(text)
+    return SimpleNamespace(**variables)
+
+
+def needs(path, package):
+    return pytest.mark.skipif(not Path(path).exists(), reason=f"{package} is not installed")
+
+
+def test_readme():
+    follow("README.md")
+    images, labels = np.load("inputs/fashion-mnist-500.npy"), np.load("labels.npy")
+    assert np.allclose(np.load("means.npy"), [images[labels == k].mean(axis=0) for k in range(10)])
+    assert Path("gpubatch-above").exists()
+    (components,) = Path("runs").glob("pca-*/components.npy")
+    assert np.load(components).shape == (784, 20)
+
+
+def test_python():
+    assert follow("docs/python.md").means == pytest.approx(np.load("x.npy").mean(axis=0))
+
+
+def test_first_kernel():
+    assert np.allclose(follow("docs/first-kernel.md").expected, np.load("edges/scores.npy"))
+
+
+class WordCounter:
+    """Stands in for the language model, which is a large download."""
+
+    def __init__(self, name):
+        pass
+
+    def encode(self, texts):
+        rows = np.zeros((len(texts), 96), np.float32)
+        for row, text in zip(rows, texts, strict=True):
+            for code in map(zlib.crc32, text.encode().split()):
+                row[code % 96] += 1 + code / 2**32
+        return rows
+
+
+@needs("/usr/share/games/fortunes/science", "fortunes")
+def test_embeddings(monkeypatch):
+    stand_in = SimpleNamespace(SentenceTransformer=WordCounter)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", stand_in)
+    page = follow("docs/embeddings.md")
+    assert len(set(page.kept)) == len(page.kept) < len(page.texts)
+    assert np.array_equal(np.load("kept.npy"), page.model.encode(page.kept))
+
+
+@needs("/usr/share/ferret-vis/data/monthly_navy_winds.cdf", "ferret-datasets")
+def test_climate():
+    page = follow("docs/climate.md")
+    months = xr.open_dataset("winds.nc").UWND.astype(float).groupby("TIME.month")
+    assert np.allclose(xr.open_dataarray("climatology.nc"), months.mean(), atol=1e-5)
+    field = (months - months.mean()) * np.sqrt(np.cos(np.radians(page.eofs.FNOCY)))
+    modes = np.linalg.svd(field.values.reshape(132, -1), full_matrices=False)[2][:4]
+    assert np.allclose(abs(modes @ page.eofs.values.reshape(-1, 4)), np.eye(4), atol=1e-5)
