@@ -29,22 +29,11 @@ void fill_band(const Solver::FillRow& fill_row, Range rows, size_t order, double
   });
 }
 
-/// The matrix goes there a band at a time, and is never whole on the host.
-cpu::EigenSystem solve_on_gpu(const Solver::FillRow& fill_row, size_t order, size_t vectors,
-                              ThreadPool& threads) {
-  const gpu::Stream stream;
-  const gpu::DeviceBuffer buffer((order + 1) * order * sizeof(double));
-  auto* matrix = reinterpret_cast<double*>(buffer.data());
-  double* values = matrix + order * order;
-  const Split bands{{0, order}, band_rows(order)};
-  std::vector<double> band(bands.part_size * order);
-  const gpu::Pin pin(std::as_writable_bytes(std::span(band)).data(), band.size() * sizeof(double));
-  for (size_t i = 0; i < bands.parts(); ++i) {
-    fill_band(fill_row, bands[i], order, band.data(), threads);
-    stream.copy(matrix + bands[i].first * order, band.data(),
-                bands[i].count * order * sizeof(double));
-    stream.wait();
-  }
+cpu::EigenSystem solve_on_gpu(const gpu::Stream& stream, const gpu::DeviceBuffer& uploaded,
+                              size_t order, size_t vectors) {
+  const gpu::DeviceBuffer room(order * sizeof(double));
+  auto* matrix = reinterpret_cast<double*>(uploaded.data());
+  auto* values = reinterpret_cast<double*>(room.data());
   if constexpr (gpu::compiled_in) gpu::solve_symmetric(stream, matrix, order, values);
 
   cpu::EigenSystem system{std::vector<double>(order), std::vector<double>(vectors * order)};
@@ -69,15 +58,35 @@ size_t Solver::host_bytes(size_t vectors) const {
   return order_ * ((on_gpu_ ? band_rows(order_) : order_) + 2 * vectors + 320) * sizeof(double);
 }
 
-cpu::EigenSystem Solver::solve(const FillRow& fill_row, size_t vectors) const {
-  ThreadPool threads = runner_.threads_between_passes();
-  if (on_gpu_) {
-    gpu::use_device(runner_.job.seat.gpu.value().index);
-    return solve_on_gpu(fill_row, order_, vectors, threads);
+void Solver::use_gpu() const { gpu::use_device(runner_.job.seat.gpu.value().index); }
+
+/// The matrix goes there a band at a time, and is never whole on the host.
+gpu::DeviceBuffer Solver::upload(const FillRow& fill_row, const gpu::Stream& stream) const {
+  ThreadPool pool = threads();
+  gpu::DeviceBuffer matrix(order_ * order_ * sizeof(double));
+  const Split bands{{0, order_}, band_rows(order_)};
+  std::vector<double> band(bands.part_size * order_);
+  const gpu::Pin pin(std::as_writable_bytes(std::span(band)).data(), band.size() * sizeof(double));
+  const size_t row_bytes = order_ * sizeof(double);
+  for (size_t i = 0; i < bands.parts(); ++i) {
+    fill_band(fill_row, bands[i], order_, band.data(), pool);
+    stream.copy(matrix.data() + bands[i].first * row_bytes, band.data(),
+                bands[i].count * row_bytes);
+    stream.wait();
   }
+  return matrix;
+}
+
+cpu::EigenSystem Solver::solve(const FillRow& fill_row, size_t vectors) const {
+  if (on_gpu_) {
+    use_gpu();
+    const gpu::Stream stream;
+    return solve_on_gpu(stream, upload(fill_row, stream), order_, vectors);
+  }
+  ThreadPool pool = threads();
   std::vector<double> matrix(order_ * order_);
-  fill_band(fill_row, {0, order_}, order_, matrix.data(), threads);
-  return cpu::solve_symmetric(std::move(matrix), order_, vectors, threads);
+  fill_band(fill_row, {0, order_}, order_, matrix.data(), pool);
+  return cpu::solve_symmetric(std::move(matrix), order_, vectors, pool);
 }
 
 void orient_columns(std::span<double> matrix, size_t columns) {

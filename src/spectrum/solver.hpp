@@ -4,6 +4,7 @@
 
 #include "cpu/eigen.hpp"
 #include "engine/model/runner.hpp"
+#include "gpu/runtime.hpp"
 
 // What `cov --pca` and `pca` have in common.
 namespace gpubatch::spectrum {
@@ -20,6 +21,14 @@ class Solver {
 
   [[nodiscard]] size_t host_bytes(size_t vectors) const;
   [[nodiscard]] cpu::EigenSystem solve(const FillRow& fill_row, size_t vectors) const;
+
+  // For a caller that tries a method of its own first.
+  [[nodiscard]] size_t order() const { return order_; }
+  [[nodiscard]] bool is_on_gpu() const { return on_gpu_; }
+  [[nodiscard]] ThreadPool threads() const { return runner_.threads_between_passes(); }
+  void use_gpu() const;
+  /// Only the lower triangle is set.
+  [[nodiscard]] gpu::DeviceBuffer upload(const FillRow& fill_row, const gpu::Stream& stream) const;
 
  private:
   engine::Runner& runner_;

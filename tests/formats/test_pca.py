@@ -59,6 +59,31 @@ def test_the_method_follows_from_the_shape(shape, method):
     expect_svd(record, x, 3)
 
 
+SPECTRA = {
+    "level": lambda i: 1 - i / 500,
+    "falling": lambda i: 1 / (1 + i),
+    "one far above": lambda i: np.where(i == 0, 1e3, 1 - i / 500),
+    "low rank": lambda i: np.maximum(0, 5 - i),
+    "nearly equal": lambda i: 1 - i * 1e-6,
+}
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+def test_a_few_components_of_a_large_matrix(spectrum):
+    """Chebyshev's iteration finds those of the first two, and gives the rest up."""
+    rng = np.random.default_rng(0)
+    left, right = (rng.normal(size=(rows, 200)) for rows in (2050, 2100))
+    left, right = np.linalg.qr(left - left.mean(0))[0], np.linalg.qr(right)[0]
+    singular = SPECTRA[spectrum](np.arange(200))
+    np.save("x.npy", left * singular @ right.T)
+    result = job("pca x.npy -k 3 -o w.npy")["result"]
+    assert result["iterations"] == 1
+    np.testing.assert_allclose(result["eigenvalues"], singular[:3] ** 2 / 2049, rtol=1e-9)
+    np.testing.assert_allclose(abs(right[:, :3].T @ np.load("w.npy")), np.eye(3), atol=1e-6)
+    job("pca x.npy -k 3 -o again.npy --threads 3")
+    assert Path("again.npy").read_bytes() == Path("w.npy").read_bytes()
+
+
 def test_it_iterates_where_both_matrices_are_too_large():
     rng = np.random.default_rng(0)
     left, right = rng.integers(-3, 4, (8200, 2), "i1"), rng.integers(-9, 10, (2, 8200), "i1")

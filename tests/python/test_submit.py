@@ -40,7 +40,7 @@ def test_text_stays_text():
 
 def test_a_pipeline_has_a_record_for_each_step():
     steps = {
-        "make": {"workload": "generate", "options": {"shape": 5, "fill": 2, "output": "x.npy"}},
+        "make": {"workload": "generate", "options": {"shape": 5, "dtype": "int8", "fill": 2, "output": "x.npy"}},
         "sum": {"workload": "stats", "after": ["make"], "inputs": ["${steps.make}/x.npy"]},
     }
     records = gpubatch.submit({"steps": steps}).wait().records()
@@ -66,4 +66,5 @@ def test_a_run_stops_resumes_and_is_cancelled():
         run.stop().wait()
     assert run.resume().status()["state"] in ("queued", "running")
     assert run.cancel().wait(check=False).status()["state"] == "cancelled"
-    assert run.records() == [None]
+    (record,) = run.records()
+    assert record is None or record["status"] == "failed"  # if the script had begun

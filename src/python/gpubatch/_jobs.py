@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -64,9 +65,12 @@ class Run:
         with tempfile.TemporaryDirectory(prefix="gpubatch-") as folder:
             path = Path(folder, "points.csv")
             call("report", os.fspath(self), f"--output={path}")
-            table = pandas.read_csv(
-                path, float_precision="round_trip", keep_default_na=False, na_values=["", "nan"]
-            )
+            # Later releases of pandas read floats exactly by default, and warn of the option.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*float_precision")
+                table = pandas.read_csv(
+                    path, float_precision="round_trip", keep_default_na=False, na_values=["", "nan"]
+                )
         # The apostrophe is there for spreadsheets.
         return table.replace(r"^'(?=[-=+@])", "", regex=True)
 

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/philox.hpp"
+#include "workloads/pca/whole_matrix.hpp"
 
 namespace gpubatch::pca {
 namespace {
@@ -49,14 +49,15 @@ Matrix shared(engine::Runner& runner, const std::function<Matrix()>& make, size_
 }
 
 /// The first eigenvectors of a partial. Rows that are not finite are to be omitted.
-Matrix eigenvectors_of(const spectrum::Solver& solver, const double* matrix, size_t order,
-                       size_t count) {
+Matrix eigenvectors_of(const spectrum::Solver& solver, const double* matrix, const Aim& aim) {
+  const size_t order = solver.order();
   std::vector<bool> is_kept(order);
   for (size_t i = 0; i < order; ++i) is_kept[i] = std::isfinite(matrix[i * order + i]);
   const auto fill_row = [&](size_t i, double* row) {
     for (size_t j = 0; j <= i; ++j) row[j] = is_kept[i] && is_kept[j] ? matrix[i * order + j] : 0;
   };
-  return Matrix::of_vectors(solver.solve(fill_row, std::min(count, order)).vectors, order);
+  // With room to spare, since the residual grows on the way back from the Gram matrix.
+  return first_eigenvectors(solver, fill_row, aim.k, aim.width, aim.tolerance / 100);
 }
 
 /// On rank 0; there may be fewer than a block, or none.
@@ -72,11 +73,11 @@ Matrix first_directions(Passes& passes, const Aim& aim, const spectrum::Solver& 
   if (aim.method == Method::iteration) return {columns, 0};
   if (aim.method == Method::covariance) {
     const double* covariance = passes.product(Product::covariance, {}, "covariance");
-    return on_root([&] { return eigenvectors_of(solver, covariance, columns, aim.width); });
+    return on_root([&] { return eigenvectors_of(solver, covariance, aim); });
   }
   const double* gram = passes.product(Product::gram, {}, "Gram matrix");
   const Matrix left = shared(
-      runner, [&] { return eigenvectors_of(solver, gram, rows, aim.width); }, rows, aim.width);
+      runner, [&] { return eigenvectors_of(solver, gram, aim); }, rows, aim.width);
   const double* right = passes.product(Product::transposed, left, "components");
   return on_root([&] { return matrix_at(right, columns, aim.width); });
 }
@@ -85,11 +86,7 @@ Matrix first_directions(Passes& passes, const Aim& aim, const spectrum::Solver& 
 Matrix first_block(Matrix directions, const Passes& passes, size_t width, ThreadPool& threads) {
   Matrix block{directions.rows, 0};
   for (std::uint64_t attempt = 0; block.columns < width; ++attempt) {
-    if (attempt > 0) {
-      directions = Matrix::zeros(block.rows, width - block.columns);
-      for (size_t i = 0; i < directions.values.size(); ++i)
-        directions.values[i] = open_uniform(philox(0, i, attempt)) - 0.5;
-    }
+    if (attempt > 0) directions = Matrix::random(block.rows, width - block.columns, attempt);
     for (size_t i = 0; i < directions.rows; ++i) {
       if (std::isnan(passes.means[i]))
         std::fill_n(directions.values.data() + i * directions.columns, directions.columns, 0.0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/philox.hpp"
 #include "cpu/eigen.hpp"
 
 namespace gpubatch::pca {
@@ -42,6 +43,13 @@ Matrix orthonormalised(const Matrix& block, double least, ThreadPool& threads) {
 }
 
 }  // namespace
+
+Matrix Matrix::random(size_t rows, size_t columns, std::uint64_t stream) {
+  Matrix matrix = zeros(rows, columns);
+  for (size_t i = 0; i < matrix.values.size(); ++i)
+    matrix.values[i] = open_uniform(philox(0, i, stream)) - 0.5;
+  return matrix;
+}
 
 Matrix Matrix::of_vectors(const std::vector<double>& vectors, size_t length) {
   Matrix matrix = zeros(length, vectors.size() / length);

@@ -17,6 +17,7 @@ struct Matrix {
   static Matrix zeros(size_t rows, size_t columns) {
     return {rows, columns, std::vector<double>(rows * columns)};
   }
+  static Matrix random(size_t rows, size_t columns, std::uint64_t stream);
   /// From vectors that lie back to back.
   static Matrix of_vectors(const std::vector<double>& vectors, size_t length);
 
