@@ -9,17 +9,22 @@ namespace gpubatch::engine {
 namespace {
 
 /// On the slow side of today's hardware, so that the first round is not a long one.
-double guess_task_seconds(const Job& job, const Pass& pass, const Experience& experience) {
+double guess_task_seconds(const Job& job, const Pass& pass, const Experience& experience,
+                          size_t ranks) {
   const auto known = experience.task_seconds.find({pass.kernel_name, pass.tasks});
   if (known != experience.task_seconds.end()) return known->second;
   // No guess holds for one slow core, so a job that must stop in time starts with the shortest
   // round.
   if (!job.settings.checkpoint.empty()) return job.settings.round_seconds;
   const bool on_gpu = job.backend == Backend::gpu;
+  const double operations_per_second = on_gpu ? 5e11 : 2e9 * static_cast<double>(job.seat.threads);
   const double seconds =
       std::max(static_cast<double>(streamed_bytes(job, pass)) / (on_gpu ? 4e9 : 1e9),
-               pass.cost.operations * pass.cost.weight.value_or(1) / (on_gpu ? 5e11 : 1e10));
-  return seconds / static_cast<double>(pass.tasks);
+               pass.cost.operations * pass.cost.weight.value_or(1) / operations_per_second);
+  // The first round is dealt evenly, so a slow rank holds all of it up. A job that keeps its data
+  // would pay for a short window again in every pass.
+  const double caution = ranks > 1 && job.workload().reads_once ? 8 : 1;
+  return caution * seconds / static_cast<double>(pass.tasks);
 }
 
 /// CPU lanes run side by side. A GPU's share it, so each one more would make the shortest round,
@@ -72,7 +77,7 @@ Rounds::Rounds(const mpi::Communicator& ranks, Parts parts, size_t tasks_done,
       tally_(tally),
       pacer_(ranks.size(), lanes_to_fill(parts.job, parts.budget.lanes),
              parts.job.settings.round_seconds,
-             guess_task_seconds(parts.job, parts.pass, experience)) {}
+             guess_task_seconds(parts.job, parts.pass, experience, ranks.size())) {}
 
 double Rounds::next_seconds(double longest_seconds) const {
   const bool may_go_on = remaining() == 0 && !parts_.job.workload().reads_once;
