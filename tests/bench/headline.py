@@ -146,6 +146,8 @@ def compare_top_10(bench: Bench, bits: int, codes: int, library: str) -> None:
     case = f"hamming top 10, 1024 x {codes:.0e} x {bits}"
     if bench.on_gpu:
         bench.faster(f"{case}: kernel", ours.seconds["kernel"], f"{library}, resident", peer, 32)
+        alone = bench.product("hamming db.npy --queries q.npy -k 10 --streams 1").seconds["kernel"]
+        bench.faster(f"{case}: kernel, one stream", alone, f"{library}, resident", peer, 32)
     else:
         seconds = ours.seconds["work"] + ours.seconds["write"]
         bench.faster(

@@ -44,7 +44,10 @@ def ranks(bench: Bench) -> None:
         ("stats", "stats x.npy --chunk-size 1K"),
         (f"cov of {columns} columns", "cov x.npy --chunk-size 1"),
         ("add, saving every round", f"add x.npy x.npy -o y.npy --chunk-size 8K {SAVING}"),
-        ("kmeans of 1024 x 768", "kmeans rows.npy -k 1024 --init start.npy --iterations 2 --chunk-size 48K"),
+        (
+            "kmeans of 1024 x 768",
+            "kmeans rows.npy -k 1024 --init start.npy --iterations 2 --chunk-size 48K",
+        ),
     ):
         costs = round_costs(on_cpu, job)
         for count, cost in costs.items():
@@ -93,5 +96,7 @@ def laggard(bench: Bench) -> None:
     if record["result"] != even.record["result"]:
         sys.exit("a slow rank changes the result")
     ratio = (record["seconds"]["stream"] + record["seconds"]["reduce"]) / even.seconds["work"]
-    figure = f"{ratio:.2f}x as long in {record['plan']['rounds']} rounds, {1.6 / ratio:.0%} of ideal"
+    figure = (
+        f"{ratio:.2f}x as long in {record['plan']['rounds']} rounds, {1.6 / ratio:.0%} of ideal"
+    )
     bench.note("pi with one of two ranks slowed", figure, verdict("85%", 1.6 / ratio >= 0.85))

@@ -4,12 +4,11 @@ import json
 import re
 from pathlib import Path
 
+import gpubatch
 import jsonschema
 import numpy as np
 import pytest
 from programs import attempt, sample
-
-import gpubatch
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "schemas/record.schema.json").read_text())

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
+import gpubatch
 import numpy as np
 import pytest
-
-import gpubatch
 
 ON_CPU = {"device": "cpu"}
 
@@ -40,7 +39,10 @@ def test_text_stays_text():
 
 def test_a_pipeline_has_a_record_for_each_step():
     steps = {
-        "make": {"workload": "generate", "options": {"shape": 5, "dtype": "int8", "fill": 2, "output": "x.npy"}},
+        "make": {
+            "workload": "generate",
+            "options": {"shape": 5, "dtype": "int8", "fill": 2, "output": "x.npy"},
+        },
         "sum": {"workload": "stats", "after": ["make"], "inputs": ["${steps.make}/x.npy"]},
     }
     records = gpubatch.submit({"steps": steps}).wait().records()

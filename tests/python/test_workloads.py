@@ -9,12 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import gpubatch
 import numpy as np
 import pandas as pd
 import pytest
 from programs import sample
-
-import gpubatch
 
 X = sample((300, 4))
 
@@ -159,7 +158,10 @@ def test_the_ranks_end_with_python(tmp_path, ending):
         "import gpubatch, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "gpubatch.run('pi', samples=1e13, ranks=2, checkpoint='saved', checkpoint_every='0s')"
     )
-    env = os.environ | {"PYTHONPATH": str(Path(gpubatch.__file__).parents[1]), "TMPDIR": str(folder)}
+    env = os.environ | {
+        "PYTHONPATH": str(Path(gpubatch.__file__).parents[1]),
+        "TMPDIR": str(folder),
+    }
     with subprocess.Popen([sys.executable, "-c", script], cwd=folder, env=env) as python:
         wait_until((folder / "saved/gpubatch.state").exists)
         assert processes_in(folder).count("gpubatch-pi") == 2
