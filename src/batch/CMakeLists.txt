@@ -22,4 +22,3 @@ target_compile_definitions(gpubatch_batch PRIVATE GPUBATCH_MPIRUN="${GPUBATCH_MP
                            GPUBATCH_OPEN_MPI=$<BOOL:${GPUBATCH_OPEN_MPI}>)
 # Nothing here is hot, so it is built for a short compile.
 target_compile_options(gpubatch_batch PRIVATE $<$<CONFIG:Release>:-O1>)
-set_target_properties(gpubatch_batch PROPERTIES UNITY_BUILD ON)

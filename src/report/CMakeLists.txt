@@ -9,6 +9,6 @@ target_include_directories(gpubatch_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/g
 target_link_libraries(gpubatch_report PUBLIC gpubatch_batch PRIVATE gpubatch_io)
 # Nothing here is hot, so it is built for a short compile.
 target_compile_options(gpubatch_report PRIVATE $<$<CONFIG:Release>:-O1>)
-set_target_properties(gpubatch_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(gpubatch_report PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 target_link_libraries(gpubatch PRIVATE gpubatch_report)

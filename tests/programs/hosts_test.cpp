@@ -37,7 +37,7 @@ class OnSeveralHosts : public ProgramTest {
     const Outcome outcome =
         beside_hosts(before + on("node1:2,node2,node3", job + " -o out/spread.npy"));
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    const Json record = Json::parse(outcome.out);
+    Json record = Json::parse(outcome.out);
     EXPECT_EQ(record["result"], alone["result"]);
     EXPECT_TRUE(folder.read("out/spread.npy") == folder.read("alone.npy"));
     EXPECT_EQ(record["ranks"][3]["host"], "node3");
@@ -57,7 +57,7 @@ TEST_P(OnSeveralHosts, TheBytesAreThoseOfOneAndEachWritesItsOwnPages) {
       EXPECT_GT(rank["bytes_written"], 200'000);
       written += rank["bytes_written"].get<size_t>();
     }
-    EXPECT_EQ(written, 30'011 * 13 * sizeof(float));
+    EXPECT_EQ(written, sizeof(float) * 30'011 * 13);
     EXPECT_EQ(ranks[2]["bytes_written"].get<size_t>() % 4096, 0U);
   }
   for (const std::string job : {"cov in/x.npy", "knn in/x.npy --pairs --radius 1.5",

@@ -267,7 +267,7 @@ TEST_P(Knn, NamesWhatIsWrong) {
   expect_refusal("knn a.npy b.npy -k 1 -o out.npy", "b.npy, row 301, column 37 is NaN or infinite",
                  2);
   expect_refusal("knn a.npy --queries b.npy --radius 1", "b.npy, row 301, column 37 is NaN");
-  spoil(-INFINITY);
+  spoil(-HUGE_VALL);
   expect_refusal("knn b.npy --groups --radius 1 --filter none", "row 301, column 37 is NaN or inf");
   spoil(1e200);
   expect_refusal("knn b.npy -k 1 --metric dot", "row 301, column 37 is beyond ±1e+150");

@@ -133,14 +133,16 @@ void Planes::set_queries(const std::uint64_t* queries, size_t count) {
   vectorised([&] {
     for (size_t query = 0; query < count; ++query, queries += words) {
       size_t ones = 0;
-      for (size_t word = 0; word < words; ++word) ones += std::popcount(queries[word]);
+      for (size_t word = 0; word < words; ++word)
+        ones += static_cast<size_t>(std::popcount(queries[word]));
       ones_[query] = static_cast<std::uint16_t>(ones);
       std::uint16_t* pick = picks_ + query * bits_ / 2;
       std::fill_n(pick, bits_ / 2, static_cast<std::uint16_t>(bits_));
       for (size_t word = 0; word < words; ++word) {
         for (auto rest = 2 * ones > bits_ ? ~queries[word] : queries[word]; rest != 0;
              rest &= rest - 1)
-          *pick++ = static_cast<std::uint16_t>(64 * word + std::countr_zero(rest));
+          *pick++ =
+              static_cast<std::uint16_t>(64 * word + static_cast<size_t>(std::countr_zero(rest)));
       }
     }
   });
@@ -153,7 +155,7 @@ void Planes::set_codes(const std::uint64_t* codes, size_t count) {
       std::uint64_t zeros = 0;
       for (size_t word = 0; word < words; ++word, ++codes) {
         planes_[64 * word + code % 64].words[code / 64] = *codes;
-        zeros += std::popcount(~*codes);
+        zeros += static_cast<size_t>(std::popcount(~*codes));
       }
       zeros_[code % 64].words[code / 64] = zeros;
     }
@@ -174,14 +176,16 @@ Planes::Found Planes::find(Range queries, const int* limits) const {
       if (limits[query] < 0) continue;
       const int ones = ones_[query];
       const bool picks_zeros = 2 * ones > bits;
-      const std::span<const std::uint16_t> picks(
-          picks_ + query * bits_ / 2, round_up(std::max(std::min(ones, bits - ones), 1), batch));
-      const int least = picks_zeros ? bits - ones + limits[query] + 1 : bits + ones - limits[query];
+      const auto picked = static_cast<size_t>(std::max(std::min(ones, bits - ones), 1));
+      const std::span<const std::uint16_t> picks(picks_ + query * bits_ / 2,
+                                                 round_up(picked, batch));
+      const auto least = static_cast<unsigned>(picks_zeros ? bits - ones + limits[query] + 1
+                                                           : bits + ones - limits[query]);
       Vector any{};
       for (size_t part = 0; part < Column<Vector>::count; ++part) {
         Vector marks;
         mark_at_least<Vector>({planes_, part}, {zeros_, part}, digits_, picks, least, marks);
-        any |= Column<Vector>(&found.codes, part)[0] = marks ^ (picks_zeros ? ~0ULL : 0);
+        any |= Column<Vector>(&found.codes, part)[0] = marks ^ (picks_zeros ? UINT64_MAX : 0);
       }
       std::uint64_t is_found = 0;
       for (size_t lane = 0; lane < sizeof(Vector) / 8; ++lane) is_found |= any[lane];
