@@ -47,6 +47,7 @@ CASES = {
         formulas.formulas,
         scale.ranks,
         scale.writing,
+        scale.matches,
         scale.laggard,
         campaign.packing,
         campaign.status,

@@ -78,6 +78,20 @@ def writing(bench: Bench) -> None:
         bench.note(f"add to 1 GiB, -n {writers}", figure, verdict("1.25x", ours <= 1.25 * plain))
 
 
+def matches(bench: Bench) -> None:
+    """Every pair matches, so the job is little but its list. Each rank adds one thread."""
+    on_cpu = replace(bench, device="cpu")
+    on_cpu.generate("codes.npy", "8192x8", "uint8")
+    job = "hamming codes.npy --pairs --radius 64 --threads 1 -o pairs.npy"
+    for count in RANK_COUNTS:
+        if count > len(os.sched_getaffinity(0)):
+            break
+        ours = on_cpu.product(job, ranks=count)
+        search, write = in_ms(ours.seconds["work"]), in_ms(ours.seconds["write"])
+        case = f"{ours.record['result']['matches']} matches, -n {count}"
+        bench.note(case, f"search {search}, sort and write {write}")
+
+
 def laggard(bench: Bench) -> None:
     """One of two ranks is paused for three quarters of the time, so 1.6 is the best ratio."""
     job = "pi --samples 4e9 --threads 1 --round-time 0.5s"

@@ -185,8 +185,10 @@ TEST_P(OnACluster, TheRecordIsWrittenThoughStdoutIsClosed) {
 TEST_P(OnACluster, ASitesChoiceOfTransportIsLeftWhole) {
   // What the job has set shows in what Open MPI says it was given.
   const auto settings = [&](const std::string& given) {
-    return in_shell(fmt::format("{} OMPI_MCA_mpi_show_mca_params=enviro {}", given,
-                                command("pi --samples 10")))
+    return in_shell(
+               fmt::format(
+                   "unset OMPI_MCA_pml OMPI_MCA_btl; {} OMPI_MCA_mpi_show_mca_params=enviro {}",
+                   given, command("pi --samples 10")))
         .err;
   };
   const std::string usual = settings("");
