@@ -14,6 +14,7 @@
 #include "batch/scheduler/scheduler.hpp"
 #include "batch/script/script.hpp"
 #include "batch/script/stop_plan.hpp"
+#include "core/file.hpp"
 #include "core/local_time.hpp"
 
 namespace gpubatch::batch {
