@@ -18,6 +18,7 @@ struct Sum {
 };
 
 struct LosesStates : Sum {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): that is the fault
   GPUBATCH_FN void combine(State& sum, const State& other) const {
     sum = sum > other ? sum : other;
   }

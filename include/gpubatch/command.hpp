@@ -77,7 +77,8 @@ class Command {
 
  private:
   template <class T>
-  size_t add_option(const std::string& name, const std::string& help, std::optional<T> usual) {
+  size_t add_option(const std::string& name, const std::string& help,
+                    const std::optional<T>& usual) {
     static_assert(!std::is_same_v<T, bool>, "an option that is on or off is a flag");
     if constexpr (std::is_integral_v<T>) {
       using Limits = std::numeric_limits<T>;

@@ -178,7 +178,7 @@ class Evaluation {
     const Sizing sizing{evaluator_.sizing().chunk_bytes, std::nullopt};
     const size_t task_rows = std::min(
         cut_for(graph_, graph_.apply(Op::either_bits, value.node, value.node), sizing).step_rows,
-        cut_for(graph_, graph_.apply(Op::either_bits, *value.mask, *value.mask), sizing).step_rows);
+        cut_for(graph_, graph_.apply(Op::either_bits, *value.mask, value.mask), sizing).step_rows);
     const Id task = graph_.apply(Op::whole_floor_divide, graph_.position({rows}, {true}),
                                  graph_.whole(static_cast<Whole>(task_rows)), "\n");
     return {graph_.reduce({.kind = Node::Kind::fold,

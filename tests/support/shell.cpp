@@ -18,7 +18,8 @@ Outcome shell(const std::string& command, const std::filesystem::path& folder) {
       "OMPI_MCA_odls_base_sigkill_timeout=0 "
       "timeout -k 5 300 bash '{1}/command' </dev/null >'{1}/out' 2>'{1}/err'",
       folder.string(), files.path().string());
-  const int result = std::system(line.c_str());  // NOLINT(cert-env33-c): a shell is the point
+  // NOLINTNEXTLINE(bugprone-command-processor): a shell is the point
+  const int result = std::system(line.c_str());
   return {WIFEXITED(result) ? WEXITSTATUS(result) : -1, files.read("out"), files.read("err")};
 }
 

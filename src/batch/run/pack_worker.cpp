@@ -170,7 +170,7 @@ class Worker {
       if (list_.kind != "command") std::filesystem::remove(point.folder / record_file);
       return std::nullopt;
     }
-    const Verdict verdict = record_end(
+    Verdict verdict = record_end(
         {point.folder, list_.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes});
     log.add(end_line(verdict));
     return verdict;

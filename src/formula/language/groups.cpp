@@ -84,7 +84,7 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
       !owner.mask) {  // Reading it has found them.
     sorted.emplace(key.texts->size() - (has_blank ? 1 : 0));
     std::iota(sorted->begin(), sorted->end(), has_blank ? 1 : 0);
-  } else if ((sorted = keys_among(keys, is_present, distinct))) {
+  } else if (sorted = keys_among(keys, is_present, distinct); sorted) {
     lacks_some = sorted->back() != 0 && !owner.mask;
     sorted->pop_back();
   } else {

@@ -98,10 +98,11 @@ class Parser {
       const auto follows_exponent = [&] {
         return (rest[length - 1] | ' ') == 'e' && !rest.starts_with("0x");
       };
-      while (++length < rest.size() &&
-             (is_of_a_name(rest[length]) || rest[length] == '.' ||
-              ((rest[length] == '-' || rest[length] == '+') && follows_exponent()))) {
-      }
+      do {
+        ++length;
+      } while (length < rest.size() &&
+               (is_of_a_name(rest[length]) || rest[length] == '.' ||
+                ((rest[length] == '-' || rest[length] == '+') && follows_exponent())));
       token_.kind = Kind::number;
     } else if (is_of_a_name(rest[0])) {
       length = static_cast<size_t>(std::ranges::find_if_not(rest, is_of_a_name) - rest.begin());

@@ -42,7 +42,8 @@ io::Manifest numbers_or_keys(const Patterns& patterns, io::ReadOptions options) 
     try {
       return io::describe_files(patterns, options);
     } catch (const InputError&) {
-      throw as_numbers;  // NOLINT(cert-err09-cpp, cert-err61-cpp): the first says more
+      // NOLINTNEXTLINE(bugprone-exception-copy-constructor-throws): the first says more
+      throw as_numbers;
     }
   }
 }
