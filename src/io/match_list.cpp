@@ -30,7 +30,7 @@ Match plain_form(const PackedMatch& match) {
 Match plain_form(const Match& match) { return match; }
 
 template <class Stored>
-std::vector<Stored> read_matches(const File& file, Range range) {
+std::vector<Stored> read_stored(const File& file, Range range) {
   std::vector<Stored> matches(range.count);
   file.read(range.first * sizeof(Stored), std::as_writable_bytes(std::span(matches)));
   return matches;
@@ -47,7 +47,7 @@ template <class Stored>
 class RunCursor {
  public:
   RunCursor(const File& file, Split blocks)
-      : file_(&file), blocks_(blocks), block_(read_matches<Stored>(file, blocks[0])) {}
+      : file_(&file), blocks_(blocks), block_(read_stored<Stored>(file, blocks[0])) {}
 
   [[nodiscard]] const Stored& match() const { return block_[position_]; }
 
@@ -55,7 +55,7 @@ class RunCursor {
   bool advance() {
     if (++position_ < block_.size()) return true;
     if (++block_number_ == blocks_.parts()) return false;
-    block_ = read_matches<Stored>(*file_, blocks_[block_number_]);
+    block_ = read_stored<Stored>(*file_, blocks_[block_number_]);
     position_ = 0;
     return true;
   }
@@ -74,7 +74,7 @@ std::vector<Stored> splitters_of(const File& file, const Split& runs, size_t par
   const Split strides{runs.whole, ceil_div(runs[0].count, 4 * parts)};
   std::vector<Stored> samples;
   for (size_t i = 0; parts > 1 && i < strides.parts(); ++i)
-    samples.push_back(read_matches<Stored>(file, {strides[i].first, 1}).front());
+    samples.push_back(read_stored<Stored>(file, {strides[i].first, 1}).front());
   std::sort(samples.begin(), samples.end());
   std::vector<Stored> splitters;
   for (size_t i = 1; i < parts; ++i) splitters.push_back(samples[i * samples.size() / parts]);
@@ -86,7 +86,7 @@ template <class Stored>
 size_t place_of(const Stored& splitter, const File& file, Range run) {
   while (run.count > 0) {
     const size_t middle = run.first + run.count / 2;
-    const bool is_before = read_matches<Stored>(file, {middle, 1}).front() < splitter;
+    const bool is_before = read_stored<Stored>(file, {middle, 1}).front() < splitter;
     run = is_before ? Range{middle + 1, run.end() - middle - 1} : Range{run.first, run.count / 2};
   }
   return run.first;
@@ -120,6 +120,18 @@ void merge(std::vector<RunCursor<Stored>>& cursors, MatchBlocks blocks) {
 
 }  // namespace
 
+void MatchRules::require_room_for(size_t matches) const {
+  if (matches > most) throw InputError(complaint);
+}
+
+std::vector<Match> read_matches(const File& file, Range range, const MatchRules& rules) {
+  if (!rules.packed) return read_stored<Match>(file, range);
+  std::vector<Match> matches(range.count);
+  std::ranges::transform(read_stored<PackedMatch>(file, range), matches.begin(),
+                         [](const PackedMatch& match) { return plain_form(match); });
+  return matches;
+}
+
 MatchList::MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules,
                      std::optional<File> kept)
     : file_(File::scratch(folder)), sort_bytes_(sort_bytes), rules_(std::move(rules)) {
@@ -129,13 +141,12 @@ MatchList::MatchList(const std::filesystem::path& folder, size_t sort_bytes, Mat
 template <class Stored>
 bool MatchList::take_up(std::uint64_t saved_checksum) {
   if (file_.stamp().bytes < size_ * sizeof(Stored)) return false;
-  if (size_ > rules_.most) throw InputError(rules_.complaint);
   const Split blocks{{0, size_}, 16 * kib};
   for (size_t i = 0; i < blocks.parts(); ++i)
-    add_to<Stored>(checksum_, blocks[i].first, read_matches<Stored>(file_, blocks[i]));
+    add_to<Stored>(checksum_, blocks[i].first, read_stored<Stored>(file_, blocks[i]));
   if (checksum() != saved_checksum) return false;
   for (size_t i = 0; rules_.keep && i < blocks.parts(); ++i) {
-    for (const Stored& match : read_matches<Stored>(file_, blocks[i]))
+    for (const Stored& match : read_stored<Stored>(file_, blocks[i]))
       rules_.keep(plain_form(match));
   }
   return true;
@@ -160,7 +171,6 @@ void MatchList::append(std::span<const Match> matches) {
     matches = kept;
   }
   const size_t first = size_.fetch_add(matches.size());
-  if (first + matches.size() > rules_.most) throw InputError(rules_.complaint);
   if (!rules_.packed) return store(first, matches);
   std::vector<PackedMatch> packed(matches.size());
   std::ranges::transform(matches, packed.begin(), packed_form);
@@ -177,7 +187,7 @@ void MatchList::sort_and_visit(ThreadPool& threads, const BlockVisitor& visitor)
   const Split runs{{0, size_},
                    std::min(share_of_memory(threads.size()), ceil_div(size_, threads.size()))};
   threads.for_each(runs.parts(), [&](size_t run, size_t) {
-    std::vector<Stored> matches = read_matches<Stored>(file_, runs[run]);
+    std::vector<Stored> matches = read_stored<Stored>(file_, runs[run]);
     std::sort(matches.begin(), matches.end());
     sorted.write(runs[run].first * sizeof(Stored), std::as_bytes(std::span(matches)));
   });

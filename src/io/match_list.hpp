@@ -23,7 +23,13 @@ struct MatchRules {
   std::function<bool(const Match&)> keep{};
   /// In 16 bytes and not 24, for distances that are whole numbers of 16 bits.
   bool packed = false;
+
+  /// Throws the complaint as an InputError if that many are too many.
+  void require_room_for(size_t matches) const;
 };
+
+/// Some of the matches in a list's file, in the order that they came.
+std::vector<Match> read_matches(const File& file, Range range, const MatchRules& rules);
 
 /// Matches that arrive in any order and may outgrow memory. They are kept in a scratch file.
 class MatchList {
@@ -33,9 +39,11 @@ class MatchList {
   MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules = {},
             std::optional<File> kept = {});
 
-  /// May be called from many threads. Throws InputError past the limit.
+  /// May be called from many threads.
   void append(std::span<const Match> matches);
   [[nodiscard]] size_t size() const { return size_; }
+  [[nodiscard]] const MatchRules& rules() const { return rules_; }
+  [[nodiscard]] const File& file() const { return file_; }
 
   /// Takes up the first `count` matches in a kept file. False if they are not as they were.
   [[nodiscard]] bool resume(size_t count, std::uint64_t saved_checksum);

@@ -10,7 +10,7 @@ Option max_matches_option();
 Option pairs_option();
 Option groups_option();
 
-/// Runs a search's pass into the sink that its mode needs, and gives rank 0 what was found.
+/// Runs a search's pass into the sink that its mode needs, and writes what was found.
 class Results {
  public:
   /// Throws InputError if -k asks for more than --max-matches. `packed` is as in MatchRules.
@@ -21,7 +21,8 @@ class Results {
 
   /// With -k, known from the start. Not for groups.
   [[nodiscard]] size_t matches() const;
-  void for_each_block(const io::BlockVisitor& use) const;
+  /// As Runner::write_list, and collective. With -k, it writes the nearest.
+  std::vector<const io::OutputArray*> write(const std::vector<engine::ListOutput>& outputs);
 
   /// Writes each row's label, if there is an output, and the keys of the result. It warns of a
   /// group that has much of the set.

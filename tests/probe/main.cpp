@@ -54,16 +54,9 @@ void reference(const Array& input, Comparison& comparison) {
 void sort_bytes(engine::Runner& runner) {
   runner.reserve({DType::int64, Shape({0})});
   const engine::Outcome outcome = emit_bytes(runner);
-  if (!runner.job.is_root()) return;
-
-  std::vector<std::int64_t> indices(outcome.matches->size());
-  ThreadPool threads = runner.threads_between_passes();
-  outcome.matches->for_each_block(threads, [&](size_t first, std::span<const io::Match> matches) {
-    for (const io::Match& match : matches)
-      indices[first++] = static_cast<std::int64_t>(match.index);
-  });
-  engine::write_all<std::int64_t>(runner.reserve({DType::int64, Shape({indices.size()})}), indices);
-  runner.answer.result["matches"] = indices.size();
+  runner.write_list({{{DType::int64, Shape({outcome.matches})},
+                      [](const io::Match& match) { return match.index; }}});
+  runner.answer.result["matches"] = outcome.matches;
   runner.reference([&](Comparison& comparison) { reference(runner.job.inputs[0], comparison); });
 }
 

@@ -43,6 +43,7 @@ class Resuming : public ProgramTest {
                                       "add x.npy x.npy --chunk-size 8k",
                                       "hamming codes.npy --queries codes.npy -k 3 --chunk-size 3k",
                                       "hamming codes.npy --groups --radius 3 --chunk-size 2k",
+                                      "hamming codes.npy --pairs --radius 7 --chunk-size 2k",
                                       "knn x.npy -k 3 --chunk-size 100k",
                                       "kmeans x.npy -k 7 --iterations 9 --chunk-size 32k",
                                       "pca x.npy -k 2 --method iteration --chunk-size 32k"};

@@ -73,6 +73,20 @@ TEST_P(OnSeveralHosts, OneThatCannotSeeTheFilesGoesThroughRank0) {
   EXPECT_GT(ranks[3]["bytes_written"], 0);
 }
 
+TEST_P(OnSeveralHosts, EachThatSeesTheFoldersKeepsAndWritesItsPartOfALongList) {
+  save("in/codes.npy", TestArray::random(DType::uint8, {1500, 4}, 128, 60));
+  const std::string job = "hamming in/codes.npy --pairs --radius 32 --chunk-size 1k";
+  const Json ranks = compare(job)["ranks"];
+  for (const Json& rank : ranks) EXPECT_GT(rank["bytes_written"], 5'000'000);
+  EXPECT_EQ(ranks[2]["bytes_written"].get<size_t>() % 4096, 0U);
+  EXPECT_EQ(compare(job, "on node2 mount -t tmpfs none out; ")["ranks"][2]["bytes_written"], 0);
+
+  const Json apart = compare(job + " --checkpoint saved",
+                             "mkdir -p saved; on node2 mount -t tmpfs none saved; ")["ranks"];
+  EXPECT_EQ(apart[2]["bytes_written"], 0);
+  EXPECT_GT(apart[3]["bytes_written"], 0);
+}
+
 TEST_P(OnSeveralHosts, AfterOneDiesTheRestResume) {
   const std::string job = "generate --shape 3e7 --dtype uint8 --chunk-size 20k";
   const std::string saving = job + " -o out/x.npy --checkpoint saved";

@@ -94,7 +94,8 @@ void Checkpoint::remove_results() const {
   for (std::filesystem::directory_iterator file(folder_, ignored), end; file != end;
        file.increment(ignored)) {
     const std::string name = file->path().filename();
-    if (is_kept_array(name) || name == MatchSink::kept_name || name == NearestSink::kept_name)
+    if (is_kept_array(name) || name.starts_with(MatchSink::kept_name) ||
+        name == NearestSink::kept_name)
       std::filesystem::remove(*file, ignored);
   }
 }

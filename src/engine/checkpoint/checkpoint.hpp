@@ -38,6 +38,7 @@ class Checkpoint {
   /// The models that did some of the saved work, and are not this job's.
   [[nodiscard]] std::vector<std::string> other_devices() const;
   void require_own() const { tenancy_.require_own(); }
+  [[nodiscard]] const std::string& tenant() const { return tenancy_.name(); }
 
   void save(const std::vector<SavedWork>& steps);
   /// Deletes the saved work, once the job's outputs are in place.

@@ -28,6 +28,12 @@ Journal::Journal(const Job& job, const mpi::Communicator& ranks, const std::vect
   saved_ = Json::parse(ranks.broadcast(std::move(steps)));
 }
 
+bool Journal::is_in_sight() const {
+  const std::filesystem::path& folder = job_.settings.checkpoint;
+  return folder.empty() ||
+         Tenancy::is_held(folder, ranks_.broadcast(checkpoint_ ? checkpoint_->tenant() : ""));
+}
+
 void Journal::refuse(const std::string& why) const {
   refuse_to_resume(job_.settings.checkpoint, why);
 }

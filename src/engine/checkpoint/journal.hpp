@@ -43,6 +43,9 @@ class Journal {
   [[nodiscard]] std::vector<std::string> other_devices() const {
     return checkpoint_ ? checkpoint_->other_devices() : std::vector<std::string>{};
   }
+  /// Whether this rank sees rank 0's folder, and not another of that name. True if there is none.
+  /// Collective.
+  [[nodiscard]] bool is_in_sight() const;
   void require_own() const {
     if (checkpoint_) checkpoint_->require_own();
   }

@@ -46,9 +46,11 @@ bool Tenancy::move_in() {
   return is_occupied;
 }
 
-bool Tenancy::is_own() const noexcept {
+bool Tenancy::is_own() const noexcept { return is_held(folder_, name_); }
+
+bool Tenancy::is_held(const std::filesystem::path& folder, const std::string& name) noexcept {
   try {
-    return !name_.empty() && File::open(name_path()).read_text(0, name_.size()) == name_;
+    return !name.empty() && File::open(folder / owner_name).read_text(0, name.size()) == name;
   } catch (const std::exception&) {
     return false;
   }

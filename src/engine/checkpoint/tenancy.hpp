@@ -24,9 +24,15 @@ class Tenancy {
   bool move_in();
   [[nodiscard]] bool is_own() const noexcept;
   void require_own() const;
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Whether this process finds that name in the folder.
+  [[nodiscard]] static bool is_held(const std::filesystem::path& folder,
+                                    const std::string& name) noexcept;
 
  private:
-  [[nodiscard]] std::filesystem::path name_path() const { return folder_ / "gpubatch.owner"; }
+  static constexpr const char* owner_name = "gpubatch.owner";
+
+  [[nodiscard]] std::filesystem::path name_path() const { return folder_ / owner_name; }
 
   std::filesystem::path folder_;
   File lock_;

@@ -5,7 +5,7 @@
 
 #include "core/environment.hpp"
 #include "core/stop_signal.hpp"
-#include "engine/exchange/remote_store.hpp"
+#include "engine/exchange/list_order.hpp"
 #include "engine/placement/launch.hpp"
 #include "engine/plan/inputs.hpp"
 #include "mpi/agreement.hpp"
@@ -64,9 +64,8 @@ void RankRunner::run_workload() {
     mpi::on_root(ranks_, [&] { finish(); });
   } catch (const mpi::AgreedError&) {
     settle_accounts();
-    mpi::on_root(ranks_, [&] {
-      if (was_interrupted_) save(Journal::whole_pass, clock_.seconds());
-    });
+    if (ranks_.minimum(was_interrupted_ ? 0 : 1) == 0)
+      mpi::on_root(ranks_, [&] { save(Journal::whole_pass, clock_.seconds()); });
     throw;
   }
   settle_accounts();
@@ -93,9 +92,10 @@ Outcome RankRunner::run(const Pass& pass) {
   collectively({fmt::format("asks for pass {}", record_.tally.passes + 1),
                 fmt::format("{} {} {}", pass.kernel_name, pass.tasks, pass.parameters)},
                [&] {
-                 Opened opened{};
-                 mpi::together(ranks_, [&] { opened = open(pass); });
-                 complete(pass, opened);
+                 size_t tasks_done = 0;
+                 mpi::together(ranks_, [&] { tasks_done = open(pass); });
+                 complete(pass, tasks_done);
+                 if (list_) outcome.matches = list_->total();
                  if (!job.is_root()) return;
                  for (Sink* sink : sinks_->all()) sink->finish(outcome);
                });
@@ -105,48 +105,68 @@ Outcome RankRunner::run(const Pass& pass) {
   return outcome;
 }
 
-RankRunner::Opened RankRunner::open(const Pass& pass) {
+size_t RankRunner::open(const Pass& pass) {
   if (stop_) throw Error(*stop_);
-  const Budget budget = executor_->budget_for(pass);
-  record_.add_pass(job, pass, budget);
+  budget_ = executor_->budget_for(pass);
+  record_.add_pass(job, pass, budget_);
   const size_t tasks_done = journal_.begin_pass(pass);
   record_.tally.tasks_resumed += tasks_done;
+  list_.reset();
   sinks_.reset();
   partials_.reset();
   if (pass.reduction) partials_.emplace(*pass.reduction, pass.tasks);
   if (job.is_root()) {
     for (const OutputSpec& array : pass.arrays) checks_.foresee(array);
-    sinks_.emplace(job, pass, budget, files_, outputs_, partials_ ? &*partials_ : nullptr,
+    sinks_.emplace(job, pass, budget_, files_, outputs_, partials_ ? &*partials_ : nullptr,
                    tasks_done > 0);
     journal_.attach(pass, *sinks_);
   }
-  return {budget, tasks_done};
+  return tasks_done;
 }
 
-void RankRunner::complete(const Pass& pass, const Opened& opened) {
+void RankRunner::complete(const Pass& pass, size_t tasks_done) {
   const bool scatters = record_.distribution == Distribution::scatter;
-  RemoteStore remote(ranks_, scatters ? nullptr : &files_, opened.budget.piece_bytes);
-  SharedArrays store(ranks_, job, pass, sinks_ ? &*sinks_ : nullptr,
-                     sinks_ ? static_cast<Store&>(*sinks_) : remote, record_.tally.shared_bytes);
-  if (opened.tasks_done > 0) store.check_saved(opened.tasks_done);
+  remote_.emplace(ranks_, scatters ? nullptr : &files_, budget_.piece_bytes);
+  Store& root = sinks_ ? static_cast<Store&>(*sinks_) : *remote_;
+  if (pass.matches) {
+    list_.emplace(ranks_, job, *pass.matches, sinks_ ? &sinks_->matches() : nullptr, root,
+                  journal_.is_in_sight());
+  }
+  std::vector<io::OutputArray*> arrays(pass.arrays.size());
+  for (size_t i = 0; sinks_ && i < arrays.size(); ++i) arrays[i] = sinks_->arrays()[i].array();
+  SharedArrays store(ranks_, job, pass.arrays, arrays, list_ ? *list_ : root,
+                     record_.tally.shared_bytes);
+  if (tasks_done > 0) check_saved(pass, tasks_done, store);
   // Not sooner, so that a job that is refused says only why.
   if (job.is_root()) record_.print_warnings(job.settings);
-  if (opened.tasks_done == pass.tasks) return;
-  stream(pass, opened, store);
-  store.settle();
+  if (tasks_done == pass.tasks) return;
+  stream(pass, tasks_done, store);
+  settle(store);
 }
 
-void RankRunner::stream(const Pass& pass, const Opened& opened, SharedArrays& store) {
-  const Budget& budget = opened.budget;
+void RankRunner::check_saved(const Pass& pass, size_t tasks_done, SharedArrays& arrays) {
+  if (list_) list_->check_saved();
+  arrays.recount(pass, tasks_done);
+  mpi::on_root(ranks_, [&] {
+    for (const ArraySink& array : sinks_->arrays()) array.require_saved_checksum();
+  });
+}
+
+void RankRunner::settle(SharedArrays& arrays) {
+  if (list_) list_->settle();
+  arrays.settle();
+}
+
+void RankRunner::stream(const Pass& pass, size_t tasks_done, SharedArrays& store) {
   const bool scatters = record_.distribution == Distribution::scatter;
   Partials* partials = partials_ ? &*partials_ : nullptr;
   std::optional<Pipeline> pipeline;
   std::optional<StoreServer> server;
   mpi::together(ranks_, [&] {
     const gpu::TraceRange trace("set-up");
-    pipeline.emplace(*executor_, pass, budget, store, partials);
+    pipeline.emplace(*executor_, pass, budget_, store, partials);
     if (sinks_ && (scatters || !pass.arrays.empty() || pass.matches || pass.nearest)) {
-      server.emplace(ranks_, *sinks_, budget);
+      server.emplace(ranks_, *sinks_, budget_);
     }
   });
   if (record_.tally.rounds == 0) record_.setup_seconds = clock_.seconds();
@@ -154,9 +174,9 @@ void RankRunner::stream(const Pass& pass, const Opened& opened, SharedArrays& st
   const auto bytes = static_cast<double>(streamed_bytes(job, pass));
   progress_.begin_pass(record_.tally.passes, bytes > 0 ? bytes : pass.cost.operations,
                        bytes > 0 ? "B" : "op",
-                       static_cast<double>(opened.tasks_done) / static_cast<double>(pass.tasks));
+                       static_cast<double>(tasks_done) / static_cast<double>(pass.tasks));
   progress_.set_title(pass.title);
-  Rounds rounds(ranks_, {job, pass, budget, *pipeline, partials}, opened.tasks_done, experience_,
+  Rounds rounds(ranks_, {job, pass, budget_, *pipeline, partials}, tasks_done, experience_,
                 record_.tally);
   while (rounds.remaining() > 0) {
     rounds.run_one(timetable_.longest_round(clock_.seconds()), progress_);
@@ -181,7 +201,7 @@ void RankRunner::save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedAr
       timetable_.save_is_due(now, rounds.next_seconds(timetable_.longest_round(now)));
   if (ranks_.broadcast(stopping || is_due ? size_t{1} : 0) == 0) return;
 
-  arrays.settle();
+  settle(arrays);
   mpi::on_root(ranks_, [&] {
     pipeline.download_partials();
     save(rounds.done(), now);
@@ -241,6 +261,26 @@ const io::OutputArray* RankRunner::reserve(const OutputSpec& spec) {
   if (!job.is_root()) return nullptr;
   checks_.foresee(spec);
   return outputs_.open(spec);
+}
+
+std::vector<const io::OutputArray*> RankRunner::write_list(const std::vector<ListOutput>& outputs) {
+  std::vector<io::OutputArray*> arrays(outputs.size());
+  const auto is_wanted = [&](const ListOutput& output) {
+    return job.settings.wants(output.spec.option);
+  };
+  collectively({"writes a list"}, [&] {
+    mpi::on_root(ranks_, [&] {
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        checks_.foresee(outputs[i].spec);
+        arrays[i] = outputs_.open(outputs[i].spec);
+      }
+    });
+    if (std::ranges::none_of(outputs, is_wanted)) return;
+    ThreadPool threads = threads_between_passes();
+    ListOrder(ranks_, job, list_.value(), budget_, threads)
+        .write(outputs, arrays, record_.tally.shared_bytes);
+  });
+  return {arrays.begin(), arrays.end()};
 }
 
 void RankRunner::reference(const std::function<void(Comparison&)>& compare) {

@@ -6,8 +6,10 @@
 #include "engine/checkpoint/timetable.hpp"
 #include "engine/driver/checks.hpp"
 #include "engine/exchange/meeting.hpp"
+#include "engine/exchange/remote_store.hpp"
 #include "engine/exchange/rounds.hpp"
 #include "engine/exchange/shared_arrays.hpp"
+#include "engine/exchange/shared_list.hpp"
 
 namespace gpubatch::engine {
 
@@ -30,20 +32,18 @@ class RankRunner final : public Runner {
   void end_iteration(const detail::Loop& loop) override { journal_.end_iteration(loop); }
   void end_loop() override { journal_.end_loop(); }
   const io::OutputArray* reserve(const OutputSpec& spec) override;
+  std::vector<const io::OutputArray*> write_list(const std::vector<ListOutput>& outputs) override;
   void reference(const std::function<void(Comparison&)>& compare) override;
   void warn(const std::string& warning) override;
 
  private:
-  /// A pass that is ready for its rounds.
-  struct Opened {
-    Budget budget;
-    size_t tasks_done;
-  };
-
   void collectively(const Intent& intent, const std::function<void()>& step);
-  Opened open(const Pass& pass);
-  void complete(const Pass& pass, const Opened& opened);
-  void stream(const Pass& pass, const Opened& opened, SharedArrays& store);
+  /// Gives the number of tasks that are done already.
+  size_t open(const Pass& pass);
+  void complete(const Pass& pass, size_t tasks_done);
+  void check_saved(const Pass& pass, size_t tasks_done, SharedArrays& arrays);
+  void stream(const Pass& pass, size_t tasks_done, SharedArrays& store);
+  void settle(SharedArrays& arrays);
   void save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedArrays& arrays);
   void save(size_t tasks_done, double began);
   void warn_of_laggard();
@@ -61,15 +61,20 @@ class RankRunner final : public Runner {
   Progress progress_;
   Journal journal_;
   Timetable timetable_;
-  std::optional<Partials> partials_;  ///< of the last pass
+  Stopwatch since_last_pass_;
+  std::atomic<bool> was_interrupted_ = false;  ///< between passes
+
+  // Of the last pass.
+  Budget budget_;
+  std::optional<Partials> partials_;
+  std::optional<RemoteStore> remote_;
+  std::optional<SharedList> list_;
 
   // On rank 0 only.
   Checks checks_;
   Outputs outputs_{job.settings};
   std::optional<Sinks> sinks_;  ///< of the last pass
   std::optional<Error> stop_;   ///< that came as a pass ended, and waits for the next
-  Stopwatch since_last_pass_;
-  std::atomic<bool> was_interrupted_ = false;  ///< between passes
   bool has_named_laggard_ = false;
 };
 

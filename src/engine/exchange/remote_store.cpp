@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "core/host_memory.hpp"
 #include "mpi/backoff.hpp"
 #include "mpi/session.hpp"
@@ -9,12 +11,16 @@
 namespace gpubatch::engine {
 
 struct StoreRequest {
-  enum class Kind { read, write, append };
+  enum class Kind { read, write, append, count };
   Kind kind = Kind::read;
-  int reply_tag = 0;
+  int tag = 0;       ///< of what is sent with it
   size_t array = 0;  ///< an input, or an array of the pass
   Piece piece{};
   size_t bytes = 0;
+  size_t matches = 0;
+
+  /// Another, since two ranks may serve each other.
+  [[nodiscard]] int reply_tag() const { return tag + 1; }
 };
 
 namespace {
@@ -27,8 +33,9 @@ struct StoreReply {
 
 }  // namespace
 
-RemoteStore::RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes)
-    : ranks_(ranks), own_files_(own_files), piece_bytes_(piece_bytes) {}
+RemoteStore::RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes,
+                         size_t server)
+    : ranks_(ranks), own_files_(own_files), piece_bytes_(piece_bytes), server_(server) {}
 
 void RemoteStore::read(size_t input, const Piece& piece, std::span<std::byte> to) {
   if (own_files_ != nullptr) return own_files_->read(input, piece, to);
@@ -36,7 +43,13 @@ void RemoteStore::read(size_t input, const Piece& piece, std::span<std::byte> to
 }
 
 void RemoteStore::write(size_t array, const Piece& piece, std::span<const std::byte> from) {
-  exchange({.kind = StoreRequest::Kind::write, .array = array, .piece = piece}, from, {});
+  if (from.empty()) return;
+  const size_t size = from.size() / piece.positions.count;
+  const Split parts{piece.positions, piece_bytes_ / size};
+  for (size_t i = 0; i < parts.parts(); ++i) {
+    exchange({.kind = StoreRequest::Kind::write, .array = array, .piece = {piece.slice, parts[i]}},
+             from.subspan(i * parts.part_size * size, parts[i].count * size), {});
+  }
 }
 
 void RemoteStore::append(std::span<const io::Match> matches) {
@@ -47,28 +60,32 @@ void RemoteStore::append(std::span<const io::Match> matches) {
   }
 }
 
+void RemoteStore::count_matches(size_t matches) {
+  exchange({.kind = StoreRequest::Kind::count, .matches = matches}, {}, {});
+}
+
 void RemoteStore::exchange(StoreRequest request, std::span<const std::byte> sent,
                            std::span<std::byte> received) {
   request.bytes = sent.size() + received.size();
   std::unique_lock lock(mutex_);
-  if (free_tags_.empty()) free_tags_.push_back(unused_tag_++);
+  if (free_tags_.empty()) free_tags_.push_back(std::exchange(unused_tag_, unused_tag_ + 2));
   ensure(unused_tag_ <= mpi::Communicator::max_tag, "too many requests are in flight");
-  request.reply_tag = free_tags_.back();
+  request.tag = free_tags_.back();
   free_tags_.pop_back();
   lock.unlock();
 
-  ranks_.send_value(0, tags::request, request);
-  ranks_.send(0, request.reply_tag, sent);
-  const auto reply = ranks_.receive_value<StoreReply>(0, request.reply_tag);
+  ranks_.send_value(server_, tags::request, request);
+  ranks_.send(server_, request.tag, sent);
+  const auto reply = ranks_.receive_value<StoreReply>(server_, request.reply_tag());
   if (reply.status != ExitStatus::done) {
     std::string message(reply.message_bytes, '\0');
-    ranks_.receive(0, request.reply_tag, std::as_writable_bytes(std::span(message)));
+    ranks_.receive(server_, request.reply_tag(), std::as_writable_bytes(std::span(message)));
     throw Error(message, reply.status);
   }
-  ranks_.receive(0, request.reply_tag, received);
+  ranks_.receive(server_, request.reply_tag(), received);
 
   lock.lock();
-  free_tags_.push_back(request.reply_tag);
+  free_tags_.push_back(request.tag);
 }
 
 StoreServer::StoreServer(const mpi::Communicator& ranks, Store& files, const Budget& budget)
@@ -102,10 +119,11 @@ void StoreServer::serve() {
 
 void StoreServer::answer(size_t client, const StoreRequest& request, std::span<std::byte> buffer) {
   using Kind = StoreRequest::Kind;
-  if (request.kind != Kind::read) ranks_.receive(client, request.reply_tag, buffer);
+  if (request.kind != Kind::read) ranks_.receive(client, request.tag, buffer);
   try {
     if (request.kind == Kind::read) files_.read(request.array, request.piece, buffer);
     if (request.kind == Kind::write) files_.write(request.array, request.piece, buffer);
+    if (request.kind == Kind::count) files_.count_matches(request.matches);
     if (request.kind == Kind::append) {
       files_.append(
           {reinterpret_cast<const io::Match*>(buffer.data()), buffer.size() / sizeof(io::Match)});
@@ -113,12 +131,12 @@ void StoreServer::answer(size_t client, const StoreRequest& request, std::span<s
   } catch (...) {
     const Error error = to_error(std::current_exception());
     const std::string_view message = error.what();
-    ranks_.send_value(client, request.reply_tag, StoreReply{error.status(), message.size()});
-    ranks_.send(client, request.reply_tag, std::as_bytes(std::span(message)));
+    ranks_.send_value(client, request.reply_tag(), StoreReply{error.status(), message.size()});
+    ranks_.send(client, request.reply_tag(), std::as_bytes(std::span(message)));
     return;
   }
-  ranks_.send_value(client, request.reply_tag, StoreReply{});
-  if (request.kind == Kind::read) ranks_.send(client, request.reply_tag, buffer);
+  ranks_.send_value(client, request.reply_tag(), StoreReply{});
+  if (request.kind == Kind::read) ranks_.send(client, request.reply_tag(), buffer);
 }
 
 }  // namespace gpubatch::engine

@@ -10,7 +10,7 @@
 #include "engine/plan/budget.hpp"
 #include "mpi/communicator.hpp"
 
-// Rank 0's files, as the other ranks reach them. A rank asks for each piece when it has room for
+// One rank's files, as the others reach them. A rank asks for each piece when it has room for
 // it, so scattering needs no schedule, and one pipeline serves both distributions.
 namespace gpubatch::engine {
 
@@ -18,12 +18,14 @@ struct StoreRequest;
 
 class RemoteStore final : public Store {
  public:
-  /// With `own_files`, inputs are read from there and only results go to rank 0.
-  RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes);
+  /// With `own_files`, inputs are read from there and only results go to the server.
+  RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes,
+              size_t server = 0);
 
   void read(size_t input, const Piece& piece, std::span<std::byte> to) override;
   void write(size_t array, const Piece& piece, std::span<const std::byte> from) override;
   void append(std::span<const io::Match> matches) override;
+  void count_matches(size_t matches) override;
 
  private:
   void exchange(StoreRequest request, std::span<const std::byte> sent,
@@ -32,9 +34,10 @@ class RemoteStore final : public Store {
   const mpi::Communicator& ranks_;
   InputReader* own_files_;
   size_t piece_bytes_;
+  size_t server_;
   std::mutex mutex_;
   std::vector<int> free_tags_;
-  int unused_tag_ = tags::first_reply;
+  int unused_tag_ = tags::first_free;
 };
 
 /// Answers RemoteStores from its own threads, for as long as it lives.

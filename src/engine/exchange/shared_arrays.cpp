@@ -37,20 +37,21 @@ struct OpenFile {
 
 }  // namespace
 
-SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job, const Pass& pass,
-                           const Sinks* sinks, Store& behind, size_t& bytes_written)
+SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
+                           const std::vector<OutputSpec>& specs,
+                           const std::vector<io::OutputArray*>& arrays, Store& behind,
+                           size_t& bytes_written)
     : ranks_(ranks),
       job_(job),
-      pass_(pass),
-      sinks_(sinks),
       behind_(behind),
       bytes_written_(bytes_written),
       is_distant_(job.seat.host_leader != 0),
-      shares_(pass.arrays.size()) {
+      shares_(specs.size()) {
   for (size_t i = 0; i < shares_.size(); ++i) {
-    if (!job.settings.wants(pass.arrays[i].option)) continue;
-    io::OutputArray* array = sinks != nullptr ? sinks->array(i).array() : nullptr;
+    if (!job.settings.wants(specs[i].option)) continue;
+    io::OutputArray* array = arrays.at(i);
     shares_[i].is_wanted = true;
+    shares_[i].is_named = job.options().has(specs[i].option);
     if (array != nullptr) shares_[i].elements = &array->elements();
     if (ranks.size() > 1) open(shares_[i], array);
   }
@@ -109,9 +110,14 @@ void SharedArrays::write_whole_pages(size_t array, Range elements,
   io::ElementFile& file = *shares_[array].elements;
   const size_t size = size_of(file.layout().dtype);
   const size_t page = page_bytes_ / size;
-  const size_t start = file.layout().offset / size + elements.first;
-  const size_t head = std::min(round_up(start, page) - start, elements.count);
-  const size_t body = (elements.count - head) / page * page;
+  const size_t header = file.layout().offset / size;
+  const Range own = shares_[array].claimed.value_or(elements);
+  const auto nearest_to = [&](size_t place) {
+    return std::clamp(place, header + elements.first, header + elements.end()) - header -
+           elements.first;
+  };
+  const size_t head = nearest_to(round_up(header + own.first, page));
+  const size_t body = std::max(head, nearest_to((header + own.end()) / page * page)) - head;
   if (body > 0) file.write({elements.first + head, body}, &from[head * size]);
   for (const Range end : {Range{0, head}, Range{head + body, elements.count - head - body}}) {
     if (end.count == 0) continue;
@@ -121,7 +127,7 @@ void SharedArrays::write_whole_pages(size_t array, Range elements,
   }
 }
 
-void SharedArrays::check_saved(size_t tasks) {
+void SharedArrays::recount(const Pass& pass, size_t tasks) {
   for (size_t i = 0; i < shares_.size(); ++i) {
     if (!shares_[i].is_wanted) continue;
     io::ElementFile* file = shares_[i].elements;
@@ -134,16 +140,13 @@ void SharedArrays::check_saved(size_t tasks) {
       const Range own =
           even_share({0, tasks}, readers_below(ranks_.size()), readers_below(ranks_.rank()));
       ThreadPool(job_.seat.threads).for_each(own.count, [&](size_t task, size_t) {
-        const Slice slice = pass_.task(own.first + task).outputs[i];
+        const Slice slice = pass.task(own.first + task).outputs[i];
         for_each_run({slice, {0, slice.size()}}, file->layout().dtype,
                      [&](Range elements, size_t) { file->recount(elements); });
       });
     });
   }
   settle();
-  mpi::on_root(ranks_, [&] {
-    for (size_t i = 0; i < shares_.size(); ++i) sinks_->array(i).require_saved_checksum();
-  });
 }
 
 void SharedArrays::settle() {
@@ -156,7 +159,7 @@ void SharedArrays::settle() {
     });
     const auto counts =
         ranks_.all_gather_values(share.own ? share.own->take_counts() : io::ElementFile::Counts{});
-    if (share.own && job_.options().has(pass_.arrays[i].option)) {
+    if (share.own && share.is_named) {
       const size_t bytes = share.own->bytes_written();
       bytes_written_ += bytes - std::exchange(share.bytes_settled, bytes);
     }

@@ -2,19 +2,20 @@
 
 #include <deque>
 
-#include "engine/sinks/sinks.hpp"
+#include "engine/execute/store.hpp"
+#include "engine/model/runner.hpp"
 #include "mpi/communicator.hpp"
 
 namespace gpubatch::engine {
 
-/// Lets each rank write its own slices of a pass's arrays, straight into the files that rank 0 has
+/// Lets each rank write its own slices of some arrays, straight into the files that rank 0 has
 /// made. All else goes to the store behind it, and so do the slices of a rank that cannot open
 /// them.
 class SharedArrays final : public Store {
  public:
-  /// Collective. `sinks` is null except on rank 0. `bytes_written` counts what the others write.
-  SharedArrays(const mpi::Communicator& ranks, const Job& job, const Pass& pass, const Sinks* sinks,
-               Store& behind, size_t& bytes_written);
+  /// Collective. `arrays` has nulls except on rank 0. `bytes_written` counts what the others write.
+  SharedArrays(const mpi::Communicator& ranks, const Job& job, const std::vector<OutputSpec>& specs,
+               const std::vector<io::OutputArray*>& arrays, Store& behind, size_t& bytes_written);
 
   void read(size_t input, const Piece& piece, std::span<std::byte> to) override {
     behind_.read(input, piece, to);
@@ -22,9 +23,12 @@ class SharedArrays final : public Store {
   void write(size_t array, const Piece& piece, std::span<const std::byte> from) override;
   void append(std::span<const io::Match> matches) override { behind_.append(matches); }
 
-  /// Collective. The ranks read the slices of the first `tasks` tasks between them. Throws if those
-  /// are not as they were saved.
-  void check_saved(size_t tasks);
+  /// Says that this rank writes all of these elements and no others, in however many pieces.
+  void claim(size_t array, Range elements) { shares_.at(array).claimed = elements; }
+
+  /// Collective. The ranks read the slices of the first `tasks` tasks between them, and count them
+  /// as if they had just written them.
+  void recount(const Pass& pass, size_t tasks);
   /// Collective, between rounds. Afterwards rank 0 can read, sync and save the arrays as if it had
   /// written all of them.
   void settle();
@@ -34,7 +38,9 @@ class SharedArrays final : public Store {
     std::optional<File> file;
     std::optional<io::ElementFile> own;
     io::ElementFile* elements = nullptr;  ///< own or rank 0's, if this rank has the file
+    std::optional<Range> claimed;
     bool is_wanted = false;
+    bool is_named = false;  ///< by the user, and not only wanted for a check
     bool has_distant_writers = false;
     size_t bytes_settled = 0;
   };
@@ -44,8 +50,6 @@ class SharedArrays final : public Store {
 
   const mpi::Communicator& ranks_;
   const Job& job_;
-  const Pass& pass_;
-  const Sinks* sinks_;
   Store& behind_;
   size_t& bytes_written_;
   bool is_distant_;  ///< on another host than rank 0

@@ -4,7 +4,7 @@ namespace gpubatch::engine::tags {
 
 inline constexpr int subtree = 0;
 inline constexpr int request = 1;
-/// From here up, one for each request in flight.
-inline constexpr int first_reply = 2;
+/// From here up, two for each request in flight.
+inline constexpr int first_free = 2;
 
 }  // namespace gpubatch::engine::tags

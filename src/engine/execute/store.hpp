@@ -38,6 +38,8 @@ class Store {
   /// `array` counts among those of the pass.
   virtual void write(size_t array, const Piece& piece, std::span<const std::byte> from) = 0;
   virtual void append(std::span<const io::Match> matches) = 0;
+  /// Of matches that a rank keeps itself, for a store that limits their number.
+  virtual void count_matches(size_t /*matches*/) {}
 };
 
 /// Reads pieces of the inputs from their files, from any thread.

@@ -20,4 +20,8 @@ void Runner::from_root(std::span<std::byte> /*bytes*/, const std::function<void(
   fill();
 }
 
+std::vector<const io::OutputArray*> Runner::write_list(const std::vector<ListOutput>& /*outputs*/) {
+  throw std::logic_error("only the ranks make lists");
+}
+
 }  // namespace gpubatch::engine

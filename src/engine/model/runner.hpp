@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -17,13 +18,32 @@ namespace gpubatch::engine {
 /// What a pass has left on rank 0. It lasts until the next pass.
 struct Outcome {
   const std::byte* partial = nullptr;
-  const io::MatchList* matches = nullptr;
   const io::NearestTable* nearest = nullptr;
+  size_t matches = 0;  ///< in its list; known on every rank
 
   template <class Partial>
   [[nodiscard]] const Partial* partial_as() const {
     return reinterpret_cast<const Partial*>(partial);
   }
+};
+
+/// An output with the same number of elements for each match.
+struct ListOutput {
+  /// `row_of` gives a match's elements, as one plain value.
+  template <class RowOf>
+  ListOutput(OutputSpec of_list, RowOf row_of)
+      : spec(std::move(of_list)), rows_of([row_of](std::span<const io::Match> matches) {
+          constexpr size_t size = sizeof(row_of(io::Match{}));
+          std::vector<std::byte> rows(matches.size() * size);
+          for (size_t i = 0; i < matches.size(); ++i) {
+            const auto row = row_of(matches[i]);
+            std::memcpy(&rows[i * size], &row, size);
+          }
+          return rows;
+        }) {}
+
+  OutputSpec spec;
+  std::function<std::vector<std::byte>(std::span<const io::Match>)> rows_of;
 };
 
 /// What a workload has to say beside its outputs. Rank 0's counts.
@@ -66,7 +86,7 @@ class Runner {
   virtual Outcome run(const Pass& pass) = 0;
   /// Gives every rank what `fill` puts in `bytes` on rank 0. Collective.
   virtual void from_root(std::span<std::byte> bytes, const std::function<void()>& fill);
-  /// For long work on rank 0. Its loops stop the job, with every pass saved, as --time-limit nears.
+  /// For long work. Its loops stop the job, with every pass saved, as --time-limit nears.
   [[nodiscard]] virtual ThreadPool threads_between_passes() { return ThreadPool(job.seat.threads); }
   /// Whether one state takes a whole pass, in order.
   [[nodiscard]] virtual bool is_plain() const { return false; }
@@ -79,6 +99,9 @@ class Runner {
   /// Starts an output that is not written by a pass, or starts it anew. Gives it on rank 0, if
   /// anybody wants it.
   virtual const io::OutputArray* reserve(const OutputSpec& spec) = 0;
+  /// Puts the last pass's list in order and writes it. Gives the outputs as reserve() does.
+  /// Collective.
+  virtual std::vector<const io::OutputArray*> write_list(const std::vector<ListOutput>& outputs);
   /// Under --verify, calls `compare` on rank 0.
   virtual void reference(const std::function<void(Comparison&)>& /*compare*/) {}
   virtual void warn(const std::string& /*warning*/) {}

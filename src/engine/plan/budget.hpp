@@ -8,7 +8,7 @@ namespace gpubatch::engine {
 struct Budget {
   size_t lanes = 1;         ///< tasks that run at once: CUDA streams, or teams of CPU threads
   size_t threads = 1;       ///< on the CPU, of all lanes together; with a GPU, the readers
-  size_t servers = 0;       ///< rank 0's threads that read and write for other ranks
+  size_t servers = 0;       ///< threads that read and write for other ranks
   size_t piece_bytes = 0;   ///< the most that one read, copy or message moves
   size_t window = 1;        ///< how far the newest task may run ahead of the oldest
   size_t gpu_partials = 0;  ///< room for partials on the GPU; with none, they merge on the host

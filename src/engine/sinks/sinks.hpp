@@ -27,9 +27,11 @@ class Sinks final : public Store {
     if (nearest_) return nearest_->accept(matches);
     matches_.value().accept(matches);
   }
+  void count_matches(size_t matches) override { matches_.value().count_elsewhere(matches); }
 
   [[nodiscard]] const std::vector<Sink*>& all() const { return all_; }
-  [[nodiscard]] const ArraySink& array(size_t number) const { return arrays_.at(number); }
+  [[nodiscard]] const std::deque<ArraySink>& arrays() const { return arrays_; }
+  [[nodiscard]] MatchSink& matches() { return matches_.value(); }
 
  private:
   InputReader& files_;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "search/results.hpp"
@@ -103,22 +104,13 @@ void choose_tiles(Problem& problem, size_t queries, size_t codes, size_t chunk_c
   }
 }
 
-engine::OutputSpec list_of(size_t matches) {
-  return {.dtype = DType::int64,
-          .shape = Shape({matches, 3}),
-          .labels = {{"query", "index", "distance"}}};
-}
-
-void write_matches(const search::Results& results, const io::OutputArray& output) {
-  results.for_each_block([&](size_t first, std::span<const io::Match> matches) {
-    std::vector<std::int64_t> rows;
-    rows.reserve(3 * matches.size());
-    for (const auto& [query, distance, index] : matches) {
-      rows.insert(rows.end(), {static_cast<std::int64_t>(query), static_cast<std::int64_t>(index),
-                               static_cast<std::int64_t>(distance)});
-    }
-    output.write<std::int64_t>(3 * first, rows);
-  });
+engine::ListOutput list_of(size_t matches) {
+  return {{.dtype = DType::int64,
+           .shape = Shape({matches, 3}),
+           .labels = {{"query", "index", "distance"}}},
+          [](const io::Match& match) {
+            return std::array{match.query, match.index, static_cast<std::uint64_t>(match.distance)};
+          }};
 }
 
 void hamming(engine::Runner& runner) {
@@ -152,8 +144,9 @@ void hamming(engine::Runner& runner) {
   } else {
     output = runner.reserve(problem.mode == Mode::groups
                                 ? engine::OutputSpec{DType::int64, Shape({code_count})}
-                                : list_of(query_count * problem.k));
+                                : list_of(query_count * problem.k).spec);
     results.gather(pass);
+    if (problem.mode != Mode::groups) results.write({list_of(results.matches())});
   }
   if (!runner.job.is_root()) return;
 
@@ -165,8 +158,6 @@ void hamming(engine::Runner& runner) {
     results.write_groups(output);
   } else if (!problem.gives_all) {
     result["matches"] = results.matches();
-    if (problem.mode != Mode::nearest) output = runner.reserve(list_of(results.matches()));
-    if (output != nullptr) write_matches(results, *output);
   }
   runner.answer.tolerance = tolerance_of(DType::int64);
   runner.reference(

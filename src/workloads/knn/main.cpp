@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "core/units.hpp"
@@ -113,40 +114,21 @@ engine::Pass pass_of(const Problem& problem, const search::Grid& grid, const eng
   return pass;
 }
 
-struct Outputs {
-  const io::OutputArray* matches = nullptr;
-  const io::OutputArray* distances = nullptr;
-};
-
-/// `count` is of the matches, where the mode does not fix it.
-Outputs reserve_outputs(engine::Runner& runner, const Problem& problem, size_t count) {
-  const size_t queries = runner.job.inputs.back().shape().rows();
-  if (problem.mode == Mode::groups) return {runner.reserve({DType::int64, Shape({queries})})};
+/// The matches and their distances. `count` is of the matches, where the mode does not fix it.
+std::vector<engine::ListOutput> outputs_of(const Problem& problem, size_t queries, size_t count) {
+  const auto distance = [metric = problem.space.metric](const io::Match& match) {
+    return as_reported(metric, match.distance);
+  };
   if (problem.mode == Mode::nearest) {
     const Shape shape({queries, problem.k});
-    return {runner.reserve({DType::int64, shape}),
-            runner.reserve({DType::float64, shape, "save-distances"})};
+    return {{{DType::int64, shape}, [](const io::Match& match) { return match.index; }},
+            {{DType::float64, shape, "save-distances"}, distance}};
   }
-  return {runner.reserve(
-              {.dtype = DType::int64, .shape = Shape({count, 2}), .labels = {{"query", "index"}}}),
-          runner.reserve({DType::float64, Shape({count}), "save-distances", {{"distance"}}})};
-}
-
-void write_matches(const search::Results& results, const Problem& problem, const Outputs& outputs) {
-  if (outputs.matches == nullptr && outputs.distances == nullptr) return;
-  const bool names_queries = problem.mode != Mode::nearest;
-  results.for_each_block([&](size_t first, std::span<const io::Match> matches) {
-    std::vector<std::int64_t> numbers;
-    std::vector<double> distances;
-    for (const auto& [query, distance, index] : matches) {
-      if (names_queries) numbers.push_back(static_cast<std::int64_t>(query));
-      numbers.push_back(static_cast<std::int64_t>(index));
-      distances.push_back(as_reported(problem.space.metric, distance));
-    }
-    if (outputs.matches != nullptr)
-      outputs.matches->write<std::int64_t>(names_queries ? 2 * first : first, numbers);
-    if (outputs.distances != nullptr) outputs.distances->write<double>(first, distances);
-  });
+  return {{{.dtype = DType::int64, .shape = Shape({count, 2}), .labels = {{"query", "index"}}},
+           [](const io::Match& match) {
+             return std::array{match.query, match.index};
+           }},
+          {{DType::float64, Shape({count}), "save-distances", {{"distance"}}}, distance}};
 }
 
 void knn(engine::Runner& runner) {
@@ -163,26 +145,31 @@ void knn(engine::Runner& runner) {
       std::clamp<size_t>(5 * problem.k, 16, 64) * (problem.tile_queries + problem.step_rows));
 
   search::Results results(runner, problem, grid, false);
-  Outputs outputs = reserve_outputs(runner, problem, 0);
+  const size_t query_count = queries.shape().rows();
+  const io::OutputArray* labels = nullptr;
+  const io::OutputArray* distances = nullptr;
+  if (problem.mode == Mode::groups) {
+    labels = runner.reserve({DType::int64, Shape({query_count})});
+  } else {
+    for (const auto& output : outputs_of(problem, query_count, 0)) runner.reserve(output.spec);
+  }
   results.gather(pass_of(problem, grid, runner.job));
+  if (problem.mode != Mode::groups)
+    distances = results.write(outputs_of(problem, query_count, results.matches())).back();
   if (!runner.job.is_root()) return;
 
   Json& result = runner.answer.result;
   result["rows"] = database.shape().rows();
-  if (problem.mode != Mode::groups) result["queries"] = queries.shape().rows();
+  if (problem.mode != Mode::groups) result["queries"] = query_count;
   result["columns"] = problem.space.columns;
   if (problem.mode == Mode::groups) {
-    results.write_groups(outputs.matches);
-  } else {
-    if (problem.mode != Mode::nearest) {
-      result["matches"] = results.matches();
-      outputs = reserve_outputs(runner, problem, results.matches());
-    }
-    write_matches(results, problem, outputs);
+    results.write_groups(labels);
+  } else if (problem.mode != Mode::nearest) {
+    result["matches"] = results.matches();
   }
   runner.answer.tolerance = tolerance_of(DType::int64);
   runner.reference([&](Comparison& comparison) {
-    reference(problem, database, queries, outputs.distances, comparison);
+    reference(problem, database, queries, distances, comparison);
   });
 }
 
