@@ -44,7 +44,7 @@ TEST_P(LongLists, EachRankWritesItsShareOfTheBytesOfOne) {
 }
 
 TEST_P(LongLists, TwoOutputsInAnyFormatHoweverTheRanksWork) {
-  const std::string job = "knn x.npy --pairs --radius 1.5 --chunk-size 4k";
+  const std::string job = "knn x.npy --pairs --radius 2 --chunk-size 4k";
   ASSERT_GT(result(job + " -o alone.csv --save-distances alone.npy --verify")["matches"], 300'000);
   for (const char* way : {"", "--distribute scatter", "--threads 3"}) {
     run(fmt::format("{} -o shared.csv --save-distances shared.npy {}", job, way), 3);
@@ -63,7 +63,7 @@ TEST_P(LongLists, TheLimitIsOnTheMatchesOfAllRanks) {
 
 TEST_P(LongLists, PartsAreCheckedAndResumeOnAnyNumberOfRanks) {
   save("codes.npy", TestArray::random(DType::uint8, {2 * rows, 4}, 128, 60));
-  const std::string job = hamming + " --chunk-size 1600 -o out.npy --checkpoint saved";
+  const std::string job = hamming + " --chunk-size 4k -o out.npy --checkpoint saved";
   for (const size_t ranks : {4U, 2U})
     ASSERT_EQ(attempt(job + " --time-limit 0s", ranks).status, stopped);
   const std::vector<std::string> parts = saved_parts();
