@@ -1,6 +1,7 @@
 #include "io/match_list.hpp"
 
 #include <algorithm>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,15 @@ Match plain_form(const PackedMatch& match) {
 }
 
 Match plain_form(const Match& match) { return match; }
+
+/// The order of the list. A packed match is compared as one number, with no branch to mispredict.
+struct Before {
+  bool operator()(const Match& a, const Match& b) const { return a < b; }
+  bool operator()(const PackedMatch& a, const PackedMatch& b) const {
+    return (Uint128{a.query_and_distance} << 64U | a.index) <
+           (Uint128{b.query_and_distance} << 64U | b.index);
+  }
+};
 
 template <class Stored>
 std::vector<Stored> read_stored(const File& file, Range range) {
@@ -124,12 +134,14 @@ void MatchRules::require_room_for(size_t matches) const {
   if (matches > most) throw InputError(complaint);
 }
 
-std::vector<Match> read_matches(const File& file, Range range, const MatchRules& rules) {
-  if (!rules.packed) return read_stored<Match>(file, range);
-  std::vector<Match> matches(range.count);
-  std::ranges::transform(read_stored<PackedMatch>(file, range), matches.begin(),
-                         [](const PackedMatch& match) { return plain_form(match); });
-  return matches;
+void read_matches(const File& file, const MatchRules& rules, size_t first, std::span<Match> to) {
+  if (!rules.packed) return file.read(first * sizeof(Match), std::as_writable_bytes(to));
+  const Split blocks{{first, to.size()}, MatchBlocks::length};
+  auto next = to.begin();
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    for (const PackedMatch& match : read_stored<PackedMatch>(file, blocks[i]))
+      *next++ = plain_form(match);
+  }
 }
 
 MatchList::MatchList(const std::filesystem::path& folder, size_t sort_bytes, MatchRules rules,
@@ -172,9 +184,15 @@ void MatchList::append(std::span<const Match> matches) {
   }
   const size_t first = size_.fetch_add(matches.size());
   if (!rules_.packed) return store(first, matches);
-  std::vector<PackedMatch> packed(matches.size());
-  std::ranges::transform(matches, packed.begin(), packed_form);
-  store<PackedMatch>(first, packed);
+  // In blocks that malloc keeps, since fresh pages would cost more than the packing.
+  const Split blocks{{0, matches.size()}, 4 * kib};
+  std::vector<PackedMatch> packed;
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    packed.resize(blocks[i].count);
+    std::ranges::transform(matches.subspan(blocks[i].first, packed.size()), packed.begin(),
+                           packed_form);
+    store<PackedMatch>(first + blocks[i].first, packed);
+  }
 }
 
 template <class Stored>
@@ -188,7 +206,7 @@ void MatchList::sort_and_visit(ThreadPool& threads, const BlockVisitor& visitor)
                    std::min(share_of_memory(threads.size()), ceil_div(size_, threads.size()))};
   threads.for_each(runs.parts(), [&](size_t run, size_t) {
     std::vector<Stored> matches = read_stored<Stored>(file_, runs[run]);
-    std::sort(matches.begin(), matches.end());
+    boost::sort::pdqsort_branchless(matches.begin(), matches.end(), Before());
     sorted.write(runs[run].first * sizeof(Stored), std::as_bytes(std::span(matches)));
   });
 

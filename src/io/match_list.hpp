@@ -28,8 +28,8 @@ struct MatchRules {
   void require_room_for(size_t matches) const;
 };
 
-/// Some of the matches in a list's file, in the order that they came.
-std::vector<Match> read_matches(const File& file, Range range, const MatchRules& rules);
+/// Reads some of the matches in a list's file, in the order that they came.
+void read_matches(const File& file, const MatchRules& rules, size_t first, std::span<Match> to);
 
 /// Matches that arrive in any order and may outgrow memory. They are kept in a scratch file.
 class MatchList {

@@ -89,7 +89,9 @@ def matches(bench: Bench) -> None:
         ours = on_cpu.product(job, ranks=count)
         search, write = in_ms(ours.seconds["work"]), in_ms(ours.seconds["write"])
         case = f"{ours.record['result']['matches']} matches, -n {count}"
-        bench.note(case, f"search {search}, sort and write {write}")
+        written = [rank["bytes_written"] for rank in ours.record["ranks"]]
+        share = f"{written[0] / sum(written):.0%} of it by rank 0"
+        bench.note(case, f"search {search}, sort and write {write}, {share}")
 
 
 def laggard(bench: Bench) -> None:

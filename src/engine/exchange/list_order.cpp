@@ -31,6 +31,17 @@ class Inbox final : public Store {
   std::vector<io::OutputArray*> arrays_;
 };
 
+/// Parts `matches` at each cut, in place, and adds the piles in their order.
+void cut_into_piles(std::span<io::Match> matches, std::span<const io::Match> cuts,
+                    std::vector<std::span<io::Match>>& piles) {
+  if (cuts.empty()) return piles.push_back(matches);
+  const size_t middle = cuts.size() / 2;
+  const auto later = std::partition(matches.begin(), matches.end(),
+                                    [&](const io::Match& match) { return match < cuts[middle]; });
+  cut_into_piles({matches.begin(), later}, cuts.first(middle), piles);
+  cut_into_piles({later, matches.end()}, cuts.subspan(middle + 1), piles);
+}
+
 }  // namespace
 
 ListOrder::ListOrder(const mpi::Communicator& ranks, const Job& job, const SharedList& list,
@@ -57,7 +68,8 @@ std::vector<io::Match> ListOrder::choose_cuts(size_t stretches) const {
   mpi::together(ranks_, [&] {
     list_.for_each_file([&](const File& file, size_t count) {
       for (size_t place = 0; place < count; place += stride) {
-        const io::Match sample = io::read_matches(file, {place, 1}, list_.rules()).front();
+        io::Match sample;
+        io::read_matches(file, list_.rules(), place, {&sample, 1});
         own.append(reinterpret_cast<const char*>(&sample), sizeof(sample));
       }
     });
@@ -75,10 +87,10 @@ std::vector<io::Match> ListOrder::choose_cuts(size_t stretches) const {
 
 void ListOrder::deal(const std::vector<io::Match>& cuts) {
   const std::span sorters = std::span(list_.keepers()).first(cuts.size() + 1);
-  // Each thread and each server holds a few blocks, in the memory that sorting will take.
+  // Each thread and each server holds up to two blocks, in the memory that sorting will take.
   const size_t holders = threads_.size() + budget_.servers;
   const size_t block = ranks_.minimum(
-      std::clamp<size_t>(budget_.sort_bytes / sizeof(io::Match) / (4 * holders), 1, few_matches));
+      std::clamp<size_t>(budget_.sort_bytes / sizeof(io::Match) / (2 * holders), 1, few_matches));
   const Budget buffers{.servers = budget_.servers, .piece_bytes = block * sizeof(io::Match)};
 
   std::optional<Inbox> inbox;
@@ -97,14 +109,15 @@ void ListOrder::deal(const std::vector<io::Match>& cuts) {
     }
   });
 
+  std::vector<std::vector<io::Match>> blocks_of_workers(threads_.size());
   const auto deal_file = [&](const File& file, size_t count) {
     const Split blocks{{0, count}, block};
-    threads_.for_each(blocks.parts(), [&](size_t i, size_t) {
-      std::vector<std::vector<io::Match>> piles(stretches.size());
-      for (const io::Match& match : io::read_matches(file, blocks[i], list_.rules())) {
-        const auto cut = std::ranges::upper_bound(cuts, match);
-        piles[static_cast<size_t>(cut - cuts.begin())].push_back(match);
-      }
+    threads_.for_each(blocks.parts(), [&](size_t i, size_t worker) {
+      std::vector<io::Match>& matches = blocks_of_workers[worker];
+      matches.resize(blocks[i].count);
+      io::read_matches(file, list_.rules(), blocks[i].first, matches);
+      std::vector<std::span<io::Match>> piles;
+      cut_into_piles(matches, cuts, piles);
       // Each rank begins with another pile, so that they do not all wait for one.
       for (size_t turn = 0; turn < piles.size(); ++turn) {
         const size_t pile = (ranks_.rank() + turn) % piles.size();

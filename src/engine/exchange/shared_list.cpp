@@ -28,7 +28,8 @@ SharedList::SharedList(const mpi::Communicator& ranks, const Job& job, io::Match
 void SharedList::append(std::span<const io::Match> matches) {
   if (ranks_.is_root() || !can_keep_ || (found_ += matches.size()) < few_matches)
     return behind_.append(matches);
-  behind_.count_matches(matches.size());
+  // Often enough that a list that is too long is refused before it fills the disk.
+  if ((uncounted_ += matches.size()) >= mib) behind_.count_matches(uncounted_.exchange(0));
   make_own();
   own_->append(matches);
 }
@@ -59,6 +60,10 @@ void SharedList::check_saved() {
 }
 
 void SharedList::settle() {
+  const std::vector<size_t> uncounted = ranks_.all_gather_values(uncounted_.exchange(0));
+  mpi::on_root(ranks_, [&] {
+    for (const size_t matches : uncounted) sink_->count_elsewhere(matches);
+  });
   if (job_.settings.checkpoint.empty()) return;
   ListPart own;
   mpi::together(ranks_, [&] {

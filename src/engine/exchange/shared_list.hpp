@@ -29,7 +29,7 @@ class SharedList final : public Store {
   /// Collective. The ranks take over the parts of earlier runs. Throws if one is not as it was
   /// saved.
   void check_saved();
-  /// Collective, between rounds. Afterwards rank 0 can save the list.
+  /// Collective, between rounds. Afterwards rank 0 knows the total, and can save the list.
   void settle();
 
   /// Collective.
@@ -53,6 +53,7 @@ class SharedList final : public Store {
   bool can_keep_;
   std::vector<size_t> keepers_;
   std::atomic<size_t> found_ = 0;
+  std::atomic<size_t> uncounted_ = 0;  ///< by rank 0
   std::mutex making_;
   std::uint64_t own_id_ = 0;
   std::optional<io::MatchList> own_;
