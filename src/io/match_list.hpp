@@ -24,6 +24,7 @@ struct MatchRules {
   /// In 16 bytes and not 24, for distances that are whole numbers of 16 bits.
   bool packed = false;
 
+  [[nodiscard]] size_t stored_bytes() const { return packed ? 16 : sizeof(Match); }
   /// Throws the complaint as an InputError if that many are too many.
   void require_room_for(size_t matches) const;
 };

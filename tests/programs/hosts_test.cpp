@@ -81,10 +81,13 @@ TEST_P(OnSeveralHosts, EachThatSeesTheFoldersKeepsAndWritesItsPartOfALongList) {
   EXPECT_EQ(ranks[2]["bytes_written"].get<size_t>() % 4096, 0U);
   EXPECT_EQ(compare(job, "on node2 mount -t tmpfs none out; ")["ranks"][2]["bytes_written"], 0);
 
-  const Json apart = compare(job + " --checkpoint saved",
-                             "mkdir -p saved; on node2 mount -t tmpfs none saved; ")["ranks"];
-  EXPECT_EQ(apart[2]["bytes_written"], 0);
-  EXPECT_GT(apart[3]["bytes_written"], 0);
+  std::filesystem::create_directories(folder / "saved");
+  for (const std::string mount : {"-t tmpfs none", "--bind -o ro saved"}) {
+    const Json apart =
+        compare(job + " --checkpoint saved", "on node2 mount " + mount + " saved; ")["ranks"];
+    EXPECT_EQ(apart[2]["bytes_written"], 0);
+    EXPECT_GT(apart[3]["bytes_written"], 0);
+  }
 }
 
 TEST_P(OnSeveralHosts, AfterOneDiesTheRestResume) {

@@ -61,6 +61,28 @@ TEST_P(LongLists, TheLimitIsOnTheMatchesOfAllRanks) {
   expect_refusal(job + std::to_string(pairs - 1), "more than --max-matches", 3);
 }
 
+TEST_P(LongLists, ARankWithNoFolderForThemSendsThemOn) {
+  folder.write(
+      "start.sh",
+      "[[ ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} == 0 ]] || export TMPDIR=$PWD/absent\nexec \"$@\"");
+  const Outcome outcome = shell(
+      mpirun(2) + "bash start.sh " + command(hamming + " --chunk-size 1k --verify"), folder.path());
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
+TEST_P(LongLists, WhatNoSaveNamesIsRemovedByTheNextRun) {
+  save("codes.npy", TestArray::random(DType::uint8, {2 * rows, 4}, 128, 60));
+  const std::string job = hamming + " --chunk-size 4k --checkpoint saved --time-limit 0s";
+  ASSERT_EQ(attempt(job, 2).status, stopped);
+  const std::string part = saved_parts().at(0);
+  const std::string sound = folder.read(part);
+  folder.write(part, sound + "found after the save");
+  folder.write("saved/gpubatch.matches-0123456789abcdef", "of a run that was killed");
+  ASSERT_EQ(attempt(job).status, stopped);
+  EXPECT_EQ(saved_parts(), std::vector{part});
+  EXPECT_TRUE(folder.read(part) == sound);
+}
+
 TEST_P(LongLists, PartsAreCheckedAndResumeOnAnyNumberOfRanks) {
   save("codes.npy", TestArray::random(DType::uint8, {2 * rows, 4}, 128, 60));
   const std::string job = hamming + " --chunk-size 4k -o out.npy --checkpoint saved";

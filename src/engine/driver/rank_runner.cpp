@@ -276,6 +276,9 @@ std::vector<const io::OutputArray*> RankRunner::write_list(const std::vector<Lis
       }
     });
     if (std::ranges::none_of(outputs, is_wanted)) return;
+    // Any rank may have to stop, and only rank 0 knows how long a save takes.
+    static_assert(std::is_trivially_copyable_v<Timetable>);
+    ranks_.broadcast_bytes(std::as_writable_bytes(std::span(&timetable_, 1)));
     ThreadPool threads = threads_between_passes();
     ListOrder(ranks_, job, list_.value(), budget_, threads)
         .write(outputs, arrays, record_.tally.shared_bytes);

@@ -7,6 +7,22 @@
 #include "mpi/agreement.hpp"
 
 namespace gpubatch::engine {
+namespace {
+
+bool may_write_folders(const Job& job) {
+  if (job.settings.distribution == Distribution::scatter) return false;
+  const auto is_writable = [](const std::filesystem::path& folder) {
+    return access(folder.c_str(), W_OK | X_OK) == 0;
+  };
+  try {
+    return is_writable(scratch_folder(job)) &&
+           (job.settings.checkpoint.empty() || is_writable(job.settings.checkpoint));
+  } catch (const std::filesystem::filesystem_error&) {  // TMPDIR names a folder of another host.
+    return false;
+  }
+}
+
+}  // namespace
 
 SharedList::SharedList(const mpi::Communicator& ranks, const Job& job, io::MatchRules rules,
                        MatchSink* sink, Store& behind, bool sees_checkpoint)
@@ -16,9 +32,7 @@ SharedList::SharedList(const mpi::Communicator& ranks, const Job& job, io::Match
       sink_(sink),
       behind_(behind),
       // A rule that picks among the matches must see them all.
-      can_keep_(ranks.is_root() || (!rules_.keep && sees_checkpoint &&
-                                    job.settings.distribution != Distribution::scatter &&
-                                    access(scratch_folder(job).c_str(), W_OK | X_OK) == 0)) {
+      can_keep_(ranks.is_root() || (!rules_.keep && sees_checkpoint && may_write_folders(job))) {
   const std::vector<char> can_keep = ranks.all_gather_values<char>(can_keep_ ? 1 : 0);
   for (size_t rank = 0; rank < ranks.size(); ++rank) {
     if (can_keep[rank] != 0) keepers_.push_back(rank);
@@ -57,6 +71,7 @@ void SharedList::check_saved() {
       taken_over_.push_back(parts[i]);
     }
   });
+  mpi::on_root(ranks_, [&] { sink_->drop_unsaved(); });
 }
 
 void SharedList::settle() {

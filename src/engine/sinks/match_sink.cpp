@@ -5,7 +5,8 @@
 namespace gpubatch::engine {
 
 MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes, bool resumes)
-    : kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
+    : settings_(job.settings),
+      kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
       list_(scratch_folder(job), sort_bytes, rules,
             kept_.empty() ? std::optional<File>() : open_kept(kept_, resumes)) {}
 
@@ -21,7 +22,7 @@ void MatchSink::count_elsewhere(size_t matches) {
 
 void MatchSink::save(SavedWork& work) {
   list_.sync();
-  Json& entry = work.entry["matches"] = {{"count", list_.size()}, {"checksum", list_.checksum()}};
+  Json& entry = work.entry["matches"] = {{"count", total()}, {"checksum", list_.checksum()}};
   size_t in_parts = 0;
   for (const auto* parts : {&restored_parts_, &new_parts_}) {
     for (const auto& [id, count, checksum] : *parts) {
@@ -35,12 +36,30 @@ void MatchSink::save(SavedWork& work) {
 void MatchSink::restore(const Pass& /*pass*/, const Json& entry, size_t /*tasks_done*/,
                         const ReadBlock& /*read*/) {
   const Json& saved = entry.at("matches");
-  if (!list_.resume(saved.at("count"), saved.at("checksum"))) refuse_damaged(kept_);
   for (const Json& part : saved.value("parts", Json::array())) {
     restored_parts_.push_back({part.at("id"), part.at("count"), part.at("checksum")});
     elsewhere_ += restored_parts_.back().count;
   }
+  const size_t own = saved.at("count").get<size_t>() - elsewhere_;
+  if (!list_.resume(own, saved.at("checksum"))) refuse_damaged(kept_);
   list_.rules().require_room_for(total());
+}
+
+void MatchSink::drop_unsaved() const {
+  std::map<std::string, size_t> saved;
+  for (const ListPart& part : restored_parts_)
+    saved[kept_part(settings_, part.id).filename()] = part.count;
+  for (const auto& file : std::filesystem::directory_iterator(settings_.checkpoint)) {
+    const std::string name = file.path().filename();
+    if (!name.starts_with(fmt::format("{}-", kept_name))) continue;
+    // It only frees disk, so a failure loses nothing.
+    std::error_code ignored;
+    if (const auto part = saved.find(name); part != saved.end()) {
+      std::filesystem::resize_file(file, part->second * list_.rules().stored_bytes(), ignored);
+    } else {
+      std::filesystem::remove(file, ignored);
+    }
+  }
 }
 
 std::filesystem::path kept_part(const Settings& settings, std::uint64_t id) {

@@ -34,8 +34,12 @@ class MatchSink final : public Sink {
   void save(SavedWork& work) override;
   void restore(const Pass& pass, const Json& entry, size_t tasks_done,
                const ReadBlock& read) override;
+  /// Removes what earlier runs added to their parts after the last save. Only once those are known
+  /// to be sound, since a damaged checkpoint is left as it is.
+  void drop_unsaved() const;
 
  private:
+  const Settings& settings_;
   std::filesystem::path kept_;
   io::MatchList list_;
   std::atomic<size_t> elsewhere_ = 0;
