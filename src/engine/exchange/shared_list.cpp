@@ -40,10 +40,11 @@ SharedList::SharedList(const mpi::Communicator& ranks, const Job& job, io::Match
 }
 
 void SharedList::append(std::span<const io::Match> matches) {
-  if (ranks_.is_root() || !can_keep_ || (found_ += matches.size()) < few_matches)
-    return behind_.append(matches);
+  found_ += matches.size();
+  if (ranks_.is_root() || !can_keep_ || found_ < few_matches) return behind_.append(matches);
+  uncounted_ += matches.size();
   // Often enough that a list that is too long is refused before it fills the disk.
-  if ((uncounted_ += matches.size()) >= mib) behind_.count_matches(uncounted_.exchange(0));
+  if (uncounted_ >= mib) behind_.count_matches(uncounted_.exchange(0));
   make_own();
   own_->append(matches);
 }
