@@ -73,7 +73,8 @@ std::string explain_fault(const io::InputArray& rows, size_t fault) {
     return fmt::format("{} is beyond ±{:g}, where distances overflow", rows.locate(element),
                        largest_value);
   }
-  return rows.locate(element) + " is NaN or infinite, so its row has no distance";
+  return rows.locate(element) +
+         " is NaN or infinite, so its row has no distance; an empty or missing value reads as NaN";
 }
 
 size_t task_bytes_of_row(const io::InputArray& rows) {
