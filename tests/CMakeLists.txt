@@ -9,6 +9,14 @@ target_compile_options(test_support PUBLIC -O0)
 target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp>
                           <fmt/format.h> <filesystem>)
 
+set(test_path PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# The tests say `mpirun`, which is another MPI's if the linked one has a name like mpirun.mpich.
+if(GPUBATCH_MPIRUN AND NOT GPUBATCH_MPIRUN MATCHES "/mpirun$")
+  file(GENERATE OUTPUT mpi/mpirun CONTENT "#!/bin/sh\nexec '${GPUBATCH_MPIRUN}' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  list(APPEND test_path PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/mpi)
+endif()
+
 # gpubatch_tests(NAME SHARDS folder...): the tests of those folders, in shards that run side by side.
 function(gpubatch_tests name shards)
   list(TRANSFORM ARGN APPEND /*_test.cpp)
@@ -22,7 +30,7 @@ function(gpubatch_tests name shards)
              --gtest_output=xml:${PROJECT_BINARY_DIR}/test-results/${name}.${shard}.xml)
     set_tests_properties(${name}.${shard} PROPERTIES
       ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}"
-      ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+      ENVIRONMENT_MODIFICATION "${test_path}")
   endforeach()
 endfunction()
 
@@ -34,7 +42,7 @@ function(gpubatch_pytests prefix)
     add_test(NAME ${prefix}.${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/python-with pytest -m pytest -q
              -p no:cacheprovider --junitxml=${PROJECT_BINARY_DIR}/test-results/${name}.xml ${suite})
     set_tests_properties(${prefix}.${name} PROPERTIES ENVIRONMENT_MODIFICATION
-      "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin")
+      "${test_path};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin")
   endforeach()
 endfunction()
 

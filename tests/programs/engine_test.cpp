@@ -141,7 +141,9 @@ TEST(Binding, ARankTakesTheLaunchersCoresUnlessTheUserChose) {
   };
   EXPECT_EQ(threads(""), std::stoi(shell("env -u OMP_NUM_THREADS nproc").out));
   EXPECT_EQ(threads("--bind-to hwthread"), 1);
-  EXPECT_EQ(threads("--mca hwloc_base_binding_policy hwthread"), 1);
+  if (launcher_is_open_mpi()) {
+    EXPECT_EQ(threads("--mca hwloc_base_binding_policy hwthread"), 1);
+  }
 }
 
 TEST(FrontEnd, HelpsOnceAndSuggests) {
