@@ -21,9 +21,10 @@ constexpr std::string_view notes_folder = ".gpubatch-ranks";
 constexpr std::string_view all_stopped_note = "stopped";
 
 Exit wait_for_rank(HeldSignals& signals, const Child& rank, bool has_launcher) {
-  // Open MPI and srun signal all of a rank's processes, and once is enough.
+  // Open MPI, MPICH and srun signal all of a rank's processes, and once is enough.
   const bool passes_on =
-      !has_launcher || !first_in_environment({"OMPI_COMM_WORLD_RANK", "SLURM_STEP_ID"});
+      !has_launcher ||
+      !first_in_environment({"OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID", "SLURM_STEP_ID"});
   std::optional<Exit> exit;
   while (!(exit = rank.reap())) {
     const int signal = signals.take(1);
