@@ -129,6 +129,11 @@ int set_rank(Arguments& arguments) {
   return become_program(batch::join_rendezvous(rendezvous, arguments.take_rest()));
 }
 
+int pass_environment(Arguments& arguments) {
+  const std::string shell = arguments.take();
+  return become_program(batch::with_environment_of(shell, arguments.take_rest()));
+}
+
 int pass_exports(Arguments& arguments) {
   const std::string shell = arguments.take();
   return become_program(batch::with_exports_of(shell, arguments.take_rest()));
@@ -196,6 +201,7 @@ constexpr auto script_commands = std::to_array<ScriptCommand>({
     {"end-job", "[--early] WORKLOAD|command STATUS SECONDS", end_job},
     {"heed-stop", "--pid PID | COMMAND...", heed_stop},
     {"on-ranks", "RANKS WORKLOAD ARGUMENT...", on_ranks},
+    {"pass-environment", "PID MPIRUN...", pass_environment},
     {"pass-exports", "PID MPIRUN...", pass_exports},
     {"restart-job", "SCHEDULER SCRIPT MAX_RESTARTS", restart_job},
     {"retry-job", "SCHEDULER SCRIPT RETRIES MAX_RESTARTS DUE", retry_job},

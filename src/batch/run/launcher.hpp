@@ -17,4 +17,8 @@ bool ties_to_launcher(const std::string& name);
 /// it started, except those that describe this node.
 Words with_exports_of(const std::string& pid, Words mpirun);
 
+/// MPICH's `mpirun ...`, held to the variables that do not describe this node. By itself it would
+/// give every node the first one's GPUs.
+Words with_environment_of(const std::string& pid, Words mpirun);
+
 }  // namespace gpubatch::batch

@@ -71,10 +71,11 @@ std::string mpirun_of(const Job& job) {
   return brings_its_own ? "mpirun" : shell_word(own_mpirun());
 }
 
-/// It binds nothing, oversubscribes and passes every variable on without being asked.
+/// It binds nothing and oversubscribes without being asked.
 Words hydra_words(const Job& job, const Point& point) {
   const Processes processes(job, point.resources);
-  Words words{mpirun_of(job), "-n", std::to_string(processes.all())};
+  Words words = processes.nodes > 1 ? own_command({"pass-environment", "$$"}) : Words{};
+  append(words, {mpirun_of(job), "-n", std::to_string(processes.all())});
   append(words, {"-ppn", std::to_string(processes.per_node)});
   if (job.site.dialect != "slurm") append(words, {"-f", "\"$PBS_NODEFILE\""});
   return words;
