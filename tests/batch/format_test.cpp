@@ -32,6 +32,7 @@ TEST_F(FormatOne, StatusReportAndResumeReadIt) {
 }
 
 TEST_F(FormatOne, AScriptThatWasQueuedStillWaitsBindsAndRestarts) {
+  if (!launcher_is_open_mpi()) GTEST_SKIP() << "this is not Open MPI";
   ok("mkdir queue && cp queued/job.sh queue/13 && printf '\\n\\n\\n' >submitted");
   EXPECT_EQ(status("queued")["state"], "queued");
   ok("while run-next; do :; done");

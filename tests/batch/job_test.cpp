@@ -45,7 +45,8 @@ const std::string JobTest::awkward_text =
     "a  b'c\"d $(touch ran) `touch ran` $HOME ${HOME} %j #e \\n;*&<>!{{x}} é日本";
 
 const std::string JobTest::gpu_report_job =
-    "command: [sh, -c, 'echo $CUDA_VISIBLE_DEVICES >gpu-${OMPI_COMM_WORLD_RANK:-$SLURM_PROCID}']\n";
+    "command: [sh, -c, 'r=$OMPI_COMM_WORLD_RANK$PMI_RANK;\n"
+    "  echo $CUDA_VISIBLE_DEVICES >gpu-${r:-$SLURM_PROCID}']\n";
 
 void JobTest::use_slurm() {
   const Outcome& start = cluster->started();
@@ -54,6 +55,9 @@ void JobTest::use_slurm() {
     GTEST_SKIP() << start.err.substr(0, start.err.find('\n'));
   }
   preamble = start.out + "export GPUBATCH_SITE=slurm";
+  if (!launcher_is_open_mpi()) {
+    preamble += fmt::format(" PATH='{}':$PATH", source_path("tests/batch/stand-ins/pmi2"));
+  }
 }
 
 Outcome JobTest::run(const std::string& command) {
@@ -112,12 +116,13 @@ std::string JobTest::stopping_job(const std::string& starts) {
 
 std::string JobTest::uneven_ranks_job(int exit_status) {
   return fmt::format(
-      "command: [sh, -c, '[ $PMIX_RANK = 1 ] && exit {}; sleep 3 && touch saved; exit 75']\n",
+      "command: [sh, -c, '[ $PMIX_RANK$PMI_RANK = 1 ] && exit {}; sleep 3 && touch saved; exit "
+      "75']\n",
       exit_status);
 }
 
 const std::string JobTest::saving_job =
-    R"(command: [bash, -c, 'r=$PMIX_RANK; [ -e saved-$r ] && exit;
+    R"(command: [bash, -c, 'r=$PMIX_RANK$PMI_RANK; [ -e saved-$r ] && exit;
   trap "echo USR1 >>saved-$r" USR1; touch ready-$r;
   until [ -e saved-$r ] || ((SECONDS > 60)); do sleep 0.1; done; sleep 0.5; exit 75']
 )";

@@ -97,7 +97,7 @@ TEST_F(Qsub, OtherNodesGetTheJobsVariablesButNotTheFirstNodesGpus) {
   // Open MPI 5's mpirun sometimes never ends if ranks on other nodes exit at once.
   const Outcome outcome = submit(
       "command: [sh, -c, 'echo $V $OMP_NUM_THREADS $CUDA_VISIBLE_DEVICES "
-      ">$GPUBATCH_RUN_DIR/seen-$PMIX_RANK; sleep 0.5']\n"
+      ">$GPUBATCH_RUN_DIR/seen-$PMIX_RANK$PMI_RANK; sleep 0.5']\n"
       "env: {V: a b}\nsetup: ['export CUDA_VISIBLE_DEVICES=GPU-aa,GPU-bb']\n"
       "resources: {nodes: 2, gpus_per_node: 2, cpus_per_rank: 3}",
       "--site pbs");

@@ -68,7 +68,8 @@ class Resuming : public ProgramTest {
       const Outcome outcome =
           signalled(job + " -o out.npy --threads 1 --streams 1", 1 + random() % 4, "KILL", delay);
       if (outcome.status == 0) break;
-      EXPECT_EQ(outcome.status, 128 + SIGKILL) << outcome.err;
+      // After a kill, the status of MPICH's launcher varies.
+      EXPECT_TRUE(outcome.status == 128 + SIGKILL || !launcher_is_open_mpi()) << outcome.err;
       if (has("saved/gpubatch.state")) ++kills;
       const std::string left = folder.read("out.npy");
       EXPECT_TRUE(left == "older" || left == folder.read("unbroken.npy"));
