@@ -28,7 +28,7 @@ class Installed : public ::testing::Test {
 
   /// Runs bash with none of the build's variables, and returns its output.
   std::string ok(const std::string& script) const {  // NOLINT(modernize-use-nodiscard)
-    folder.write("script", fmt::format("on_two_ranks='{}'\n{}", mpirun(2), script));
+    folder.write("script", "on_two_ranks=\"$(cat '" BUILD_DIR "/launcher') -n 2\"\n" + script);
     const Outcome outcome = shell(
         "env -i HOME=$PWD TMPDIR=$TMPDIR PATH=/usr/bin:/bin prefix=$(pwd -P)/moved "
         "$(env | grep ^OMPI_ALLOW) bash -e script",
