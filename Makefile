@@ -47,8 +47,8 @@ package: as-built
 	cpack --config build/CPackConfig.cmake
 
 run: configure
-	cmake --build build --target gpubatch gpubatch-cov
-	$(MPIRUN) -n 2 gpubatch cov inputs/fashion-mnist-500.npy --chunk-size 100K --verify -o build/cov.npy
+	cmake --build build --target gpubatch-cov
+	$(MPIRUN) -n 2 gpubatch-cov inputs/fashion-mnist-500.npy --chunk-size 100K --verify -o build/cov.npy
 
 test: configure
 	@tools/setup test
