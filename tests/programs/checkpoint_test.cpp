@@ -21,6 +21,7 @@ shift 2
 "$@" &
 until [[ saved/gpubatch.state -nt started ]] || ! kill -0 $! 2>/dev/null; do sleep 0.005; done
 sleep "$delay"
+kill -0 $! 2>/dev/null && touch signalled
 kill -s "$signal" $! 2>/dev/null
 wait $!
 )";
@@ -52,8 +53,8 @@ class Resuming : public ProgramTest {
                                   double delay) const {
     folder.write("signal.sh", signaller);
     return shell(
-        fmt::format("touch started; {}bash signal.sh {} {:.3f} {}", mpirun(ranks), signal, delay,
-                    command(job + with_checkpoint + "--checkpoint-every 0s --json")),
+        fmt::format("rm -f signalled; touch started; {}bash signal.sh {} {:.3f} {}", mpirun(ranks),
+                    signal, delay, command(job + with_checkpoint + "--checkpoint-every 0s --json")),
         folder.path());
   }
 
@@ -68,8 +69,11 @@ class Resuming : public ProgramTest {
       const Outcome outcome =
           signalled(job + " -o out.npy --threads 1 --streams 1", 1 + random() % 4, "KILL", delay);
       if (outcome.status == 0) break;
+      EXPECT_TRUE(has("signalled")) << "it failed by itself: " << outcome.err;
       // After a kill, the status of MPICH's launcher varies.
-      EXPECT_TRUE(outcome.status == 128 + SIGKILL || !launcher_is_open_mpi()) << outcome.err;
+      if (launcher_is_open_mpi()) {
+        EXPECT_EQ(outcome.status, 128 + SIGKILL) << outcome.err;
+      }
       if (has("saved/gpubatch.state")) ++kills;
       const std::string left = folder.read("out.npy");
       EXPECT_TRUE(left == "older" || left == folder.read("unbroken.npy"));
