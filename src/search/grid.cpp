@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "search/nearest_so_far.hpp"
+
 namespace gpubatch::search {
 
 size_t most_queries_for(size_t k) {
@@ -22,6 +24,7 @@ Grid::Grid(engine::Runner& runner, Problem& problem)
   row_tiles_ = {{0, inputs_.front().shape().rows()}, size[1]};
   problem.tile_queries = query_tiles_[0].count;
   problem.task_rows = row_tiles_[0].count;
+  problem.open_tiles = std::make_shared<OpenTiles>();
 }
 
 engine::Pass Grid::pass(size_t step_rows) const {

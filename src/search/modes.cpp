@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <string_view>
 #include <utility>
 
 #include "search/disjoint_sets.hpp"
 #include "search/emitter.hpp"
+#include "search/nearest_so_far.hpp"
 #include "search/scanner.hpp"
 
 namespace gpubatch::search {
@@ -25,7 +27,7 @@ class Search : public engine::Kernel {
     rows_ = rows_in(work.inputs[0]);
     scanner_->load(work);
     if (queries_ != rows_in(work.inputs[1])) {
-      end_round();
+      end_queries();
       queries_ = rows_in(work.inputs[1]);
       begin_queries();
     }
@@ -40,8 +42,10 @@ class Search : public engine::Kernel {
 
  protected:
   virtual void begin_queries() { limits_.assign(queries_.count, problem_.radius); }
+  virtual void end_queries() {}
   virtual void begin_task() {}
   virtual size_t next_scan_length() { return SIZE_MAX; }
+  virtual void update_limits(const Scan& /*part*/) {}
   virtual void take(std::span<const Hit> hits) = 0;
   [[nodiscard]] virtual bool task_is_settled() const { return false; }
 
@@ -60,6 +64,7 @@ class Search : public engine::Kernel {
   /// A scan that overflows is dropped whole and done again in halves, so no hit is ever lost. Each
   /// query still meets the rows in rising order.
   void scan(Scan part) {
+    update_limits(part);
     Range& queries = part.queries;
     for (; queries.count > 0 && limits_[queries.first] == Scan::closed; --queries.count)
       ++queries.first;
@@ -91,73 +96,46 @@ class RadiusSearch final : public Search {
   }
 };
 
-/// -k. A lane keeps each query's best k so far, from task to task. It meets rows in rising order
-/// and ties go to the lower index, so a later row must be strictly nearer than the worst of them.
-/// It emits what it has gained when it leaves the tile, or the round ends.
+/// -k. A tile's neighbours are emitted when its last lane leaves it, or the round ends.
 class NearestSearch final : public Search {
  public:
   using Search::Search;
-  using Neighbour = std::pair<double, size_t>;  ///< its distance and its index
 
   void end_round() override {
-    if (!std::exchange(has_gained_, false)) return;
-    for (size_t query = 0; query < queries_.count; ++query) {
-      const std::span heap(&heaps_[query * problem_.k], heap_sizes_[query]);
-      std::ranges::sort(heap);
-      for (const auto& [distance, index] : heap) {
-        if (index >= emitted_rows_) emit(query, distance, index);
-      }
-      std::ranges::reverse(heap);  // which is a heap again
-    }
-    emitter_.flush();
-    emitted_rows_ = scanned_rows_;
+    if (nearest_) emit_gains(*nearest_);
   }
 
  private:
+  void end_queries() override {
+    if (!nearest_) return;
+    if (const auto closed = problem_.open_tiles->leave(std::move(nearest_), queries_))
+      emit_gains(*closed);
+  }
+
   void begin_queries() override {
     limits_.assign(queries_.count, Scan::no_limit);
-    first_scan_length_ = std::max(problem_.k, scanner_->bound_nearest(problem_.k, limits_));
-    heaps_.resize(queries_.count * problem_.k);
-    heap_sizes_.assign(queries_.count, 0);
-    rows_seen_ = emitted_rows_ = 0;
+    nearest_ = problem_.open_tiles->join(problem_, queries_);
+    nearest_->begin_with(*scanner_);
+    scan_length_ = 0;
   }
 
-  /// Limits stand still during a scan, so scans start short and grow. Each brings about 3k hits.
   size_t next_scan_length() override {
-    const size_t length =
-        std::min(std::max(first_scan_length_, 3 * rows_seen_), problem_.step_rows);
-    rows_seen_ += length;
-    return length;
+    return scan_length_ = nearest_->next_scan_length(scan_length_);
   }
 
-  void take(std::span<const Hit> hits) override {
-    const size_t k = problem_.k;
-    has_gained_ = has_gained_ || !hits.empty();
-    scanned_rows_ = rows_.end();
-    for (const Hit& hit : hits) {
-      const Neighbour entry{hit.distance, rows_.first + hit.row};
-      Neighbour* heap = &heaps_[hit.query * k];
-      size_t& size = heap_sizes_[hit.query];
-      if (size == k && entry > heap[0]) continue;
-      if (size == k) std::pop_heap(heap, heap + size--);
-      heap[size++] = entry;
-      std::push_heap(heap, heap + size);
-      if (size == k) limits_[hit.query] = limit_below(heap[0].first);
-    }
+  void update_limits(const Scan& part) override {
+    nearest_->give_limits(part.queries, rows_.first + part.rows.first, limits_);
   }
 
-  [[nodiscard]] double limit_below(double distance) const {
-    if (problem_.zero_is_nearest && distance == 0) return Scan::closed;
-    return std::nextafter(distance, Scan::closed);
+  void take(std::span<const Hit> hits) override { nearest_->take(hits, rows_); }
+
+  void emit_gains(NearestSoFar& nearest) {
+    nearest.emit_gains(std::bind_front(&NearestSearch::emit, this));
+    emitter_.flush();
   }
 
-  std::vector<Neighbour> heaps_;  ///< the worst on top
-  std::vector<size_t> heap_sizes_;
-  size_t first_scan_length_ = 0;
-  size_t rows_seen_ = 0;
-  size_t scanned_rows_ = 0;  ///< no neighbour's index is as high
-  size_t emitted_rows_ = 0;  ///< those with a lower index have been emitted
-  bool has_gained_ = false;
+  std::shared_ptr<NearestSoFar> nearest_;
+  size_t scan_length_ = 0;
 };
 
 /// --groups. A task emits only the pairs that join two of its groups, and copies of one query are
@@ -237,8 +215,7 @@ std::unique_ptr<engine::Kernel> search_with(const Problem& problem,
 
 size_t search_bytes(const Problem& problem) {
   size_t per_query = sizeof(double) + sizeof(int);  // its limit, here and in the scanner
-  if (problem.mode == Mode::nearest)
-    per_query += problem.k * sizeof(NearestSearch::Neighbour) + sizeof(size_t);
+  if (problem.mode == Mode::nearest) per_query += NearestSoFar::bytes_per_query(problem.k);
   if (problem.mode == Mode::groups) per_query += problem.query_bytes + 12 * sizeof(std::uint32_t);
   return problem.tile_queries * per_query + problem.hit_capacity * sizeof(Hit) +
          Emitter::batch_size * sizeof(io::Match);

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <memory>
+
 #include "engine/model/task.hpp"
 
 // What `hamming` and `knn` have in common: all of a search but how rows are compared.
 namespace gpubatch::search {
+
+class OpenTiles;
 
 enum class Mode { nearest, radius, pairs, groups };
 
@@ -23,6 +27,8 @@ struct Problem {
   size_t task_rows = 0;
   size_t step_rows = 0;
   size_t hit_capacity = 0;  ///< how many hits one scan can return
+  /// For -k. The kernels of all lanes share it.
+  std::shared_ptr<OpenTiles> open_tiles{};
 
   /// Each pair of the database's rows counts once.
   [[nodiscard]] bool is_triangular() const { return mode == Mode::pairs || mode == Mode::groups; }

@@ -96,7 +96,7 @@ void choose_tiles(Problem& problem, size_t queries, size_t codes, size_t chunk_c
   } else {
     problem.tile_queries =
         std::min({search::most_queries_for(problem.k), most_tile_queries, chunk_codes, queries});
-    // Each lane learns its own limits for a tile, so with many tiles, few and long tasks are best.
+    // Each rank learns its own limits for a tile, so with many tiles, few and long tasks are best.
     const size_t tiles = ceil_div(queries, problem.tile_queries);
     const size_t share = std::max(ceil_div(codes, ceil_div(tasks_to_share, tiles)), kib);
     problem.task_rows = std::min({share, chunk_codes * std::min<size_t>(tiles, 1024),
