@@ -47,7 +47,7 @@ function(gpubatch_pytests prefix)
 endfunction()
 
 gpubatch_tests(unit-tests 1 core io engine)
-target_link_libraries(unit-tests PRIVATE gpubatch_engine)
+target_link_libraries(unit-tests PRIVATE gpubatch_search gpubatch_cpu)
 set_property(SOURCE io/hdf5_test.cpp PROPERTY COMPILE_DEFINITIONS GPUBATCH_WITH_HDF5=$<BOOL:${WITH_HDF5}>)
 if(WITH_HDF5)
   target_include_directories(unit-tests SYSTEM PRIVATE ${HDF5_INCLUDE_DIR} ${MPI_CXX_INCLUDE_DIRS})

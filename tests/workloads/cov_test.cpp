@@ -41,6 +41,21 @@ TEST_P(Cov, AgreesWithTheReferenceAtOddShapes) {
   }
 }
 
+TEST_P(Cov, WideRowsAgreeWithTheReferenceWithAndWithoutAvx512) {
+  TestArray array = TestArray::random(DType::float32, {1400, 557}, 5, 2);
+  for (size_t row = 0; row < 520; ++row) array.values[557 * row + row] = NAN;  // a step and more
+  save("a.npy", array);
+  const std::string job = command("cov a.npy --nan omit --verify --rtol 1e-12");
+  for (const std::string simd : {"GPUBATCH_SIMD=avx512 ", "GPUBATCH_SIMD=avx2 "})
+    EXPECT_EQ(shell(simd + job, folder.path()).status, 0) << simd;
+}
+
+TEST_P(Cov, FitsInTheMemoryThatTheFirstReleaseNeeded) {
+  save("a.npy", TestArray::random(DType::float32, {600, 784}));
+  if (on_gpu()) GTEST_SKIP() << "the figure is the CPU's";
+  EXPECT_EQ(result("cov a.npy --memory 14M")["columns"], 784);
+}
+
 TEST_P(Cov, AgreesWithTheReferenceInEveryType) {
   for (const DType dtype : npy_dtypes()) {
     SCOPED_TRACE(name_of(dtype));
@@ -115,8 +130,10 @@ TEST_P(Cov, RefusesWhatHasNoAnswer) {
 TEST_P(Cov, GivesTheSameBitsEverywhere) {
   save("narrow.npy", TestArray::random(DType::float64, {30'011, 5}, 1e6, 1));
   expect_same_bits_everywhere("cov narrow.npy --chunk-size 110k");
-  save("wide.npy", TestArray::random(DType::float32, {4001, 530}, 3, 1));
-  expect_same_bits_everywhere("cov wide.npy --chunk-size 1200k");
+  for (const size_t columns : {530U, 560U}) {  // with AVX-512, by tiles and by strips
+    save("wide.npy", TestArray::random(DType::float32, {4001, columns}, 3, 1));
+    expect_same_bits_everywhere("cov wide.npy --chunk-size 1200k");
+  }
 }
 
 TEST_P(Cov, GivesTheSameBitsFromOneFileOrMany) {

@@ -9,6 +9,7 @@
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
 #include "cpu/finite.hpp"
+#include "cpu/strips.hpp"
 #include "workloads/cov/cov.hpp"
 
 namespace gpubatch::cov {
@@ -33,9 +34,13 @@ class CpuKernel final : public engine::Kernel {
                 : scratch.take<Real>(round_up(problem.step_rows, folding_.fold) * problem.columns)),
         pivots_(scratch.take<double>(width_)),
         deviations_(scratch.take<double>(width_)),
-        products_(scratch.take<Real>(width_ * width_)) {}
+        uses_strips_(std::is_same_v<Real, double> && cpu::suits_strips(problem.step_rows, width_)),
+        strips_(uses_strips_ ? scratch.take<double>(cpu::size_of_strips(problem.step_rows, width_))
+                             : nullptr),
+        products_(uses_strips_ ? nullptr : scratch.take<Real>(width_ * width_)) {}
 
   void run(const engine::Work& work) override {
+    const Partial<double> partial(work.partial_as<double>(), problem_.columns);
     if (work.first_step) rows_ = 0;
     const size_t rows = widen(work);
     if (rows > 0) {
@@ -48,10 +53,10 @@ class CpuKernel final : public engine::Kernel {
       } else {
         centre(wide_, rows, *work.threads);
       }
-      multiply(ceil_div(rows, folding_.fold), *work.threads);
+      multiply(ceil_div(rows, folding_.fold), partial, *work.threads);
       rows_ += rows;
     }
-    if (work.last_step) unfold({work.partial_as<double>(), problem_.columns}, *work.threads);
+    if (work.last_step) unfold(partial, *work.threads);
   }
 
  private:
@@ -119,8 +124,12 @@ class CpuKernel final : public engine::Kernel {
     std::fill(centred_ + elements, centred_ + round_up(elements, width_), Real{0});
   }
 
-  void multiply(size_t wide_rows, ThreadPool& threads) const {
+  void multiply(size_t wide_rows, const Partial<double>& partial, ThreadPool& threads) const {
     const cpu::Tile<const Real> panel{centred_, wide_rows, width_, width_};
+    if constexpr (std::is_same_v<Real, double>) {
+      if (uses_strips_)
+        return cpu::add_gram_by_strips(panel, strips_, &partial.products(0, 0), threads);
+    }
     const cpu::Tile<Real> products{products_, width_, width_, width_};
     const cpu::Update update = rows_ == 0 ? cpu::Update::replace : cpu::Update::add;
     cpu::gram_by_tiles(panel, update, products, threads);
@@ -135,9 +144,9 @@ class CpuKernel final : public engine::Kernel {
       for (size_t i = blocks[block].first; i < blocks[block].end(); ++i) {
         partial.pivot(i) = rows_ > 0 ? pivots_[i] : 0;
         partial.deviations(i) = 0;
-        std::fill_n(&partial.products(i, 0), i + 1, 0.0);
         for (size_t corner = 0; corner < used_width; corner += columns) {
           partial.deviations(i) += deviations_[corner + i];
+          if (uses_strips_) continue;
           const Real* row = products_ + (corner + i) * width_ + corner;
           for (size_t j = 0; j <= i; ++j) partial.products(i, j) += static_cast<double>(row[j]);
         }
@@ -153,6 +162,8 @@ class CpuKernel final : public engine::Kernel {
   Real* centred_;
   double* pivots_;
   double* deviations_;
+  bool uses_strips_;  ///< whose products go straight to the partial
+  double* strips_;
   Real* products_;
   size_t rows_ = 0;  ///< of the task so far
 };
