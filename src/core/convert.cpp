@@ -11,8 +11,9 @@ void convert(Elements from, size_t count, Number* to) {
   visit(from.dtype, [=]<class Stored>(Stored) {
     if constexpr (std::is_floating_point_v<Number> || !is_float_type<Stored>) {
       vectorised([=, elements = from.as<Stored>()] {
+        const size_t end = count;  // or each int64 that is stored might change it
         // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
-        for (size_t i = 0; i < count; ++i) to[i] = static_cast<Number>(value_of(elements[i]));
+        for (size_t i = 0; i < end; ++i) to[i] = static_cast<Number>(value_of(elements[i]));
       });
     } else {
       throw std::logic_error("floats are never read as integers");

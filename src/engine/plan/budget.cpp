@@ -14,6 +14,8 @@ namespace {
 constexpr size_t modest_host_bytes = 384 * mib;
 /// From the page cache, this many readers with pieces of this size fill PCIe 5.
 constexpr size_t default_readers = 12;
+/// Readers that decode are bound by their cores. The pinned pieces of so many take 256 MiB.
+constexpr size_t most_decoders = 32;
 constexpr size_t largest_piece = 4 * mib;
 constexpr size_t most_servers = 8;
 
@@ -112,6 +114,13 @@ class BudgetMaker {
     return least;
   }
 
+  [[nodiscard]] size_t useful_readers() const {
+    const bool decodes = std::ranges::any_of(job_.inputs, [](const io::InputArray& input) {
+      return input.manifest().chunks.chunk_bytes > 0;
+    });
+    return std::min(job_.seat.threads, decodes ? most_decoders : default_readers);
+  }
+
   /// A lane offers the readers one slice at a time, and none while its kernel runs. So the smaller
   /// the slices, the more lanes it takes to keep them all reading.
   [[nodiscard]] size_t useful_streams() const {
@@ -134,8 +143,7 @@ class BudgetMaker {
                                     4 * kib, largest_piece);
     if (on_gpu_) {
       const size_t affordable = std::min(memory / 8, useful) / budget.piece_bytes + 1;
-      budget.threads = std::min(
-          settings_.threads.value_or(std::min(job_.seat.threads, default_readers)), affordable);
+      budget.threads = std::min(settings_.threads.value_or(useful_readers()), affordable);
     }
     if (job_.ranks > 1) budget.servers = std::min(job_.seat.threads, most_servers);
     if (pass_.matches) budget.sort_bytes = std::min(memory / 4, 128 * mib);

@@ -64,6 +64,12 @@ void transpose(const std::byte* from, size_t pitch, size_t rows, size_t columns,
   const size_t whole_rows = rows / side * side;
   const size_t whole_columns = columns / side * side;
   for (size_t row = 0; row < whole_rows; row += side) {
+    // The processor does not foresee writes to rows so far apart, and would wait for each.
+    constexpr size_t rows_ahead = 24;
+    for (size_t next = row + rows_ahead; next < std::min(row + rows_ahead + side, rows); ++next) {
+      for (size_t column = 0; column < columns; column += 64 / sizeof(Word))
+        __builtin_prefetch(target + next * to_pitch + column, 1);
+    }
     for (size_t column = 0; column < whole_columns; column += side) {
       std::array<Lanes<Word>, side> square;
       for (size_t i = 0; i < side; ++i)
