@@ -12,13 +12,21 @@ namespace gpubatch::formula {
 namespace {
 
 /// A set of keys that fills up is made again, so many times larger.
-constexpr size_t first_slots = 4 * kib;
 constexpr size_t slot_growth = 64;
+constexpr size_t fewest_slots = 4 * kib;
 constexpr size_t most_slots = 16 * mib;
+
+/// Where a pass costs far more than a larger set does, it starts with that.
+size_t first_slots(const Cut& cut, size_t counters) {
+  constexpr size_t larger = fewest_slots * slot_growth;
+  return std::min(cut.task_rows, counters) >= 16 * larger ? larger : fewest_slots;
+}
 
 std::vector<Id> nodes_of(const Write& write) {
   return write.mask ? std::vector{write.node, *write.mask} : std::vector{write.node};
 }
+
+Batch batch_of_one(const Graph& graph, Id total) { return {cut_for(graph, total, {}), {total}}; }
 
 /// Calls `run` for each batch in turn, which must add its totals to `done`.
 void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>& done,
@@ -37,7 +45,7 @@ void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>
     if (const auto small =
             std::ranges::find(ready, false, [&](Id id) { return graph[id].is_streamed; });
         small != ready.end()) {
-      run({cut_for(graph, *small, {}), {*small}}, true, false);
+      run(batch_of_one(graph, *small), true, false);
       continue;
     }
     std::vector<const Write*> writable;
@@ -78,7 +86,7 @@ void Evaluator::finish_on_host(const std::vector<Id>& roots) {
     const auto small = std::ranges::find_if(
         ready, [&](Id id) { return !graph_[id].is_streamed && !graph_[id].is_provisional; });
     if (small == ready.end()) return;
-    run_batch({cut_for(graph_, *small, {}), {*small}}, true, false);
+    run_batch(batch_of_one(graph_, *small), true, false);
   }
 }
 
@@ -133,7 +141,7 @@ void Evaluator::run_batch(Batch batch, bool on_host, bool keeps_inputs) {
   for (const Id id : running.batch.totals) {
     const Node& node = graph_[id];
     if (node.kind == Node::Kind::fold) folds.push_back(id);
-    if (node.kind == Node::Kind::distinct) running.slots[id] = first_slots;
+    if (node.kind == Node::Kind::distinct) running.slots[id] = 0;
     if (node.kind == Node::Kind::select) selects[{node.arguments, node.reduced}].push_back(id);
   }
   for (auto& [alike, ids] : selects) {
@@ -179,27 +187,31 @@ void Evaluator::run_pass(Running& running, const std::vector<Id>& folds) {
   const bool on_gpu = !running.on_host && runner_.job.backend == engine::Backend::gpu;
   const size_t elements = batch.cut.rows * batch.cut.width;
   size_t counters = std::min(sizing_.counters(), std::max(elements / 8, 4 * kib));
+  // Nearly every key counts in the first pass, so on a GPU its counters are to fit in shared
+  // memory.
+  size_t first_counters = on_gpu ? 8 * kib : counters;
   // A mask's rows have been counted by task, so its tasks must stay as they are.
   const bool is_fixed =
       std::ranges::any_of(batch.writes, [](const Write* write) { return write->mask.has_value(); });
   if (!running.on_host && !runner_.is_plain() && !is_fixed) {
     const std::vector<size_t> size =
-        runner_.task_size({batch.cut.step_rows, batch.cut.task_rows, counters});
-    std::tie(batch.cut.step_rows, batch.cut.task_rows, counters) =
-        std::tie(size[0], size[1], size[2]);
+        runner_.task_size({batch.cut.step_rows, batch.cut.task_rows, counters, first_counters});
+    std::tie(batch.cut.step_rows, batch.cut.task_rows, counters, first_counters) =
+        std::tie(size[0], size[1], size[2], size[3]);
   }
 
   Lowering lowering(graph_, [this](Id id) { return table_of(id); });
   std::map<Id, size_t> offsets;
   for (const Id id : folds) offsets[id] = lowering.add_fold(id);
-  for (const auto& [id, slots] : running.slots) offsets[id] = lowering.add_distinct(id, slots);
+  for (auto& [id, slots] : running.slots) {
+    if (slots == 0) slots = first_slots(batch.cut, counters);
+    offsets[id] = lowering.add_distinct(id, slots);
+  }
   for (Search& search : running.searches) {
     if (search.selection.is_done()) continue;
-    // Nearly every key counts in the first pass, so on a GPU its counters are to fit in shared
-    // memory.
     const bool is_first =
         search.selection.intervals() == 1 && elements_in(graph_[search.selects[0]].shape) <= 8;
-    search.bins = search.selection.bins_for(on_gpu && is_first ? 8 * kib : counters);
+    search.bins = search.selection.bins_for(is_first ? first_counters : counters);
     search.offset = lowering.add_tally(search.selects[0], search.selection.plan(search.bins),
                                        search.selection.intervals(), search.bins);
   }

@@ -46,7 +46,7 @@ class Evaluator {
     bool on_host;
     bool keeps_inputs;
     std::vector<Search> searches{};
-    std::map<Id, size_t> slots{};  ///< of each set of keys
+    std::map<Id, size_t> slots{};  ///< of each set of keys; 0 before its first pass
   };
 
   void run_batch(Batch batch, bool on_host, bool keeps_inputs);

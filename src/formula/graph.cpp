@@ -53,8 +53,20 @@ size_t elements_in(const Lengths& shape, size_t first_axis) {
   return elements;
 }
 
+std::vector<Whole> strides_among(const Lengths& shape, const std::vector<bool>& marks,
+                                 bool wanted) {
+  std::vector<Whole> strides(shape.size());
+  Whole stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (marks[axis] == wanted)
+      strides[axis] = std::exchange(stride, stride * static_cast<Whole>(shape[axis]));
+  }
+  return strides;
+}
+
 Id Graph::add(Node node) {
   static_cast<void>(Shape(node.shape));  // refuses one that is too large
+  if (elements_in(node.shape) == 0 && node.kind != Node::Kind::table) return table({}, node.shape);
   const auto [entry, is_new] = by_content_.try_emplace(content_of(node), nodes_.size());
   if (!is_new) return entry->second;
   work_out(node);
@@ -84,6 +96,9 @@ void Graph::work_out(Node& node) const {
     node.is_streamed = true;
     node.reads_inputs |= argument.reads_inputs;
     node.has_row_work |= argument.has_row_work;
+    node.skips_rows |=
+        argument.skips_rows || (node.kind == Kind::view && argument.reads_inputs &&
+                                !node.along.empty() && std::abs(node.along[0].step) > 1);
     if (node.kind == Kind::view && !node.along.empty() && node.along[0].axis == 0) {
       // Rows that are close together are read with those between them.
       const auto step = static_cast<size_t>(std::abs(node.along[0].step));
@@ -114,18 +129,28 @@ Id Graph::table(std::vector<Word> words, Lengths shape) {
 
 Id Graph::position(const Lengths& shape, const std::vector<bool>& counted) {
   Node node{
-      .kind = Node::Kind::position, .shape = shape, .strides = std::vector<Whole>(shape.size())};
-  Whole stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    if (counted[axis])
-      node.strides[axis] = std::exchange(stride, stride * static_cast<Whole>(shape[axis]));
+      .kind = Node::Kind::position, .shape = shape, .strides = strides_among(shape, counted, true)};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (!counted[axis]) node.shape[axis] = 1;
   }
   return add(std::move(node));
 }
 
-/// Work within rows is done only for the rows of a step. An argument that has other rows than the
-/// result is therefore worked out beforehand.
+Id Graph::provisional(const Lengths& shape) {
+  return add({.kind = Node::Kind::position,
+              .shape = shape,
+              .strides = std::vector<Whole>(shape.size()),
+              .is_provisional = true});
+}
+
+/// A part that has other rows than the whole is worked out beforehand, if it has work within rows,
+/// which is done only for those of a step, or if each step would read all that lies between them.
+Id Graph::beside_rows_of(const Lengths& whole, Id part) {
+  const Node& node = nodes_[part];
+  const bool is_apart = !shares_rows(node.shape, whole) && !node.is_total();
+  return is_apart && (node.has_row_work || node.skips_rows) ? collect(part) : part;
+}
+
 Id Graph::elementwise(Node node) {
   for (const Id id : node.arguments) {
     const Lengths& shape = nodes_[id].shape;
@@ -135,11 +160,7 @@ Id Graph::elementwise(Node node) {
       if (shape[axis] != 1) node.shape[node.shape.size() - shape.size() + axis] = shape[axis];
     }
   }
-  for (Id& id : node.arguments) {
-    if (!shares_rows(nodes_[id].shape, node.shape) && nodes_[id].has_row_work &&
-        !nodes_[id].is_total())
-      id = collect(id);
-  }
+  for (Id& id : node.arguments) id = beside_rows_of(node.shape, id);
   return add(std::move(node));
 }
 
@@ -191,6 +212,7 @@ Id Graph::take(Id table, Id numbers) {
 Id Graph::reshape(Id source, const Lengths& shape) {
   const Lengths& old = nodes_[source].shape;
   if (old == shape) return source;
+  if (elements_in(shape) == 0) return table({}, shape);
   std::vector<Along> along(old.size());
   size_t next = 0;
   for (size_t axis = 0; axis < old.size(); ++axis) {
@@ -203,18 +225,23 @@ Id Graph::reshape(Id source, const Lengths& shape) {
 }
 
 /// Each row is a group of its own, and the greatest of one word is that word.
-Id Graph::collect(Id source) {
+Id Graph::gather(Id source, Id numbers, size_t rows, std::string purpose) {
   const Lengths shape = nodes_[source].shape;
-  if (shape.empty()) return reshape(collect(reshape(source, {1})), {});
   std::vector<bool> reduced(shape.size());
   reduced[0] = true;
   return reduce({.kind = Node::Kind::fold,
-                 .arguments = {source, source, position({shape[0]}, {true})},
+                 .arguments = {source, source, numbers},
                  .accumulator = Accumulator::greatest,
                  .domain = shape,
                  .reduced = reduced,
-                 .groups = shape[0],
-                 .purpose = "keep a small array"});
+                 .groups = rows,
+                 .purpose = std::move(purpose)});
+}
+
+Id Graph::collect(Id source) {
+  const Lengths shape = nodes_[source].shape;
+  if (shape.empty()) return reshape(collect(reshape(source, {1})), {});
+  return gather(source, position({shape[0]}, {true}), shape[0], "keep a small array");
 }
 
 Id Graph::reduce(Node node) {
@@ -223,12 +250,8 @@ Id Graph::reduce(Node node) {
     if (node.reduced[axis]) node.shape[axis] = 1;
   }
   if (node.groups) node.shape[0] = *node.groups;
-  for (size_t i = 0; i + (node.groups ? 1 : 0) < node.arguments.size(); ++i) {
-    Id& id = node.arguments[i];
-    if (!shares_rows(nodes_[id].shape, node.domain) && nodes_[id].has_row_work &&
-        !nodes_[id].is_total())
-      id = collect(id);
-  }
+  for (size_t i = 0; i + (node.groups ? 1 : 0) < node.arguments.size(); ++i)
+    node.arguments[i] = beside_rows_of(node.domain, node.arguments[i]);
   return add(std::move(node));
 }
 

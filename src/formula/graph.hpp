@@ -55,6 +55,8 @@ using Lengths = std::vector<size_t>;
 using Table = std::shared_ptr<const std::vector<Word>>;
 
 size_t elements_in(const Lengths& shape, size_t first_axis = 0);
+/// In row order, of the axes whose mark is `wanted`; 0 for the others.
+std::vector<Whole> strides_among(const Lengths& shape, const std::vector<bool>& marks, bool wanted);
 
 /// Where a position along an axis comes from: start + step × the position along `axis` of another
 /// array, or just `start`.
@@ -110,6 +112,7 @@ struct Node {
   // The graph works these out.
   bool is_streamed = false;   ///< it needs an input, or is too large for a table
   bool has_row_work = false;  ///< it needs a fold or select within each row, in the same pass
+  bool skips_rows = false;    ///< it needs a slice of an input's rows that has a step
   bool reads_inputs = false;
   bool is_provisional = false;  ///< its shape awaits keys that are not yet found
   size_t width = 1;             ///< the most elements that one of its rows is made from
@@ -141,6 +144,10 @@ class Graph {
   Id take(Id table, Id numbers);
   /// With axes of length 1 added or removed.
   Id reshape(Id source, const Lengths& shape);
+  /// Stands in for a node until keys are found.
+  Id provisional(const Lengths& shape);
+  /// A table of so many rows, from those of `source` that have their numbers.
+  Id gather(Id source, Id numbers, size_t rows, std::string purpose);
   /// The same values, by way of a table.
   Id collect(Id source);
 
@@ -149,6 +156,7 @@ class Graph {
 
  private:
   Id elementwise(Node node);
+  Id beside_rows_of(const Lengths& whole, Id part);
   void work_out(Node& node) const;
 
   std::deque<Node> nodes_;

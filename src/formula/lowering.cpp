@@ -52,10 +52,7 @@ struct Linear {
 };
 
 std::vector<Whole> row_order(const Lengths& shape) {
-  std::vector<Whole> strides;
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    strides.push_back(static_cast<Whole>(elements_in(shape, axis + 1)));
-  return strides;
+  return strides_among(shape, std::vector<bool>(shape.size()), false);
 }
 
 }  // namespace
@@ -315,37 +312,37 @@ Instruction Lowering::load_input(const Draft& draft, const Node& input, const Ma
 size_t Lowering::work_within_rows(Id id, Along rows) {
   if (row_results_.contains({id, rows})) return row_results_[{id, rows}];
   const Node& node = graph_[id];
-  const bool folds = node.kind == Node::Kind::fold;
-  Draft within = draft(folds ? Stage::Kind::fold : Stage::Kind::write, node, rows);
+  Draft within =
+      draft(node.kind == Node::Kind::fold ? Stage::Kind::fold : Stage::Kind::select, node, rows);
   Stage& stage = within.stage;
-  const size_t value = argument_of(within, node, 0);
-  const size_t second = folds ? argument_of(within, node, 1) : 0;
-  const size_t results = row_results_[{id, rows}] = add_temporary(stage.kept());
-  if (folds) {
-    stage.results = {{value, second, node.accumulator, results, check_of(node)}};
-    program_.stages.push_back(std::move(stage));
-    return results;
+  if (stage.kind == Stage::Kind::fold) {
+    const size_t value = argument_of(within, node, 0);
+    stage.results = {{value, argument_of(within, node, 1), node.accumulator, 0, check_of(node)}};
+  } else {
+    stage.source = keys_within_rows(node, rows);
+    stage.quantile = node.quantile();
+    stage.results = {{.value = 0}};
   }
-  // The keys of each result are laid side by side first.
-  std::vector<Whole> strides(node.domain.size());
-  Whole stride = 1;
-  for (const bool those_reduced : {true, false}) {
-    for (size_t axis = strides.size(); axis-- > 0;) {
-      if (node.reduced[axis] == those_reduced)
-        strides[axis] = std::exchange(stride, stride * static_cast<Whole>(node.domain[axis]));
-    }
-  }
-  stage.to = Affine::over(node.domain, strides);
-  const size_t keys = add_temporary(stage.width());
-  stage.results = {{.value = value, .place = keys}};
+  const size_t results = stage.results[0].place = add_temporary(stage.kept());
   program_.stages.push_back(std::move(stage));
-  program_.stages.push_back({.kind = Stage::Kind::select,
-                             .domain = node.domain,
-                             .reduced = node.reduced,
-                             .results = {{.value = 0, .place = results}},
-                             .source = keys,
-                             .quantile = node.quantile()});
-  return results;
+  return row_results_[{id, rows}] = results;
+}
+
+/// Gives a temporary with the keys of each result side by side, which several quantiles share.
+size_t Lowering::keys_within_rows(const Node& select, Along rows) {
+  const std::tuple alike{select.arguments[0], select.reduced, rows};
+  if (row_keys_.contains(alike)) return row_keys_[alike];
+  Draft write = draft(Stage::Kind::write, select, rows);
+  Stage& stage = write.stage;
+  std::vector<Whole> strides = strides_among(select.domain, select.reduced, true);
+  const std::vector<Whole> kept = strides_among(select.domain, select.reduced, false);
+  for (size_t axis = 0; axis < strides.size(); ++axis)
+    strides[axis] += kept[axis] * static_cast<Whole>(stage.folded());
+  stage.to = Affine::over(select.domain, strides);
+  const size_t value = argument_of(write, select, 0);
+  stage.results = {{.value = value, .place = row_keys_[alike] = add_temporary(stage.width())}};
+  program_.stages.push_back(std::move(stage));
+  return row_keys_[alike];
 }
 
 }  // namespace gpubatch::formula

@@ -38,6 +38,7 @@ class Lowering {
   Instruction load_input(const Draft& draft, const Node& input, const Map& map);
   Instruction load_table(const Draft& draft, Id id, const Map& map);
   size_t work_within_rows(Id id, Along rows);
+  size_t keys_within_rows(const Node& select, Along rows);
   size_t temporary_of_groups(Id id);
 
   size_t add_operand(Operand operand);
@@ -54,6 +55,7 @@ class Lowering {
   size_t instructions_ = 0;
   std::map<Id, size_t> tables_, groups_;  ///< their operands
   std::map<std::pair<Id, Along>, size_t> row_results_;
+  std::map<std::tuple<Id, std::vector<bool>, Along>, size_t> row_keys_;
   std::map<std::string, Draft> folds_;  ///< those that reduce alike share a stage
 };
 

@@ -1,6 +1,7 @@
 #include "formula/pass.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -23,9 +24,22 @@ engine::Slice output_slice(const Write& write, Range rows, size_t task) {
   return engine::Slice::of_elements({rows.first * width, rows.count * width});
 }
 
-/// Of all that its kernels are given, beside the options and the inputs.
-std::uint64_t hash_of_tables(const Program& program) {
+/// Of what it computes, which also depends on the results that are to be saved.
+std::uint64_t hash_of_work(const Program& program) {
   Hasher hasher;
+  for (const Stage& stage : program.stages) {
+    hasher.add(fmt::format("{} {} {} {};", fmt::underlying(stage.kind), stage.domain, stage.kept(),
+                           stage.quantile.fraction));
+    for (const Instruction& it : stage.code) {
+      hasher.add(fmt::format("{} {} {} {} {} {};", fmt::underlying(it.kind), it.arguments,
+                             fmt::underlying(it.op), it.word, it.operand, it.at.offset));
+      for (const Affine::Term& term : it.at.terms)
+        hasher.add(fmt::format("{} {};", term.divisor, term.stride));
+    }
+    for (const Stage::Result& it : stage.results)
+      hasher.add(fmt::format("{} {} {};", it.value, it.second, fmt::underlying(it.accumulator)));
+  }
+  for (const Window& window : program.windows) hasher.add(fmt::format("{};", window.input));
   for (const Table& table : program.tables) hasher.add(std::as_bytes(std::span(*table)));
   return hasher.value();
 }
@@ -61,7 +75,7 @@ engine::Pass pass_for(const Program& program, const Batch& batch, const engine::
                .weight = std::nullopt},
       .explain_fault = [&program](size_t fault) { return explain(program, fault, true); },
       .kernel_name = fmt::format("{} stages", program.stages.size()),
-      .parameters = hash_of_tables(program)};
+      .parameters = hash_of_work(program)};
   if constexpr (gpu::compiled_in) {
     if (job.backend == engine::Backend::gpu) pass.kernel = gpu_kernels(program);
   }
@@ -72,13 +86,11 @@ engine::Pass pass_for(const Program& program, const Batch& batch, const engine::
   }
   for (const Table& table : program.tables) pass.cost.finish_bytes += table->size() * sizeof(Word);
   if (program.partial_bytes == 0) return pass;
-  const auto is_a_set = [](const Segment& segment) { return !segment.accumulator; };
-  pass.reduction = {
-      program.partial_bytes,
-      [&program](std::byte* left, const std::byte* right, ThreadPool&) {
-        program.merge(left, right);
-      },
-      program.partial_bytes > 64 * kib && std::ranges::none_of(program.segments, is_a_set)};
+  pass.reduction = {program.partial_bytes,
+                    [&program](std::byte* left, const std::byte* right, ThreadPool&) {
+                      program.merge(left, right);
+                    },
+                    program.partial_bytes > 64 * kib};
   return pass;
 }
 

@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace gpubatch::formula {
-namespace {
-
-std::vector<Whole> strides_among(const Lengths& lengths, const std::vector<bool>& reduced,
-                                 bool those_reduced) {
-  std::vector<Whole> strides(lengths.size());
-  Whole stride = 1;
-  for (size_t axis = lengths.size(); axis-- > 0;) {
-    if (reduced[axis] != those_reduced) continue;
-    strides[axis] = stride;
-    stride *= static_cast<Whole>(lengths[axis]);
-  }
-  return strides;
-}
-
-}  // namespace
 
 Affine Affine::over(const Lengths& lengths, const std::vector<Whole>& strides, Whole offset) {
   Affine affine{offset};

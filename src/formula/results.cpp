@@ -60,7 +60,7 @@ io::Labels labels_of(const Value& value) {
       labels.columns.push_back("q" + across.shown(i));
     }
   }
-  if (!value.axes[0].is_groups && rows.texts.empty()) return labels;
+  if (!value.axes[0].is_groups() && rows.texts.empty()) return labels;
   // A table has its keys, or the names of its rows, in a first column.
   labels.rows = rows.name.empty() ? "column" : rows.name;
   labels.row_names = rows.texts;
@@ -109,8 +109,11 @@ class Evaluation {
       write.spec = spec_of(wanted);
       if (masked) write.spec.shape = write.spec.shape.with_rows(write.kept_before.back());
       if (masked) wanted.value.axes[0].length = write.kept_before.back();
-      if (!runner_.job.settings.wants(write.spec.option))
-        runner_.warn("the result is too large for the record; -o FILE would keep it");
+    }
+    const Wanted& first = wanted_[0];
+    if (wanted_.size() == 1 && first.option.empty() &&
+        elements_in(first.value.lengths()) > request_.most_values) {
+      runner_.warn("the result is too large for the record; -o FILE would keep it");
     }
     for (const Wanted& wanted : wanted_) {
       if (!is_streamed(wanted.value) && !wanted.option.empty()) runner_.reserve(spec_of(wanted));
@@ -221,7 +224,7 @@ class Evaluation {
   /// What NumPy would give, but for what a file of the user's choice needs.
   [[nodiscard]] DType dtype_of_file(const Wanted& wanted) const {
     const Value& value = wanted.value;
-    const DType own = value.dtype == DType::bfloat16 ? DType::float32 : value.dtype;
+    const DType own = value.output_dtype();
     const auto asked = wanted.option == "output" ? runner_.job.settings.output_dtype : std::nullopt;
     if (!asked || value.type == Type::truth) return own;
     if (value.type == Type::real)
@@ -251,11 +254,7 @@ class Evaluation {
     Id fits = graph_.apply(Op::both_bits,
                            graph_.apply(Op::whole_at_most, graph_.whole(least), value.node),
                            graph_.apply(Op::whole_at_most, value.node, graph_.whole(most)));
-    if (value.mask) {
-      Lengths column(value.axes.size(), 1);
-      column[0] = value.axes[0].length;
-      fits = graph_.choose(graph_.reshape(*value.mask, column), fits, graph_.whole(1));
-    }
+    if (value.mask) fits = graph_.choose(builder_->predicate(value), fits, graph_.whole(1));
     const std::string why = fmt::format(
         "the result overflows {}, its type in NumPy; give --output-dtype int64", name_of(dtype));
     return graph_.apply(Op::provided, value.node, fits, formula_.pointing(wanted.place, why));
@@ -312,14 +311,13 @@ class Evaluation {
 
   Json describe_one(const Wanted& wanted, bool is_finished) {
     const Value& value = wanted.value;
-    Json json{{"shape", Json::array()},
-              {"dtype", name_of(value.dtype == DType::bfloat16 ? DType::float32 : value.dtype)}};
+    Json json{{"shape", Json::array()}, {"dtype", name_of(value.output_dtype())}};
     for (const Dimension& axis : value.axes) {
       const bool is_known = axis.is_known && (is_finished || !value.mask || !json["shape"].empty());
       json["shape"].push_back(is_known ? Json(axis.length) : Json());
     }
     if (!is_finished) return json;
-    if (!value.axes.empty() && value.axes[0].is_groups) {
+    if (!value.axes.empty() && value.axes[0].is_groups()) {
       const io::Axis& keys = *value.axes[0].labels;
       Json& list = json["keys"] = Json::array();
       for (size_t i = 0; keys.has_coordinates() && i < keys.length; ++i)

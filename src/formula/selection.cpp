@@ -23,7 +23,14 @@ bool Selection::is_done() const {
 }
 
 size_t Selection::bins_for(size_t counters) const {
-  return std::bit_floor(std::clamp<size_t>(counters / cells_ / intervals(), 8, 64 * kib));
+  const size_t most =
+      std::bit_floor(std::clamp<size_t>(counters / cells_ / intervals(), 8, 64 * kib));
+  Word widest = targets_.empty() ? UINT64_MAX : 0;
+  for (const Target& target : targets_) widest = std::max(widest, target.high - target.low);
+  // Small partials are quicker, so the last two passes share the bits that are left.
+  const auto bits = static_cast<size_t>(std::bit_width(widest));
+  const size_t passes = ceil_div(bits, static_cast<size_t>(std::countr_zero(most)));
+  return passes > 2 ? most : size_t{1} << ceil_div(bits, passes);
 }
 
 /// One that is like the one before it is left empty, and shares its counts.

@@ -14,7 +14,7 @@ class Selection {
   [[nodiscard]] bool is_done() const;
   /// Of each cell in the next pass.
   [[nodiscard]] size_t intervals() const { return targets_.empty() ? 1 : 2 * quantiles_.size(); }
-  /// Of each interval: as many as fit in so many counters, within limits.
+  /// Of each interval: at most as many as fit in so many counters, within limits.
   [[nodiscard]] size_t bins_for(size_t counters) const;
   [[nodiscard]] size_t partial_bytes(size_t bins) const {
     return cells_ * intervals() * (bins + 2) * sizeof(Word);

@@ -130,6 +130,46 @@ def test_random_sources_follow_the_seed():
     assert first == pytest.approx(np.pi, abs=0.01)
 
 
+def philox(counters, key):
+    """Philox4x32-10, as four arrays of words."""
+    words = [counters % 2**32, counters >> 32, 0 * counters, 0 * counters]
+    for turn in range(10):
+        first, second = 0xD2511F53 * words[0], 0xCD9E8D57 * words[2]
+        words = [
+            second >> 32 ^ words[1] ^ (key + turn * 0x9E3779B9) % 2**32,
+            second % 2**32,
+            first >> 32 ^ words[3] ^ ((key >> 32) + turn * 0xBB67AE85) % 2**32,
+            first % 2**32,
+        ]
+    return words
+
+
+@pytest.mark.parametrize("chunk", ["", "--chunk-size 4096", "--chunk-size 4092"])
+def test_uniform_numbers_are_those_of_philox_however_they_are_taken(chunk):
+    high, low, *_ = philox(np.zeros(1, "u8"), key=5)
+    a, b, c, d = philox(np.arange(15000, dtype="u8"), key=int(high[0]) << 32 | int(low[0]))
+    expected = (np.stack([b << 32 | a, d << 32 | c], 1).ravel()[:-3] >> 12) / 2**52
+    options = f"--seed 5 {chunk}"
+    evaluate("uniform(29997)", f"{options} -o u.npy")
+    np.testing.assert_array_equal(np.load("u.npy"), expected)
+
+    whole = (expected * 2**30).astype("i8")
+    sums = "sum(w * arange(29997)), sum(w[1:]), sum(w[2:]), sum(w[::2]), sum(w[::-1][:9])"
+    results = evaluate(f"w = int64(uniform(29997) * 2**30); {sums}", options)["results"]
+    parts = whole * np.arange(29997), whole[1:], whole[2:], whole[::2], whole[-9:]
+    assert [result["value"] for result in results] == [part.sum() for part in parts]
+
+
+def test_keys_of_many_tasks_are_merged():
+    keys = np.random.default_rng(0).integers(-20000, 20000, 200_000) * 1.0
+    keys[-1] = np.nan
+    np.save("k", keys)
+    record = job("eval 'sum(k, by=k)' k=k.npy --chunk-size 64K -o sums.npy")
+    found, counts = np.unique(keys[:-1], return_counts=True)
+    np.testing.assert_array_equal(np.load("sums.npy"), found * counts)
+    assert "are in no group" in record["warnings"][0]
+
+
 def test_a_stopped_formula_resumes_with_the_same_bytes():
     np.save("x", sample((20000, 5)))
     command = "gpubatch eval '(x - median(x, axis=0)) / std(x, axis=0)' x.npy --chunk-size 16K"

@@ -7,19 +7,21 @@
 // SLEEF's header declares only the widths that the whole file is compiled for.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 using Reals2 [[gnu::vector_size(16)]] = double;
-#define GPUBATCH_AT_WIDTH(width, target, name, accuracy, ...)                                \
-  extern "C" Reals##width Sleef_##name##d##width##_##accuracy(                               \
-      Reals##width __VA_OPT__(, Reals##width));                                              \
-  target static void name##_by_##width(const void* left, [[maybe_unused]] const void* right, \
-                                       void* to, size_t count) {                             \
-    for (size_t at = 0; at < count * sizeof(double); at += sizeof(Reals##width)) {           \
-      Reals##width a;                                                                        \
-      std::memcpy(&a, static_cast<const char*>(left) + at, sizeof(a));                       \
-      __VA_OPT__(Reals##width b;                                                             \
-                 std::memcpy(&b, static_cast<const char*>(right) + at, sizeof(b));)          \
-      a = Sleef_##name##d##width##_##accuracy(a __VA_OPT__(, b));                            \
-      std::memcpy(static_cast<char*>(to) + at, &a, sizeof(a));                               \
-    }                                                                                        \
+#define GPUBATCH_AT_WIDTH(width, target, name, accuracy, ...)                                     \
+  extern "C" {                                                                                    \
+  target Reals##width Sleef_##name##d##width##_##accuracy(Reals##width __VA_OPT__(,               \
+                                                                                  Reals##width)); \
+  }                                                                                               \
+  target static void name##_by_##width(const void* left, [[maybe_unused]] const void* right,      \
+                                       void* to, size_t count) {                                  \
+    for (size_t at = 0; at < count * sizeof(double); at += sizeof(Reals##width)) {                \
+      Reals##width a;                                                                             \
+      std::memcpy(&a, static_cast<const char*>(left) + at, sizeof(a));                            \
+      __VA_OPT__(Reals##width b;                                                                  \
+                 std::memcpy(&b, static_cast<const char*>(right) + at, sizeof(b));)               \
+      a = Sleef_##name##d##width##_##accuracy(a __VA_OPT__(, b));                                 \
+      std::memcpy(static_cast<char*>(to) + at, &a, sizeof(a));                                    \
+    }                                                                                             \
   }
 
 #ifdef __x86_64__

@@ -93,6 +93,8 @@ GPUBATCH_FN inline Whole shifted_right(Whole a, Whole b) {
   return a >> (wrapping(b) < 64 ? b : 63);
 }
 
+GPUBATCH_FN inline Real nearest_single(Real number) { return static_cast<float>(number); }
+
 // Keys of numbers are never 0, which therefore stands for no value.
 GPUBATCH_FN inline Word real_key(Real number) {
   const Word bits = as<Word>(number + 0.0);  // -0 is 0
@@ -112,15 +114,26 @@ GPUBATCH_FN inline Real keyed_single(Word key) {
   return as<float>(bits ^ (static_cast<unsigned>(as<int>(~bits) >> 31) | 1U << 31U));
 }
 
-/// 52 bits in [0, 1) by Philox4x32-10, each block of which serves two neighbours.
-GPUBATCH_FN inline Real uniform_number(Word index, Word stream) {
-  auto a = static_cast<unsigned>(index >> 1U);
-  auto b = static_cast<unsigned>(index >> 33U);
+/// Left to itself, the GPU's compiler multiplies in 64 bits, with twice the instructions.
+GPUBATCH_FN inline Word wide_product(unsigned a, unsigned b) {
+#ifdef __CUDA_ARCH__
+  Word product = 0;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+#else
+  return Word{a} * b;
+#endif
+}
+
+/// 52 bits in [0, 1) by Philox4x32-10, each block of which serves a pair of neighbours.
+GPUBATCH_FN inline Real uniform_number(Word pair, bool is_second, Word stream) {
+  auto a = static_cast<unsigned>(pair);
+  auto b = static_cast<unsigned>(pair >> 32U);
   unsigned c = 0;
   unsigned d = 0;
   for (unsigned round = 0; round < 10; ++round) {
-    const Word first = 0xD2511F53ULL * a;
-    const Word second = 0xCD9E8D57ULL * c;
+    const Word first = wide_product(a, 0xD2511F53U);
+    const Word second = wide_product(c, 0xCD9E8D57U);
     a = static_cast<unsigned>(second >> 32U) ^ b ^
         (static_cast<unsigned>(stream) + round * 0x9E3779B9U);
     c = static_cast<unsigned>(first >> 32U) ^ d ^
@@ -128,7 +141,7 @@ GPUBATCH_FN inline Real uniform_number(Word index, Word stream) {
     b = static_cast<unsigned>(second);
     d = static_cast<unsigned>(first);
   }
-  const Word bits = (index & 1U) == 0 ? Word{b} << 32U | a : Word{d} << 32U | c;
+  const Word bits = is_second ? Word{d} << 32U | c : Word{b} << 32U | a;
   return as<Real>(bits >> 12U | as<Word>(1.0)) - 1;
 }
 
@@ -150,6 +163,7 @@ GPUBATCH_FN inline Real uniform_number(Word index, Word stream) {
   X(round_up, Real, Real, ceil(a), false) \
   X(round_inward, Real, Real, trunc(a), false) \
   X(round_even, Real, Real, rint(a), false) \
+  X(round_to_single, Real, Real, nearest_single(a), false) \
   X(less, Real, Word, a < b, false) \
   X(at_most, Real, Word, a <= b, false) \
   X(equal, Real, Word, a == b, false) \
@@ -181,7 +195,7 @@ GPUBATCH_FN inline Real uniform_number(Word index, Word stream) {
   X(count_bits, Word, Word, set_bits(a), false) \
   X(real_of_whole, Whole, Real, a, false) \
   X(real_of_unsigned, Word, Real, a, false) \
-  X(uniform, Word, Real, uniform_number(a, b), false) \
+  X(uniform, Word, Real, uniform_number(a / 2, a % 2 != 0, b), false) \
   X(provided, Word, Word, a, b == 0)
 
 // Those that a library of vector mathematics does on the CPU, each with its accuracy there.

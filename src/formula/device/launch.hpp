@@ -11,7 +11,7 @@ namespace gpubatch::formula {
 constexpr unsigned threads_per_block = 256;
 constexpr unsigned threads_per_warp = 32;
 /// How many rows, in the order of their groups, one thread of a grouped fold takes.
-constexpr unsigned group_window = 32;
+constexpr unsigned group_window = 8;
 
 struct Launch {
   Whole first_row = 0;
@@ -47,6 +47,21 @@ __device__ void fold_window(unsigned window, unsigned positions, unsigned groups
       deliver(states, group);
     }
   }
+}
+
+/// As insert_key(), for many threads at once.
+__device__ inline void insert_key_atomically(Word* set, Word slots, Word key) {
+  Word* flags = set + slots;
+  if (key == 0 && flags[1] == 0) atomicMax(flags + 1, 1ULL);
+  if (key == 0 || flags[0] != 0) return;
+  const Word first = first_slot(key, slots);
+  for (Word probe = 0; probe < longest_probe; ++probe) {
+    Word* slot = set + ((first + probe) & (slots - 1));
+    const Word held = *slot;
+    const Word seen = held != 0 ? held : atomicCAS(slot, 0ULL, key);
+    if (seen == 0 || seen == key) return;
+  }
+  atomicMax(flags, 1ULL);
 }
 
 /// Lane 0 gets the states of its whole warp, merged in a fixed order.

@@ -59,11 +59,16 @@ void for_each_element(unsigned count, Body body) {
 }
 
 template <class S>
+void values_of(const Launch& in, unsigned element, Word* values) {
+  S::values(in, element & ~1U, element & 1U, values);
+}
+
+template <class S>
 void write(const Launch& in) {
   for_each_element(in.threads, [&](unsigned i) {
     Word values[2];
-    S::values(in, S::has_groups ? in.sorted_rows[i / S::width] * S::width + i % S::width : i,
-              values);
+    values_of<S>(in, S::has_groups ? in.sorted_rows[i / S::width] * S::width + i % S::width : i,
+                 values);
     narrow_into(operand<typename S::Stored>(in, S::place)[S::cell_of(i)], values[0]);
   });
 }
@@ -81,18 +86,23 @@ void fold(const Launch& in) {
   const unsigned strand = S::by_warps ? thread % S::strands : S::strands == 1 ? 0 : thread / cells;
   const unsigned start = S::element_of_cell(cell);
   typename S::States states{};
-  const auto add = [&](unsigned position) {
+  const auto add = [&](unsigned first, unsigned i) {
     Word values[2 * S::results];
-    S::values(in, start + S::element_of_position(position), values);
+    // The compiler sees that two neighbours share a block of random bits only if it is told so.
+    if (S::is_total && S::kept == 1 && S::run % 2 == 0) {
+      S::values(in, first + i / 2 * 2, i % 2, values);
+    } else {
+      values_of<S>(in, start + S::element_of_position(first + i), values);
+    }
     states.add(values);
   };
   unsigned next = strand * S::run;
   for (; next + S::run <= length; next += S::strands * S::run) {
 #pragma unroll
-    for (unsigned i = 0; i < S::run; ++i) add(next + i);
+    for (unsigned i = 0; i < S::run; ++i) add(next, i);
   }
 #pragma unroll 1
-  for (; S::run > 1 && next < length; ++next) add(next);
+  for (unsigned i = 0; S::run > 1 && next + i < length; ++i) add(next, i);
 
   states.for_each([&]<class State>(State& state, Word place, Word scratch, unsigned check) {
     if (S::by_warps) merge_warp(state);
@@ -121,10 +131,10 @@ void fold_groups(const Launch& in) {
       [&](States& states, unsigned position) {
         Word values[2 * S::results];
         const unsigned row = in.sorted_rows[position / S::folded];
-        S::values(in,
-                  S::element_of_cell(cell) +
-                      S::element_of_position(row * S::folded + position % S::folded),
-                  values);
+        values_of<S>(in,
+                     S::element_of_cell(cell) +
+                         S::element_of_position(row * S::folded + position % S::folded),
+                     values);
         states.add(values);
       },
       [&](States states, unsigned group) {
@@ -154,7 +164,7 @@ void tally(const Launch& in) {
     const Word group = S::has_groups ? operand<Word>(in, S::row_groups)[element / S::width] : 0;
     if (group >= S::groups) return;
     Word values[2];
-    S::values(in, element, values);
+    values_of<S>(in, element, values);
     const Word key = values[0];
     const Word first = (group * S::kept + S::cell_of(element)) * S::intervals;
 #pragma unroll 8
@@ -177,20 +187,10 @@ void tally(const Launch& in) {
 template <class S>
 void find_distinct(const Launch& in) {
   Word* set = reinterpret_cast<Word*>(in.partial + S::place);
-  Word* flags = set + S::bins;
   for_each_element(in.threads, [&](unsigned element) {
     Word values[2];
-    S::values(in, element, values);
-    const Word key = values[0];
-    if (key == 0 && flags[1] == 0) atomicMax(flags + 1, 1ULL);
-    if (key == 0 || flags[0] != 0) return;
-    const Word first = first_slot(key, S::bins);
-    for (Word probe = 0; probe < longest_probe; ++probe) {
-      Word* slot = set + ((first + probe) & (S::bins - 1));
-      const Word seen = *slot != 0 ? *slot : atomicCAS(slot, 0ULL, key);
-      if (seen == 0 || seen == key) return;
-    }
-    atomicMax(flags, 1ULL);
+    values_of<S>(in, element, values);
+    insert_key_atomically(set, S::bins, values[0]);
   });
 }
 

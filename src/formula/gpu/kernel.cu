@@ -26,6 +26,13 @@ __global__ void merge_states(State* left, const State* right, size_t count) {
   if (own_thread() < count) left[own_thread()].merge(right[own_thread()]);
 }
 
+__global__ void merge_sets(Word* left, const Word* right, size_t slots) {
+  const size_t i = own_thread();
+  if (i >= slots + 2 || right[i] == 0) return;
+  if (i < slots) return insert_key_atomically(left, slots, right[i]);
+  atomicMax(left + i, right[i]);
+}
+
 /// Where the states of a fold's cells end up: in the partial, or else as results in a temporary.
 template <class State>
 struct Delivery {
@@ -202,7 +209,13 @@ class GpuKernel final : public engine::Kernel {
 
   void merge(const gpu::Launcher& launcher, std::byte* left, const std::byte* right) override {
     for (const Segment& segment : program_.segments) {
-      visit_state(segment.accumulator.value(), [&]<class State>(State) {
+      if (!segment.accumulator) {
+        merge_sets<<<blocks_of(segment.count + 2), threads_per_block, 0, launcher.stream->get()>>>(
+            reinterpret_cast<Word*>(left + segment.offset),
+            reinterpret_cast<const Word*>(right + segment.offset), segment.count);
+        continue;
+      }
+      visit_state(*segment.accumulator, [&]<class State>(State) {
         merge_states<<<blocks_of(segment.count), threads_per_block, 0, launcher.stream->get()>>>(
             reinterpret_cast<State*>(left + segment.offset),
             reinterpret_cast<const State*>(right + segment.offset), segment.count);

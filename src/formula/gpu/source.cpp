@@ -40,14 +40,14 @@ std::string state_type(Accumulator accumulator) {
   return names.at(static_cast<size_t>(accumulator));
 }
 
-/// Of the element `e`, in 64 bits or in 32.
-std::string index_of(const Affine& affine, const char* suffix = "LL") {
+/// Of an element, in 64 bits or in 32.
+std::string index_of(const Affine& affine, const char* suffix = "LL", const char* element = "e") {
   std::string sum = fmt::format("{}{}", affine.offset, suffix);
   if (affine.first_row_stride != 0)
-    sum += fmt::format(" + {}LL * first_row", affine.first_row_stride);
+    sum += fmt::format(" + {}LL * in.first_row", affine.first_row_stride);
   for (const Affine::Term& term : affine.terms) {
     if (term.stride == 0) continue;
-    sum += fmt::format(" + {}{} * (e / {}U{})", term.stride, suffix, term.divisor,
+    sum += fmt::format(" + {}{} * ({} / {}U{})", term.stride, suffix, element, term.divisor,
                        term.length == 0 ? "" : fmt::format(" % {}U", term.length));
   }
   return sum;
@@ -108,14 +108,22 @@ class StageWriter {
          strands.parts, strands.run);
   }
 
+  /// Whether each even element and the next take the two numbers of one block of random bits.
+  [[nodiscard]] bool draws_by_pairs(const Instruction& it) const {
+    if (it.op != Op::uniform) return false;
+    const Instruction& index = stage_.code[it.arguments[0]];
+    const auto& [offset, first_row_stride, terms] = index.at;
+    const bool steps_are_even = program_.step_rows % 2 == 0 && program_.task_rows % 2 == 0;
+    return index.kind == Instruction::Kind::position && terms.size() == 1 && terms[0].stride == 1 &&
+           offset % 2 == 0 && (first_row_stride % 2 == 0 || steps_are_even);
+  }
+
   void write_values() {
     using Kind = Instruction::Kind;
     constexpr size_t longest_inlined = 150;
-    line("static {} void values(const Launch& in, unsigned e, Word* out) {{",
+    line("static {} void values(const Launch& in, unsigned even, unsigned odd, Word* out) {{",
          stage_.code.size() > longest_inlined ? "__noinline__" : "__forceinline__");
-    // Knowing that it is even, the compiler lets two neighbours share a block of random bits.
-    const bool is_even = program_.step_rows % 2 == 0 && program_.task_rows % 2 == 0;
-    line("const Whole first_row = in.first_row{};", is_even ? " & ~1LL" : "");
+    line("const unsigned e = even + odd;");
     for (size_t i = 0; i < stage_.code.size(); ++i) {
       const Instruction& it = stage_.code[i];
       const auto argument = [&](size_t number) { return fmt::format("v{}", it.arguments[number]); };
@@ -139,7 +147,13 @@ class StageWriter {
         case Kind::choice:
           value = fmt::format("{} ? {} : {}", argument(0), argument(1), argument(2));
           break;
-        case Kind::operation: value = call_of(it.op, argument(0), argument(1)); break;
+        case Kind::operation:
+          value = draws_by_pairs(it)
+                      ? fmt::format("as<Word>(uniform_number(Word({}) / 2, odd, {}))",
+                                    index_of(stage_.code[it.arguments[0]].at, "LL", "even"),
+                                    argument(1))
+                      : call_of(it.op, argument(0), argument(1));
+          break;
       }
       line("const Word v{} = {};", i, value);
       if (it.kind != Kind::operation || !can_fail(it.op)) continue;

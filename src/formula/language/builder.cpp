@@ -62,6 +62,12 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
 }
 
 Value Builder::table_of_results() {
+  const auto awaits_keys = [](const Value& result) {
+    return !std::ranges::all_of(result.axes, &Dimension::is_known);
+  };
+  if (const auto waiting = std::ranges::find_if(results, awaits_keys); waiting != results.end())
+    return *waiting;
+
   io::Axis columns{.length = results.size(), .name = "result"};
   DType dtype = results[0].dtype;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -71,6 +77,7 @@ Value Builder::table_of_results() {
                                           "name them, and give --save NAME=FILE,...",
                                           results[0].shape_text(), results[i].shape_text()));
     }
+    broadcast(line.expression, {results.data(), &results[i]});  // for their labels
     columns.texts.push_back(line.name);
     dtype = common_type(dtype, results[i].dtype);
   }
@@ -90,6 +97,12 @@ Value Builder::constant(Real number) {
 }
 Value Builder::constant(Whole number) {
   return {graph_.whole(number), Type::whole, DType::int64, true};
+}
+
+Value Builder::elements_along(const std::vector<Dimension>& axes) {
+  Value count = constant(static_cast<Whole>(elements_in(Value{.axes = axes}.lengths())));
+  if (!std::ranges::all_of(axes, &Dimension::is_known)) count.node = graph_.provisional({});
+  return count;
 }
 
 Value Builder::input(size_t number) {
@@ -174,31 +187,40 @@ Value Builder::build(const Expression& expression) {
 /// A vector of numbers that are written out.
 Value Builder::list(const Expression& written) {
   if (written.parts.empty()) refuse(written, "the list is empty");
-  const bool are_whole = std::ranges::all_of(
-      written.parts, [&](const Expression& part) { return build(part).type == Type::whole; });
+  std::vector<Value> values;
+  for (const Expression& part : written.parts) values.push_back(build(part));
+  const Type type = std::ranges::max(values, {}, &Value::type).type;
   std::vector<Word> words;
-  for (const Expression& part : written.parts)
-    words.push_back(are_whole ? wrapping(whole_constant(part)) : as<Word>(real_constant(part)));
-  const size_t length = words.size();
-  return {graph_.table(std::move(words), {length}),
-          are_whole ? Type::whole : Type::real,
-          are_whole ? DType::int64 : DType::float64,
-          false,
-          {{length}}};
+  for (const Value& value : values) {
+    const Expression& part = written.parts[words.size()];
+    words.push_back(type < Type::real ? wrapping(whole_constant(part, value))
+                                      : as<Word>(real_constant(part, value)));
+  }
+  const DType dtype = type == Type::truth   ? DType::boolean
+                      : type == Type::whole ? DType::int64
+                                            : DType::float64;
+  return {graph_.table(std::move(words), {values.size()}), type, dtype, false, {{values.size()}}};
 }
 
 Real Builder::real_constant(const Expression& expression) {
-  const Node& node = graph_[as_real(expression, build(expression))];
-  if (node.kind != Node::Kind::constant)
-    refuse(expression, "this must be one number, which needs no input");
-  return as<Real>(node.word);
+  return real_constant(expression, build(expression));
 }
 
 Whole Builder::whole_constant(const Expression& expression) {
-  const Real number = real_constant(expression);
+  return whole_constant(expression, build(expression));
+}
+
+Real Builder::real_constant(Place place, const Value& value) {
+  const Node& node = graph_[as_real(place, value)];
+  if (node.kind != Node::Kind::constant)
+    refuse(place, "this must be one number, which needs no input");
+  return as<Real>(node.word);
+}
+
+Whole Builder::whole_constant(Place place, const Value& value) {
+  const Real number = real_constant(place, value);
   if (number != std::trunc(number) || std::abs(number) >= 0x1p63)
-    refuse(expression, "this must be a whole number");
-  const Value value = build(expression);
+    refuse(place, "this must be a whole number");
   return value.type == Type::real ? static_cast<Whole>(number) : as<Whole>(graph_[value.node].word);
 }
 
@@ -261,7 +283,7 @@ Value Builder::arange(const Expression& call) {
   const Value start = has_start ? build(*arguments.at("start")) : constant(Whole{0});
   const Value stop = build(*arguments.at(has_start ? "stop" : "start"));
   const Value step = arguments.contains("step") ? build(*arguments.at("step")) : constant(Whole{1});
-  for (const auto& argument : arguments) real_constant(*argument.second);
+  for (const Value* argument : {&start, &stop, &step}) real_constant(call, *argument);
   const Real length = std::ceil(
       as<Real>(graph_[operate(call, "/", operate(call, "-", stop, start), step).node].word));
   if (!(length >= 1 && length <= static_cast<Real>(Shape::max_elements)))
@@ -277,8 +299,9 @@ Value Builder::arange(const Expression& call) {
 Value Builder::random_numbers(const Expression& call) {
   Value value;
   for (const Expression* length : items_of(*bind(call, {"size"}, 1).at("size"))) {
-    if (whole_constant(*length) < 1) refuse(*length, "a length must be at least 1");
-    value.axes.push_back({static_cast<size_t>(whole_constant(*length))});
+    const Whole count = whole_constant(*length);
+    if (count < 1) refuse(*length, "a length must be at least 1");
+    value.axes.push_back({static_cast<size_t>(count)});
   }
   const Id counter =
       graph_.position(Shape(value.lengths()).axes(), std::vector(value.axes.size(), true));

@@ -38,6 +38,8 @@ class Builder {
   Value stacked(const std::vector<Value>& parts, size_t axis, const io::Axis& labels);
   /// The results as the columns of one table.
   Value table_of_results();
+  /// The value's mask, in a shape that broadcasts to it.
+  Id predicate(const Value& value);
 
  private:
   using Type = Value::Type;
@@ -64,17 +66,26 @@ class Builder {
                  size_t required) const;
   Real real_constant(const Expression& expression);
   Whole whole_constant(const Expression& expression);
+  // Of one that is built already: building it twice would double the time with each level.
+  Real real_constant(Place place, const Value& value);
+  Whole whole_constant(Place place, const Value& value);
   [[nodiscard]] static std::vector<const Expression*> items_of(const Expression& one_or_list);
   Value constant(Real number);
   Value constant(Whole number);
+  Value elements_along(const std::vector<Dimension>& axes);
   [[noreturn]] void refuse(Place place, const std::string& why) const {
     formula_.refuse(place.place, why);
   }
+
+  // broadcasting.cpp
+  /// With the shape, mask and type that these broadcast to, and no node yet.
+  Value broadcast(Place place, const std::vector<const Value*>& values);
 
   // elementwise.cpp
   Value operate(Place place, const std::string& sign, const Value& a, const Value& b);
   Value operate(Place place, const std::string& sign, const Value& a);
   Value compare(Place place, const std::string& sign, const Value& a, const Value& b);
+  void warn_if_never_equal(Place place, const Value& stored, const Value& written);
   Value compare_texts(Place place, const std::string& sign, const Value& a, const Value& b);
   Value power(Place place, const Value& a, const Value& b);
   Value combine_bits(Place place, const std::string& sign, const Value& a, const Value& b);
@@ -82,8 +93,6 @@ class Builder {
   void require_same_units(Place place, const Value& a, const Value& b) const;
   /// For a value whose elements are some of another's.
   static void inherit(Value& value, const Value& from);
-  /// With the shape, mask and type that these broadcast to, and no node yet.
-  Value broadcast(Place place, const std::vector<const Value*>& values);
   Value with(Value shaped, Id node, Type type, std::optional<DType> dtype = {}) const;
   Id as_real(Place place, const Value& value);
   Id as_whole(Place place, const Value& value);
@@ -91,8 +100,6 @@ class Builder {
   Id negation(Id truth);
   /// An operation on integers that may fail, in the rows of `result` that count.
   Id checked(Place place, const Value& result, Op op, Id a, Id b, const std::string& why);
-  /// The value's mask, in a shape that broadcasts to it.
-  Id predicate(const Value& value);
 
   // functions.cpp
   std::optional<Value> elementwise_call(const Expression& call);

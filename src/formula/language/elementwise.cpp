@@ -1,4 +1,4 @@
-// Broadcasting, types and operators, as NumPy has them.
+// Types and operators, as NumPy has them.
 
 #include <fmt/format.h>
 
@@ -12,71 +12,13 @@ namespace {
 
 using Type = Value::Type;
 
-/// NumPy 2's rule: a Python number counts only by its kind.
-DType promoted(const Value& a, const Value& b) {
-  if (a.is_weak == b.is_weak) return common_type(a.dtype, b.dtype);
-  const Value& weak = a.is_weak ? a : b;
-  const Value& strong = a.is_weak ? b : a;
-  return strong.type >= weak.type ? strong.dtype : weak.dtype;
-}
-
-void require_same_labels(const Dimension& a, const Dimension& b) {
-  if (a.input.empty() || b.input.empty() || a.labels == b.labels) return;
-  const io::Side left{a.input, {*a.labels}};
-  if (io::match_positions(left, {b.input, {*b.labels}}).empty()) return;
-  throw io::Disagreement(a.input, "an axis from " + a.labels->shown(0), b.input,
-                         "one from " + b.labels->shown(0));
-}
-
-bool says_nothing(const Dimension& axis) {
-  return !axis.labels || (axis.labels->name.empty() && !axis.labels->has_coordinates());
+/// Of arithmetic that is done in integers.
+DType whole_type_of(const Value& shaped) {
+  if (shaped.type == Type::truth) return DType::int8;
+  return is_float(shaped.dtype) ? DType::int64 : shaped.dtype;
 }
 
 }  // namespace
-
-Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
-  Value whole{.type = values[0]->type, .dtype = values[0]->dtype, .is_weak = true};
-  for (const Value* value : values) {
-    if (value->axes.size() > whole.axes.size()) whole.axes.resize(value->axes.size());
-    if (value->mask)
-      std::tie(whole.mask, whole.mask_is_flat) = std::tie(value->mask, value->mask_is_flat);
-  }
-  const auto refuse_shapes = [&](const std::string& more = "") {
-    std::string shapes;
-    for (const Value* value : values)
-      shapes += (shapes.empty() ? "" : " and ") + value->shape_text();
-    refuse(place, fmt::format("the shapes {} do not broadcast{}", shapes, more));
-  };
-  for (const Value* value : values) {
-    const size_t first = whole.axes.size() - value->axes.size();
-    const bool has_rows =
-        first == 0 && !value->axes.empty() && (value->axes[0].length > 1 || value->mask);
-    const bool is_like_the_masked =
-        value->mask ? value->mask == whole.mask && first == 0
-                    : !has_rows && (!whole.mask_is_flat || elements_in(value->lengths()) == 1);
-    if (whole.mask && !is_like_the_masked) refuse_shapes("; give both the same mask");
-    for (size_t i = 0; i < value->axes.size(); ++i) {
-      Dimension& ours = whole.axes[first + i];
-      const Dimension& theirs = value->axes[i];
-      if (theirs.length == 1 && (ours.length > 1 || !says_nothing(ours))) continue;
-      if (ours.length > 1 && ours.length != theirs.length && ours.is_known && theirs.is_known)
-        refuse_shapes();
-      try {
-        if (ours.length > 1 && ours.length == theirs.length && !context_.ignores_labels)
-          require_same_labels(ours, theirs);
-      } catch (const io::Disagreement& disagreement) {
-        refuse(place, disagreement.what());
-      }
-      if (ours.length == 1 || (ours.is_known && (!theirs.is_known || says_nothing(ours))))
-        ours = theirs;
-    }
-    whole.dtype = value == values[0] ? value->dtype : promoted(whole, *value);
-    whole.type = std::max(whole.type, value->type);
-    whole.is_weak &= value->is_weak;
-    whole.rows_are_vectors |= value->rows_are_vectors;
-  }
-  return whole;
-}
 
 Value Builder::with(Value shaped, Id node, Type type, std::optional<DType> dtype) const {
   Value value{node,
@@ -140,9 +82,11 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a) {
     if (a.type == Type::real)
       refuse(place, "~ needs a condition or integers; put a comparison in parentheses");
     if (a.type == Type::truth) return with(a, negation(a.node), Type::truth);
+    // An unsigned type has no sign to turn.
+    const Word bits = kind_of(a.dtype) == 'u' ? ~Word{0} >> (64 - 8 * size_of(a.dtype)) : ~Word{0};
     Value inverse =
-        with(a, graph_.apply(Op::differing_bits, a.node, graph_.whole(-1)), Type::whole);
-    inverse.has_all_bits = a.has_all_bits;
+        with(a, graph_.apply(Op::differing_bits, a.node, graph_.constant(bits)), Type::whole);
+    inverse.has_all_bits = a.dtype == DType::uint64;
     return inverse;
   }
   if (a.type == Type::truth) refuse(place, "a condition has no negative; ~ gives its opposite");
@@ -182,18 +126,12 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   } else {
     const Id node = checked(place, shaped, arithmetic.at(sign).second, as_whole(place, a),
                             as_whole(place, b), "the result overflows int64");
-    result = with(shaped, node, Type::whole,
-                  shaped.type == Type::truth ? DType::int8
-                  : is_float(shaped.dtype)   ? DType::int64
-                                             : shaped.dtype);
+    result = with(shaped, node, Type::whole, whole_type_of(shaped));
   }
   if (sign != "+" && sign != "-" && sign != "minimum" && sign != "maximum") return result;
   require_same_units(place, a, b);
-  // A difference of times is no time.
-  if (a.attributes.contains("units") && b.attributes.contains("units") &&
-      a.attributes.at("units").find("since") == std::string::npos) {
+  if (a.attributes.contains("units") && b.attributes.contains("units") && !a.is_time())
     result.attributes = {{"units", a.attributes.at("units")}};
-  }
   return result;
 }
 
@@ -213,10 +151,7 @@ Value Builder::power(Place place, const Value& a, const Value& b) {
   if (shaped.type < Type::real && !(shaped.is_weak && number < 0)) {
     const Id node = checked(place, shaped, Op::whole_power, as_whole(place, a), as_whole(place, b),
                             "the power overflows int64, or is a negative one of an integer");
-    return with(shaped, node, Type::whole,
-                shaped.type == Type::truth ? DType::int8
-                : is_float(shaped.dtype)   ? DType::int64
-                                           : shaped.dtype);
+    return with(shaped, node, Type::whole, whole_type_of(shaped));
   }
   const Id base = as_real(place, a);
   const Id node = number == 2     ? graph_.apply(Op::multiply, base, base)
@@ -231,7 +166,7 @@ Value Builder::combine_bits(Place place, const std::string& sign, const Value& a
   if (shaped.type >= Type::real) {
     refuse(place, sign +
                       " needs conditions or integers, and binds tighter than comparisons do; put "
-                      "each in parentheses: (a < b) & (c < d)");
+                      "each in parentheses: (a < b) & (c < d). int64() makes integers of floats");
   }
   const bool shifts = sign.size() == 2;
   const bool has_all_bits = a.has_all_bits || (b.has_all_bits && !shifts);
@@ -256,6 +191,10 @@ Value Builder::compare(Place place, const std::string& sign, const Value& a, con
   require_same_units(place, a, b);
   const Value shaped = broadcast(place, {&a, &b});
   const bool are_real = shaped.type >= Type::real;
+  if (are_real && (sign == "==" || sign == "!=")) {
+    warn_if_never_equal(place, a, b);
+    warn_if_never_equal(place, b, a);
+  }
   const Op op = sign == "<"    ? (are_real ? Op::less : Op::whole_less)
                 : sign == "<=" ? (are_real ? Op::at_most : Op::whole_at_most)
                 : sign == "==" ? (are_real ? Op::equal : Op::same_bits)
@@ -272,6 +211,16 @@ Value Builder::compare(Place place, const std::string& sign, const Value& a, con
                         : as_whole(place, value);
   };
   return with(shaped, graph_.apply(op, operand(a), operand(b)), Type::truth);
+}
+
+void Builder::warn_if_never_equal(Place place, const Value& stored, const Value& written) {
+  if (!written.is_weak || stored.dtype != DType::float32) return;
+  const Node& node = graph_[as_real(place, written)];
+  const Real number = as<Real>(node.word);
+  if (node.kind != Node::Kind::constant || !(std::abs(nearest_single(number) - number) > 0)) return;
+  warnings.insert(fmt::format(
+      "float32 is compared in float64, and no float32 equals {0}; float32({0}) is the nearest",
+      number));
 }
 
 /// Each is turned into its rank among the texts of both.

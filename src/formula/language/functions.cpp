@@ -42,7 +42,7 @@ const Names& others_of_one() {
   static const Names names{"abs",        "fabs",     "sign",    "square",      "negative",
                            "positive",   "invert",   "radians", "degrees",     "isnan",
                            "isinf",      "isfinite", "signbit", "logical_not", "bitwise_count",
-                           "nan_to_num", "float64",  "int64",   "len"};
+                           "nan_to_num", "float32",  "float64", "int64",       "len"};
   return names;
 }
 
@@ -104,9 +104,9 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   const bool is_real = x.type >= Type::real;
 
   if (name == "len") {
-    if (x.axes.empty() || x.mask || !x.axes[0].is_known)
+    if (x.axes.empty() || x.mask)
       refuse(call, "this has no length that is known beforehand; count a mask with sum()");
-    return whole(static_cast<Whole>(x.axes[0].length));
+    return elements_along({x.axes[0]});
   }
   if (!is_real && (name == "floor" || name == "ceil" || name == "trunc" || name == "nan_to_num"))
     return x;
@@ -139,6 +139,12 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   if (name == "signbit") return truth(Op::whole_less, as_real(call, x), graph_.whole(0));
   if (name == "logical_not") return with(x, negation(as_truth(call, x)), Type::truth);
   if (name == "float64") return with(x, as_real(call, x), Type::real, DType::float64);
+  if (name == "float32") {
+    Value single =
+        with(x, graph_.apply(Op::round_to_single, as_real(call, x)), Type::real, DType::float32);
+    single.is_single = true;
+    return single;
+  }
   if (name == "int64") {
     if (!is_real) return with(x, as_whole(call, x), Type::whole, DType::int64);
     const Id inward = graph_.apply(Op::round_inward, as_real(call, x));

@@ -77,15 +77,29 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
 
   io::Axis labels{.name = key.name.empty() ? "key" : key.name,
                   .dtype = key.type == Type::truth ? DType::boolean : DType::int64};
+  const auto axis_of = [&](size_t length, bool is_known, io::Axis keys_found) -> Dimension {
+    return {length,
+            is_known,
+            std::make_shared<const io::Axis>(std::move(keys_found)),
+            "the result of by=",
+            nullptr,
+            owner.axes[0].length};
+  };
   std::optional<std::vector<Word>> sorted;
   Id distinct = 0;
-  bool lacks_some = has_blank;
+  bool lacks_some = has_blank && !owner.mask;
+  if (owner.mask && is_present != *owner.mask) {
+    // The set of keys cannot tell a row without one from a row that the mask drops.
+    const Id is_lacking = graph_.apply(Op::differing_bits, *owner.mask, is_present);
+    const auto lacking = keys_among(is_lacking, is_lacking, distinct);
+    lacks_some = lacking && lacking->size() > 1;
+  }
   if (key.type == Type::text && graph_[key.node].kind == Node::Kind::input &&
       !owner.mask) {  // Reading it has found them.
     sorted.emplace(key.texts->size() - (has_blank ? 1 : 0));
     std::iota(sorted->begin(), sorted->end(), has_blank ? 1 : 0);
   } else if (sorted = keys_among(keys, is_present, distinct); sorted) {
-    lacks_some = sorted->back() != 0 && !owner.mask;
+    lacks_some |= sorted->back() != 0 && !owner.mask;
     sorted->pop_back();
   } else {
     const Id numbers = graph_.add({.kind = Node::Kind::search,
@@ -93,7 +107,7 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
                                    .arguments = {distinct, keys},
                                    .is_provisional = true});
     if (key.type == Type::text) labels.texts = {""};
-    return {numbers, {2, false, std::make_shared<const io::Axis>(labels), "", true}, 2};
+    return {numbers, axis_of(2, false, labels), 2};
   }
   if (lacks_some)
     warnings.insert(fmt::format("some rows have no {}, and are in no group", labels.name));
@@ -105,27 +119,17 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
       labels.numbers.append(reinterpret_cast<const char*>(&word), size_of(labels.dtype));
   }
   return {numbers_among(*sorted, keys, is_present),
-          {sorted->size(), true, std::make_shared<const io::Axis>(std::move(labels)), "", true},
-          std::max<size_t>(sorted->size(), 1)};
+          axis_of(sorted->size(), true, std::move(labels)), std::max<size_t>(sorted->size(), 1)};
 }
 
-/// Each kept row is a group of its own.
 std::optional<std::pair<Id, std::vector<size_t>>> Builder::kept_rows(const Value& masked) {
   const Id rows = graph_.position({masked.axes[0].length}, {true});
   Id distinct = 0;
   auto kept = keys_among(rows, *masked.mask, distinct);
   if (!kept) return std::nullopt;
   kept->pop_back();
-  std::vector<bool> reduced(masked.axes.size());
-  reduced[0] = true;
-  const Id table = graph_.reduce(
-      {.kind = Node::Kind::fold,
-       .arguments = {masked.node, masked.node, numbers_among(*kept, rows, *masked.mask)},
-       .accumulator = Accumulator::greatest,
-       .domain = masked.lengths(),
-       .reduced = reduced,
-       .groups = kept->size(),
-       .purpose = "keep the rows of a mask"});
+  const Id table = graph_.gather(masked.node, numbers_among(*kept, rows, *masked.mask),
+                                 kept->size(), "keep the rows of a mask");
   return {{table, {kept->begin(), kept->end()}}};
 }
 

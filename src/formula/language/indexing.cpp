@@ -18,8 +18,10 @@ bool is_word_of(const Expression& item, std::initializer_list<std::string_view> 
 
 Dimension sliced(const Dimension& whole, Along along, size_t length) {
   if (length == whole.length && along.step == 1) return whole;
-  Dimension part{length, whole.is_known, nullptr, "", whole.is_groups};
+  Dimension part{length, whole.is_known, nullptr, "", nullptr, whole.grouped_rows};
   if (!whole.labels || !whole.is_known) return part;
+  part.input = whole.input;
+  part.unsliced = whole.unsliced ? whole.unsliced : whole.labels;
   std::vector<size_t> positions(whole.labels->has_coordinates() ? length : 0);
   for (size_t i = 0; i < positions.size(); ++i)
     positions[i] = static_cast<size_t>(along.start + along.step * static_cast<Whole>(i));
@@ -50,6 +52,7 @@ Id Builder::row_vector(Place place, const Value& vector, const Value& owner,
   Value own = rows;
   own.axes = {vector.axes[0]};
   broadcast(place, {&rows, &own});  // for their labels
+  if (lengths[0] != owner.axes[0].length) return graph_.provisional({owner.axes[0].length});
   return graph_.reshape(vector.node, {lengths[0]});
 }
 
@@ -60,7 +63,9 @@ Value Builder::masked(Place place, Value value, const Value& mask) {
       (value.mask && is_flat != value.mask_is_flat && value.axes.size() > 1 && !is_flat)) {
     refuse(place, "a mask on rows that were picked by a mask must be made of those rows");
   }
+  if (is_flat) broadcast(place, {&value, &mask});  // for their labels
   const Id rows = is_flat ? mask.node : row_vector(place, mask, value, "a mask");
+  if (value.axes[0].length == 0 && !is_flat) return value;
   value.mask = !value.mask
                    ? rows
                    : graph_.apply(Op::both_bits, is_flat ? predicate(value) : *value.mask, rows);
@@ -74,6 +79,7 @@ Value Builder::index(const Expression& indexing) {
   const std::span items = std::span(indexing.parts).subspan(1);
   Value value = build(owner);
   if (items.size() == 1 && items[0].kind == Kind::text) return column_named(items[0], value);
+  const bool was_flat = value.mask_is_flat;
   const auto is_new_axis = [](const Expression& item) {
     return is_word_of(item, {"None", "newaxis"});
   };
@@ -112,7 +118,7 @@ Value Builder::index(const Expression& indexing) {
     } else {
       if (picks.type != Type::whole || !picks.axes.empty())
         refuse(item, "an index is a whole number, a slice, or a condition for each row");
-      const Whole position = whole_constant(item);
+      const Whole position = whole_constant(item, picks);
       const auto length = static_cast<Whole>(axis.length);
       if (axis.is_known && (position < -length || position >= length))
         refuse(item, fmt::format("{} is outside an axis of length {}", position, length));
@@ -122,7 +128,7 @@ Value Builder::index(const Expression& indexing) {
   keep(rest);
   if (mask) value = masked(items[0], value, *mask);
   if (value.mask && (along[0] != Along{0, 0, 1} || axes[0].length != value.axes[0].length ||
-                     (value.mask_is_flat && items.size() > 1))) {
+                     (was_flat && !mask) || (value.mask_is_flat && items.size() > 1))) {
     refuse(indexing, "rows that a mask has picked cannot be indexed; index first, and then mask");
   }
   Value part = value;
@@ -143,7 +149,7 @@ std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimens
                : std::optional(whole_constant(part));
   };
   const auto length = static_cast<Whole>(axis.length);
-  const Whole step = std::clamp(bound(2).value_or(1), -length, length);
+  const Whole step = std::clamp(bound(2).value_or(1), -length - 1, length + 1);
   if (step == 0) refuse(slice, "the step of a slice cannot be 0");
   const Whole lowest = step > 0 ? 0 : -1;
   const auto within = [&](std::optional<Whole> position, bool is_at_the_top) {
@@ -152,7 +158,7 @@ std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimens
   };
   const Whole start = within(bound(0), step < 0);
   const Whole count = (within(bound(1), step > 0) - start + step + (step > 0 ? -1 : 1)) / step;
-  if (!axis.is_known) return {{0, 0, 1}, axis.length};
+  if (!axis.is_known || length == 0) return {{0, 0, 1}, axis.length};
   if (count <= 0)
     refuse(slice, fmt::format("the slice takes nothing of an axis of length {}", length));
   return {{0, start, count == 1 ? 1 : step}, static_cast<size_t>(count)};
@@ -190,8 +196,11 @@ Value Builder::attribute(const Expression& access) {
     if (labels && labels->name == name && (labels->has_coordinates() || !owner.axes[axis].is_known))
       return coordinates_of(owner, axis);
   }
-  if (name == "size" && !owner.mask && std::ranges::all_of(owner.axes, &Dimension::is_known))
-    return constant(static_cast<Whole>(elements_in(owner.lengths())));
+  if (name == "size" && !owner.mask) return elements_along(owner.axes);
+  const bool has_column = owner.axes.size() == 2 && owner.axes[1].labels &&
+                          std::ranges::count(owner.axes[1].labels->texts, name) > 0;
+  if (name == "shape" && !has_column)
+    refuse(access, "there is no shape here; len() counts the rows, and .size all the values");
   return column_named(access, owner);
 }
 

@@ -254,6 +254,9 @@ class Parser {
     Expression name = token_;
     advance();
     if (owner.kind == Kind::name && (owner.text == "np" || owner.text == "numpy")) return name;
+    // That of pandas and xarray has its arguments in another order than the function.
+    if (name.text == "where" && is("("))
+      formula_.refuse(name.place, "where is no method; write where(condition, x, y)");
     if (accept("("))
       return joined(Kind::call, name.place, name.text,
                     items(all_of(std::move(owner)), ")", &Parser::argument));

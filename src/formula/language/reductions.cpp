@@ -85,16 +85,22 @@ class Builder::Reduction {
       const Whole axis = builder_.whole_constant(*item);
       if (axis < -count || axis >= count)
         builder_.refuse(*item, fmt::format("the shape {} has no axis {}", x_.shape_text(), axis));
-      if (reduced_[static_cast<size_t>((axis + count) % count)] && !x_.mask_is_flat)
-        builder_.refuse(*item, "this axis is given twice");
-      reduced_[static_cast<size_t>((axis + count) % count)] = true;
+      const auto own = reduced_.begin() + (axis + count) % count;
+      if (*own && !x_.mask_is_flat) builder_.refuse(*item, "this axis is given twice");
+      axes_rise_ &= std::find(own, reduced_.end(), true) == reduced_.end();
+      *own = true;
     }
     if (is_scalar) {
       x_.axes.emplace_back();
       x_.node = graph_.reshape(x_.node, {1});
       keeps_axes_ = false;
     }
-    if (std::ranges::count(reduced_, true) == 0 || elements_in(x_.lengths()) == 0)
+    if (reduced_[0] && x_.axes[0].length == 0) {  // as if a mask dropped the only row
+      x_.axes[0] = {};
+      x_.node = graph_.table(std::vector<Word>(elements_in(x_.lengths())), x_.lengths());
+      x_.mask = graph_.table({0}, {1});
+    }
+    if (std::ranges::count(reduced_, true) == 0 || elements_in(x_.lengths(), 1) == 0)
       builder_.refuse(call_, "there is nothing to reduce");
   }
 
@@ -200,12 +206,38 @@ class Builder::Reduction {
 
   Value sum() {
     if (x_.type == Type::real)
-      return shaped(fold(Accumulator::sum, counting(x_.node)), Type::real, x_.dtype, true);
+      return shaped(fold(Accumulator::sum, counting(x_.node)), Type::real, x_.dtype, !x_.is_time());
     if (x_.type == Type::truth)
       return shaped(count_of(both(counts_, x_.node)), Type::whole, DType::int64);
     const DType dtype = kind_of(x_.dtype) == 'u' ? DType::uint64 : DType::int64;
     return shaped(fold(Accumulator::whole_sum, counting(builder_.as_whole(call_, x_))), Type::whole,
-                  dtype, true);
+                  dtype, !x_.is_time());
+  }
+
+  /// As NumPy does, if they have just those axes. Others broadcast, as cos(t.lat) does.
+  void lay_along_reduced_axes(Place place, Value& weights) {
+    const size_t rank = weights.axes.size();
+    if (!given_.contains("axis")) {
+      const auto* labels = rank == 1 ? weights.axes[0].labels.get() : nullptr;
+      if (rank == 1 && (labels == nullptr || !labels->has_coordinates()))
+        builder_.refuse(place, "give axis, to say along which axis these weights go");
+      return;
+    }
+    std::vector<Dimension> spread;
+    size_t next = 0;
+    for (size_t axis = 0; axis < reduced_.size(); ++axis) {
+      if (!reduced_[axis]) {
+        if (next > 0) spread.emplace_back();
+      } else if (next == rank || (rank > 1 && weights.axes[next].length != x_.axes[axis].length)) {
+        return;
+      } else {
+        spread.push_back(weights.axes[next++]);
+      }
+    }
+    if (next < rank) return;
+    if (!axes_rise_) builder_.refuse(place, "with weights, give the axes in rising order");
+    weights.axes = std::move(spread);
+    weights.node = graph_.reshape(weights.node, weights.lengths());
   }
 
   Value mean(DType dtype) {
@@ -217,11 +249,7 @@ class Builder::Reduction {
     }
     const Expression& place = *given_.at("weights");
     Value weights = builder_.build(place);
-    if (weights.axes.size() == 1 && x_.axes.size() > 1 && given_.contains("axis") &&
-        std::ranges::count(reduced_, true) == 1) {
-      weights.axes.resize(static_cast<size_t>(reduced_.end() - std::ranges::find(reduced_, true)));
-      weights.node = graph_.reshape(weights.node, weights.lengths());
-    }
+    if (weights.axes.size() < x_.axes.size()) lay_along_reduced_axes(place, weights);
     const Value both_shaped = builder_.broadcast(place, {&x_, &weights});
     if (both_shaped.lengths() != x_.lengths() && !graph_[weights.node].is_provisional &&
         !graph_[x_.node].is_provisional) {
@@ -248,7 +276,7 @@ class Builder::Reduction {
                                      graph_.real(skips_nan_ && x_.type == Type::real ? NAN : 0));
     const Id variance = graph_.apply(Op::divide, squares, divisor);
     return shaped(name_ == "std" ? graph_.apply(Op::square_root, variance) : variance, Type::real,
-                  dtype, name_ == "std");
+                  dtype, name_ == "std" && !x_.is_time());
   }
 
   Id sign_bit() { return graph_.constant(x_.has_all_bits ? 0 : top_bit); }
@@ -342,6 +370,7 @@ class Builder::Reduction {
   Arguments given_;
   Value x_;
   std::vector<bool> reduced_;
+  bool axes_rise_ = true;
   bool keeps_axes_ = false;
   bool skips_nan_ = false;
   std::optional<Groups> groups_;

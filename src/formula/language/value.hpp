@@ -10,8 +10,11 @@ struct Dimension {
   size_t length = 1;
   bool is_known = true;  ///< not so for groups whose keys are yet to be found
   std::shared_ptr<const io::Axis> labels{};
-  std::string input{};  ///< whose whole axis it is, so that its labels must agree with others'
-  bool is_groups = false;
+  std::string input{};  ///< whose axis it is, so that its labels must agree with others'
+  std::shared_ptr<const io::Axis> unsliced{};  ///< the labels of the axis, if this is a slice of it
+  size_t grouped_rows = 0;                     ///< how many there are, if this is of their groups
+
+  [[nodiscard]] bool is_groups() const { return grouped_rows > 0; }
 };
 
 /// What a part of a formula stands for: a node, and all that the language knows of it.
@@ -38,6 +41,14 @@ struct Value {
   bool rows_are_vectors = false;
 
   [[nodiscard]] Lengths lengths() const;
+  /// Its units count from a date, which those of a sum or a difference of its values do not.
+  [[nodiscard]] bool is_time() const {
+    return io::attribute_of(attributes, "units").find("since") != std::string::npos;
+  }
+  /// NumPy has no bfloat16.
+  [[nodiscard]] DType output_dtype() const {
+    return dtype == DType::bfloat16 ? DType::float32 : dtype;
+  }
   /// "(3, 4)", with "?" for a length that is not known yet.
   [[nodiscard]] std::string shape_text() const;
 };

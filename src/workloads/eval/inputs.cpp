@@ -61,6 +61,34 @@ std::optional<io::Manifest> part_named(const std::string& name, const Patterns& 
   }
 }
 
+/// Indices and axis numbers keep their meaning unless inputs have to be reordered.
+bool fits_as_stored(const formula::Formula& formula, const std::vector<io::Manifest>& inputs,
+                    bool has_output) try {
+  formula::Context context;
+  for (const io::Manifest& input : inputs) context.inputs.push_back(&input);
+  formula::Graph graph;
+  formula::Builder builder(formula, context, graph);
+  if (has_output && builder.results.size() > 1) builder.table_of_results();
+  return true;
+} catch (const InputError&) {
+  return false;  // If the order is not to blame, the same error comes again.
+}
+
+/// Each by the first before it that has its labels in another order.
+void align(const std::vector<io::Manifest*>& inputs) {
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    io::Manifest& later = *inputs[i];
+    for (const io::Manifest* earlier : std::span(inputs).first(i)) {
+      io::align_as_far_as_possible(*earlier, later);
+      if (later.row_order.empty() && later.column_order.empty()) continue;
+      later.warnings.push_back(fmt::format(
+          "{} is reordered to match the labels of {}, and its indices and axes count in that order",
+          later.role, earlier->role));
+      break;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
@@ -105,8 +133,17 @@ std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
                       suggestion.empty() ? fmt::format("; give {}=FILE", name) : suggestion));
     }
   }
-  for (size_t i = 1; i < inputs.size() && !settings.options.has("ignore-labels"); ++i)
-    io::align_as_far_as_possible(inputs.front(), inputs[i]);
+  if (inputs.size() < 2 || settings.options.has("ignore-labels") ||
+      fits_as_stored(formula, inputs,
+                     settings.options.has("output") || settings.options.has("expect")))
+    return inputs;
+  std::vector<io::Manifest*> as_given;
+  for (io::Manifest& input : inputs) as_given.push_back(&input);
+  std::ranges::stable_sort(as_given, {}, [&](const io::Manifest* input) {
+    const auto own = array_named(input->role);
+    return own != arrays.end() ? own : array_named("");
+  });
+  align(as_given);
   return inputs;
 }
 
