@@ -40,6 +40,8 @@ set(CMAKE_CUDA_STANDARD 20)
 
 list(TRANSFORM exact_cxx_flags PREPEND -Xcompiler= OUTPUT_VARIABLE exact_cuda_flags)
 list(APPEND exact_cuda_flags --fmad=false --extended-lambda --expt-relaxed-constexpr)
+# Otherwise a call of a host function in a kernel is dropped, with only a warning.
+list(APPEND exact_cuda_flags --diag-error=20011,20014)
 set(cuda_flags ${exact_cuda_flags} -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra)
 if(GPUBATCH_WERROR)
   list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)

@@ -139,12 +139,21 @@ GPUBATCH_WORKLOAD(passes, "Tests the public interface.", command) {
       run.result("sum", run.reduce(Mix{}, x, b, c, d, e, Indices{}, output, integers));
     } else if (run[how] == "column-sums") {
       const std::vector<double> zeros(run[x].shape().columns());
+      run.result("names", run[x].names());
       run.result("sums", run.reduce_tiles(ColumnSums{}, zeros, x));
     } else if (run[how] == "five") {
       run.write(output, {5.0});
       run.write(integers, {5});
     } else if (run[how] == "loops") {
       loops(run, x, output, run[iterations]);
+    } else if (run[how] == "untied") {
+      double total = 0;
+      double weight = 1;
+      run.iterate(std::tie(total), run[iterations], [&](size_t) {
+        total += (weight /= 2) * run.reduce(Sum{}, x);
+        return true;
+      });
+      run.result("sum", total);
     } else if (run[how] == "again") {
       double sum = 0;
       for (size_t i = 0; i < run[iterations]; ++i) sum += run.reduce(Sum{}, x);

@@ -80,6 +80,8 @@ class Command {
   size_t add_option(const std::string& name, const std::string& help,
                     const std::optional<T>& usual) {
     static_assert(!std::is_same_v<T, bool>, "an option that is on or off is a flag");
+    static_assert(std::is_arithmetic_v<T> || std::is_same_v<T, std::string>,
+                  "an option is one number or a std::string");
     if constexpr (std::is_integral_v<T>) {
       using Limits = std::numeric_limits<T>;
       return add_integer(name, help, usual, Limits::min(), Limits::max());

@@ -133,7 +133,8 @@ class Run {
                   values.size(), shape);
   }
 
-  /// Sets a key of the record's `result` to a number, a vector of numbers, a bool or a text.
+  /// Sets a key of the record's `result` to a bool, a number, a text, or a vector of either of
+  /// those two.
   /// --verify allows a float an error in proportion to `scale`, if that is larger than the float.
   template <class T>
   void result(const std::string& name, const T& value, double scale = 0) {

@@ -59,6 +59,7 @@ workload: ./gpubatch-{0}
 inputs: [{1}]  # or your own, such as "parts/*.npy"
 options: {{limit: 0.5}}
 resources: {{walltime: 10m}}  # and on a cluster, such as nodes: 2, gpus_per_node: 4
+max_restarts: 10  # how often it may queue itself again, when its walltime is up
 )",
                                          name, batch::trim(to_text(sample))));
   print_message(fmt::format("wrote {} and {}; now: gpubatch build {}\n", source, job, source));

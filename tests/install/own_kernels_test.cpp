@@ -67,6 +67,25 @@ TEST_F(OwnKernels, MistakesLoseNothing) {
                               HasSubstr("broken.cu:1:")));
 }
 
+TEST_F(OwnKernels, ABodyThatWouldWriteNothingDoesNotCompile) {
+  const auto refusal_of = [&](const std::string& body, const std::string& flag) {
+    folder.write("slip.cu", fmt::format(R"(#include <gpubatch/gpubatch.hpp>
+      struct Copy {{ {} const {{ y = x; }} }};
+      GPUBATCH_WORKLOAD(slip, "Copies.", command) {{
+        const auto x = command.input<double>("x", "values");
+        const auto y = command.output<double>("output", "values");
+        return [=](gpubatch::Run& run) {{ run.transform(Copy{{}}, x, y); }};
+      }})",
+                                        body));
+    return as_user("gpubatch build slip.cu " + flag + " 2>&1 || test $? = 2");
+  };
+  EXPECT_THAT(refusal_of("GPUBATCH_FN void operator()(double x, double y)", "--no-cuda"),
+              HasSubstr("takes an output as T&"));
+  if (!std::filesystem::exists(BUILD_DIR "/lib/gpubatch/libgpubatch_gpu_absent.a")) return;
+  EXPECT_THAT(refusal_of("void operator()(double x, double& y)", "--arch 90-real"),
+              HasSubstr("needs_gpubatch_fn"));
+}
+
 TEST_F(OwnKernels, TheExamplesAgreeWithNumPyOnFashionMnist) {
   GPUBATCH_NEEDS(has_numpy(), "NumPy")
   const std::string images = fashion_mnist("t10k-images-idx3-ubyte.gz");

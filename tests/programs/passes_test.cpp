@@ -104,6 +104,12 @@ TEST_P(Passes, VerifyFindsAWrongCombine) {
   EXPECT_EQ(run(loops + " --verify", 2)["checks"]["verify"]["passed"], true);
 }
 
+TEST_P(Passes, VerifyFindsWhatALoopChangesAndDoesNotSave) {
+  const Outcome outcome = attempt("passes x.npy --case untied --verify");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("iterate() is not given all that its steps change"));
+}
+
 TEST_P(Passes, RanksThatGoDifferentWaysFailWithOneMessage) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"other-parameters", "rank 1 does so with other code or parameters"},

@@ -12,15 +12,15 @@
 
 namespace gpubatch::detail {
 
-using Value =
-    std::variant<bool, std::string, Int128, double, std::vector<Int128>, std::vector<double>>;
+using Value = std::variant<bool, std::string, Int128, double, std::vector<Int128>,
+                           std::vector<double>, std::vector<std::string>>;
 
 template <class T>
 using Widest = std::conditional_t<std::is_floating_point_v<T>, double, Int128>;
 
 template <class T>
 Value value_from(const T& value) {
-  if constexpr (std::is_same_v<T, bool>) {
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::vector<std::string>>) {
     return value;
   } else if constexpr (std::is_convertible_v<T, std::string>) {
     return std::string(value);

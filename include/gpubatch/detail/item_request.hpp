@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "gpubatch/detail/items_on_cpu.hpp"
@@ -11,18 +12,35 @@
 // Passes whose body takes one element or one row at a time.
 namespace gpubatch::detail {
 
-/// A transform, as a reduction of nothing.
-template <class Body>
-struct Stateless : Body {
-  struct State {};
+template <class Argument>
+using ItemOf = decltype(Bind<Argument>::item(Binding{}, 0, 0));
 
-  [[nodiscard]] GPUBATCH_FN State identity() const { return {}; }
-  template <class... Values>
-  GPUBATCH_FN auto update(State& /*state*/, Values&&... values) const {
-    return (*this)(static_cast<Values&&>(values)...);
+/// Whether the body would take a temporary, which braces make and no `T&` binds, between those.
+template <class Body, class T, class... Before, class... After>
+constexpr bool takes_a_copy(std::tuple<Before...>* /*before*/, std::tuple<After...>* /*after*/) {
+  if constexpr (is_stateless<Body>) {
+    return requires(const Body& body, T copy) {
+      body(std::declval<Before>()..., {T(copy)}, std::declval<After>()...);
+    };
+  } else {
+    return requires(const Body& body, typename Body::State& state, T copy) {
+      body.update(state, std::declval<Before>()..., {T(copy)}, std::declval<After>()...);
+    };
   }
-  GPUBATCH_FN void combine(State& /*state*/, const State& /*other*/) const {}
-};
+}
+
+template <class Body, class Item, class... After, class... Before>
+constexpr bool copies_an_output(std::tuple<Before...>* before) {
+  if constexpr (std::is_reference_v<Item>) {
+    if (takes_a_copy<Body, std::decay_t<Item>>(before, static_cast<std::tuple<After...>*>(nullptr)))
+      return true;
+  }
+  if constexpr (sizeof...(After) > 0) {
+    return copies_an_output<Body, After...>(static_cast<std::tuple<Before..., Item>*>(nullptr));
+  } else {
+    return false;
+  }
+}
 
 template <class Body, class... Arguments>
 Request item_request(const Body& body, const Arguments&... arguments) {
@@ -31,6 +49,8 @@ Request item_request(const Body& body, const Arguments&... arguments) {
   static_assert(is_plain<State>, "a State is plain values");
   static_assert(sizeof(State) <= 4096, "a State over 4 KiB needs reduce_tiles");
   static_assert(sizeof(Body) <= 1024, "a body holds at most 1 KiB; pass arrays by Run::share");
+  static_assert(!copies_an_output<Body, ItemOf<Arguments>...>(static_cast<std::tuple<>*>(nullptr)),
+                "a body takes an output as T&, or what it writes is lost");
 
   Request request = request_for(body, arguments...);
   if constexpr (!std::is_empty_v<State>) {

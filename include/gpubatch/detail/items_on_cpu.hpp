@@ -9,6 +9,24 @@
 
 namespace gpubatch::detail {
 
+/// A transform, as a reduction of nothing.
+template <class Body>
+struct Stateless : Body {
+  struct State {};
+
+  [[nodiscard]] GPUBATCH_FN State identity() const { return {}; }
+  template <class... Values>
+  GPUBATCH_FN auto update(State& /*state*/, Values&&... values) const {
+    return (*this)(static_cast<Values&&>(values)...);
+  }
+  GPUBATCH_FN void combine(State& /*state*/, const State& /*other*/) const {}
+};
+
+template <class Body>
+inline constexpr bool is_stateless = false;
+template <class Body>
+inline constexpr bool is_stateless<Stateless<Body>> = true;
+
 /// Updates `state`, and says whether the body accepts the item.
 template <class Body, class... Values>
 GPUBATCH_FN bool accepts(const Body& body, typename Body::State& state, Values&&... values) {
@@ -55,9 +73,14 @@ void items_on_cpu(const Body& body, const Launch& launch, const Block& block,
     if constexpr (has_lanes) {
       auto states = copies_of(body.identity(), std::make_index_sequence<lanes>{});
       for (size_t i = 0; i < in_lanes; i += lanes) {
+        if constexpr (requires { Body::complaint; }) {
 #pragma omp simd reduction(| : refused)
-        for (size_t lane = 0; lane < lanes; ++lane) {
-          refused |= own_take(states[lane], i + lane) ? 0U : 1U;
+          for (size_t lane = 0; lane < lanes; ++lane) {
+            refused |= own_take(states[lane], i + lane) ? 0U : 1U;
+          }
+        } else {  // a reduction would keep the states out of registers
+#pragma omp simd
+          for (size_t lane = 0; lane < lanes; ++lane) own_take(states[lane], i + lane);
         }
       }
       for (size_t lane = 0; in_lanes > 0 && lane < lanes; ++lane) body.combine(state, states[lane]);

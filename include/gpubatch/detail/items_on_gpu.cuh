@@ -92,6 +92,17 @@ struct Groups<Output<T>, Stored, Depth> {
   }
 };
 
+/// Never called. nvcc drops, without a word, a host function that it reaches by way of one for
+/// both sides in a system's header. A call from this one is an error.
+template <class Body, class... Items>
+__device__ void needs_gpubatch_fn(const Body& body, typename Body::State& state, Items&&... items) {
+  if constexpr (is_stateless<Body>) {
+    body(static_cast<Items&&>(items)...);
+  } else {
+    body.update(state, static_cast<Items&&>(items)...);
+  }
+}
+
 /// `position` is the number of the first item.
 template <size_t Depth, class Body, class... Loaded>
 __device__ void take_groups(const Body& body, typename Body::State& state, size_t position,
@@ -149,6 +160,7 @@ struct Strand {
     const Range items = batch.entries[blockIdx.y].items;
     const Binding at[] = {{batch.entries[blockIdx.y].data[I], batch.dtypes[I], batch.counts[I]}...};
     State state = body.identity();
+    if (false) needs_gpubatch_fn(body, state, Bind<Arguments>::item(at[I], 0, 0)...);
     size_t grouped = 0;
     if constexpr (!(is_rows<Arguments> || ...)) {
       constexpr size_t deep = depth();

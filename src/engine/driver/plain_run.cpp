@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/host_memory.hpp"
 #include "engine/execute/store.hpp"
@@ -14,9 +15,13 @@ namespace {
 /// Shares nothing with the real run but the reading of files: no lanes, ranks or merge tree.
 class PlainRunner final : public Runner {
  public:
-  explicit PlainRunner(const Job& plain_job) : Runner(plain_job), outputs(job.settings, false) {}
+  /// Its outermost loops resume from `saved`, as far as that goes.
+  explicit PlainRunner(const Job& plain_job, std::vector<detail::Loop> saved = {})
+      : Runner(plain_job), outputs(job.settings, false), saved_(std::move(saved)) {}
 
   Outputs outputs;
+  /// Each outermost loop, as it was before its last step.
+  std::vector<detail::Loop> nearly_done;
 
   [[nodiscard]] bool is_plain() const override { return true; }
 
@@ -24,6 +29,18 @@ class PlainRunner final : public Runner {
     std::ranges::fill(usual, ceil_div(2 * std::ranges::min(usual), 3));
     return usual;
   }
+
+  detail::Loop begin_loop(std::string state) override {
+    detail::Loop loop{.state = std::move(state)};
+    if (depth_++ > 0) return loop;
+    if (const size_t number = nearly_done.size(); number < saved_.size()) loop = saved_[number];
+    return latest_ = nearly_done.emplace_back(loop);
+  }
+  void end_iteration(const detail::Loop& loop) override {
+    // Built-in loops keep no state unless there is a checkpoint.
+    if (depth_ == 1 && !loop.state.empty()) nearly_done.back() = std::exchange(latest_, loop);
+  }
+  void end_loop() override { --depth_; }
 
   const io::OutputArray* reserve(const OutputSpec& spec) override { return outputs.open(spec); }
 
@@ -63,6 +80,9 @@ class PlainRunner final : public Runner {
 
   InputReader files_{job.inputs};
   std::optional<HostBuffer> partial_;
+  std::vector<detail::Loop> saved_;
+  detail::Loop latest_;
+  size_t depth_ = 0;
 };
 
 void compare_values(const std::string& name, const Json& actual, const Json& expected, double scale,
@@ -89,14 +109,8 @@ void compare_values(const std::string& name, const Json& actual, const Json& exp
   }
 }
 
-}  // namespace
-
-void compare_with_plain_run(const Job& job, const Outputs& outputs, const Answer& answer,
-                            Comparison& comparison) {
-  const Job plain_job{job.settings, job.inputs, Backend::cpu, 1, {}};
-  PlainRunner plain(plain_job);
-  job.workload().function(plain);
-
+void compare_runs(const Outputs& outputs, const Answer& answer, PlainRunner& plain,
+                  Comparison& comparison) {
   Json keys = answer.result;
   keys.update(plain.answer.result);
   for (const auto& item : keys.items()) {
@@ -115,6 +129,27 @@ void compare_with_plain_run(const Job& job, const Outputs& outputs, const Answer
     comparison.turn_to(array);
     comparison.expect_array(*expected);
   }
+}
+
+}  // namespace
+
+void compare_with_plain_run(const Job& job, const Outputs& outputs, const Answer& answer,
+                            Comparison& comparison) {
+  const Job plain_job{job.settings, job.inputs, Backend::cpu, 1, {}};
+  PlainRunner plain(plain_job);
+  job.workload().function(plain);
+  compare_runs(outputs, answer, plain, comparison);
+  if (std::ranges::all_of(plain.nearly_done, [](const auto& loop) { return loop.iterations == 0; }))
+    return;
+
+  PlainRunner resumed(plain_job, plain.nearly_done);
+  job.workload().function(resumed);
+  Comparison exactly(nullptr, 0);
+  compare_runs(resumed.outputs, resumed.answer, plain, exactly);
+  if (exactly.passed()) return;
+  comparison.expect_text("the answer of a resumed loop",
+                         "another, so iterate() is not given all that its steps change",
+                         "the same");
 }
 
 }  // namespace gpubatch::engine

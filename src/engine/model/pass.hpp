@@ -78,7 +78,7 @@ struct Pass {
 /// The kernels of a workload that declares `cpu_kernel` and `gpu_kernel` beside its `Problem`,
 /// which is all that they know of the job.
 template <class Problem>
-auto kernels_for(Problem problem) {
+auto kernels_for(const Problem& problem) {
   return [problem](const KernelSetup& setup) {
     if constexpr (gpu::compiled_in) {
       if (setup.backend == Backend::gpu) return gpu_kernel(problem, setup);

@@ -14,7 +14,8 @@ namespace {
 
 template <class Kind>
 Json json_of(const Kind& value) {
-  if constexpr (std::is_same_v<Kind, bool> || std::is_same_v<Kind, std::string>) {
+  if constexpr (std::is_same_v<Kind, bool> || std::is_same_v<Kind, std::string> ||
+                std::is_same_v<Kind, std::vector<std::string>>) {
     return value;
   } else if constexpr (std::ranges::range<Kind>) {
     Json list = Json::array();
