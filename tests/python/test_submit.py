@@ -70,3 +70,11 @@ def test_a_run_stops_resumes_and_is_cancelled():
     assert run.cancel().wait(check=False).status()["state"] == "cancelled"
     (record,) = run.records()
     assert record is None or record["status"] == "failed"  # if the script had begun
+
+
+def test_a_run_keeps_its_folder_when_the_current_one_changes(monkeypatch):
+    gpubatch.submit({"workload": "pi", "options": {"samples": 100}}, run_dir="here").wait()
+    run = gpubatch.Run("here")
+    monkeypatch.chdir("/")
+    assert (run.folder / "record.json").exists()
+    assert run.records()[0]["workload"] == "pi"

@@ -168,3 +168,23 @@ def test_the_ranks_end_with_python(tmp_path, ending):
         python.send_signal(ending)
     assert python.returncode == -ending
     wait_until(lambda: not processes_in(folder))
+
+
+def test_a_name_that_the_formula_uses_is_an_input_even_if_an_option_has_it():
+    outcome = gpubatch.eval("x + offset * seed", x=X, offset=X, seed=[2.0], threads=1)
+    np.testing.assert_array_equal(outcome.output, 3 * X.astype("f8"))
+    assert gpubatch.eval("output = x + 1; output", x=X, output="kept.npy").output.shape == X.shape
+    assert Path("kept.npy").exists()
+
+
+def test_tables_whose_labels_are_in_another_order_are_refused():
+    table = pd.DataFrame(X, columns=list("abcd"))
+    np.testing.assert_array_equal(gpubatch.run("add", table, table.copy()).output, 2 * X)
+    for other in table[list("dcba")], table[::-1]:
+        with pytest.raises(gpubatch.InputError, match="in another order"):
+            gpubatch.run("add", table, other)
+
+
+def test_a_program_that_is_not_there_is_bad_input():
+    with pytest.raises(gpubatch.InputError, match="absent"):
+        gpubatch.run("./absent")

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._errors import InputError
+
 PathLike = str | os.PathLike[str]
 Input = PathLike | ArrayLike
 
@@ -21,6 +23,7 @@ class Arguments:
         self._folder = folder
         self._words: list[str] = []
         self._operands: list[str] = []
+        self._labels: list[tuple[str, list[Any]]] = []
         self.outputs: dict[str, Path] = {}
 
     @property
@@ -37,7 +40,7 @@ class Arguments:
 
     def add_keyword(self, keyword: str, value: Any) -> None:
         # The underscore at the end is for Python's own words, as in `lambda_`.
-        name = keyword.rstrip("_").replace("_", "-")
+        name = keyword if keyword in self._options else keyword.rstrip("_").replace("_", "-")
         option = self._options.get(name, {})
         if not option and self._names_inputs:
             self.add_input(value, keyword)
@@ -57,10 +60,31 @@ class Arguments:
         paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
         if len(paths) == len(items):
             return paths
+        self._require_same_order(name, value)
         path = self._folder / "in" / f"{name}.npy"
         path.parent.mkdir(exist_ok=True)
         np.save(path, array_of(name, value))
         return [str(path)]
+
+    def _require_same_order(self, name: str, value: Any) -> None:
+        """Arrays meet by position, which for these would be a wrong answer without a word."""
+        own = labels_of(value)
+        for earlier, theirs in self._labels:
+            for ours in own:
+                if len(ours) == len(theirs) and ours != theirs and set(ours) == set(theirs):
+                    raise InputError(
+                        f"{name} has the labels of {earlier} in another order; reorder it, or "
+                        "give numpy.asarray() of it to take it by position",
+                        2,
+                    )
+        self._labels += [(name, ours) for ours in own]
+
+
+def labels_of(value: Any) -> list[list[Any]]:
+    """Of a pandas or xarray object: those of each axis, and the names of its axes."""
+    if hasattr(value, "dims") and hasattr(value, "indexes"):
+        return [list(value.dims), *(index.tolist() for index in value.indexes.values())]
+    return [index.tolist() for index in getattr(value, "axes", [])]
 
 
 def array_of(name: str, value: Any) -> np.ndarray:

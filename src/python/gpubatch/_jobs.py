@@ -24,10 +24,13 @@ if TYPE_CHECKING:
 class Run:
     """A submitted job. `Run(folder)` takes up one that was submitted earlier."""
 
-    folder: PathLike
+    folder: Path
+
+    def __init__(self, folder: PathLike) -> None:
+        object.__setattr__(self, "folder", Path(os.path.abspath(folder)))
 
     def __fspath__(self) -> str:
-        return os.path.abspath(self.folder)
+        return str(self.folder)
 
     def status(self) -> dict[str, Any]:
         """What `gpubatch status --json` prints."""
@@ -113,7 +116,7 @@ def submit(
     if run_dir is not None:
         words.append(f"--run-dir={os.fspath(run_dir)}")
     with file_of(job) as path:
-        return Run(Path(call("submit", *words, "--", path).removesuffix("\n")))
+        return Run(call("submit", *words, "--", path).removesuffix("\n"))
 
 
 @contextmanager

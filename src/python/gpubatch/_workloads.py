@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._arguments import Arguments, Input, PathLike
-from ._errors import Record, error_for
+from ._errors import InputError, Record, error_for
 from ._program import attempt, call
 
 LABELS = {"name", "names", "keys"}
@@ -44,12 +44,20 @@ def run(workload: PathLike, /, *inputs: Input, ranks: int = 1, **options: Any) -
     or an array. Options are those of its `--help`, with underscores for dashes. An output that is
     True goes to a temporary file, as the main one does by default.
     """
+    return run_with(workload, [("", value) for value in inputs], ranks, options)
+
+
+def run_with(
+    workload: PathLike, inputs: list[tuple[str, Input]], ranks: int, options: dict[str, Any]
+) -> Outcome:
     program = workload if isinstance(workload, str) else os.path.abspath(workload)
+    if os.sep in program and not os.path.exists(program):
+        raise InputError(f"there is no program {program}", 2)
     description = json.loads(call(program, "--describe", shows_messages=False))
     with tempfile.TemporaryDirectory(prefix="gpubatch-") as folder:
         arguments = Arguments(description, Path(folder))
-        for value in inputs:
-            arguments.add_input(value)
+        for name, value in inputs:
+            arguments.add_input(value, name)
         defaults = {"output": True} if arguments.has_option("output") else {}
         for keyword, value in (defaults | options).items():
             arguments.add_keyword(keyword, value)
@@ -64,15 +72,21 @@ def run(workload: PathLike, /, *inputs: Input, ranks: int = 1, **options: Any) -
 
 
 def eval(formula: str, /, *inputs: Input, ranks: int = 1, **named: Any) -> Outcome:
-    """Computes a NumPy formula. A keyword is an option of `gpubatch eval`, or else an input."""
-    defaults = {"formula": formula, "output": not has_several_results(formula)}
-    return run("eval", *inputs, ranks=ranks, **(defaults | named))
+    """Computes a NumPy formula. A keyword that it uses is an input, and another is an option."""
+    code = re.sub(r"""([`'"]).*?\1|#.*""", "", formula)
+    used = set(re.findall(r"(?<![.\w])(\w+)\b(?!\s*\()", code))
+    used -= set(re.findall(r"(\w+)\s*=(?!=)", code))
+    arrays = [("", value) for value in inputs]
+    arrays += [(name, value) for name, value in named.items() if name in used]
+    options = {name: value for name, value in named.items() if name not in used}
+    defaults = {"formula": formula, "output": not has_several_results(code)}
+    return run_with("eval", arrays, ranks, defaults | options)
 
 
-def has_several_results(formula: str) -> bool:
+def has_several_results(code: str) -> bool:
     """Those may differ in shape, and then fit in no one file."""
     depth = 0
-    for letter in re.sub(r"""([`'"]).*?\1|#.*""", "", formula):
+    for letter in code:
         depth += (letter in "([") - (letter in ")]")
         if letter == "," and depth == 0:
             return True
