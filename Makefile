@@ -6,7 +6,6 @@ CMAKE_FLAGS ?=
 UNITY ?= ON
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
-MPIRUN ?= $$(cat build/launcher)
 
 # The folder of a conda environment that has the dependencies, or empty if the system has them.
 GPUBATCH_CONDA ?= $(if $(GPUBATCH_NO_SETUP),,$(shell tools/conda-environment choose))
@@ -25,7 +24,7 @@ export PATH := $(CURDIR)/build/bin:$(PATH)
 export OMPI_ALLOW_RUN_AS_ROOT := 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM := 1
 
-.PHONY: all configure as-built install package run test test-kills bench fuzz format lint clean
+.PHONY: all configure configure-first as-built install package run test test-kills bench fuzz format lint clean
 
 all: configure
 	cmake --build build --target gpubatch-all
@@ -46,9 +45,18 @@ package: as-built
 	@tools/setup package
 	cpack --config build/CPackConfig.cmake
 
-run: configure
-	cmake --build build --target gpubatch-cov
-	$(MPIRUN) -n 2 gpubatch-cov inputs/fashion-mnist-500.npy --chunk-size 100K --verify -o build/cov.npy
+# A fresh clone should not wait for the optimiser, or for kernels that it has no GPU for.
+run_folder := $(if $(chosen)$(wildcard build/configured-with),build,build/first)
+MPIRUN ?= $$(cat $(run_folder)/launcher)
+
+configure-first:
+	@tools/setup build
+	@rm -f build/first/CMakeCache.txt
+	cmake --preset first -DGPUBATCH_CUDA=$(if $(shell command -v nvidia-smi),AUTO,OFF)
+
+run: $(if $(filter build,$(run_folder)),configure,configure-first)
+	cmake --build $(run_folder) --target gpubatch-cov
+	$(MPIRUN) -n 2 $(run_folder)/bin/gpubatch-cov inputs/fashion-mnist-500.npy --chunk-size 100K --verify -o build/cov.npy
 
 test: configure
 	@tools/setup test
