@@ -143,7 +143,7 @@ class Bench:
 
 @functools.cache
 def python_with(library: str) -> str | None:
-    """PyTorch or Faiss may be in the user's Python or the system's, and not in this one."""
+    """PyTorch or CuPy may be in the user's Python or the system's, and not in this one."""
     probe = f"import importlib.util as u; raise SystemExit(not u.find_spec({library!r}))"
     for python in filter(None, map(shutil.which, (sys.executable, "python3", "/usr/bin/python3"))):
         if subprocess.run([python, "-c", probe], check=False).returncode == 0:

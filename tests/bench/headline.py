@@ -1,6 +1,7 @@
 """Each workload on its usual shape, beside its ceiling and its peers."""
 
 import math
+import os
 
 from harness import Bench, Timing, require_close, verdict
 
@@ -189,23 +190,24 @@ def hamming(bench: Bench) -> None:
 
 
 def text(bench: Bench) -> None:
-    """Our whole process, which also finds the rows, beside the call alone in pandas."""
+    """Our set-up counts too, because that is when the rows are found."""
     shape = "1000000x20"
     bench.generate("x.csv", shape, "float64")
     if not bench.has("pandas"):
         return
-    peer = bench.peer("pandas", "read_csv", "x.csv", runs=bench.runs)
-    for label, options in ("process", ""), ("process, 1 thread", " --threads 1"):
-        ours = bench.product("stats x.csv" + options)
-        require_close("text", ours.record["result"]["sum"], peer.record["value"], 1e-9)
-        bench.faster(
-            f"stats of CSV {shape}: {label}",
-            ours.seconds["process"],
-            "pandas.read_csv",
-            peer.seconds["work"],
-            1,
-            on_cpu=not bench.on_gpu,
+    for threads in len(os.sched_getaffinity(0)), 1:
+        ours = bench.product(f"stats x.csv --threads {threads}")
+        call, script = (
+            bench.peer("pandas", "read_csv", "x.csv", str(threads), runs=runs)
+            for runs in (bench.runs, 1)
         )
+        require_close("text", ours.record["result"]["sum"], call.record["value"], 1e-9)
+        for part, name, theirs in (
+            ("total", "pandas.read_csv", call.seconds["work"]),
+            ("process", "pandas script", script.seconds["process"]),
+        ):
+            case = f"stats of CSV {shape}, --threads {threads}: {part}"
+            bench.faster(case, ours.seconds[part], name, theirs, 1, on_cpu=not bench.on_gpu)
 
 
 def checkpoint(bench: Bench) -> None:

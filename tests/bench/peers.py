@@ -75,7 +75,8 @@ class Peer:
         matrix = self.xp.cov(self.load(path).T)
         return float((matrix.get() if self.library == "cupy" else matrix).trace())
 
-    def read_csv(self, path: str) -> float:
+    def read_csv(self, path: str, threads: str) -> float:
+        self.xp.set_option("mode.max_threads", int(threads))
         return float(self.xp.read_csv(path, header=None, engine="c").sum().sum())
 
     def pi(self, samples: str) -> float:
