@@ -72,6 +72,14 @@ TEST_F(Text, EveryWayOfSavingATableGivesTheSameNumbers) {
   }
 }
 
+TEST_F(Text, ANumberNeverRunsOnIntoTheNextCell) {
+  EXPECT_EQ(table("sep=e\n1e2e3\n4e5e6\n"), "2x3: 1 2 3 4 5 6");
+  EXPECT_EQ(table("sep=,\n\"1,5\",2,3\n4,5,6\n"), "2x3: 1.5 2 3 4 5 6");
+  EXPECT_EQ(table("1.5 ,2D1,3\r\n4,5.0-100,6 \r\n"), "2x3: 1.5 20 3 4 5e-100 6");
+  EXPECT_REFUSED(table("a,b,c\n1,2,0\n3 4,5,0\n6,7,0\n8,9,0\n"), "a.csv:3: column 0 holds '3 4'");
+  EXPECT_REFUSED(table("a,b,c\n1,2,0\n3,4kg,0\n6,7,0\n8,9,0\n"), "a.csv:3: column 1 holds '4kg'");
+}
+
 TEST_F(Text, NamesComeOutAsUtf8) {
   for (const std::string& text :
        {std::string("\"x \"\"1\"\"\";°C\n1;2\n"), std::string("x \"1\";\xb0\x43\n1;2\n"),

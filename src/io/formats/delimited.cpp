@@ -4,13 +4,12 @@
 
 #include "core/csv.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 #include "io/columns.hpp"
 #include "io/pack.hpp"
 #include "io/read/chunked_reader.hpp"
 #include "io/text/cells.hpp"
-#include "io/text/number.hpp"
 #include "io/text/records.hpp"
+#include "io/text/row_parser.hpp"
 #include "io/text/rows.hpp"
 
 namespace gpubatch::io {
@@ -21,41 +20,6 @@ GPUBATCH_PACKED(TextFormat, it.encoding, it.newline, it.delimiter, it.decimal, i
                 it.marked_offsets)
 
 namespace {
-
-std::string explain_cell(CellFault fault, std::string_view cell, DType dtype,
-                         const TextFormat& format) {
-  if (fault == CellFault::does_not_fit) {
-    return fmt::format("which {} cannot hold; see --dtype", name_of(dtype));
-  }
-  if (fault == CellFault::inexact_integer) {
-    return "which float64 would round; give --dtype int64 or uint64, or --dtype float64 to allow "
-           "it";
-  }
-  if (number_in(cell, '.', true) || number_in(cell, ',', true)) {
-    return fmt::format(
-        "but the decimal mark is '{}' so far; give --decimal point or --decimal comma",
-        format.decimal);
-  }
-  return "which is not a number; give it to --missing if it marks a missing value, or leave the "
-         "column out with --columns";
-}
-
-void split_row(std::string_view row, const RecordReader& reader, const TextFormat& format,
-               std::vector<std::string_view>& cells) {
-  size_t count = 0;
-  bool overflows = false;
-  for (CellCursor cursor(row, format.delimiter); const auto cell = cursor.next(); ++count) {
-    if (count < cells.size()) {
-      cells[count] = cell->text;
-    } else {
-      overflows |= !cell->text.empty();
-    }
-  }
-  if (count >= cells.size() && !overflows) return;
-  throw InputError(fmt::format(
-      "{}: the row has {}, but the table has {}; see --delimiter, and --skip-rows for a title",
-      reader.place(), counted(count, "cell"), counted(cells.size(), "column")));
-}
 
 /// A chunk is the rows from one mark to the next.
 ChunkGrid text_grid(const ArrayFile& array, const TextFormat& format) {
@@ -75,13 +39,13 @@ class DelimitedReader final : public ChunkedReader {
     std::vector<std::string> texts;
     const size_t mark = grid().index_at(0, rows.first);
     RecordReader reader(*file_, format_, format_.marked_offsets[mark]);
-    std::vector<std::string_view> cells(format_.cells);
+    RowParser parser(reader, format_, {});
     for (size_t row = format_.marked_rows[mark]; row < rows.end(); ++row) {
       std::string_view record = next_row(reader);
       if (row < rows.first) continue;
-      split_row(record, reader, format_, cells);
+      parser.split(record);
       const bool is_ascii = std::ranges::all_of(
-          cells[column], [](char letter) { return letter > 0 && letter != '?'; });
+          parser.text(column), [](char letter) { return letter > 0 && letter != '?'; });
       const std::string decoded =
           is_ascii ? "" : decoded_text(*file_, format_, {reader.start(), record.size()});
       CellCursor cursor(is_ascii ? record : decoded, format_.delimiter);
@@ -99,19 +63,12 @@ class DelimitedReader final : public ChunkedReader {
   }
 
   void decode(size_t chunk, std::span<std::byte> to, Workbench& /*work*/) const override {
-    const size_t size = size_of(dtype());
+    const size_t row_bytes = columns_.size() * size_of(dtype());
     RecordReader reader(*file_, format_, format_.marked_offsets[chunk]);
-    std::vector<std::string_view> cells(format_.cells);
-    for (size_t done = 0; done < to.size();) {
-      split_row(next_row(reader), reader, format_, cells);
-      for (const size_t column : columns_) {
-        const CellFault fault = store_cell(cells[column], format_, dtype(), &to[done]);
-        done += size;
-        if (fault == CellFault::none) continue;
-        throw InputError(fmt::format("{}: column {} holds '{:.40}', {}", reader.place(), column,
-                                     cells[column],
-                                     explain_cell(fault, cells[column], dtype(), format_)));
-      }
+    RowParser parser(reader, format_, columns_);
+    for (size_t done = 0; done < to.size(); done += row_bytes) {
+      parser.split(next_row(reader));
+      parser.store(dtype(), &to[done]);
     }
   }
 
@@ -163,7 +120,7 @@ ArrayFile describe_delimited(const Source& source) try {
   array.details = pack(table.format);
   if (array.shape.elements() == 0) return std::move(array);
   array.chunks = text_grid(array, table.format).sizes(size_of(array.dtype), 0);
-  array.chunks.work_bytes = 128 * kib + table.format.cells * 4 * sizeof(std::string_view);
+  array.chunks.work_bytes = 128 * kib + 2 * RowParser::bytes_for(table.format.cells);
   return std::move(array);
 } catch (const NoSuchMember&) {
   throw;

@@ -34,14 +34,9 @@ class CellCursor {
 
   std::optional<Cell> next() {
     if (done_) return std::nullopt;
-    const bool by_spaces = delimiter_ == TextFormat::spaces;
-    while (!rest_.empty() && is_blank(rest_.front()) &&
-           (by_spaces || rest_.front() != delimiter_)) {
-      rest_.remove_prefix(1);
-    }
-    const size_t quoted = rest_.starts_with('"') ? quoted_length() : 0;
+    const size_t quoted = ahead().starts_with('"') ? quoted_length() : 0;
     size_t end = quoted;
-    if (by_spaces) {
+    if (delimiter_ == TextFormat::spaces) {
       while (end < rest_.size() && !is_blank(rest_[end])) ++end;
     } else {
       end = std::min(rest_.find(delimiter_, end), rest_.size());
@@ -51,6 +46,22 @@ class CellCursor {
     rest_.remove_prefix(done_ ? end : end + 1);
     if (quoted == 0 || quoted != text.size()) return Cell{text};
     return Cell{without_blanks(text.substr(1, quoted - 2)), true};
+  }
+
+  /// The record from the next cell's first letter on.
+  std::string_view ahead() {
+    while (!rest_.empty() && is_blank(rest_.front()) &&
+           (delimiter_ == TextFormat::spaces || rest_.front() != delimiter_)) {
+      rest_.remove_prefix(1);
+    }
+    return rest_;
+  }
+
+  /// Passes the next cell, if a delimiter follows so many letters of ahead(), which hold none.
+  bool pass(size_t length) {
+    if (length == rest_.size() || rest_[length] != delimiter_) return false;
+    rest_.remove_prefix(length + 1);
+    return true;
   }
 
  private:

@@ -1,6 +1,5 @@
 #include "io/text/number.hpp"
 
-#include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,11 +11,10 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "io/text/plain_number.hpp"
 
 namespace gpubatch::io {
 namespace {
-
-constexpr double first_inexact_integer = 0x1p53;
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -25,10 +23,7 @@ std::string_view without_sign(std::string_view cell) {
 }
 
 bool parse_plain(std::string_view cell, char decimal, double& number) {
-  const fast_float::parse_options options(fast_float::chars_format::general, decimal);
-  const auto result = fast_float::from_chars_advanced(cell.begin(), cell.end(), number, options);
-  // Later versions of the library report 1e999 and 1e-999, having stored infinity and zero.
-  return result.ec != std::errc::invalid_argument && result.ptr == cell.end() && cell.back() != ',';
+  return !cell.empty() && parse_front(cell, decimal, number) == cell.size();
 }
 
 /// The cell without its thousands marks, plus sign and Fortran's ways with exponents.
@@ -110,9 +105,9 @@ CellFault store_narrowed(std::string_view cell, double number, const TextFormat&
 
 bool is_missing(std::string_view cell, const TextFormat& format) {
   // The last are #N/A in other languages.
-  constexpr std::array words{"",     "na",  "n/a",  "#n/a", "#na",  "<na>", "null",
-                             "none", "#nv", "#n/d", "#n/b", "#n/v", "#i/t"};
-  return (cell.size() <= 4 && std::ranges::count(words, to_lower(cell)) > 0) ||
+  static constexpr auto words = std::to_array<std::string_view>(
+      {"na", "n/a", "#n/a", "#na", "<na>", "null", "none", "#nv", "#n/d", "#n/b", "#n/v", "#i/t"});
+  return cell.empty() || (cell.size() <= 4 && std::ranges::count(words, to_lower(cell)) > 0) ||
          std::ranges::count(format.missing, cell) > 0;
 }
 
@@ -130,7 +125,7 @@ std::optional<double> number_in(std::string_view cell, char decimal, bool decima
   constexpr size_t longest_unusual_number = 400;
   if (cell.size() > longest_unusual_number) return std::nullopt;
   const std::string text = respelled(cell, decimal, decimal_given);
-  if (!text.empty() && parse_plain(text, decimal, number)) return number;
+  if (parse_plain(text, decimal, number)) return number;
   return std::nullopt;
 }
 
@@ -145,11 +140,18 @@ bool could_be_grouped(std::string_view cell, char mark) {
 
 CellFault store_cell(std::string_view cell, const TextFormat& format, DType dtype, std::byte* to) {
   double number = 0;
-  if (cell.empty() || !parse_plain(cell, format.decimal, number)) {
-    const auto unusual = number_in(cell, format.decimal, format.decimal_given);
-    if (!unusual && !is_missing(cell, format)) return CellFault::not_a_number;
-    number = unusual.value_or(std::numeric_limits<double>::quiet_NaN());
+  if (!parse_plain(cell, format.decimal, number)) {
+    const auto unusual = is_missing(cell, format)
+                             ? std::numeric_limits<double>::quiet_NaN()
+                             : number_in(cell, format.decimal, format.decimal_given);
+    if (!unusual) return CellFault::not_a_number;
+    number = *unusual;
   }
+  return store_number(cell, number, format, dtype, to);
+}
+
+CellFault store_number(std::string_view cell, double number, const TextFormat& format, DType dtype,
+                       std::byte* to) {
   if (!format.missing.empty() &&
       (std::ranges::count(format.missing_numbers, number) > 0 || is_missing(cell, format))) {
     cell = "";

@@ -24,5 +24,8 @@ enum class CellFault { none, not_a_number, does_not_fit, inexact_integer };
 
 /// Stores a cell as one element of `dtype`; a missing one as NaN.
 CellFault store_cell(std::string_view cell, const TextFormat& format, DType dtype, std::byte* to);
+/// The same for a cell that has been parsed.
+CellFault store_number(std::string_view cell, double number, const TextFormat& format, DType dtype,
+                       std::byte* to);
 
 }  // namespace gpubatch::io
