@@ -1,7 +1,9 @@
 """gpubatch.run and gpubatch.eval."""
 
+import io
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -168,6 +170,17 @@ def test_the_ranks_end_with_python(tmp_path, ending):
         python.send_signal(ending)
     assert python.returncode == -ending
     wait_until(lambda: not processes_in(folder))
+
+
+def test_progress_reaches_sys_stderr_while_the_job_runs(monkeypatch):
+    class Notebook(io.StringIO):
+        def write(self, text):
+            if re.match(r"gpubatch pi: \d+%", text):
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(sys, "stderr", Notebook())
+    with pytest.raises(KeyboardInterrupt):
+        gpubatch.run("pi", samples=1e15, threads=1, checkpoint="saved", time_limit="1m")
 
 
 def test_a_name_that_the_formula_uses_is_an_input_even_if_an_option_has_it():
