@@ -48,11 +48,6 @@ class Run {
   [[nodiscard]] bool has(Input<T> input) const {
     return engine_.has_input(input.number);
   }
-  /// Whether anybody wants it: a file, or a check.
-  template <class T>
-  [[nodiscard]] bool has(Output<T> output) const {
-    return engine_.is_wanted(output.number);
-  }
 
   /// One pass, by a body with `State identity()`, `update(State&, arguments...)` and
   /// `combine(State&, const State&)`. Elements reach many states, which are combined in a fixed

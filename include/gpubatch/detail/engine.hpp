@@ -44,7 +44,6 @@ class Engine {
   virtual ~Engine() = default;
 
   [[nodiscard]] virtual bool is_given(size_t option) const = 0;
-  [[nodiscard]] virtual bool is_wanted(size_t output) const = 0;
   [[nodiscard]] virtual Int128 integer(size_t option) const = 0;
   [[nodiscard]] virtual double real(size_t option) const = 0;
   [[nodiscard]] virtual std::string text(size_t option) const = 0;

@@ -34,9 +34,6 @@ class PublicRun final : public detail::Engine {
   [[nodiscard]] bool is_given(size_t option) const override {
     return job_.options().has(name_of(option));
   }
-  [[nodiscard]] bool is_wanted(size_t output) const override {
-    return job_.settings.wants(name_of(output));
-  }
   [[nodiscard]] Int128 integer(size_t option) const override { return parse_integer(text(option)); }
   [[nodiscard]] double real(size_t option) const override {
     return parse_real_or_special(text(option));
