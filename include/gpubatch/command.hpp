@@ -8,6 +8,7 @@
 
 #include "gpubatch/arguments.hpp"
 #include "gpubatch/detail/numbers.hpp"
+#include "gpubatch/detail/stored.hpp"
 
 namespace gpubatch {
 
@@ -30,13 +31,13 @@ class Command {
   /// The next operand. A workload's only one takes all the files named, joined by rows.
   template <class T>
   Input<T> input(const std::string& name, const std::string& help) {
-    return {add_input(name, help, false)};
+    return {add_input(name, help, false, text_dtype<T>())};
   }
 
   /// `--name FILE`, which may be left out.
   template <class T>
   Input<T> optional_input(const std::string& name, const std::string& help) {
-    return {add_input(name, help, true)};
+    return {add_input(name, help, true, text_dtype<T>())};
   }
 
   /// `--name FILE`. The one called "output" is also `-o`.
@@ -77,6 +78,11 @@ class Command {
 
  private:
   template <class T>
+  static constexpr DType text_dtype() {
+    return std::is_integral_v<T> ? detail::dtype_of<T>() : DType::float64;
+  }
+
+  template <class T>
   size_t add_option(const std::string& name, const std::string& help,
                     const std::optional<T>& usual) {
     static_assert(!std::is_same_v<T, bool>, "an option that is on or off is a flag");
@@ -92,7 +98,8 @@ class Command {
     }
   }
 
-  size_t add_input(const std::string& name, const std::string& help, bool optional);
+  size_t add_input(const std::string& name, const std::string& help, bool optional,
+                   DType text_dtype);
   size_t add_output(const std::string& name, const std::string& help);
   size_t add_integer(const std::string& name, const std::string& help,
                      std::optional<detail::Int128> usual, detail::Int128 least,

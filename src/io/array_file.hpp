@@ -63,7 +63,8 @@ struct ReadOptions {
   size_t offset = 0;
   bool raw = false;  ///< whatever the files look like
   bool text_is_hex = false;
-  std::string columns{};  ///< as for --columns
+  DType text_dtype = DType::float64;  ///< without a `dtype`
+  std::string columns{};              ///< as for --columns
   TextOptions text{};
   std::vector<std::string> missing{};  ///< further marks of missing values
   bool stack = false;                  ///< each file is a row

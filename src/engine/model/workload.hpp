@@ -19,6 +19,7 @@ struct Workload {
     std::string name;
     std::string help;
     bool optional = false;  ///< given by the option of its name, and not as an operand
+    DType text_dtype = DType::float64;
   };
   struct Result {
     std::string name;

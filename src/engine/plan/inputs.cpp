@@ -16,6 +16,7 @@ namespace {
 /// How the command line names one input array.
 struct Naming {
   std::vector<std::string> patterns;
+  DType text_dtype;
   std::string option{};  ///< empty for operands
 };
 
@@ -25,15 +26,16 @@ std::vector<Naming> namings_of(const Workload& workload, const Options& options)
   size_t used = 0;
   for (const Workload::Input& input : workload.inputs) {
     if (input.optional) {
-      if (options.has(input.name)) arrays.push_back({{options.text(input.name)}, input.name});
+      if (options.has(input.name))
+        arrays.push_back({{options.text(input.name)}, input.text_dtype, input.name});
     } else if (used == operands.size()) {
       throw InputError(
           fmt::format("the input {} is missing; see --help", workload.placeholder_of(input)));
     } else if (workload.joins_operands()) {
-      arrays.push_back({operands});
+      arrays.push_back({operands, input.text_dtype});
       used = operands.size();
     } else {
-      arrays.push_back({{operands[used++]}});
+      arrays.push_back({{operands[used++]}, input.text_dtype});
     }
   }
   if (used < operands.size()) {
@@ -107,6 +109,7 @@ std::vector<io::Manifest> find_inputs(const Settings& settings) {
   for (size_t i = 0; i < arrays.size(); ++i) {
     io::ReadOptions told = read_options(options, i, arrays.size());
     told.text_is_hex = settings.workload.reads_hex;
+    told.text_dtype = arrays[i].text_dtype;
     // A lone file beside a stack, such as a vector to multiply it by, stays as it is.
     told.stacks_one_file = i == 0;
     try {

@@ -33,9 +33,10 @@ std::optional<std::string> text_of(std::optional<Number> number) {
 
 }  // namespace
 
-size_t Command::add_input(const std::string& name, const std::string& help, bool optional) {
+size_t Command::add_input(const std::string& name, const std::string& help, bool optional,
+                          DType text_dtype) {
   if (optional) declare(workload_, engine::input_option(name, "FILE", help));
-  workload_.inputs.push_back({name, help, optional});
+  workload_.inputs.push_back({name, help, optional, text_dtype});
   return workload_.inputs.size() - 1;
 }
 

@@ -87,9 +87,8 @@ void require_convertible(const detail::Argument& input, const Array& array) {
       input.value_kind == 'b'
           ? "bool"
           : fmt::format("{}int{}", input.value_kind == 'u' ? "u" : "", 8 * input.value_bytes);
-  throw InputError(fmt::format(
-      "{} is read as {}, which cannot hold every {}; store it as {}, or give --dtype for text",
-      array.description(), wanted, name_of(array.dtype()), wanted));
+  throw InputError(fmt::format("{} is read as {}, which cannot hold every {}; store it as {}",
+                               array.description(), wanted, name_of(array.dtype()), wanted));
 }
 
 Layout::Layout(const detail::Request& request, const Job& job)

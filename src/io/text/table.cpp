@@ -30,10 +30,10 @@ class TableFinder {
   }
 
   TextTable find() && {
-    ArrayFile array =
-        source_.array(delimited_format.name,
-                      options_.as_keys ? DType::int32 : options_.dtype.value_or(DType::float64),
-                      format_.cells == 1 ? Shape({0}) : Shape({0, format_.cells}));
+    ArrayFile array = source_.array(
+        delimited_format.name,
+        options_.as_keys ? DType::int32 : options_.dtype.value_or(options_.text_dtype),
+        format_.cells == 1 ? Shape({0}) : Shape({0, format_.cells}));
     const std::vector<std::string>& names = header_.names;
     array.labels.columns = names;
     array.format_picks = true;
