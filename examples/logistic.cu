@@ -84,14 +84,14 @@ struct Derivatives {
 };
 
 // Moves the weights to the least of the penalised loss's quadratic model, and returns by how much
-// that model falls. The intercept is not penalised.
-static double newton_step(std::vector<double> sums, double ridge, std::vector<double>& weights) {
+// that model falls.
+static double newton_step(std::vector<double> sums, const std::vector<double>& penalties,
+                          std::vector<double>& weights) {
   const size_t width = weights.size() + 1;
   std::vector<double> gradient(weights.size());
   for (size_t j = 0; j < weights.size(); ++j) {
-    const double penalty = j + 1 < weights.size() ? ridge : 0;
-    gradient[j] = sums[j * width + width - 1] + penalty * weights[j];
-    sums[j * width + j] += penalty;
+    gradient[j] = sums[j * width + width - 1] + penalties[j] * weights[j];
+    sums[j * width + j] += penalties[j];
   }
   std::vector<double> step = gradient;
   const auto size = static_cast<int>(weights.size());
@@ -132,11 +132,14 @@ struct Score {
 GPUBATCH_WORKLOAD(logistic, "Tells one class from the rest, by logistic regression.", command) {
   const auto x = command.input<double>("x", "one example in each row");
   const auto y = command.input<int64_t>("y", "the class of each row");
+  const auto start = command.optional_input<double>("start", "go on from an earlier fit's output");
   const auto output = command.output<double>("output", "the weights, and then the intercept,");
   const auto label = command.option<int64_t>("label", "the class to tell from the rest", 1);
   const auto ridge =
       command.option("ridge", "the penalty is half this times the weights' squares", 1.0);
+  const auto penalise_all = command.flag("penalise-intercept", "count it among the weights");
   const auto most = command.option<size_t>("iterations", "the most steps to take", 25);
+  command.result("names", "the column of each weight, if x names its columns");
   command.result("iterations", "the steps taken");
   command.result("converged", "whether the last one gained next to nothing");
   command.result("loss", "the mean log loss");
@@ -146,14 +149,18 @@ GPUBATCH_WORKLOAD(logistic, "Tells one class from the rest, by logistic regressi
     if (run[y].shape().columns() != 1) throw InputError(run[y].description() + " is no vector");
     const auto count = static_cast<double>(run[x].shape().rows());
     const size_t width = run[x].shape().columns() + 2;
-    std::vector<double> weights(width - 1);
+    if (run.has(start) && run[start].shape().elements() != width - 1)
+      throw InputError(run[start].description() + " is no fit of " + run[x].description());
+    auto weights = run.has(start) ? run.load(start) : std::vector<double>(width - 1);
+    std::vector<double> penalties(weights.size(), run[ridge]);
+    if (!run[penalise_all]) penalties.back() = 0;
     bool converged = false;
     run.reserve(output, Shape({weights.size()}));
 
     const size_t iterations = run.iterate(std::tie(weights, converged), run[most], [&](size_t) {
       auto sums = run.reduce_tiles(Derivatives{run[label]}, std::vector<double>(width * width), x,
                                    y, run.share(weights), Scratch<double>{.per_row = width});
-      converged = newton_step(std::move(sums), run[ridge], weights) < 1e-12 * count;
+      converged = newton_step(std::move(sums), penalties, weights) < 1e-12 * count;
       return !converged;
     });
 
@@ -163,5 +170,7 @@ GPUBATCH_WORKLOAD(logistic, "Tells one class from the rest, by logistic regressi
     run.result("converged", converged);
     run.result("loss", score.loss / count);
     run.result("accuracy", static_cast<double>(score.right) / count);
+    if (!run[x].names().empty()) run.result("names", run[x].names());
+    if (!converged) run.warn("the fit has not converged; give its output to --start to go on");
   };
 }

@@ -110,6 +110,19 @@ resources: {ranks_per_node: 2}
     $on_two_ranks ./gpubatch-above x.npy --limit 0.5 --verify --record above.json
     $on_two_ranks ./gpubatch-normalise x.npy -o unit.npy --chunk-size 1M --verify
     ./gpubatch-logistic x.npy y.npy --label 6 -o weights.npy --chunk-size 1M --record logistic.json
+    printf 'age,dose\n30,1\n40,3\n50,2\n' >named.csv && printf '0\n1\n0\n' >cured.csv
+    fit='./gpubatch-logistic named.csv cured.csv'
+    $fit -o whole.npy --record named.json
+    $fit -o early.npy --iterations 1 2>warning
+    grep 'has not converged' warning
+    $on_two_ranks $fit --start early.npy -o later.npy --record later.json
+    cmp whole.npy later.npy
+    $fit --start weights.npy 2>refusal || test $? = 2
+    grep 'is no fit of' refusal
+    printf '0\n0.5\n1\n' >halves.csv
+    ./gpubatch-logistic named.csv halves.csv 2>refusal || test $? = 2
+    grep "halves.csv:2: column 0 holds '0.5'" refusal
+    $fit --penalise-intercept -o penalised.npy --verify
 
     gpubatch submit job.yaml --set options.lable=6 --site local 2>refusal || test $? = 2
     grep "did you mean '--label'" refusal
@@ -118,6 +131,9 @@ resources: {ranks_per_node: 2}
     gpubatch resume run --wait
     cmp weights.npy run/weights.npy)sh");
   EXPECT_GT(record("run/record.json")["tasks"]["resumed"], 0);
+  EXPECT_EQ(record("later.json")["result"]["iterations"].get<int>() + 1,
+            record("named.json")["result"]["iterations"]);
+  EXPECT_THAT(record("named.json")["result"]["names"], ::testing::ElementsAre("age", "dose"));
   run_numpy(R"(
 x, y, w = np.load("x.npy").astype(float), np.load("y.npy") == 6, np.load("weights.npy")
 assert json.load(open("above.json"))["result"]["count"] == (x > 0.5).sum()
@@ -130,6 +146,9 @@ assert abs(np.append(x.T @ errors + w[:-1], errors.sum())).max() < 1e-8
 assert record["result"]["converged"] and record["result"]["accuracy"] == ((margins > 0) == y).mean()
 assert np.isclose(record["result"]["loss"], np.logaddexp(0, np.where(y, -margins, margins)).mean(), 1e-12)
 assert record["plan"]["bytes_read"] == x.size * 4 + y.size
+
+x, w = np.array([[30, 1, 1], [40, 3, 1], [50, 2, 1]]), np.load("penalised.npy")
+assert abs(x.T @ (1 / (1 + np.exp(-x @ w)) - [0, 1, 0]) + w).max() < 1e-8
 )",
             folder);
 }
