@@ -67,6 +67,7 @@ add_subdirectory(batch)
 add_subdirectory(check)
 add_executable(gpubatch ${front_end})
 target_link_libraries(gpubatch PRIVATE gpubatch_check)
+target_compile_options(gpubatch PRIVATE $<$<CONFIG:Release>:-O1>)  # as for the libraries behind it
 target_compile_definitions(gpubatch PRIVATE GPUBATCH_CMAKE="${CMAKE_COMMAND}")
 add_dependencies(gpubatch-all gpubatch)
 add_subdirectory(report)
