@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/median.hpp"
+#include "engine/model/runner.hpp"
 #include "neighbours/reference.hpp"
 
 namespace gpubatch::neighbours {

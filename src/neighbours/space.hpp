@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "engine/model/runner.hpp"
+#include "engine/model/job.hpp"
+#include "engine/model/pass.hpp"
 #include "neighbours/metric.hpp"
 
 namespace gpubatch::neighbours {

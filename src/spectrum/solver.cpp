@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/model/runner.hpp"
 #include "gpu/eigen.hpp"
 
 namespace gpubatch::spectrum {
@@ -53,6 +54,8 @@ Solver::Solver(engine::Runner& runner, size_t order)
     if (on_gpu_ && runner.job.is_root()) loader_ = std::jthread(gpu::preload_solver);
   }
 }
+
+ThreadPool Solver::threads() const { return runner_.threads_between_passes(); }
 
 size_t Solver::host_bytes(size_t vectors) const {
   return order_ * ((on_gpu_ ? band_rows(order_) : order_) + 2 * vectors + 320) * sizeof(double);

@@ -2,8 +2,9 @@
 
 #include <thread>
 
+#include "core/thread_pool.hpp"
 #include "cpu/eigen.hpp"
-#include "engine/model/runner.hpp"
+#include "engine/model/workload.hpp"
 #include "gpu/runtime.hpp"
 
 // What `cov --pca` and `pca` have in common.
@@ -25,7 +26,7 @@ class Solver {
   // For a caller that tries a method of its own first.
   [[nodiscard]] size_t order() const { return order_; }
   [[nodiscard]] bool is_on_gpu() const { return on_gpu_; }
-  [[nodiscard]] ThreadPool threads() const { return runner_.threads_between_passes(); }
+  [[nodiscard]] ThreadPool threads() const;
   void use_gpu() const;
   /// Only the lower triangle is set.
   [[nodiscard]] gpu::DeviceBuffer upload(const FillRow& fill_row, const gpu::Stream& stream) const;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/units.hpp"
+#include "engine/model/runner.hpp"
 #include "neighbours/problem.hpp"
 #include "search/results.hpp"
 

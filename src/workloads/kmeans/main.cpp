@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "engine/model/runner.hpp"
 #include "neighbours/reference.hpp"
 #include "workloads/kmeans/start.hpp"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/model/runner.hpp"
 #include "workloads/kmeans/kmeans.hpp"
 
 namespace gpubatch::kmeans {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/units.hpp"
+#include "engine/model/runner.hpp"
 #include "search/results.hpp"
 #include "workloads/knn/reference.hpp"
 
