@@ -61,37 +61,6 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
   }
 }
 
-Value Builder::table_of_results() {
-  const auto awaits_keys = [](const Value& result) {
-    return !std::ranges::all_of(result.axes, &Dimension::is_known);
-  };
-  if (const auto waiting = std::ranges::find_if(results, awaits_keys); waiting != results.end())
-    return *waiting;
-
-  io::Axis columns{.length = results.size(), .name = "result"};
-  DType dtype = results[0].dtype;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Formula::Line& line = formula_.results[i];
-    if (results[i].shape_text() != results[0].shape_text() || results[i].mask != results[0].mask) {
-      refuse(line.expression, fmt::format("one file cannot hold results of the shapes {} and {}; "
-                                          "name them, and give --save NAME=FILE,...",
-                                          results[0].shape_text(), results[i].shape_text()));
-    }
-    broadcast(line.expression, {results.data(), &results[i]});  // for their labels
-    columns.texts.push_back(line.name);
-    dtype = common_type(dtype, results[i].dtype);
-  }
-  std::vector<Value> parts;
-  for (const Value& result : results) {
-    const Expression& place = formula_.results[parts.size()].expression;
-    parts.push_back(is_float(dtype)
-                        ? with(result, as_real(place, result), Type::real, dtype)
-                        : with(result, as_whole(place, result),
-                               dtype == DType::boolean ? Type::truth : Type::whole, dtype));
-  }
-  return stacked(parts, results[0].axes.size(), columns);
-}
-
 Value Builder::constant(Real number) {
   return {graph_.real(number), Type::real, DType::float64, true};
 }
