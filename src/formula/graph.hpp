@@ -133,6 +133,11 @@ class Graph {
   Id constant(Word word) { return add({.word = word}); }
   Id real(Real number) { return constant(as<Word>(number)); }
   Id whole(Whole number) { return constant(wrapping(number)); }
+  /// Nothing unless the node is a constant.
+  [[nodiscard]] std::optional<Real> real_constant(Id id) const {
+    if (nodes_[id].kind != Node::Kind::constant) return std::nullopt;
+    return as<Real>(nodes_[id].word);
+  }
   Id table(std::vector<Word> words, Lengths shape);
   /// Counts along the axes that are `counted`, in row order.
   Id position(const Lengths& shape, const std::vector<bool>& counted);

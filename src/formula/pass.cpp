@@ -36,8 +36,13 @@ std::uint64_t hash_of_work(const Program& program) {
       for (const Affine::Term& term : it.at.terms)
         hasher.add(fmt::format("{} {};", term.divisor, term.stride));
     }
-    for (const Stage::Result& it : stage.results)
+    for (const Stage::Result& it : stage.results) {
       hasher.add(fmt::format("{} {} {};", it.value, it.second, fmt::underlying(it.accumulator)));
+      // These are in their second revision, whose results must not mix with saved ones of the
+      // first.
+      if (stage.kind == Stage::Kind::select || it.accumulator == Accumulator::spread)
+        hasher.add("revision 2;");
+    }
   }
   for (const Window& window : program.windows) hasher.add(fmt::format("{};", window.input));
   for (const Table& table : program.tables) hasher.add(std::as_bytes(std::span(*table)));

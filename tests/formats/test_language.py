@@ -152,16 +152,6 @@ def test_an_inverse_has_the_bits_of_its_type(dtype):
     assert value("~x, ~(x + 0), bitwise_count(~x)", "x.npy") == expected
 
 
-def test_float32_rounds_a_threshold_as_the_data_is():
-    np.save("x", np.float32([0.1, 0.1, 0.2, 0.5]))
-    assert value("sum(x == float32(0.1)), sum(x > float32(0.1)), sum(x == 0.5)", "x.npy") == [
-        2,
-        2,
-        1,
-    ]
-    assert "float32(0.1)" in run("sum(x == 0.1)", "x.npy")["warnings"][0]
-
-
 def test_weights_go_along_the_reduced_axes():
     x, w = sample((3, 3, 3), "f8"), sample((3, 3), "f8", 1)
     np.save("x", x)

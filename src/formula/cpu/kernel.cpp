@@ -25,6 +25,22 @@ void add_run(State& state, const Word* values, const Word* seconds, size_t count
     state.merge(states[0]);
   }
   for (; i < count; ++i) state.add(values[i], seconds[i]);
+  if constexpr (std::is_same_v<State, Spread>) state.recentre();
+}
+
+/// One value to each of `count` neighbouring states.
+template <class State>
+void add_to_each(State* __restrict states, const Word* values, const Word* seconds, size_t count) {
+  Word any_off_centre = 0;
+#pragma omp simd reduction(| : any_off_centre)
+  for (size_t i = 0; i < count; ++i) {
+    states[i].add(values[i], seconds[i]);
+    if constexpr (std::is_same_v<State, Spread>)
+      any_off_centre |= states[i].is_off_centre() ? 1U : 0U;
+  }
+  if constexpr (std::is_same_v<State, Spread>) {
+    for (size_t i = 0; any_off_centre != 0 && i < count; ++i) states[i].recentre();
+  }
 }
 
 class CpuKernel final : public engine::Kernel {
@@ -162,11 +178,9 @@ class CpuKernel final : public engine::Kernel {
           vectorised([&] {
             sweep.for_each_cell_run(
                 block, [&](size_t first, size_t count, Whole index, Whole stride) {
-                  State* __restrict cells = states + index;
-                  if (stride == 0) return add_run(*cells, values + first, seconds + first, count);
-#pragma omp simd
-                  for (size_t i = 0; i < count; ++i)
-                    cells[i].add(values[first + i], seconds[first + i]);
+                  if (stride == 0)
+                    return add_run(states[index], values + first, seconds + first, count);
+                  add_to_each(states + index, values + first, seconds + first, count);
                 });
           });
         });
@@ -195,7 +209,8 @@ class CpuKernel final : public engine::Kernel {
     Word* keys = sweep.values.element<Word>(stage.source, 0);
     Word* to = sweep.values.element<Word>(stage.results[0].place, 0);
     for (size_t cell = 0; cell < sweep.work.items.count * stage.kept(); ++cell, keys += length) {
-      Word* end = std::remove(keys, keys + length, Word{0});
+      // The row's other quantiles use the same keys, so they may only be permuted.
+      Word* end = std::partition(keys, keys + length, [](Word key) { return key != 0; });
       const auto count = static_cast<Word>(end - keys);
       Word* lower = keys + (count == 0 ? 0 : stage.quantile.lower_rank(count));
       std::nth_element(keys, lower, end);

@@ -18,6 +18,7 @@ using Whole = long long;
 using Real = double;
 
 constexpr Word top_bit = 1ULL << 63U;
+constexpr Real largest_real = 0x1.fffffffffffffp1023;
 
 template <class To, class From>
 GPUBATCH_FN inline To as(From from) {
@@ -280,7 +281,8 @@ struct PlaceOfGreatest {
 };
 
 /// The sum of squared deviations from the mean, of the values whose second is true. They are taken
-/// from a pivot among them, so that data far from 0 loses no digits.
+/// from a pivot near that mean, so that data far from 0 loses no digits. The pivot starts as the
+/// first value, and each merge moves it to the mean. A long run of `add` must call `recentre`.
 struct Spread {
   Real count;
   Real pivot;
@@ -304,6 +306,13 @@ struct Spread {
     move_to(pivot + (deviations + other.deviations + other.count * (other.pivot - pivot)) / all);
     other.move_to(pivot);
     *this = {all, pivot, deviations + other.deviations, squares + other.squares};
+  }
+  /// Whether the pivot's distance from the mean would cancel more than two bits of the result.
+  [[nodiscard]] GPUBATCH_FN bool is_off_centre() const {
+    return deviations * deviations > 0.75 * count * squares;
+  }
+  GPUBATCH_FN void recentre() {
+    if (is_off_centre()) move_to(pivot + deviations / count);
   }
   GPUBATCH_FN void move_to(Real centre) {
     const Real shift = pivot - centre;
@@ -340,9 +349,12 @@ struct Quantile {
     const Real upper = of_singles ? keyed_single(upper_key) : keyed_real(upper_key);
     const Real share =
         static_cast<Real>(count - 1) * fraction - static_cast<Real>(lower_rank(count));
-    if (is_median) return as<Word>(share == 0 ? lower : (lower + upper) / 2);
-    return as<Word>(share < 0.5 ? lower + (upper - lower) * share
-                                : upper - (upper - lower) * (1 - share));
+    if (share == 0) return as<Word>(lower);
+    const Real value = is_median     ? (lower + upper) / 2
+                       : share < 0.5 ? lower + (upper - lower) * share
+                                     : upper - (upper - lower) * (1 - share);
+    // Those forms give NaN beside an infinity, and may overflow between large numbers.
+    return as<Word>(fabs(value) <= largest_real ? value : lower * (1 - share) + upper * share);
   }
 };
 

@@ -110,6 +110,8 @@ Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
     whole.is_weak &= value->is_weak;
     whole.rows_are_vectors |= value->rows_are_vectors;
   }
+  // A uint64 and a signed integer meet as float64.
+  if (is_float(whole.dtype)) whole.type = std::max(whole.type, Type::real);
   return whole;
 }
 

@@ -84,9 +84,6 @@ class Builder {
   // elementwise.cpp
   Value operate(Place place, const std::string& sign, const Value& a, const Value& b);
   Value operate(Place place, const std::string& sign, const Value& a);
-  Value compare(Place place, const std::string& sign, const Value& a, const Value& b);
-  void warn_if_never_equal(Place place, const Value& stored, const Value& written);
-  Value compare_texts(Place place, const std::string& sign, const Value& a, const Value& b);
   Value power(Place place, const Value& a, const Value& b);
   Value combine_bits(Place place, const std::string& sign, const Value& a, const Value& b);
   Value where(Place place, const Value& condition, const Value& a, const Value& b);
@@ -96,10 +93,28 @@ class Builder {
   Value with(Value shaped, Id node, Type type, std::optional<DType> dtype = {}) const;
   Id as_real(Place place, const Value& value);
   Id as_whole(Place place, const Value& value);
-  Id as_truth(Place place, const Value& value);
-  Id negation(Id truth);
   /// An operation on integers that may fail, in the rows of `result` that count.
   Id checked(Place place, const Value& result, Op op, Id a, Id b, const std::string& why);
+
+  // comparisons.cpp
+  /// Rounded to its type in NumPy, which for a Python number is the type `beside` it. Where a
+  /// result jumps, as at a threshold or in floor(), the digits beyond that type must not decide.
+  Id as_numpy_holds(Place place, const Value& value, DType beside = DType::float64);
+  Value compare(Place place, const std::string& sign, const Value& a, const Value& b);
+  Id compare_reals(Place place, const std::string& sign, const Value& a, const Value& b,
+                   DType common);
+  Id compare_wholes(const std::string& sign, const Value& a, const Value& b);
+  Value compare_texts(Place place, const std::string& sign, const Value& a, const Value& b);
+
+  // conditions.cpp
+  /// Where it is true. A missing value is neither true nor false.
+  Id as_truth(Place place, const Value& value);
+  Id as_falsehood(Place place, const Value& value);
+  Id negation(Id truth);
+  Value logical_not(Place place, const Value& value);
+  /// `sign` is &, | or ^.
+  Value logical(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value flags_from(const Value& shaped, Id is_true, Id is_false);
 
   // functions.cpp
   std::optional<Value> elementwise_call(const Expression& call);

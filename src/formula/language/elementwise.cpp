@@ -14,8 +14,7 @@ using Type = Value::Type;
 
 /// Of arithmetic that is done in integers.
 DType whole_type_of(const Value& shaped) {
-  if (shaped.type == Type::truth) return DType::int8;
-  return is_float(shaped.dtype) ? DType::int64 : shaped.dtype;
+  return shaped.type == Type::truth ? DType::int8 : shaped.dtype;
 }
 
 }  // namespace
@@ -42,8 +41,6 @@ Id Builder::predicate(const Value& value) {
   return graph_.reshape(value.mask.value(), shape);
 }
 
-Id Builder::negation(Id truth) { return graph_.apply(Op::differing_bits, truth, graph_.whole(1)); }
-
 Id Builder::checked(Place place, const Value& result, Op op, Id a, Id b, const std::string& why) {
   if (result.mask) {
     a = graph_.choose(predicate(result), a, graph_.whole(0));
@@ -69,19 +66,13 @@ Id Builder::as_whole(Place place, const Value& value) {
                  "a uint64 is too large for int64");
 }
 
-Id Builder::as_truth(Place place, const Value& value) {
-  if (value.type == Type::truth) return value.node;
-  if (value.type == Type::whole) return graph_.apply(Op::other_bits, value.node, graph_.whole(0));
-  return graph_.apply(Op::unequal, as_real(place, value), graph_.real(0));
-}
-
 Value Builder::operate(Place place, const std::string& sign, const Value& a) {
   if (a.type == Type::text) as_real(place, a);
   if (sign == "+") return a;
   if (sign == "~") {
+    if (a.is_condition()) return logical_not(place, a);
     if (a.type == Type::real)
       refuse(place, "~ needs a condition or integers; put a comparison in parentheses");
-    if (a.type == Type::truth) return with(a, negation(a.node), Type::truth);
     // An unsigned type has no sign to turn.
     const Word bits = kind_of(a.dtype) == 'u' ? ~Word{0} >> (64 - 8 * size_of(a.dtype)) : ~Word{0};
     Value inverse =
@@ -116,13 +107,17 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   const Value shaped = broadcast(place, {&a, &b});
   Value result;
   if (sign == "/" || shaped.type >= Type::real) {
-    const Id node = graph_.apply(sign == "/" ? Op::divide : arithmetic.at(sign).first,
-                                 as_real(place, a), as_real(place, b));
+    const bool jumps = sign == "//" || sign == "%" || sign == "fmod";
+    const auto operand = [&](const Value& value) {
+      return jumps ? as_numpy_holds(place, value, shaped.dtype) : as_real(place, value);
+    };
+    const Id node =
+        graph_.apply(sign == "/" ? Op::divide : arithmetic.at(sign).first, operand(a), operand(b));
     result =
         with(shaped, node, Type::real, shaped.type == Type::real ? shaped.dtype : DType::float64);
   } else if (shaped.type == Type::truth && sign != "//" && sign != "%" && sign != "fmod") {
     if (sign == "-") refuse(place, "conditions cannot be subtracted; ^ tells where they differ");
-    result = combine_bits(place, sign == "+" || sign == "maximum" ? "|" : "&", a, b);
+    result = logical(place, sign == "+" || sign == "maximum" ? "|" : "&", a, b);
   } else {
     const Id node = checked(place, shaped, arithmetic.at(sign).second, as_whole(place, a),
                             as_whole(place, b), "the result overflows int64");
@@ -146,8 +141,7 @@ void Builder::require_same_units(Place place, const Value& a, const Value& b) co
 Value Builder::power(Place place, const Value& a, const Value& b) {
   const Value shaped = broadcast(place, {&a, &b});
   const Id exponent = as_real(place, b);
-  const Real number =
-      graph_[exponent].kind == Node::Kind::constant ? as<Real>(graph_[exponent].word) : NAN;
+  const Real number = graph_.real_constant(exponent).value_or(NAN);
   if (shaped.type < Type::real && !(shaped.is_weak && number < 0)) {
     const Id node = checked(place, shaped, Op::whole_power, as_whole(place, a), as_whole(place, b),
                             "the power overflows int64, or is a negative one of an integer");
@@ -162,13 +156,14 @@ Value Builder::power(Place place, const Value& a, const Value& b) {
 }
 
 Value Builder::combine_bits(Place place, const std::string& sign, const Value& a, const Value& b) {
+  const bool shifts = sign.size() == 2;
+  if (!shifts && a.is_condition() && b.is_condition()) return logical(place, sign, a, b);
   const Value shaped = broadcast(place, {&a, &b});
-  if (shaped.type >= Type::real) {
+  if (a.type >= Type::real || b.type >= Type::real) {
     refuse(place, sign +
                       " needs conditions or integers, and binds tighter than comparisons do; put "
                       "each in parentheses: (a < b) & (c < d). int64() makes integers of floats");
   }
-  const bool shifts = sign.size() == 2;
   const bool has_all_bits = a.has_all_bits || (b.has_all_bits && !shifts);
   const Id node = sign == "<<" ? checked(place, shaped, Op::shift_left, as_whole(place, a), b.node,
                                          "the result overflows int64")
@@ -178,87 +173,37 @@ Value Builder::combine_bits(Place place, const std::string& sign, const Value& a
                                               : has_all_bits ? Op::unsigned_shift_right
                                                              : Op::shift_right,
                                               a.node, b.node);
-  if (shaped.type == Type::truth)
-    return shifts ? with(shaped, node, Type::whole, DType::int8) : with(shaped, node, Type::truth);
-  Value result = with(shaped, node, Type::whole, has_all_bits ? DType::uint64 : shaped.dtype);
+  // NumPy has no type for the bits of a uint64 and a signed integer.
+  const DType dtype = has_all_bits             ? DType::uint64
+                      : is_float(shaped.dtype) ? DType::int64
+                                               : whole_type_of(shaped);
+  Value result = with(shaped, node, Type::whole, dtype);
   result.has_all_bits = has_all_bits && sign != "<<";
   return result;
 }
 
-Value Builder::compare(Place place, const std::string& sign, const Value& a, const Value& b) {
-  if (a.type == Type::text && b.type == Type::text) return compare_texts(place, sign, a, b);
-  if (sign[0] == '>') return compare(place, '<' + sign.substr(1), b, a);
-  require_same_units(place, a, b);
-  const Value shaped = broadcast(place, {&a, &b});
-  const bool are_real = shaped.type >= Type::real;
-  if (are_real && (sign == "==" || sign == "!=")) {
-    warn_if_never_equal(place, a, b);
-    warn_if_never_equal(place, b, a);
-  }
-  const Op op = sign == "<"    ? (are_real ? Op::less : Op::whole_less)
-                : sign == "<=" ? (are_real ? Op::at_most : Op::whole_at_most)
-                : sign == "==" ? (are_real ? Op::equal : Op::same_bits)
-                               : (are_real ? Op::unequal : Op::other_bits);
-  const auto is_unsigned = [&](const Value& value) {
-    return value.has_all_bits ||
-           (graph_[value.node].kind == Node::Kind::constant && graph_[value.node].word < top_bit);
-  };
-  const auto operand = [&](const Value& value) {
-    if (are_real) return as_real(place, value);
-    const bool are_unsigned =
-        (a.has_all_bits || b.has_all_bits) && is_unsigned(a) && is_unsigned(b);
-    return are_unsigned ? graph_.apply(Op::differing_bits, value.node, graph_.constant(top_bit))
-                        : as_whole(place, value);
-  };
-  return with(shaped, graph_.apply(op, operand(a), operand(b)), Type::truth);
-}
-
-void Builder::warn_if_never_equal(Place place, const Value& stored, const Value& written) {
-  if (!written.is_weak || stored.dtype != DType::float32) return;
-  const Node& node = graph_[as_real(place, written)];
-  const Real number = as<Real>(node.word);
-  if (node.kind != Node::Kind::constant || !(std::abs(nearest_single(number) - number) > 0)) return;
-  warnings.insert(fmt::format(
-      "float32 is compared in float64, and no float32 equals {0}; float32({0}) is the nearest",
-      number));
-}
-
-/// Each is turned into its rank among the texts of both.
-Value Builder::compare_texts(Place place, const std::string& sign, const Value& a, const Value& b) {
-  std::vector<std::string_view> all;
-  std::ranges::set_union(std::vector<std::string_view>(a.texts->begin(), a.texts->end()),
-                         std::vector<std::string_view>(b.texts->begin(), b.texts->end()),
-                         std::back_inserter(all));
-  const auto ranked = [&](const Value& value) {
-    std::vector<Word> ranks;
-    for (const std::string& text : *value.texts)
-      ranks.push_back(static_cast<Word>(std::ranges::lower_bound(all, text) - all.begin()));
-    if (value.axes.empty() && ranks.size() == 1) return constant(as<Whole>(ranks[0]));
-    const Id numbers = graph_.reshape(value.node, {elements_in(value.lengths())});
-    const Id node = graph_.take(graph_.table(std::move(ranks), {value.texts->size()}), numbers);
-    return with(value, graph_.reshape(node, value.lengths()), Type::whole, DType::int64);
-  };
-  for (const auto& [word, column] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
-    if (word->axes.empty() && !column->axes.empty() && all.size() > column->texts->size() &&
-        (sign == "==" || sign == "!=")) {
-      warnings.insert(fmt::format("{} never is '{}'", column->name, word->texts->front()));
-    }
-  }
-  return compare(place, sign, ranked(a), ranked(b));
-}
-
 Value Builder::where(Place place, const Value& condition, const Value& a, const Value& b) {
+  require_same_units(place, a, b);
   const Value choices = broadcast(place, {&a, &b});
+  const auto is_unsigned = [&](const Value& value) {
+    const Node& node = graph_[value.node];
+    return value.has_all_bits || (node.kind == Node::Kind::constant && node.word < top_bit);
+  };
+  const bool has_all_bits = choices.type == Type::whole && (a.has_all_bits || b.has_all_bits) &&
+                            is_unsigned(a) && is_unsigned(b);
   const auto operand = [&](const Value& value) {
-    return choices.type >= Type::real ? as_real(place, value) : as_whole(place, value);
+    if (choices.type >= Type::real) return as_real(place, value);
+    return has_all_bits ? value.node : as_whole(place, value);
   };
   Value result = with(broadcast(place, {&condition, &a, &b}),
                       graph_.choose(as_truth(place, condition), operand(a), operand(b)),
                       choices.type, choices.dtype);
   result.is_weak = false;
+  result.has_all_bits = has_all_bits;
+  result.nan_is_missing = a.nan_is_missing || b.nan_is_missing;
+  result.are_flags = (a.are_flags || b.are_flags) && a.is_condition() && b.is_condition();
   const auto is_nan = [&](const Value& value) {
-    return value.type == Type::real && graph_[value.node].kind == Node::Kind::constant &&
-           std::isnan(as<Real>(graph_[value.node].word));
+    return value.type == Type::real && std::isnan(graph_.real_constant(value.node).value_or(0));
   };
   if (is_nan(a) || is_nan(b)) inherit(result, is_nan(a) ? b : a);
   return result;

@@ -110,8 +110,11 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   }
   if (!is_real && (name == "floor" || name == "ceil" || name == "trunc" || name == "nan_to_num"))
     return x;
-  if (real_functions().contains(name))
-    return real(graph_.apply(real_functions().at(name), as_real(call, x)));
+  if (real_functions().contains(name)) {
+    const bool jumps = name == "floor" || name == "ceil" || name == "trunc" || name == "rint";
+    return real(graph_.apply(real_functions().at(name),
+                             jumps ? as_numpy_holds(call, x) : as_real(call, x)));
+  }
   if (name == "negative" || name == "positive" || name == "invert")
     return operate(call, name == "negative" ? "-" : name == "invert" ? "~" : "+", x);
   if (name == "square")
@@ -137,7 +140,7 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   if (name == "isinf" || name == "isfinite")
     return truth(name == "isinf" ? Op::equal : Op::less, magnitude(), graph_.real(HUGE_VAL));
   if (name == "signbit") return truth(Op::whole_less, as_real(call, x), graph_.whole(0));
-  if (name == "logical_not") return with(x, negation(as_truth(call, x)), Type::truth);
+  if (name == "logical_not") return logical_not(call, x);
   if (name == "float64") return with(x, as_real(call, x), Type::real, DType::float64);
   if (name == "float32") {
     Value single =
@@ -147,7 +150,7 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   }
   if (name == "int64") {
     if (!is_real) return with(x, as_whole(call, x), Type::whole, DType::int64);
-    const Id inward = graph_.apply(Op::round_inward, as_real(call, x));
+    const Id inward = graph_.apply(Op::round_inward, as_numpy_holds(call, x));
     return with(x, checked(call, x, Op::whole_of_real, inward, inward, "int64 cannot hold a value"),
                 Type::whole, DType::int64);
   }
@@ -175,13 +178,9 @@ Value Builder::function_of_two(const Expression& call, const std::string& name) 
   const Value b = build(*given.at("x2"));
   if (!is_plain_name(name) || name == "minimum" || name == "maximum" || name == "fmod")
     return operate(call, name, a, b);
+  if (name.starts_with("logical_"))
+    return logical(call, name.ends_with("and") ? "&" : name.ends_with("xor") ? "^" : "|", a, b);
   const Value shaped = broadcast(call, {&a, &b});
-  if (name.starts_with("logical_")) {
-    const Op op = name.ends_with("and")   ? Op::both_bits
-                  : name.ends_with("xor") ? Op::differing_bits
-                                          : Op::either_bits;
-    return with(shaped, graph_.apply(op, as_truth(call, a), as_truth(call, b)), Type::truth);
-  }
   const Id x = as_real(call, a);
   const Id y = as_real(call, b);
   if (name == "fmin" || name == "fmax") {
@@ -209,7 +208,7 @@ Value Builder::function_of_two(const Expression& call, const std::string& name) 
                         x, y);
   }
   return with(shaped, node, Type::real,
-              shaped.type == Type::real || a.is_weak || b.is_weak
+              a.type == Type::real || b.type == Type::real || a.is_weak || b.is_weak
                   ? float_for(shaped)
                   : common_type(float_for(a), float_for(b)));
 }
@@ -233,7 +232,12 @@ Value Builder::round(const Expression& call) {
   const Whole decimals = given.contains("decimals") ? whole_constant(*given.at("decimals")) : 0;
   if (x.type == Type::whole && decimals >= 0) return x;
   const Id scale = graph_.real(std::pow(10.0, std::abs(static_cast<Real>(decimals))));
-  const Id scaled = graph_.apply(decimals < 0 ? Op::divide : Op::multiply, as_real(call, x), scale);
+  Id scaled = as_numpy_holds(call, x);
+  if (decimals != 0) {
+    scaled = graph_.apply(decimals < 0 ? Op::divide : Op::multiply, scaled, scale);
+    // Scaling overflows float16 too easily to follow NumPy there.
+    if (x.dtype == DType::float32) scaled = graph_.apply(Op::round_to_single, scaled);
+  }
   const Id rounded = graph_.apply(decimals < 0 ? Op::multiply : Op::divide,
                                   graph_.apply(Op::round_even, scaled), scale);
   if (x.type != Type::whole) return with(x, rounded, Type::real, float_for(x));

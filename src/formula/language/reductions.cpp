@@ -66,8 +66,8 @@ class Builder::Reduction {
     if (name_ == "ptp") return builder_.operate(call_, "-", extreme(true), extreme(false));
     if (name_.ends_with("min") || name_.ends_with("max")) return extreme(name_.ends_with("max"));
     if (name_ == "median" || given_.contains("q")) return quantiles(real);
-    const Id truths = builder_.as_truth(call_, x_);
-    const Id count = count_of(both(counts_, name_ == "all" ? builder_.negation(truths) : truths));
+    const Id count = count_of(both(
+        counts_, name_ == "all" ? builder_.as_falsehood(call_, x_) : builder_.as_truth(call_, x_)));
     if (name_ == "count_nonzero") return shaped(count, Type::whole, DType::int64);
     return shaped(
         graph_.apply(name_ == "all" ? Op::same_bits : Op::other_bits, count, graph_.whole(0)),

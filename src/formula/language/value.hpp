@@ -31,9 +31,11 @@ struct Value {
   std::optional<Id> mask{};
   bool mask_is_flat = false;  ///< it has the node's whole shape, and leaves a vector
 
-  bool has_all_bits =
-      false;               ///< a uint64, which may be too large for the int64 that arithmetic is in
-  bool is_single = false;  ///< float32 holds every value
+  /// It is a uint64, which may be too large for the int64 that arithmetic is in.
+  bool has_all_bits = false;
+  bool is_single = false;       ///< float32 holds every value, and so does its own type
+  bool nan_is_missing = false;  ///< it is NaN only where a file has no value
+  bool are_flags = false;       ///< 1 and 0 stand for True and False, since some are missing
   std::shared_ptr<const std::vector<std::string>> texts{};  ///< that a text's node numbers, sorted
   std::shared_ptr<const io::Axis> coordinates{};            ///< that it is
   std::string name{};
@@ -41,6 +43,7 @@ struct Value {
   bool rows_are_vectors = false;
 
   [[nodiscard]] Lengths lengths() const;
+  [[nodiscard]] bool is_condition() const { return type == Type::truth || are_flags; }
   /// Its units count from a date, which those of a sum or a difference of its values do not.
   [[nodiscard]] bool is_time() const {
     return io::attribute_of(attributes, "units").find("since") != std::string::npos;

@@ -1,0 +1,139 @@
+// Comparisons, and the rounding that makes their ties fall as they do in NumPy.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "formula/language/builder.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+struct FloatFormat {
+  int fraction_bits;
+  Real least_normal;
+  Real largest;
+};
+
+/// Adding a number whose last bit is that of the format does the rounding.
+Id round_to(Graph& graph, Id number, const FloatFormat& format) {
+  const Id binade = graph.apply(Op::both_bits, number, graph.real(HUGE_VAL));
+  const Id within =
+      graph.apply(Op::minimum, graph.apply(Op::maximum, binade, graph.real(format.least_normal)),
+                  graph.real(std::exp2(std::ilogb(format.largest))));
+  const Id shift =
+      graph.apply(Op::multiply, within, graph.real(std::ldexp(1.5, 52 - format.fraction_bits)));
+  const Id rounded = graph.apply(Op::subtract, graph.apply(Op::add, number, shift), shift);
+  const Id overflows = graph.apply(Op::less, graph.real(format.largest),
+                                   graph.apply(Op::both_bits, rounded, graph.constant(~top_bit)));
+  return graph.apply(Op::copy_sign, graph.choose(overflows, graph.real(HUGE_VAL), rounded), number);
+}
+
+/// The last float64, on the way from `single` towards `direction`, that still rounds to it.
+std::optional<Real> rounding_edge(Real single, float direction) {
+  const Real middle = (single + std::nextafter(static_cast<float>(single), direction)) / 2;
+  if (!std::isfinite(middle)) return std::nullopt;
+  return nearest_single(middle) == single ? middle : std::nextafter(middle, single);
+}
+
+}  // namespace
+
+Id Builder::as_numpy_holds(Place place, const Value& value, DType beside) {
+  const Id exact = as_real(place, value);
+  const DType dtype = value.is_weak ? beside : value.dtype;
+  if (value.is_single || !is_float(dtype) || dtype == DType::float64) return exact;
+  const Id rounded = dtype == DType::float32   ? graph_.apply(Op::round_to_single, exact)
+                     : dtype == DType::float16 ? round_to(graph_, exact, {10, 0x1p-14, 65504})
+                                               : round_to(graph_, exact, {7, 0x1p-126, 0x1.fep127});
+  // A literal beyond the type's range stays finite, so that it still tells infinities apart.
+  const auto literal = graph_.real_constant(rounded);
+  return value.is_weak && literal && std::isinf(*literal) ? exact : rounded;
+}
+
+Value Builder::compare(Place place, const std::string& sign, const Value& a, const Value& b) {
+  if (a.type == Type::text && b.type == Type::text) return compare_texts(place, sign, a, b);
+  if (sign[0] == '>') return compare(place, '<' + sign.substr(1), b, a);
+  require_same_units(place, a, b);
+  const Value shaped = broadcast(place, {&a, &b});
+  const bool are_real = a.type >= Type::real || b.type >= Type::real;
+  return with(
+      shaped,
+      are_real ? compare_reals(place, sign, a, b, shaped.dtype) : compare_wholes(sign, a, b),
+      Type::truth);
+}
+
+Id Builder::compare_reals(Place place, const std::string& sign, const Value& a, const Value& b,
+                          DType common) {
+  const Id left = as_numpy_holds(place, a, common);
+  const Id right = as_numpy_holds(place, b, common);
+  if (sign == "==" || sign == "!=")
+    return graph_.apply(sign == "==" ? Op::equal : Op::unequal, left, right);
+
+  // Moving a threshold to the edge of its rounding saves rounding each value.
+  const Op op = sign == "<" ? Op::less : Op::at_most;
+  const auto edge = [&](const Value& values, Id threshold, bool upwards) -> std::optional<Real> {
+    const auto number = graph_.real_constant(threshold);
+    if (values.is_single || common != DType::float32 || values.dtype != common || !number ||
+        nearest_single(*number) != *number)
+      return std::nullopt;
+    return rounding_edge(*number, upwards ? HUGE_VALF : -HUGE_VALF);
+  };
+  if (const auto upper = edge(a, right, op == Op::at_most))
+    return graph_.apply(op, a.node, graph_.real(*upper));
+  if (const auto lower = edge(b, left, op == Op::less))
+    return graph_.apply(op, graph_.real(*lower), b.node);
+  return graph_.apply(op, left, right);
+}
+
+Id Builder::compare_wholes(const std::string& sign, const Value& a, const Value& b) {
+  const Op op = sign == "<"    ? Op::whole_less
+                : sign == "<=" ? Op::whole_at_most
+                : sign == "==" ? Op::same_bits
+                               : Op::other_bits;
+  if (!a.has_all_bits && !b.has_all_bits) return graph_.apply(op, a.node, b.node);
+  const auto in_signed_order = [&](const Value& value) {
+    return graph_.apply(Op::differing_bits, value.node, graph_.constant(top_bit));
+  };
+  const Id as_unsigned = graph_.apply(op, in_signed_order(a), in_signed_order(b));
+  if (a.has_all_bits == b.has_all_bits) return as_unsigned;
+  // A negative number is below every uint64.
+  const Id is_negative =
+      graph_.apply(Op::whole_less, a.has_all_bits ? b.node : a.node, graph_.whole(0));
+  const bool then_holds = sign == "!=" || (sign != "==" && b.has_all_bits);
+  return graph_.choose(is_negative, graph_.whole(then_holds ? 1 : 0), as_unsigned);
+}
+
+/// Each is turned into its rank among the texts of both. A missing one has NaN, and so no order.
+Value Builder::compare_texts(Place place, const std::string& sign, const Value& a, const Value& b) {
+  const bool tests_equality = sign == "==" || sign == "!=";
+  const bool has_literal = a.axes.empty() || b.axes.empty();
+  std::vector<std::string_view> all;
+  std::ranges::set_union(std::vector<std::string_view>(a.texts->begin(), a.texts->end()),
+                         std::vector<std::string_view>(b.texts->begin(), b.texts->end()),
+                         std::back_inserter(all));
+  const auto ranked = [&](const Value& value) {
+    const bool is_literal = graph_[value.node].kind == Node::Kind::constant;
+    std::vector<Word> ranks;
+    for (const std::string& text : *value.texts) {
+      // `key == ''` is the way to find the missing ones.
+      const bool has_rank = !text.empty() || is_literal || (tests_equality && has_literal);
+      const auto rank = static_cast<Real>(std::ranges::lower_bound(all, text) - all.begin());
+      ranks.push_back(as<Word>(has_rank ? rank : Real{NAN}));
+    }
+    if (is_literal) return constant(as<Real>(ranks[0]));
+    const Id numbers = graph_.reshape(value.node, {elements_in(value.lengths())});
+    const Id node = graph_.take(graph_.table(std::move(ranks), {value.texts->size()}), numbers);
+    return with(value, graph_.reshape(node, value.lengths()), Type::real, DType::float64);
+  };
+  for (const auto& [word, column] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
+    if (tests_equality && word->axes.empty() && !column->axes.empty() &&
+        all.size() > column->texts->size()) {
+      warnings.insert(fmt::format("{} never is '{}'", column->name, word->texts->front()));
+    }
+  }
+  return compare(place, sign, ranked(a), ranked(b));
+}
+
+}  // namespace gpubatch::formula
