@@ -55,6 +55,14 @@ struct ArrayFile {
   [[nodiscard]] std::string name() const { return member.empty() ? path : path + ':' + member; }
 };
 
+/// The order in which the files of one array are joined.
+enum class FileOrder {
+  by_labels,  // By time where they have it, and otherwise as given.
+  given,
+  natural,  // part2 before part10.
+  text,     // part10 before part2.
+};
+
 /// What the user says of how to read the files of one array.
 struct ReadOptions {
   std::optional<DType> dtype{};
@@ -69,7 +77,9 @@ struct ReadOptions {
   std::vector<std::string> missing{};  ///< further marks of missing values
   bool stack = false;                  ///< each file is a row
   bool stacks_one_file = true;
+  FileOrder order = FileOrder::by_labels;
   bool ignore_labels = false;
+  bool compares_labels = false;  // With other files', so even those that are costly are read.
   bool wants_row_names = false;  ///< to match them with another array's
   std::string member{};          ///< of each file whose name gives none
   bool as_keys = false;          ///< its one column holds text, and each value numbers a text

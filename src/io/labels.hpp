@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -15,8 +16,21 @@ using TextAttributes = std::map<std::string, std::string>;
 /// The value of an attribute, or nothing.
 std::string attribute_of(const TextAttributes& attributes, const std::string& name);
 
-/// Longer axes go without their coordinates, since every rank holds them all.
+/// Every rank holds all the labels, so longer axes have a digest in their place.
 inline constexpr size_t most_coordinates = size_t{1} << 21;
+inline constexpr size_t most_names = size_t{1} << 20;
+
+/// Stands for labels that are not held. It shows whether two axes agree, but cannot reorder one.
+struct Digest {
+  enum class Of { nothing, many_labels, undecoded_labels };
+
+  Of of = Of::nothing;
+  std::uint64_t hash = 0;
+  double first = 0;  // The ends of many numbers, by which files are put in order.
+  double last = 0;
+
+  explicit operator bool() const { return of != Of::nothing; }
+};
 
 /// One axis of an array, and what its positions stand for: numbers, texts or neither.
 struct Axis {
@@ -26,8 +40,19 @@ struct Axis {
   DType dtype = DType::float64;
   std::string numbers{};  ///< elements of `dtype`
   TextAttributes attributes{};
+  Digest digest{};
+  // Of times that are stamped at the ends of their periods: where each period starts.
+  std::vector<double> period_starts{};
+  // Further coordinates along this axis, such as the latitude of each station.
+  std::vector<Axis> auxiliary{};
+  // True of a coordinate that has other axes too. Each number is then a sum of hashes over those.
+  bool is_projection = false;
 
   [[nodiscard]] bool has_coordinates() const { return !texts.empty() || !numbers.empty(); }
+  /// Whether anything tells its positions apart: coordinates, their digest or auxiliary ones.
+  [[nodiscard]] bool has_labels() const {
+    return has_coordinates() || digest || !auxiliary.empty();
+  }
   [[nodiscard]] long double number(size_t position) const;
   /// A coordinate as a message shows it.
   [[nodiscard]] std::string shown(size_t position) const;
@@ -41,10 +66,12 @@ struct Labels {
   std::vector<std::string> columns{};
   std::string rows{};  ///< heads its column of row names, or in an output of row numbers
   std::vector<std::string> row_names{};
+  Digest row_digest{};  // In place of more than `most_names` of them.
 
   /// Of a grid. An output may have more of them than its shape, which then flattens some.
   std::vector<Axis> axes{};
-  std::string name{};  ///< of the variable
+  std::vector<Axis> scalars{};  // Coordinates of the whole array, such as the time of a map.
+  std::string name{};           ///< of the variable
   TextAttributes attributes{};
   bool rows_are_vectors = false;  ///< as in a list column
 

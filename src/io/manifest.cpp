@@ -10,18 +10,21 @@
 
 namespace gpubatch::io {
 
-GPUBATCH_PACKED(Axis, it.length, it.name, it.texts, it.dtype, it.numbers, it.attributes)
-GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.axes, it.name, it.attributes,
-                it.rows_are_vectors, it.keys)
+GPUBATCH_PACKED(Digest, it.of, it.hash, it.first, it.last)
+GPUBATCH_PACKED(Axis, it.length, it.name, it.texts, it.dtype, it.numbers, it.attributes, it.digest,
+                it.period_starts, it.auxiliary, it.is_projection)
+GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.row_digest, it.axes, it.scalars,
+                it.name, it.attributes, it.rows_are_vectors, it.keys)
 GPUBATCH_PACKED(ChunkSizes, it.chunk_bytes, it.work_bytes, it.band_bytes)
-GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest)
+GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest, it.scaled_type)
 GPUBATCH_PACKED(Wrapping, it.kind, it.bytes, it.unpacked_bytes, it.crc)
 GPUBATCH_PACKED(ArrayFile, it.wrapping, it.format, it.details, it.stored_dtype, it.stored_shape,
                 it.chunks, it.picked, it.format_picks, it.packing, it.reordered, it.dtype, it.shape,
                 it.raw)
-GPUBATCH_PACKED(Manifest, it.role, it.file_columns, it.dtype, it.shape, it.labels, it.row_order,
-                it.column_order, it.is_paired, it.chunks, it.largest_unpacked_bytes, it.has_raw,
-                it.has_text, it.has_hex, it.may_widen, it.warnings)
+GPUBATCH_PACKED(Manifest, it.role, it.file_columns, it.dtype, it.shape, it.labels, it.row_runs,
+                it.order_doubt, it.row_order, it.column_order, it.is_paired, it.chunks,
+                it.largest_unpacked_bytes, it.has_raw, it.has_text, it.has_hex, it.may_widen,
+                it.warnings)
 GPUBATCH_PACKED(Manifest::Shard, it.path, it.stamp.bytes, it.stamp.modified_nanoseconds, it.rows,
                 it.kind)
 GPUBATCH_PACKED(Manifest::Kind, it.member, it.packed)
@@ -76,6 +79,10 @@ std::string Manifest::description() const {
 
 void require_values(const Manifest& manifest) {
   if (manifest.shape.elements() == 0) throw InputError(manifest.description() + " holds no values");
+}
+
+void require_settled_order(const Manifest& manifest) {
+  if (!manifest.order_doubt.empty()) throw InputError(manifest.order_doubt);
 }
 
 std::string pack_kind(const ArrayFile& file) {

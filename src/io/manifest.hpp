@@ -30,6 +30,10 @@ struct Manifest {
   DType dtype = DType::float64;
   Shape shape{};
   Labels labels{};
+  // The rows of the files that are taken, where times repeat or interleave. None stands for all.
+  std::vector<Range> row_runs{};
+  // Why the order of the files may not be the one that was meant. Empty if it is settled.
+  std::string order_doubt{};
   /// Where the array's rows and columns are among those of the files, if not in their order.
   std::vector<size_t> row_order{};
   std::vector<Range> column_order{};
@@ -55,6 +59,9 @@ struct Manifest {
 
 /// Throws InputError if the array has none.
 void require_values(const Manifest& manifest);
+
+/// For a result that depends on the order of the rows. Throws InputError if that is in doubt.
+void require_settled_order(const Manifest& manifest);
 
 /// Describes every file that the names and patterns stand for, and joins them by rows. Throws
 /// InputError if they do not go together.

@@ -17,6 +17,7 @@ struct Packing {
   std::vector<std::uint64_t> lowest{};   ///< none, or the least value that is not missing
   std::vector<std::uint64_t> highest{};  ///< likewise
   bool fill_is_default = false;          ///< and nothing says that any value is missing
+  DType scaled_type = DType::float64;    // Each step of the scaling is rounded to this.
 
   [[nodiscard]] bool scales() const { return scale != 1 || offset != 0; }
   [[nodiscard]] bool is_plain() const {
