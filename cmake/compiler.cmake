@@ -7,7 +7,11 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 24 CACHE STRING "Files to a unit in a unity bui
 # Results must not depend on where a compiler chooses to fuse a multiply and an add: the host and
 # the GPU merge partials with the same code, and must get the same bits.
 set(exact_cxx_flags -ffp-contract=off -fopenmp-simd)
-set(cxx_flags ${exact_cxx_flags} -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+# GCC's points-to analysis can lose a pointer in a copy of a nested struct, and then deletes the
+# stores through it. Taking each struct as a whole avoids that in any code, ours or a user's.
+set(whole_structs_flag --param=max-fields-for-field-sensitive=0)
+set(gcc_flags "$<$<CXX_COMPILER_ID:GNU>:${whole_structs_flag}>")
+set(cxx_flags ${exact_cxx_flags} ${gcc_flags} -Wall -Wextra -Wpedantic -Wshadow -Wconversion)
 if(GPUBATCH_WERROR)
   list(APPEND cxx_flags -Werror)
 endif()

@@ -39,6 +39,7 @@ endif()
 set(CMAKE_CUDA_STANDARD 20)
 
 list(TRANSFORM exact_cxx_flags PREPEND -Xcompiler= OUTPUT_VARIABLE exact_cuda_flags)
+list(APPEND exact_cuda_flags "$<$<CXX_COMPILER_ID:GNU>:-Xcompiler=${whole_structs_flag}>")
 list(APPEND exact_cuda_flags --fmad=false --extended-lambda --expt-relaxed-constexpr)
 # Otherwise a call of a host function in a kernel is dropped, with only a warning.
 list(APPEND exact_cuda_flags --diag-error=20011,20014)

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 #include "gpubatch/array.hpp"
@@ -67,7 +68,8 @@ class Run {
 
   /// One pass, by a body with `on_cpu(Span<T> state, tiles...)` and
   /// `on_gpu(const Stream&, Span<T> state, tiles...)`. Each call gets a fresh copy of `identity`.
-  /// The states are added up, unless the body has `combine(Span<T>, Span<const T>)`.
+  /// The states are added up, and so start as zeros, unless the body has
+  /// `combine(Span<T>, Span<const T>)`.
   template <class Body, class T, class... Arguments>
   std::vector<T> reduce_tiles(const Body& body, std::vector<T> identity,
                               const Arguments&... arguments) {
@@ -86,6 +88,8 @@ class Run {
   /// checkpoint keeps it in place of the finished steps, which a resumed job does not run again.
   template <class... State, class Step>
   size_t iterate(std::tuple<State&...> state, size_t most, Step step) {
+    static_assert(std::is_invocable_v<const Step&, size_t>,
+                  "a step is not mutable, since a checkpoint keeps only what is in `state`");
     detail::Loop loop = engine_.begin_loop(detail::pack(state));
     detail::unpack(loop.state, state);
     while (loop.goes_on && loop.iterations < most) {
@@ -105,7 +109,7 @@ class Run {
     return {std::make_shared<const std::vector<T>>(std::move(values))};
   }
 
-  /// The whole of a small input, on every rank.
+  /// The whole of a small input, on every rank. Its labels must agree with the other inputs'.
   template <class T>
   [[nodiscard]] std::vector<T> load(Input<T> input) {
     std::vector<T> values((*this)[input].shape().elements());

@@ -32,28 +32,36 @@ class Span {
 template <class T>
 class Row {
  public:
-  GPUBATCH_FN Row(detail::Elements stored, size_t size) : stored_(stored), size_(size) {}
+  GPUBATCH_FN Row(detail::Elements stored, size_t size)
+      : data_(stored.data), dtype_(stored.dtype), size_(size) {}
 
   [[nodiscard]] GPUBATCH_FN size_t size() const { return size_; }
   GPUBATCH_FN T operator[](size_t column) const {
 #ifdef __CUDA_ARCH__
-    return stored_.at<T>(column);
+    return detail::Elements{dtype_, data_}.at<T>(column);
 #else
-    return stored_.as<T>()[column];  // the CPU converts ahead, with vector instructions
+    // The CPU converts ahead, with vector instructions.
+    return reinterpret_cast<const T*>(data_)[column];
 #endif
   }
 
  private:
-  detail::Elements stored_;
+  const std::byte* data_;
+  DType dtype_;
   size_t size_;
 };
 
 /// Whole rows of an array, back to back.
 template <class T>
 class Tile {
+  // The pointer comes first in every view. Where one struct ends in numbers and the next begins
+  // with them, GCC 12 takes those for one field, loses the pointer in a copy of the second struct,
+  // and deletes every store through it.
+  T* data_;
+
  public:
   GPUBATCH_FN Tile(T* data, Range range, size_t width)
-      : rows(range.count), columns(width), first_row(range.first), data_(data) {}
+      : data_(data), rows(range.count), columns(width), first_row(range.first) {}
 
   [[nodiscard]] GPUBATCH_FN T* data() const { return data_; }
   [[nodiscard]] GPUBATCH_FN size_t size() const { return rows * columns; }
@@ -64,9 +72,6 @@ class Tile {
   size_t rows;
   size_t columns;
   size_t first_row;  ///< its number in the array
-
- private:
-  T* data_;
 };
 
 /// Where a body queues its GPU work. It need not wait for it, nor check its launches.

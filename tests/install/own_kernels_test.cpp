@@ -49,6 +49,15 @@ TEST_F(OwnKernels, NewAndBuildGiveAWorkloadThatRunsStopsAndKnowsItsCode) {
   EXPECT_EQ(record("parquet.json")["result"]["count"], 60);
 }
 
+TEST_F(OwnKernels, GccKeepsTheStoresOfABodyThatTakesTiles) {
+  EXPECT_EQ(as_user("cp '" SOURCE_DIR R"sh(/tests/install/scan.cu' .
+    CXX=g++ gpubatch build scan.cu --no-cuda >&2
+    printf '1.5\n2\n4\n' >x.txt
+    ./gpubatch-scan x.txt -o sums.csv --again again.csv --verify >&2
+    cat sums.csv again.csv)sh"),
+            "1.5\n3.5\n7.5\n1.5\n3.5\n7.5\n");
+}
+
 TEST_F(OwnKernels, MistakesLoseNothing) {
   const std::string messages = as_user(R"sh(
     exec 2>&1

@@ -14,13 +14,12 @@
 namespace gpubatch::detail {
 
 template <class T>
-void convert_on_cpu(const Launch& /*launch*/, Elements from, size_t count, std::byte* to) {
+void convert_on_cpu(const Launch& launch, Elements from, size_t count, std::byte* to) {
   T* values = reinterpret_cast<T*>(to);
   if constexpr (is_vectorised<T>) {
-    convert(from, count, values);
-  } else {
-    for (size_t i = 0; i < count; ++i) values[i] = from.at<T>(i);
+    if (!launch.is_plain) return convert(from, count, values);
   }
+  for (size_t i = 0; i < count; ++i) values[i] = from.at<T>(i);
 }
 
 #ifdef __CUDACC__

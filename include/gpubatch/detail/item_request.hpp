@@ -62,6 +62,7 @@ Request item_request(const Body& body, const Arguments&... arguments) {
     };
   }
   request.on_cpu = [body](const Launch& launch, std::span<const Block> blocks) {
+    if (launch.is_plain) return items_in_order<Arguments...>(body, launch, blocks.front(), Order{});
     items_on_cpu<Arguments...>(body, launch, blocks.front(), Order{});
   };
 #ifdef __CUDACC__

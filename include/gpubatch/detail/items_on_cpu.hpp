@@ -48,6 +48,24 @@ std::array<State, sizeof...(Lane)> copies_of(const State& state,
   return {(static_cast<void>(Lane), state)...};
 }
 
+/// Adds a block to its state for --verify, with none of the lanes and loops of items_on_cpu.
+template <class... Arguments, class Body, size_t... I>
+void items_in_order(const Body& body, const Launch& launch, const Block& block,
+                    std::index_sequence<I...> /*order*/) {
+  using State = typename Body::State;
+  State unused = body.identity();
+  State& state = std::is_empty_v<State> ? unused : *reinterpret_cast<State*>(block.state);
+  const size_t first = block.items.first;
+  for (size_t index = 0; index < block.items.count; ++index) {
+    const bool accepted = call_opaquely([&] {
+      return accepts(body, state, Bind<Arguments>::item(block.bindings[I], index, first)...);
+    });
+    if (accepted) continue;
+    *launch.fault = first + index;
+    return;
+  }
+}
+
 /// Adds a block to its state. Small states take the items in turn, 16 side by side, which lets the
 /// compiler use vector instructions without changing the order of anything.
 template <class... Arguments, class Body, size_t... I>
@@ -65,7 +83,7 @@ void items_on_cpu(const Body& body, const Launch& launch, const Block& block,
   State total = body.identity();
   if constexpr (!std::is_empty_v<State>) total = *reinterpret_cast<State*>(block.state);
   const size_t count = block.items.count;
-  const size_t in_lanes = has_lanes && !launch.in_order ? count - count % lanes : 0;
+  const size_t in_lanes = has_lanes ? count - count % lanes : 0;
   const bool accepted = vectorised([&] {
     const auto own_take = take;
     State state = total;

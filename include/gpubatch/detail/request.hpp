@@ -28,7 +28,7 @@ struct Block {
 struct Launch {
   Stream stream{};          ///< null on the CPU
   size_t* fault = nullptr;  ///< to be lowered to the first item that the body refuses
-  bool in_order = false;    ///< for --verify: one state takes every item
+  bool is_plain = false;    ///< for --verify: one state takes every item, by an opaque call
   size_t strands = 0;       ///< GPU threads to a block of items; a multiple of 32
   std::byte* warp_states = nullptr;
 };

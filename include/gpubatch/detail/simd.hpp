@@ -41,4 +41,14 @@ auto vectorised(const Loop& loop) {
   return run_with_baseline(loop);
 }
 
+/// Calls through a pointer that the optimiser cannot follow, so `function` is compiled on its own,
+/// knowing nothing of its caller or of the loop around it.
+template <class Function>
+auto call_opaquely(const Function& function) {
+  decltype(function()) (*const volatile opaque)(const Function&) = [](const Function& hidden) {
+    return hidden();
+  };
+  return opaque(function);
+}
+
 }  // namespace gpubatch::detail

@@ -1,40 +1,46 @@
 #pragma once
 
-#include <tuple>
+#include <algorithm>
 #include <utility>
 
 #include "gpubatch/detail/bind.hpp"
+#include "gpubatch/detail/simd.hpp"
+#include "gpubatch/error.hpp"
 
 // Passes whose body takes whole tiles.
 namespace gpubatch::detail {
 
-/// `lead(block)` gives a tuple of what comes before the tiles: the state, or nothing.
-template <class Body, class Lead, class... Arguments, size_t... I>
-Request tile_request(const Body& body, Lead lead, std::index_sequence<I...> /*order*/,
-                     const Arguments&... arguments) {
-  Request request = request_for(body, arguments...);
+template <class Body, class... Views>
+void tiles_on_cpu(const Body& body, const Launch& launch, Views... views) {
+  if (launch.is_plain) return call_opaquely([&] { body.on_cpu(views...); });
+  body.on_cpu(views...);
+}
+
+/// `state_in` is a function that finds a block's state, or nothing. Views go straight to the body,
+/// and through no tuple: see Tile.
+template <class... Arguments, class Body, size_t... I, class... StateIn>
+void set_tile_kernels(Request& request, const Body& body, std::index_sequence<I...> /*order*/,
+                      StateIn... state_in) {
   request.takes_tiles = true;
-  const auto views_of = [lead](const Block& block) {
-    return std::tuple_cat(lead(block),
-                          std::tuple(Bind<Arguments>::tile(block.bindings[I], block.items)...));
-  };
-  request.on_cpu = [=](const Launch& /*launch*/, std::span<const Block> blocks) {
-    std::apply([&](auto... views) { body.on_cpu(views...); }, views_of(blocks.front()));
+  request.on_cpu = [=](const Launch& launch, std::span<const Block> blocks) {
+    const Block& block = blocks.front();
+    tiles_on_cpu(body, launch, state_in(block.state)...,
+                 Bind<Arguments>::tile(block.bindings[I], block.items)...);
   };
 #ifdef __CUDACC__
   request.on_gpu = [=](const Launch& launch, std::span<const Block> blocks) {
-    std::apply([&](auto... views) { body.on_gpu(launch.stream, views...); },
-               views_of(blocks.front()));
+    const auto call = [&](auto... views) { body.on_gpu(launch.stream, views...); };
+    const Block& block = blocks.front();
+    call(state_in(block.state)..., Bind<Arguments>::tile(block.bindings[I], block.items)...);
   };
 #endif
-  return request;
 }
 
 template <class Body, class... Arguments>
 Request tile_transform(const Body& body, const Arguments&... arguments) {
-  return tile_request(
-      body, [](const Block& /*block*/) { return std::tuple(); },
-      std::index_sequence_for<Arguments...>{}, arguments...);
+  Request request = request_for(body, arguments...);
+  set_tile_kernels<Arguments...>(request, body, std::index_sequence_for<Arguments...>{});
+  return request;
 }
 
 #ifdef __CUDACC__
@@ -51,9 +57,8 @@ Request tile_reduction(const Body& body, std::vector<T>& identity, const Argumen
   const auto state_in = [count](std::byte* bytes) {
     return Span<T>{reinterpret_cast<T*>(bytes), count};
   };
-  Request request = tile_request(
-      body, [=](const Block& block) { return std::tuple(state_in(block.state)); },
-      std::index_sequence_for<Arguments...>{}, arguments...);
+  Request request = request_for(body, arguments...);
+  set_tile_kernels<Arguments...>(request, body, std::index_sequence_for<Arguments...>{}, state_in);
   clear_padding(std::span(identity));
   request.identity.assign(reinterpret_cast<const char*>(identity.data()), count * sizeof(T));
   add_parameters(request.parameters, std::span<const T>(identity));
@@ -61,6 +66,13 @@ Request tile_reduction(const Body& body, std::vector<T>& identity, const Argumen
   // By name, so that a `combine` with the wrong arguments fails to compile and is not passed over.
   constexpr bool has_combine = requires { &Body::combine; }
   || requires(Span<T> a, Span<const T> b) { body.combine(a, b); };
+  if constexpr (!has_combine && std::is_arithmetic_v<T>) {
+    if (std::ranges::any_of(identity, [](T value) { return value != T{}; })) {
+      throw InputError(
+          "reduce_tiles would add up an identity that is not zero once for each tile; start from "
+          "zeros, or give the body a `combine`");
+    }
+  }
   request.combine = [=](std::byte* left, const std::byte* right) {
     const Span<T> state = state_in(left);
     const Span<const T> other{reinterpret_cast<const T*>(right), count};

@@ -84,7 +84,7 @@ class CpuBodyKernel final : public BodyKernel {
                 size_t step_items, const KernelSetup& setup)
       : BodyKernel(request, layout, runner.job, cpu_block_items(request, layout, step_items), true,
                    setup),
-        in_order_(runner.is_plain()),
+        is_plain_(runner.is_plain()),
         bindings_(request.arguments.size()),
         tile_state_(
             setup.scratch.take<std::byte>(request.takes_tiles ? request.identity.size() : 0)) {}
@@ -96,7 +96,7 @@ class CpuBodyKernel final : public BodyKernel {
     std::byte* state = apart ? tile_state_ : work.partial;
     if (apart || work.first_step) std::ranges::copy(std::as_bytes(std::span(identity)), state);
 
-    const detail::Launch launch{.fault = work.fault, .in_order = in_order_};
+    const detail::Launch launch{.fault = work.fault, .is_plain = is_plain_};
     const Split blocks{work.items, block_items_};
     for (size_t i = 0; i < blocks.parts() && *work.fault == no_fault; ++i) {
       bind(work, blocks[i], launch, bindings_.data());
@@ -111,7 +111,7 @@ class CpuBodyKernel final : public BodyKernel {
     std::ranges::fill(bytes, std::byte{});
   }
 
-  bool in_order_;
+  bool is_plain_;
   std::vector<Binding> bindings_;
   std::byte* tile_state_;
 };
