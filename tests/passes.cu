@@ -1,8 +1,10 @@
 // A workload for testing the public interface. --case picks what it does, right or wrong.
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <gpubatch/gpubatch.hpp>
+#include <numeric>
 
 using namespace gpubatch;
 
@@ -37,6 +39,12 @@ struct Mix : Sum {
   }
 };
 
+struct Products : Sum {
+  GPUBATCH_FN void update(State& sum, Row<double> a, Row<double> b) const {
+    for (size_t j = 0; j < a.size(); ++j) sum += a[j] * b[j];
+  }
+};
+
 struct RowSums {
   GPUBATCH_FN void operator()(Row<double> row, Span<const double> weights, double& sum) const {
     for (size_t j = 0; j < row.size(); ++j) sum += row[j] * weights[j];
@@ -61,6 +69,23 @@ struct ColumnSums {
     add_columns<<<1, 128, 0, stream>>>(sums, x);
   }
 #endif
+};
+
+/// Running sums that forget the tiles before.
+struct StartsEachTileAnew {
+  void on_cpu(Tile<const double> x, Tile<double> sums) const {
+    std::partial_sum(x.data(), x.data() + x.size(), sums.data());
+  }
+  void on_gpu(const Stream& /*stream*/, Tile<const double> /*x*/, Tile<double> /*sums*/) const {}
+};
+
+/// Stands for a body whose vectorised code alone is miscompiled.
+struct WrongWhenVectorised {
+  void on_cpu(Tile<const double> x, Tile<double> copy) const {
+    if (detail::simd_level() == detail::Simd::baseline)
+      std::copy_n(x.data(), x.size(), copy.data());
+  }
+  void on_gpu(const Stream& /*stream*/, Tile<const double> /*x*/, Tile<double> /*copy*/) const {}
 };
 
 /// What a test sets for some ranks, or for some runs of one job.
@@ -117,6 +142,10 @@ void misbehave(Run& run, const std::string& how, Input<double> x, Output<double>
   if (how == "wrong-count") run.write(output, {1.0}, Shape({2}));
   if (how == "as-integers") static_cast<void>(run.load(x.as<std::int32_t>()));
   if (how == "loses-states") run.result("sum", run.reduce(LosesStates{}, x));
+  if (how == "forgets-tiles") run.transform_tiles(StartsEachTileAnew{}, x, output);
+  if (how == "miscompiled") run.transform_tiles(WrongWhenVectorised{}, x, output);
+  if (how == "adds-identity")
+    run.reduce_tiles(ColumnSums{}, std::vector<double>(run[x].shape().columns(), 1), x);
   if (how == "idle-reference") run.reference([](Verifier&) {});
   run.reduce(Sum{}, x);
 }
@@ -141,6 +170,10 @@ GPUBATCH_WORKLOAD(passes, "Tests the public interface.", command) {
       const std::vector<double> zeros(run[x].shape().columns());
       run.result("names", run[x].names());
       run.result("sums", run.reduce_tiles(ColumnSums{}, zeros, x));
+    } else if (run[how] == "weighted") {
+      run.transform(RowSums{}, rows(x), run.share(run.load(b)), output);
+    } else if (run[how] == "products") {
+      run.result("sum", run.reduce(Products{}, rows(x), rows(b)));
     } else if (run[how] == "five") {
       run.write(output, {5.0});
       run.write(integers, {5});

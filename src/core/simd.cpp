@@ -1,12 +1,15 @@
 #include "core/simd.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
 
 namespace gpubatch::detail {
 namespace {
+
+std::atomic<int> baseline_scopes = 0;
 
 Simd permitted_simd() {
   const auto limit = environment("GPUBATCH_SIMD");
@@ -33,7 +36,7 @@ Simd supported_simd() {
 
 Simd simd_level() {
   static const Simd level = std::min(supported_simd(), permitted_simd());
-  return level;
+  return baseline_scopes > 0 ? Simd::baseline : level;
 }
 
 std::string_view name_of(Simd level) {
@@ -42,3 +45,10 @@ std::string_view name_of(Simd level) {
 }
 
 }  // namespace gpubatch::detail
+
+namespace gpubatch {
+
+BaselineSimd::BaselineSimd() { ++detail::baseline_scopes; }
+BaselineSimd::~BaselineSimd() { --detail::baseline_scopes; }
+
+}  // namespace gpubatch

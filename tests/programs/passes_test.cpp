@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "core/simd.hpp"
 #include "support/program_test.hpp"
 
 namespace gpubatch::test {
@@ -85,7 +86,29 @@ TEST_P(Passes, WhatWouldGoWrongSilentlyIsAnError) {
   expect_refusal(job + "wrong-count -o out.npy", "is written with 1 values", 1, 1);
   expect_refusal(job + "nothing -o out.npy", "ended without writing --output", 2, 1);
   expect_refusal(job + "as-integers", "is read as int32, which cannot hold every float32");
+  expect_refusal(job + "adds-identity", "would add up an identity that is not zero");
   expect_refusal(job + "five --iterations 65536", "--iterations: 65536 is not from 0 to 65535");
+}
+
+TEST_P(Passes, WhatIsLoadedOrTakenByRowsIsMatchedByItsLabels) {
+  folder.write("x.csv", "a,b,c\n1,2,3\n4,5,6\n");
+  folder.write("row.csv", "c,a,b\n100,1,10\n");
+  folder.write("other-row.csv", "c,a,z\n100,1,10\n");
+  folder.write("other-column.csv", "name,weight\nc,100\na,1\nz,10\n");
+  const std::string job = "passes x.csv --case weighted -o out.npy --b ";
+  expect_refusal(job + "other-row.csv", "--ignore-labels");
+  expect_refusal(job + "other-column.csv --columns 'a,b,c;weight'", "--ignore-labels");
+  run(job + "row.csv");
+  EXPECT_THAT(load("out.npy").values, ElementsAre(321, 654));
+  run(job + "other-row.csv --ignore-labels");
+  EXPECT_THAT(load("out.npy").values, ElementsAre(132, 465));
+
+  folder.write("same.csv", "c,a,b\n1,0,0\n0,0,1\n");
+  folder.write("other.csv", "c,a,z\n1,0,0\n0,0,1\n");
+  const std::string products = "passes x.csv --case products --b ";
+  EXPECT_EQ(result(products + "same.csv")["sum"], 3 + 5);
+  expect_refusal(products + "other.csv", "--ignore-labels");
+  EXPECT_EQ(result(products + "other.csv --columns 'a,b,c;a,z,c'")["sum"], 3 + 5);
 }
 
 TEST_P(Passes, VerifyCannotPassByComparingNothing) {
@@ -102,6 +125,19 @@ TEST_P(Passes, VerifyFindsAWrongCombine) {
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.err, HasSubstr("first, sum is "));
   EXPECT_EQ(run(loops + " --verify", 2)["checks"]["verify"]["passed"], true);
+}
+
+TEST_P(Passes, VerifyFindsABodyThatDependsOnItsTilesEvenInASmallInput) {
+  folder.write("small.txt", "1.5\n2\n4\n");
+  const Outcome outcome = attempt("passes small.txt --case forgets-tiles -o out.npy --verify");
+  EXPECT_EQ(outcome.status, 3) << outcome.err;
+}
+
+TEST_P(Passes, VerifyRunsOtherMachineCode) {
+  if (simd_level() == Simd::baseline) GTEST_SKIP() << "this processor has only the baseline";
+  const Outcome outcome = attempt("passes x.npy --case miscompiled -o out.npy --verify");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("row 0, column 0 is 0, not "));
 }
 
 TEST_P(Passes, VerifyFindsWhatALoopChangesAndDoesNotSave) {

@@ -1,5 +1,6 @@
 #include "engine/driver/checks.hpp"
 
+#include "core/simd.hpp"
 #include "core/stopwatch.hpp"
 #include "engine/driver/plain_run.hpp"
 #include "io/format.hpp"
@@ -56,6 +57,7 @@ void Checks::reference(const std::function<void(Comparison&)>& compare, const Ou
   const Stopwatch clock;
   if (!verified_) verified_.emplace(new_comparison(outputs, answer));
   if (const auto* main = outputs.find(job_.workload().main_output())) verified_->turn_to(*main);
+  const BaselineSimd other_code;
   compare(*verified_);
   seconds_ += clock.seconds();
 }

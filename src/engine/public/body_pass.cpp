@@ -68,7 +68,10 @@ Pass body_pass(const detail::Request& request, const Layout& layout, Runner& run
     throw InputError("this pass was compiled without CUDA; build it as .cu, or use --device cpu",
                      {.option = "device"});
   }
-  const std::vector<size_t> size = runner.task_size(usual_size(layout, runner));
+  std::vector<size_t> size = runner.task_size(usual_size(layout, runner));
+  // Even an input that fits one tile is cut, or --verify could not show that the cuts matter.
+  if (runner.is_plain() && request.takes_tiles)
+    size[0] = std::clamp<size_t>(2 * layout.items / 3, 1, size[0]);
   const Split tasks{{0, layout.items}, size.at(0)};
   const size_t step_items = std::min(tasks[0].count, on_gpu ? SIZE_MAX : size.at(1));
   const auto slices_of = [&request, &layout](detail::Argument::Role role, Range items) {

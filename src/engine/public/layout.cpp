@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "io/alignment.hpp"
+#include "io/matching.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -55,6 +56,11 @@ io::Labels labels_of_output(const Shape& shape, bool keeps_columns,
   return {};
 }
 
+void require_meets_columns(const io::InputArray& table, const io::Side& side) {
+  if (io::match_positions({table.name(), table.column_axes()}, side).empty()) return;
+  throw io::Disagreement(table.name(), "its columns in one order", side.name, "them in another");
+}
+
 }  // namespace
 
 std::optional<size_t> position_of_input(const Job& job, size_t number) {
@@ -91,6 +97,27 @@ void require_convertible(const detail::Argument& input, const Array& array) {
                                array.description(), wanted, name_of(array.dtype()), wanted));
 }
 
+void require_labels_agree(size_t loaded, const Job& job) {
+  if (job.options().has("ignore-labels")) return;
+  const io::InputArray& small = job.inputs[loaded];
+  const Shape& shape = small.shape();
+  for (size_t number = 0; number < job.inputs.size(); ++number) {
+    if (number == loaded) continue;
+    const io::InputArray& other = job.inputs[number];
+    const io::Manifest& first = job.inputs[std::min(loaded, number)].manifest();
+    const io::Manifest& later = job.inputs[std::max(loaded, number)].manifest();
+    const size_t columns = other.shape().columns();
+    if (shape.columns() > 1) io::require_aligned_columns(first, later);
+    if (shape.rows() == 1) continue;
+    if (shape.rows() == other.shape().rows()) io::require_aligned_rows(first, later);
+    if (shape.rows() == columns) {
+      require_meets_columns(other, {small.name(), small.row_axes()});
+    } else if (shape.elements() == columns) {
+      require_meets_columns(other, {small.name(), io::axes_of(small.labels(), shape)});
+    }
+  }
+}
+
 Layout::Layout(const detail::Request& request, const Job& job)
     : by_rows(request.takes_tiles ||
               std::ranges::any_of(request.arguments, &detail::Argument::whole_rows)) {
@@ -111,7 +138,8 @@ Layout::Layout(const detail::Request& request, const Job& job)
                   by_rows ? "they need the same number of rows" : "they need the same shape");
       if (!job.options().has("ignore-labels") && source != sources.front()) {
         io::require_aligned_rows(job.inputs[sources.front()].manifest(), input.manifest());
-        if (!by_rows)
+        // Rows of one length may well meet column by column; single values just have two names.
+        if (!by_rows || place.width > 1)
           io::require_aligned_columns(job.inputs[sources.front()].manifest(), input.manifest());
       }
       if (one_to_a_row && place.width > 1) {

@@ -32,5 +32,8 @@ size_t given_input(const Job& job, size_t number);
 bool needs_no_conversion(const detail::Argument& input, DType stored);
 /// Refuses to read floats as integers, or integers as a type that may not hold them.
 void require_convertible(const detail::Argument& input, const Array& array);
+/// Nothing shows how a workload uses an input that it loads, so wherever that is as long as another
+/// input, their labels must agree. `loaded` is its position among those given.
+void require_labels_agree(size_t loaded, const Job& job);
 
 }  // namespace gpubatch::engine

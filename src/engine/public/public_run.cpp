@@ -60,6 +60,7 @@ class PublicRun final : public detail::Engine {
   void load(const detail::Argument& argument, void* values) override {
     const Array& array = input(argument.number);
     require_convertible(argument, array);
+    require_labels_agree(given_input(job_, argument.number), job_);
     std::vector<std::byte> stored(array.bytes());
     const size_t count = array.shape().elements();
     runner_.from_root(stored, [&] { array.read({0, count}, stored.data()); });
