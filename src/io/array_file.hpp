@@ -69,7 +69,8 @@ struct ReadOptions {
   std::optional<Shape> shape{};
   bool rows_from_size = false;  ///< the shape began with -1
   size_t offset = 0;
-  bool raw = false;  ///< whatever the files look like
+  bool raw = false;            ///< whatever the files look like
+  bool sparse_values = false;  ///< a sparse matrix's stored values may be read without its zeros
   bool text_is_hex = false;
   DType text_dtype = DType::float64;  ///< without a `dtype`
   std::string columns{};              ///< as for --columns

@@ -218,6 +218,11 @@ std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
   return picking_columns(std::move(reader), array.reordered);
 }
 
+std::vector<std::filesystem::path> places_of(const ArrayFile& array) {
+  const auto places = format_of(array).places_of;
+  return places == nullptr ? std::vector<std::filesystem::path>{array.path} : places(array);
+}
+
 std::string place_of_row(const ArrayFile& array, size_t row) {
   const auto line_of_row = format_of(array).line_of_row;
   if (line_of_row == nullptr) return fmt::format("{}, row {}", array.path, row);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string_view>
 
@@ -56,6 +57,8 @@ struct Format {
   bool is_container = false;  ///< so FILE:NAME picks an array in it
   /// For text, which people find their way in by lines: "a.csv:9".
   std::string (*line_of_row)(const Opening&, size_t row) = nullptr;
+  /// The files and folders that an array is read from, if that is not just its own file.
+  std::vector<std::filesystem::path> (*places_of)(const ArrayFile&) = nullptr;
 };
 
 /// Each is in formats/.
@@ -75,6 +78,9 @@ std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
 
 /// "a.npy, row 7", counting from 0; or for text "a.csv:9", the line counting from 1.
 std::string place_of_row(const ArrayFile& array, size_t row);
+
+/// The files and folders that an array's values and labels are read from.
+std::vector<std::filesystem::path> places_of(const ArrayFile& array);
 
 /// The stamp of a file, or of all that a folder holds of that member.
 std::optional<FileStamp> stamp_of_input(const std::string& path, const std::string& member);

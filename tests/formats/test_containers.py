@@ -132,7 +132,12 @@ def test_sparse_matrices_are_refused_by_name():
         getattr(file, "close", list)()
         expect_refusal(f"{name}:/X", "sparse")
         expect_refusal(name, "sparse")
-        expect_array(f"{name}:X/data", matrix.data, "lacks its zeros")
+        expect_refusal(f"{name}:X/data", "lacks its zeros", "--sparse-values")
+        expect_array(f"{name}:X/data --sparse-values", matrix.data)
+    scipy.sparse.save_npz("s.npz", matrix)
+    expect_refusal("s.npz:data", "lacks its zeros")
+    expect_array("s.npz:data --sparse-values", matrix.data)
+    expect_array("s.npz:indptr", matrix.indptr)
 
 
 def test_compressed_text_and_raw_binary():
@@ -263,7 +268,7 @@ def test_matlab():
         file["e"].attrs["MATLAB_empty"] = 1
         for part in "data", "ir", "jc":
             file[f"s/{part}"] = [1]
-    expect_array("a.mat:x", x, "stores its axes in reverse")
+    expect_array("a.mat:x", x.T)
     expect_refusal("a.mat:e", "empty MATLAB array")
     expect_refusal("a.mat:t", "MATLAB text")
     expect_refusal("a.mat:s", "sparse")

@@ -65,6 +65,7 @@ OptionGroup input_options() {
        {"shape", "RxC", "of raw binary: rows and columns; R may be -1; without it, a vector"},
        {"offset", "BYTES", "of raw binary: bytes to skip at the start of each file"},
        {"raw", "", "read a file with a --dtype as raw binary, whatever it looks like"},
+       {"sparse-values", "", "allow reading just the stored values of a sparse matrix"},
        {"missing", "MARK,...", "further values or words that stand for a missing value"},
        {"stack", "", "make each file one row"},
        {"ignore-labels", "",
@@ -93,6 +94,7 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
   for (const std::string_view mark : split(marks, ',')) {
     if (!mark.empty()) layout.missing.emplace_back(mark);
   }
+  layout.sparse_values = options.has("sparse-values");
   layout.stack = options.has("stack");
   layout.ignore_labels = options.has("ignore-labels");
   layout.wants_row_names = arrays > 1 && !layout.ignore_labels;

@@ -20,6 +20,6 @@ bool is_hdf5(const Source& source) {
 
 }  // namespace
 
-const Format hdf5_format{"hdf5", is_hdf5, describe_hdf5, open_hdf5, true};
+const Format hdf5_format{"hdf5", is_hdf5, describe_hdf5, open_hdf5, true, nullptr, files_of_hdf5};
 
 }  // namespace gpubatch::io

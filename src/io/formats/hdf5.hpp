@@ -7,5 +7,6 @@ namespace gpubatch::io {
 
 ArrayFile describe_hdf5(const Source& source);
 std::unique_ptr<Reader> open_hdf5(const Opening& opening);
+std::vector<std::filesystem::path> files_of_hdf5(const ArrayFile& array);
 
 }  // namespace gpubatch::io

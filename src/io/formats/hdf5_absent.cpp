@@ -14,4 +14,8 @@ std::unique_ptr<Reader> open_hdf5(const Opening& /*opening*/) {
   throw std::logic_error("no HDF5 file was described");
 }
 
+std::vector<std::filesystem::path> files_of_hdf5(const ArrayFile& /*array*/) {
+  throw std::logic_error("no HDF5 file was described");
+}
+
 }  // namespace gpubatch::io

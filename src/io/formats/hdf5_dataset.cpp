@@ -113,21 +113,21 @@ std::optional<bool> Dataset::is_big_endian() const {
   return is_stored_type(turned) ? std::optional(true) : std::nullopt;
 }
 
-ChunkGrid Dataset::grid() const {
+std::vector<size_t> Dataset::chunk_extent() const {
   if (layout() != H5D_CHUNKED) {
     std::vector<size_t> extent = shape_.axes();
     size_t room = 4 * mib / size_of(dtype_);
     for (size_t axis = extent.size(); axis-- > 0; room /= extent[axis]) {
       extent[axis] = std::clamp<size_t>(extent[axis], 1, room);
     }
-    return {shape_, extent};
+    return extent;
   }
   std::vector<hsize_t> extent(shape_.axes().size());
   checked(GPUBATCH_HDF5(H5Pget_chunk)(properties_, narrow<int>(extent.size()), extent.data()));
   const Shape chunk({extent.begin(), extent.end()});
   if (chunk.elements() == 0) throw InputError("its chunks are empty");
   require_chunk_within_limit(Uint128{chunk.elements()} * size_of(dtype_), "it");
-  return {shape_, chunk.axes()};
+  return chunk.axes();
 }
 
 std::optional<std::vector<Codec>> Dataset::codecs() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "io/formats/hdf5_library.hpp"
 #include "io/read/chunked_reader.hpp"
 #include "io/read/codecs.hpp"
@@ -9,6 +11,20 @@ namespace gpubatch::io::hdf5 {
 Handle open_file(const std::string& path);
 /// Nothing if there is none of that name.
 std::optional<Handle> open_dataset(hid_t place, const std::string& name);
+
+/// How an array differs from the dataset that holds it.
+struct View {
+  bool is_reversed = false;  ///< MATLAB stores its axes last to first.
+  std::uint64_t fill = 0;    ///< A NetCDF variable has this element past the dataset's end.
+
+  /// From the dataset's order of axes to the array's, or back.
+  template <class Item>
+  [[nodiscard]] std::vector<Item> turned(std::vector<Item> items) const {
+    if (is_reversed) std::ranges::reverse(items);
+    return items;
+  }
+};
+std::string pack_view(const View& view);
 
 /// The values of an open dataset. Hold lock() for all of it.
 class Dataset {
@@ -24,8 +40,8 @@ class Dataset {
   /// Whether its elements are IEEE's or two's complement, in either byte order; and if big-endian.
   [[nodiscard]] std::optional<bool> is_big_endian() const;
 
-  /// Its chunks, or if it has none, pieces of a size that the library reads well.
-  [[nodiscard]] ChunkGrid grid() const;
+  /// That of its chunks, or if it has none, of pieces that the library reads well.
+  [[nodiscard]] std::vector<size_t> chunk_extent() const;
   /// Its filters, if all can be undone without the library.
   [[nodiscard]] std::optional<std::vector<Codec>> codecs() const;
   /// Puts a chunk's bytes, as stored, in `work`'s first buffer. Gives their number, or 0 if there

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/error.hpp"
 #include "io/formats/hdf5.hpp"
@@ -8,6 +9,7 @@
 #include "io/formats/hdf5_metadata.hpp"
 #include "io/formats/members.hpp"
 #include "io/formats/plain.hpp"
+#include "io/read/cast.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -49,9 +51,41 @@ bool is_netcdf(const Source& source, hid_t file, const hdf5::Dataset& dataset,
           (fill == 65535 || fill == 4294967295 || std::abs(fill) >= 0x1p63));
 }
 
+/// A NetCDF variable is as long as its dimensions, however little of it was written.
+Shape netcdf_shape(hid_t file, const hdf5::Dataset& dataset, const Attributes& attributes) {
+  std::vector<size_t> lengths = dataset.shape().axes();
+  if (dataset.layout() != H5D_CHUNKED || lengths.empty()) return dataset.shape();
+  if (text_of(attributes, "CLASS") == "DIMENSION_SCALE")
+    lengths[0] = hdf5::dimension_length(dataset.id());
+  const std::vector<std::string> scales = hdf5::scales_of(dataset.id(), lengths.size());
+  for (size_t axis = 0; axis < lengths.size(); ++axis) {
+    const auto scale = scales[axis].empty() ? std::nullopt : hdf5::open_dataset(file, scales[axis]);
+    if (scale) lengths[axis] = std::max(lengths[axis], hdf5::dimension_length(*scale));
+  }
+  return Shape(lengths);
+}
+
+std::uint64_t netcdf_fill(DType dtype, const Attributes& attributes) {
+  const auto given = attributes.find("_FillValue");
+  if (given != attributes.end() && !given->second.numbers.empty()) {
+    if (const auto fill = nearest_element(given->second.numbers[0], dtype)) return *fill;
+  }
+  // Bytes have one too, though it does not mark them as missing.
+  return default_fill_of(dtype).value_or(dtype == DType::int8    ? 0x81
+                                         : dtype == DType::uint8 ? 0xff
+                                                                 : 0);
+}
+
 ArrayFile array_of(const Source& source, hid_t file, const hdf5::Dataset& dataset,
                    const Attributes& attributes) {
-  const Shape& shape = dataset.shape();
+  const bool in_netcdf = is_netcdf(source, file, dataset, attributes);
+  const std::string matlab_class = text_of(attributes, "MATLAB_class");
+  const hdf5::View view{!matlab_class.empty(), netcdf_fill(dataset.dtype(), attributes)};
+  const DType dtype = matlab_class == "logical" && dataset.dtype() == DType::uint8
+                          ? DType::boolean
+                          : dataset.dtype();
+  const Shape shape(
+      view.turned((in_netcdf ? netcdf_shape(file, dataset, attributes) : dataset.shape()).axes()));
   const haddr_t offset = GPUBATCH_HDF5(H5Dget_offset)(dataset.id());
   const size_t bytes = shape.elements() * size_of(dataset.dtype());
   const std::optional<bool> big_endian = dataset.is_big_endian();
@@ -62,16 +96,17 @@ ArrayFile array_of(const Source& source, hid_t file, const hdf5::Dataset& datase
       hdf5::file_name_of(dataset.id()) == source.path) {
     if (Uint128{offset} + bytes > source.file->stamp().bytes)
       source.refuse("it is damaged or truncated");
-    array = plain_array(source, dataset.dtype(), shape, {offset, *big_endian});
+    array = plain_array(source, dtype, shape, {offset, *big_endian, view.is_reversed});
   } else {
-    array = source.array(hdf5_format.name, dataset.dtype(), shape);
-    array.chunks = dataset.grid().sizes(size_of(array.dtype), 2);
+    array = source.array(hdf5_format.name, dtype, shape);
+    array.details = hdf5::pack_view(view);
+    array.chunks = ChunkGrid(shape, view.turned(dataset.chunk_extent())).sizes(size_of(dtype), 2);
     // A missing filter shows before the work.
-    if (std::array<std::byte, 8> first{}; !dataset.codecs() && bytes > 0) {
+    if (std::array<std::byte, 8> first{}; !dataset.codecs() && dataset.shape().elements() > 0) {
       dataset.read_box(std::vector(shape.axes().size(), Range{0, 1}), first.data());
     }
   }
-  follow_conventions(array, attributes, is_netcdf(source, file, dataset, attributes));
+  follow_conventions(array, attributes, in_netcdf);
   return array;
 }
 
@@ -111,7 +146,10 @@ ArrayFile describe_dataset(const Source& source, hid_t file) {
   }
   const Attributes attributes = hdf5::attributes_of(*opened);
   refuse_matlab_objects(source, attributes);
-  hdf5::require_sources(*opened);
+  if (source.member.ends_with("data") &&
+      are_sparse_parts(hdf5::children_of(file, group_of(source.member))))
+    require_sparse_values_wanted(source);
+  hdf5::files_of(*opened);  // A missing source shows before the work.
   const hdf5::Dataset dataset(std::move(*opened));
   if (dataset.shape().elements() > 0 && dataset.layout() != H5D_VIRTUAL &&
       GPUBATCH_HDF5(H5Dget_storage_size)(dataset.id()) == 0) {
@@ -129,17 +167,6 @@ ArrayFile describe_dataset(const Source& source, hid_t file) {
     if (axes.back().name.empty()) axes.back().name = label;
   }
   set_axes(array, std::move(axes));
-
-  if (attributes.contains("MATLAB_class") && array.shape.elements() > 1) {
-    array.warnings.push_back(
-        fmt::format("{} is read as {}, since MATLAB stores its axes in reverse; save its transpose "
-                    "for MATLAB's rows to be rows",
-                    source.name(), to_string(array.shape)));
-  }
-  if (source.member.ends_with("data") &&
-      are_sparse_parts(hdf5::children_of(file, group_of(source.member)))) {
-    array.warnings.push_back(sparse_part_warning(source));
-  }
   return array;
 }
 
@@ -165,6 +192,18 @@ ArrayFile describe_hdf5(const Source& source) {
     const Source chosen = with_member(source, choose_variable(source, offered));
     return naming(chosen, [&] { return describe_dataset(chosen, file); });
   });
+}
+
+std::vector<std::filesystem::path> files_of_hdf5(const ArrayFile& array) {
+  const auto lock = hdf5::lock();
+  const auto dataset = hdf5::open_dataset(hdf5::open_file(array.path), array.member);
+  if (!dataset) hdf5::fail();
+  std::vector<std::filesystem::path> files{array.path};
+  std::set<std::filesystem::path> seen{array.path};
+  for (std::filesystem::path& file : hdf5::files_of(*dataset)) {
+    if (seen.insert(file).second) files.push_back(std::move(file));
+  }
+  return files;
 }
 
 }  // namespace gpubatch::io

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
@@ -101,7 +103,8 @@ std::vector<std::filesystem::path> places_of_source(const std::filesystem::path&
   return places;
 }
 
-void require_sources_within(hid_t dataset, size_t depth) {
+void add_files_of(hid_t dataset, size_t depth, std::vector<std::filesystem::path>& files) {
+  files.emplace_back(file_name_of(dataset));
   const Handle properties(GPUBATCH_HDF5(H5Dget_create_plist)(dataset));
   if (checked(GPUBATCH_HDF5(H5Pget_layout)(properties)) != H5D_VIRTUAL) return;
   if (depth == 0) throw InputError("its virtual datasets are nested too deeply");
@@ -126,8 +129,16 @@ void require_sources_within(hid_t dataset, size_t depth) {
     }
     if (!source)
       throw InputError(fmt::format("it is virtual, and its source {}:{} is missing", file, name));
-    require_sources_within(*source, depth - 1);
+    add_files_of(*source, depth - 1, files);
   }
+}
+
+/// A dataset's length along an axis, or 0 if it has no such axis.
+size_t length_along(hid_t dataset, size_t axis) {
+  std::array<hsize_t, H5S_MAX_RANK> lengths{};
+  checked(GPUBATCH_HDF5(H5Sget_simple_extent_dims)(Handle(GPUBATCH_HDF5(H5Dget_space)(dataset)),
+                                                   lengths.data(), nullptr));
+  return axis < lengths.size() ? lengths.at(axis) : 0;
 }
 
 }  // namespace
@@ -212,6 +223,34 @@ std::vector<std::string> labels_of(hid_t dataset, size_t axes) {
   return labels;
 }
 
+size_t dimension_length(hid_t scale) {
+  std::array<hsize_t, H5S_MAX_RANK> limits{};
+  checked(GPUBATCH_HDF5(H5Sget_simple_extent_dims)(Handle(GPUBATCH_HDF5(H5Dget_space)(scale)),
+                                                   nullptr, limits.data()));
+  size_t length = length_along(scale, 0);
+  if (limits[0] != H5S_UNLIMITED || checked(GPUBATCH_HDF5(H5Aexists)(scale, "REFERENCE_LIST")) == 0)
+    return length;
+
+  struct Use {
+    hobj_ref_t dataset;
+    unsigned axis;
+  };
+  const Handle type(GPUBATCH_HDF5(H5Tcreate)(H5T_COMPOUND, sizeof(Use)));
+  checked(GPUBATCH_HDF5(H5Tinsert)(type, "dataset", offsetof(Use, dataset),
+                                   predefined("H5T_STD_REF_OBJ_g")));
+  checked(GPUBATCH_HDF5(H5Tinsert)(type, "dimension", offsetof(Use, axis),
+                                   predefined("H5T_NATIVE_UINT_g")));
+  const Handle attribute(GPUBATCH_HDF5(H5Aopen)(scale, "REFERENCE_LIST", H5P_DEFAULT));
+  std::vector<Use> uses(points_in(Handle(GPUBATCH_HDF5(H5Aget_space)(attribute))));
+  if (!uses.empty()) checked(GPUBATCH_HDF5(H5Aread)(attribute, type, uses.data()));
+  for (const Use& use : uses) {
+    // The list may still name a dataset that was deleted.
+    const hid_t id = GPUBATCH_HDF5(H5Rdereference2)(scale, H5P_DEFAULT, H5R_OBJECT, &use.dataset);
+    if (id >= 0) length = std::max(length, length_along(Handle(id), use.axis));
+  }
+  return length;
+}
+
 bool is_bare_dimension(const Attributes& attributes) {
   return text_of(attributes, "NAME").starts_with("This is a netCDF dimension but not");
 }
@@ -228,6 +267,10 @@ std::string file_name_of(hid_t object) {
       [&](char* to, size_t room) { return GPUBATCH_HDF5(H5Fget_name)(object, to, room); });
 }
 
-void require_sources(hid_t dataset) { require_sources_within(dataset, 8); }
+std::vector<std::filesystem::path> files_of(hid_t dataset) {
+  std::vector<std::filesystem::path> files;
+  add_files_of(dataset, 8, files);
+  return files;
+}
 
 }  // namespace gpubatch::io::hdf5

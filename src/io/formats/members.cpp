@@ -35,6 +35,7 @@ std::string choose_member(const Source& source, const std::vector<std::string>& 
                           const std::vector<std::string>& likely) {
   if (source.member.empty() && likely.size() == 1) return likely.front();
   if (source.member.empty() && all.size() == 1) return all.front();
+  if (!source.member.empty() && std::ranges::count(all, source.member) > 0) return source.member;
   for (const std::string& name : all) {
     if (!source.member.empty() && without_slash(name) == without_slash(source.member)) return name;
   }
@@ -57,8 +58,11 @@ void refuse_sparse(const Source& source) {
   source.refuse("it is a sparse matrix; save it as a dense array, as toarray() or full() gives it");
 }
 
-std::string sparse_part_warning(const Source& source) {
-  return source.name() + " is a part of a sparse matrix, and lacks its zeros";
+void require_sparse_values_wanted(const Source& source) {
+  if (source.options.sparse_values) return;
+  source.refuse(
+      "it is a part of a sparse matrix, and lacks its zeros; save the matrix as a dense array, or "
+      "give --sparse-values to read just the stored values");
 }
 
 }  // namespace gpubatch::io

@@ -17,7 +17,7 @@ Source with_member(const Source& source, const std::string& member);
 /// Whether these are the parts that SciPy, AnnData, 10x or MATLAB store a sparse matrix in.
 bool are_sparse_parts(const std::vector<std::string>& names);
 [[noreturn]] void refuse_sparse(const Source& source);
-/// The warning for reading one of those parts.
-std::string sparse_part_warning(const Source& source);
+/// For the part that holds its values, which would pass for the matrix unless the user knows.
+void require_sparse_values_wanted(const Source& source);
 
 }  // namespace gpubatch::io

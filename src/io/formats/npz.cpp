@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/thread_pool.hpp"
 #include "io/formats/byte_cursor.hpp"
@@ -106,19 +107,20 @@ void require_crc(const Source& source, Range bytes, size_t expected) {
 ArrayFile describe_npz(const Source& archive) {
   const auto [count, directory] = find_zip_directory(archive);
   ByteCursor cursor(archive, directory);
-  std::vector<ZipMember> members;
+  std::map<std::string, ZipMember> members;
   std::vector<std::string> names;
   for (size_t i = 0; i < count; ++i) {
     const ZipMember member = read_zip_member(cursor);
     if (!member.name.ends_with(".npy")) continue;
-    members.push_back(member);
-    names.push_back(member.name.substr(0, member.name.size() - 4));
+    // A member that was written again hides the earlier one, as it does from NumPy.
+    const std::string name = member.name.substr(0, member.name.size() - 4);
+    if (members.insert_or_assign(name, member).second) names.push_back(name);
   }
   if (archive.member.empty() && are_sparse_parts(names)) refuse_sparse(archive);
   const std::string name = choose_member(archive, names, names);
-  const ZipMember& member =
-      members[static_cast<size_t>(std::ranges::find(names, name) - names.begin())];
+  const ZipMember& member = members.at(name);
   const Source source = with_member(archive, name);
+  if (name == "data" && are_sparse_parts(names)) require_sparse_values_wanted(source);
   if (member.is_encrypted || (member.method != 0 && member.method != Z_DEFLATED)) {
     source.refuse("it is encrypted, or compressed in a way that NumPy does not write");
   }
@@ -136,7 +138,6 @@ ArrayFile describe_npz(const Source& archive) {
         bytes);
     require_crc(source, bytes, member.crc);
   }
-  if (are_sparse_parts(names)) array.warnings.push_back(sparse_part_warning(source));
   return array;
 }
 

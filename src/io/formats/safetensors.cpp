@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "io/formats/byte_cursor.hpp"
@@ -43,11 +44,19 @@ ArrayFile describe_safetensors(const Source& file) try {
   require_metadata_within_limit(file, header_bytes);
   const nlohmann::json header = parse_metadata(cursor.take(header_bytes));
   std::vector<std::string> names;
-  size_t end = 0;
+  std::vector<std::pair<size_t, size_t>> spans;
   for (const auto& entry : header.items()) {
     if (entry.key() == "__metadata__") continue;
     names.push_back(entry.key());
-    end = std::max(end, counts_in(entry.value().at("data_offsets")).at(1));
+    const std::vector<size_t> offsets = counts_in(entry.value().at("data_offsets"));
+    spans.emplace_back(offsets.at(0), offsets.at(1));
+  }
+  // The format's own library refuses these too. A name that comes twice leaves such a gap.
+  std::ranges::sort(spans);
+  size_t end = 0;
+  for (const auto& [first, last] : spans) {
+    if (first != std::exchange(end, last))
+      file.refuse("it is damaged: its tensors overlap or leave a gap");
   }
   if (end != cursor.left()) {
     file.refuse(

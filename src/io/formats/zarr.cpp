@@ -50,10 +50,27 @@ class Store {
       axes.push_back(axis_of(member, name, array.shape.axes()[axes.size()]));
     }
     set_axes(array, std::move(axes));
-    if (array.labels.name == "data" && are_sparse_parts(children_of(member + "/.."))) {
-      array.warnings.push_back(sparse_part_warning(source));
-    }
+    if (array.labels.name == "data" && are_sparse_parts(children_of(member + "/..")))
+      require_sparse_values_wanted(source);
     return array;
+  }
+
+  /// The folder of the array, and those that may hold its coordinates.
+  [[nodiscard]] std::vector<fs::path> folders() const {
+    std::vector<fs::path> folders{folder_of_member(source_.member)};
+    const zarr::Metadata metadata = array_at(source_.member).value();
+    std::vector<std::string> names = metadata.dimensions;
+    const std::string others = text_of(metadata.attributes, "coordinates");
+    for (const std::string_view name : split(others, ' ')) names.emplace_back(name);
+    std::erase(names, "");
+    for (std::string group = source_.member + "/.."; !names.empty() && is_group(group);
+         group += "/..") {
+      for (const std::string& name : names) {
+        const std::string member = fmt::format("{}/{}", group, name);
+        if (array_at(member)) folders.push_back(folder_of_member(member));
+      }
+    }
+    return folders;
   }
 
  private:
@@ -156,9 +173,18 @@ ArrayFile describe_zarr(const Source& source) try {
   source.refuse(fmt::format("cannot read {}: {}", error.path1().string(), error.code().message()));
 }
 
+std::vector<fs::path> folders_of_zarr(const ArrayFile& array) {
+  const ReadOptions options;
+  return Store({array.path, array.member, "", nullptr, "", options}).folders();
+}
+
 }  // namespace
 
-const Format zarr_format{"zarr", [](const Source& source) { return !source.file; }, describe_zarr,
-                         zarr::open, true};
+const Format zarr_format{.name = "zarr",
+                         .recognises = [](const Source& source) { return !source.file; },
+                         .describe = describe_zarr,
+                         .open = zarr::open,
+                         .is_container = true,
+                         .places_of = folders_of_zarr};
 
 }  // namespace gpubatch::io

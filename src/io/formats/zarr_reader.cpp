@@ -118,16 +118,7 @@ class ZarrReader final : public ChunkedReader {
                        to.size() / size, size);
     }
     if (storage.big_endian) swap_bytes(to.data(), to.size() / size, size);
-    if (std::ranges::is_sorted(storage.order)) return;
-
-    const std::span turned = work.buffer(0, to.size());
-    std::ranges::copy(to, turned.begin());
-    std::vector<size_t> pitches(place.size());
-    for (size_t i = place.size(), pitch = size; i-- > 0; pitch *= storage.chunk[storage.order[i]]) {
-      pitches[storage.order[i]] = pitch;
-    }
-    copy_box(storage.chunk, turned.data(), pitches, to.data(), pitches_of(storage.chunk, size),
-             size);
+    put_in_row_order(to, storage.chunk, storage.order, size, work);
   }
 
   ChunkFiles files_;

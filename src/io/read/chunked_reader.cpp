@@ -174,4 +174,16 @@ std::vector<size_t> pitches_of(const std::vector<size_t>& extent, size_t element
   return pitches;
 }
 
+void put_in_row_order(std::span<std::byte> chunk, const std::vector<size_t>& extent,
+                      const std::vector<size_t>& order, size_t element_bytes, Workbench& work) {
+  if (std::ranges::is_sorted(order)) return;
+  const std::span stored = work.buffer(0, chunk.size());
+  std::ranges::copy(chunk, stored.begin());
+  std::vector<size_t> pitches(extent.size());
+  for (size_t i = extent.size(), pitch = element_bytes; i-- > 0; pitch *= extent[order[i]])
+    pitches[order[i]] = pitch;
+  copy_box(extent, stored.data(), pitches, chunk.data(), pitches_of(extent, element_bytes),
+           element_bytes);
+}
+
 }  // namespace gpubatch::io
