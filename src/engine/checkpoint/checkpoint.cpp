@@ -61,8 +61,11 @@ void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& input
   }
 }
 
-Checkpoint::Checkpoint(std::filesystem::path folder, Json identity)
-    : folder_(std::move(folder)), identity_(std::move(identity)), tenancy_(checked(folder_)) {
+Checkpoint::Checkpoint(const Job& job, Json identity)
+    : folder_(job.settings.checkpoint),
+      identity_(std::move(identity)),
+      contents_(job),
+      tenancy_(checked(folder_)) {
   if (!std::filesystem::exists(state_path())) {
     tenancy_.move_in();
     remove_results();
@@ -73,6 +76,9 @@ Checkpoint::Checkpoint(std::filesystem::path folder, Json identity)
   if (const auto change = first_change(state.at("identity"), identity_)) {
     refuse_to_resume(folder_, *change);
   }
+  // Releases up to 0.2.0 stored none.
+  if (const auto change = contents_.first_change(state.value("contents", Json::array())))
+    refuse_to_resume(folder_, *change);
   saved_steps_ = std::move(state.at("steps"));
   earlier_devices_ = state.value("earlier_devices", earlier_devices_);
   earlier_devices_.insert(device_in(state.at("identity")));
@@ -103,6 +109,7 @@ void Checkpoint::remove_results() const {
 void Checkpoint::save(const std::vector<SavedWork>& steps) {
   Json state{{"written_by", version},
              {"identity", identity_},
+             {"contents", contents_.to_save()},
              {"earlier_devices", earlier_devices_},
              {"steps", Json::array()}};
   std::vector<std::span<const std::byte>> blocks;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "engine/checkpoint/input_contents.hpp"
 #include "engine/checkpoint/state_file.hpp"
 #include "engine/checkpoint/tenancy.hpp"
 #include "engine/sinks/sink.hpp"
@@ -25,7 +26,7 @@ class Checkpoint {
   static constexpr const char* state_name = "gpubatch.state";
 
   /// Locks the folder. Throws InputError if it holds the work of another job, or is damaged.
-  Checkpoint(std::filesystem::path folder, Json identity);
+  Checkpoint(const Job& job, Json identity);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();
@@ -50,6 +51,7 @@ class Checkpoint {
 
   std::filesystem::path folder_;
   Json identity_;
+  InputContents contents_;
   Tenancy tenancy_;
   std::set<std::string> earlier_devices_;
   std::optional<StateFile> saved_;

@@ -22,8 +22,7 @@ Journal::Journal(const Job& job, const mpi::Communicator& ranks, const std::vect
   if (job.settings.checkpoint.empty()) return;
   std::string steps;
   mpi::on_root(ranks, [&] {
-    steps =
-        checkpoint_.emplace(job.settings.checkpoint, identity_of(job, seats)).saved_steps().dump();
+    steps = checkpoint_.emplace(job, identity_of(job, seats)).saved_steps().dump();
   });
   saved_ = Json::parse(ranks.broadcast(std::move(steps)));
 }

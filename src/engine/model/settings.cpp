@@ -40,6 +40,7 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
       {"Checkpoints",
        {{"checkpoint", "DIR", "save work there, and resume from there; SIGUSR1 saves and stops"},
         {"checkpoint-every", "TIME", "the most work that a kill may lose (default 10m)"},
+        {"trust-inputs", "", "resume though a large input may have been written to since"},
         {"time-limit", "TIME", "save and exit with status 75 before this much time has passed"}}});
   groups.push_back({"Reports and checks",
                     {{"json", "", "print the record instead of the summary"},
