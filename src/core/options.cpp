@@ -48,14 +48,33 @@ po::options_description description_of(const std::vector<OptionGroup>& groups) {
   return all;
 }
 
+/// Takes a word such as `-log(x)` for an operand. Of the words with one dash, only a short option
+/// that stands alone is then an option.
+std::vector<po::option> take_signed_operand(std::vector<std::string>& words,
+                                            const po::options_description& description) {
+  const std::string word = words.front();
+  if (!word.starts_with('-') || word.starts_with("--") ||
+      description.find_nothrow(word, false) != nullptr)
+    return {};
+  words.erase(words.begin());
+  po::option operand("", {word});
+  operand.original_tokens = {word};
+  return {operand};
+}
+
 std::vector<po::option> tokenise(const std::vector<std::string>& arguments,
-                                 const std::vector<OptionGroup>& groups) {
+                                 const std::vector<OptionGroup>& groups, bool signed_operand) {
   // An abbreviation that works today would break when a later release adds an option.
   constexpr int style =
       po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
   const po::options_description description = description_of(groups);
   try {
-    return po::command_line_parser(arguments).options(description).style(style).run().options;
+    po::command_line_parser parser(arguments);
+    if (signed_operand) {
+      parser.extra_style_parser(
+          [&](std::vector<std::string>& words) { return take_signed_operand(words, description); });
+    }
+    return parser.options(description).style(style).run().options;
   } catch (const po::unknown_option& error) {
     std::vector<std::string> names;
     for (const auto& option : description.options()) names.push_back("--" + option->long_name());
@@ -75,9 +94,9 @@ std::vector<po::option> tokenise(const std::vector<std::string>& arguments,
 
 Option help_option() { return {"help", "", "print this help"}; }
 
-Options::Options(const std::vector<std::string>& arguments,
-                 const std::vector<OptionGroup>& groups) {
-  for (const po::option& token : tokenise(arguments, groups)) {
+Options::Options(const std::vector<std::string>& arguments, const std::vector<OptionGroup>& groups,
+                 bool signed_operand) {
+  for (const po::option& token : tokenise(arguments, groups, signed_operand)) {
     const std::string value = token.value.empty() ? "" : token.value.front();
     if (token.position_key >= 0) {
       operands_.push_back(value);

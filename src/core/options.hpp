@@ -38,7 +38,9 @@ struct OptionGroup {
 /// A parsed command line. The getters throw an InputError that names the option.
 class Options {
  public:
-  Options(const std::vector<std::string>& arguments, const std::vector<OptionGroup>& groups);
+  /// With `signed_operand`, an operand may begin with a minus sign, as a formula may.
+  Options(const std::vector<std::string>& arguments, const std::vector<OptionGroup>& groups,
+          bool signed_operand = false);
 
   [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
   /// Given and default values. A flag that was given has an empty one.

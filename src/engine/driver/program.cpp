@@ -145,8 +145,8 @@ ExitStatus run_arguments(Workload workload, const Arguments& arguments) {
   std::optional<Options> options;
   std::optional<Settings> settings;
   try {
-    if (const auto text =
-            answer_to(options.emplace(arguments, option_groups(workload)), workload)) {
+    options.emplace(arguments, option_groups(workload), workload.takes_formula);
+    if (const auto text = answer_to(*options, workload)) {
       if (!launched_as_other_rank()) print_result(*text);
       return ExitStatus::done;
     }

@@ -42,8 +42,6 @@ bool is_constant_name(const std::string& name) { return real_constants().contain
 Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
     : formula_(formula), context_(context), graph_(graph) {
   for (const auto& [name, number] : real_constants()) names[name] = constant(number);
-  for (const bool truth : {false, true})
-    names[truth ? "True" : "False"] = {graph_.whole(truth ? 1 : 0), Type::truth, DType::boolean};
   for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
   for (const Formula::Line& line : formula.assignments) {
     Value value = build(line.expression);
@@ -55,6 +53,8 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
     if (result.type == Type::text)
       refuse(line.expression,
              "a result must be numbers; text can be compared, or be the key of by=");
+    for (const Dimension& axis : result.axes)
+      at(line.expression, [&] { axis.require_stored_order(); });
     if (result.mask_is_flat)
       refuse(line.expression,
              "the result of a mask of several axes can only be reduced; where() keeps the shape");
@@ -72,31 +72,6 @@ Value Builder::elements_along(const std::vector<Dimension>& axes) {
   Value count = constant(static_cast<Whole>(elements_in(Value{.axes = axes}.lengths())));
   if (!std::ranges::all_of(axes, &Dimension::is_known)) count.node = graph_.provisional({});
   return count;
-}
-
-Value Builder::input(size_t number) {
-  const io::Manifest& array = *context_.inputs[number];
-  const io::Labels& labels = array.labels;
-  const DType dtype = array.dtype;
-  Value value{
-      .node = graph_.add(
-          {.kind = Node::Kind::input, .shape = array.shape.axes(), .word = number, .dtype = dtype}),
-      .type = !labels.keys.empty()      ? Type::text
-              : is_float(dtype)         ? Type::real
-              : dtype == DType::boolean ? Type::truth
-                                        : Type::whole,
-      .dtype = dtype,
-      .has_all_bits = dtype == DType::uint64,
-      .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
-      .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
-      .name = labels.name.empty() ? array.role : labels.name,
-      .attributes = labels.attributes,
-      .rows_are_vectors = labels.rows_are_vectors};
-  for (io::Axis& axis : io::axes_of(labels, array.shape)) {
-    value.axes.push_back(
-        {axis.length, true, std::make_shared<const io::Axis>(std::move(axis)), array.name()});
-  }
-  return value;
 }
 
 Value Builder::number(const Expression& literal) {
@@ -140,6 +115,11 @@ Value Builder::build(const Expression& expression) {
       refuse(expression, fmt::format("'{}' is not a value{}", expression.text,
                                      did_you_mean(expression.text, known)));
     }
+    case Kind::constant:
+      if (expression.text == "True" || expression.text == "False")
+        return {graph_.whole(expression.text == "True" ? 1 : 0), Type::truth, DType::boolean};
+      if (is_constant_name(expression.text)) return constant(real_constants().at(expression.text));
+      refuse(expression, fmt::format("'{}' is not a value", expression.text));
     case Kind::operation: {
       const Value first = build(parts[0]);
       return parts.size() == 1 ? operate(expression, expression.text, first)
@@ -227,8 +207,7 @@ Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::
   std::erase_if(arguments, [&](const auto& entry) {
     const bool is_required =
         std::ranges::find(all, entry.first) < all.begin() + static_cast<std::ptrdiff_t>(required);
-    return !is_required && entry.second->kind == Expression::Kind::name &&
-           entry.second->text == "None";
+    return !is_required && entry.second->is_constant("None");
   });
   return arguments;
 }

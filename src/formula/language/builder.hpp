@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 
+#include "core/error.hpp"
 #include "formula/language/syntax.hpp"
 #include "formula/language/value.hpp"
 #include "io/manifest.hpp"
@@ -12,13 +13,15 @@ namespace gpubatch::formula {
 /// What a formula is built from, beside its text.
 struct Context {
   std::vector<const io::Manifest*> inputs{};  ///< each is known by its `role`
+  /// The same before any was reordered, to check that the formula means the same afterwards.
+  std::vector<const io::Manifest*> as_stored{};
   std::uint64_t seed = 0;
   bool ignores_labels = false;
   /// The keys that a pass has found, or null.
   std::function<Table(Id distinct)> found = [](Id) { return nullptr; };
 };
 
-/// pi, e, nan or inf, which an input of that name hides.
+/// pi, e, nan or inf. An input of that name hides it, but not `np.pi`.
 bool is_constant_name(const std::string& name);
 
 /// Gives a formula its meaning, as nodes. Shapes that depend on the keys of groups are provisional
@@ -55,7 +58,6 @@ class Builder {
 
   // builder.cpp
   Value build(const Expression& expression);
-  Value input(size_t number);
   Value number(const Expression& literal);
   Value call(const Expression& call);
   Value list(const Expression& written);
@@ -76,6 +78,16 @@ class Builder {
   [[noreturn]] void refuse(Place place, const std::string& why) const {
     formula_.refuse(place.place, why);
   }
+  /// Runs `check`, and makes its InputError point into the formula.
+  template <class Check>
+  void at(Place place, const Check& check) const try {
+    check();
+  } catch (const InputError& error) {
+    refuse(place, error.what());
+  }
+
+  // inputs.cpp
+  Value input(size_t number);
 
   // broadcasting.cpp
   /// With the shape, mask and type that these broadcast to, and no node yet.

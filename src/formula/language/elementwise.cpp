@@ -28,6 +28,7 @@ Value Builder::with(Value shaped, Id node, Type type, std::optional<DType> dtype
               shaped.mask,
               shaped.mask_is_flat};
   value.rows_are_vectors = shaped.rows_are_vectors;
+  value.library = shaped.library;
   // Until keys are found, the lengths that depend on them are whatever the node has.
   for (size_t axis = 0; axis < value.axes.size() && graph_[node].is_provisional; ++axis)
     value.axes[axis].length = graph_[node].shape[axis];
@@ -130,12 +131,12 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   return result;
 }
 
-void Builder::require_same_units(Place place, const Value& a, const Value& b) const try {
-  if (!context_.ignores_labels)
+void Builder::require_same_units(Place place, const Value& a, const Value& b) const {
+  if (context_.ignores_labels) return;
+  at(place, [&] {
     io::require_same_units(a.name.empty() ? "the left" : a.name, a.attributes,
                            b.name.empty() ? "the right" : b.name, b.attributes);
-} catch (const io::Disagreement& disagreement) {
-  refuse(place, disagreement.what());
+  });
 }
 
 Value Builder::power(Place place, const Value& a, const Value& b) {

@@ -10,28 +10,6 @@
 #include "io/calendar.hpp"
 
 namespace gpubatch::formula {
-namespace {
-
-bool is_word_of(const Expression& item, std::initializer_list<std::string_view> words) {
-  return item.kind == Expression::Kind::name && std::ranges::count(words, item.text) > 0;
-}
-
-Dimension sliced(const Dimension& whole, Along along, size_t length) {
-  if (length == whole.length && along.step == 1) return whole;
-  Dimension part{length, whole.is_known, nullptr, "", nullptr, whole.grouped_rows};
-  if (!whole.labels || !whole.is_known) return part;
-  part.input = whole.input;
-  part.unsliced = whole.unsliced ? whole.unsliced : whole.labels;
-  std::vector<size_t> positions(whole.labels->has_coordinates() ? length : 0);
-  for (size_t i = 0; i < positions.size(); ++i)
-    positions[i] = static_cast<size_t>(along.start + along.step * static_cast<Whole>(i));
-  io::Axis labels = whole.labels->at(positions);
-  labels.length = length;
-  part.labels = std::make_shared<const io::Axis>(std::move(labels));
-  return part;
-}
-
-}  // namespace
 
 Id Builder::row_vector(Place place, const Value& vector, const Value& owner,
                        const std::string& role) {
@@ -81,9 +59,9 @@ Value Builder::index(const Expression& indexing) {
   if (items.size() == 1 && items[0].kind == Kind::text) return column_named(items[0], value);
   const bool was_flat = value.mask_is_flat;
   const auto is_new_axis = [](const Expression& item) {
-    return is_word_of(item, {"None", "newaxis"});
+    return item.is_constant("None") || item.is_constant("newaxis");
   };
-  const auto is_rest = [](const Expression& item) { return is_word_of(item, {"..."}); };
+  const auto is_rest = [](const Expression& item) { return item.is_constant("..."); };
   const auto taken = static_cast<size_t>(std::ranges::count_if(
       items, [&](const Expression& it) { return !is_new_axis(it) && !is_rest(it); }));
   if (taken > value.axes.size()) {
@@ -107,17 +85,18 @@ Value Builder::index(const Expression& indexing) {
     } else if (is_rest(item)) {
       keep(std::exchange(rest, 0));
     } else if (const Dimension& axis = value.axes[along.size()]; item.kind == Kind::slice) {
-      const auto [positions, length] = slice_of(item, axis);
-      along.push_back({axes.size(), positions.start, positions.step});
-      axes.push_back(sliced(axis, positions, length));
-    } else if (Value picks = build(item); picks.type == Type::truth && !picks.axes.empty()) {
+      const std::pair<Along, size_t> part = slice_of(item, axis);
+      along.push_back({axes.size(), part.first.start, part.first.step});
+      at(item, [&] { axes.push_back(axis.sliced(part.first, part.second)); });
+    } else if (Value picks = build(item); picks.is_condition() && !picks.axes.empty()) {
       if (&item != items.data())
         refuse(item, "only the first axis takes a mask; use where() on the others");
-      mask = std::move(picks);
+      mask = with(picks, as_truth(item, picks), Type::truth);
       keep(1);
     } else {
       if (picks.type != Type::whole || !picks.axes.empty())
         refuse(item, "an index is a whole number, a slice, or a condition for each row");
+      at(item, [&] { axis.require_stored_order(); });
       const Whole position = whole_constant(item, picks);
       const auto length = static_cast<Whole>(axis.length);
       if (axis.is_known && (position < -length || position >= length))
@@ -125,7 +104,11 @@ Value Builder::index(const Expression& indexing) {
       along.push_back({Along::nowhere, axis.is_known ? (position + length) % length : 0, 0});
     }
   }
-  keep(rest);
+  // A mask with all the axes leaves a vector, also where those after the first have length 1.
+  const bool leaves_vector = mask && items.size() == 1 && mask->lengths() == value.lengths() &&
+                             elements_in(value.lengths(), 1) == 1;
+  if (leaves_vector) along.resize(value.axes.size());
+  keep(leaves_vector ? 0 : rest);
   if (mask) value = masked(items[0], value, *mask);
   if (value.mask && (along[0] != Along{0, 0, 1} || axes[0].length != value.axes[0].length ||
                      (was_flat && !mask) || (value.mask_is_flat && items.size() > 1))) {
@@ -144,7 +127,7 @@ Value Builder::index(const Expression& indexing) {
 std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimension& axis) {
   const auto bound = [&](size_t number) -> std::optional<Whole> {
     const Expression& part = slice.parts[number];
-    return part.kind == Expression::Kind::absent || is_word_of(part, {"None"})
+    return part.kind == Expression::Kind::absent || part.is_constant("None")
                ? std::nullopt
                : std::optional(whole_constant(part));
   };
@@ -176,7 +159,10 @@ Value Builder::column_named(const Expression& name, const Value& table) {
     refuse(name, fmt::format("there is no coordinate or column '{}' here{}", name.text,
                              did_you_mean(name.text, known)));
   }
+  if (std::ranges::count(known, name.text) > 1)
+    refuse(name, fmt::format("several columns are called '{}'; pick one by its number", name.text));
   Value value = table;
+  value.library = Value::Library::pandas;
   value.axes.resize(1);
   value.name = name.text;
   value.node = graph_.view(table.node, value.lengths(),
@@ -196,9 +182,9 @@ Value Builder::attribute(const Expression& access) {
     if (labels && labels->name == name && (labels->has_coordinates() || !owner.axes[axis].is_known))
       return coordinates_of(owner, axis);
   }
-  if (name == "size" && !owner.mask) return elements_along(owner.axes);
   const bool has_column = owner.axes.size() == 2 && owner.axes[1].labels &&
                           std::ranges::count(owner.axes[1].labels->texts, name) > 0;
+  if (name == "size" && !has_column && !owner.mask) return elements_along(owner.axes);
   if (name == "shape" && !has_column)
     refuse(access, "there is no shape here; len() counts the rows, and .size all the values");
   return column_named(access, owner);
@@ -213,6 +199,8 @@ Value Builder::coordinates_of(const Value& owner, size_t axis) {
               .dtype = labels.dtype,
               .axes = std::vector<Dimension>(owner.axes.size() - axis),
               .mask = axis == 0 ? owner.mask : std::nullopt,
+              .has_all_bits = labels.dtype == DType::uint64,
+              .library = owner.library,
               .coordinates = dimension.labels,
               .name = labels.name,
               .attributes = labels.attributes};
@@ -226,6 +214,7 @@ Value Builder::coordinates_of(const Value& owner, size_t axis) {
         value.type == Type::text
             ? static_cast<Word>(std::ranges::lower_bound(texts, labels.texts[i]) - texts.begin())
         : value.type == Type::real ? as<Word>(static_cast<Real>(labels.number(i)))
+        : value.has_all_bits       ? static_cast<Word>(labels.number(i))
                                    : wrapping(static_cast<Whole>(labels.number(i)));
   }
   value.texts = std::make_shared<const std::vector<std::string>>(std::move(texts));

@@ -117,13 +117,15 @@ class Parser {
       if ((rest[0] == ')' || rest[0] == ']') && !brackets_.empty()) brackets_.pop_back();
     }
     token_.text = rest.substr(0, length);
-    if (token_.text == "...") token_.kind = Kind::name;
+    constexpr std::array<std::string_view, 5> constants{"True", "False", "None", "newaxis", "..."};
+    if (std::ranges::count(constants, token_.text) > 0) token_.kind = Kind::constant;
     if (advice().contains(token_.text)) token_.kind = Kind::absent;
     at_ += length;
   }
 
   void read_quoted(char quote) {
     token_.kind = quote == '`' ? Kind::name : Kind::text;
+    token_.is_quoted = true;
     for (++at_; at_ < text_.size() && text_[at_] != quote; ++at_) {
       if (text_[at_] == '\\' && at_ + 1 < text_.size() &&
           (text_[at_ + 1] == quote || text_[at_ + 1] == '\\'))
@@ -250,17 +252,23 @@ class Parser {
 
   /// x.sum(0) is sum(x, 0), and np.sum is sum.
   Expression after_point(Expression owner) {
-    if (token_.kind != Kind::name) refuse_token();
+    if (token_.kind != Kind::name && token_.kind != Kind::constant) refuse_token();
     Expression name = token_;
     advance();
-    if (owner.kind == Kind::name && (owner.text == "np" || owner.text == "numpy")) return name;
+    if (owner.kind == Kind::name && !owner.is_quoted &&
+        (owner.text == "np" || owner.text == "numpy")) {
+      name.kind = is("(") ? Kind::name : Kind::constant;
+      return name;
+    }
     // That of pandas and xarray has its arguments in another order than the function.
     if (name.text == "where" && is("("))
       formula_.refuse(name.place, "where is no method; write where(condition, x, y)");
-    if (accept("("))
-      return joined(Kind::call, name.place, name.text,
-                    items(all_of(std::move(owner)), ")", &Parser::argument));
-    return joined(Kind::attribute, name.place, name.text, all_of(std::move(owner)));
+    if (!accept("("))
+      return joined(Kind::attribute, name.place, name.text, all_of(std::move(owner)));
+    Expression call = joined(Kind::call, name.place, name.text,
+                             items(all_of(std::move(owner)), ")", &Parser::argument));
+    call.is_method = true;
+    return call;
   }
 
   Expression atom() {

@@ -52,9 +52,10 @@ class Builder::Reduction {
       groups_ = builder.groups_by(key, builder.build(key), x_);
     }
     if (x_.mask) counts_ = builder.predicate(x_);
-    if (skips_nan && x_.type == Type::real)
+    skips_nan_ = skips_nan || (call.is_method && x_.library != Value::Library::numpy &&
+                               name_ != "any" && name_ != "all");
+    if (skips_nan_ && x_.type == Type::real)
       counts_ = both(counts_, graph_.apply(Op::equal, x_.node, x_.node));
-    skips_nan_ = skips_nan;
   }
 
   Value result() {
@@ -90,6 +91,7 @@ class Builder::Reduction {
       axes_rise_ &= std::find(own, reduced_.end(), true) == reduced_.end();
       *own = true;
     }
+    require_stored_order();
     if (is_scalar) {
       x_.axes.emplace_back();
       x_.node = graph_.reshape(x_.node, {1});
@@ -102,6 +104,19 @@ class Builder::Reduction {
     }
     if (std::ranges::count(reduced_, true) == 0 || elements_in(x_.lengths(), 1) == 0)
       builder_.refuse(call_, "there is nothing to reduce");
+  }
+
+  /// Positions change where an input is reordered, and axis numbers where it is transposed.
+  void require_stored_order() const {
+    bool keeps_transposed = false;
+    for (size_t axis = 0; axis < x_.axes.size(); ++axis)
+      keeps_transposed |= x_.axes[axis].is_transposed && !reduced_[axis];
+    for (size_t axis = 0; axis < x_.axes.size(); ++axis) {
+      const Dimension& reduced = x_.axes[axis];
+      if (reduced_[axis] &&
+          (name_.starts_with("arg") || (reduced.is_transposed && keeps_transposed)))
+        builder_.at(call_, [&] { reduced.require_stored_order(); });
+    }
   }
 
   Id both(std::optional<Id> a, Id b) { return a ? graph_.apply(Op::both_bits, *a, b) : b; }
@@ -187,6 +202,7 @@ class Builder::Reduction {
       value.node = graph_.table({}, value.lengths());
     }
     value.name = x_.name;
+    if (!value.axes.empty()) value.library = x_.library;
     if (keeps_units) value.attributes = x_.attributes;
     return value;
   }
@@ -268,7 +284,8 @@ class Builder::Reduction {
   }
 
   Value spread(DType dtype) {
-    const Real ddof = given_.contains("ddof") ? builder_.real_constant(*given_.at("ddof")) : 0;
+    const Real usual = call_.is_method && x_.library == Value::Library::pandas ? 1 : 0;
+    const Real ddof = given_.contains("ddof") ? builder_.real_constant(*given_.at("ddof")) : usual;
     const Id squares =
         fold(Accumulator::spread, builder_.as_real(call_, x_), counts_.value_or(graph_.whole(1)));
     const Id freedom = graph_.apply(Op::subtract, to_real(count()), graph_.real(ddof));

@@ -41,7 +41,7 @@ void Formula::refuse(size_t place, const std::string& why) const {
 }
 
 std::vector<const Expression*> Formula::free_names() const {
-  std::set<std::string> known{"True", "False", "None", "newaxis", "..."};
+  std::set<std::string> known;
   std::vector<const Expression*> found;
   for (const Line& line : assignments) {
     find_free_names(line.expression, known, found);

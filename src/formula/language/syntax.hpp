@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/arithmetic.hpp"
@@ -18,6 +19,7 @@ struct Expression {
     number,  ///< `text` is its digits
     text,    ///< in quotes
     name,
+    constant,   ///< a name that no input can hide: `np.pi`, `True`, `None`, `...`
     operation,  ///< `text` is its sign, with one or two parts
     call,       ///< `text` is the function's name
     keyword,    ///< `text=part`, in a call
@@ -33,6 +35,12 @@ struct Expression {
   std::string text{};
   std::vector<Expression> parts{};
   size_t height = 1;
+  bool is_quoted = false;  ///< a name in backquotes
+  bool is_method = false;  ///< a call whose first part stood before a point
+
+  [[nodiscard]] bool is_constant(std::string_view word) const {
+    return kind == Kind::constant && text == word;
+  }
 };
 
 /// A formula's assignments, and the expressions that it ends with.

@@ -1,25 +1,16 @@
 #pragma once
 
 #include "formula/graph.hpp"
+#include "formula/language/dimension.hpp"
 #include "io/labels.hpp"
 
 namespace gpubatch::formula {
 
-/// An axis of a value.
-struct Dimension {
-  size_t length = 1;
-  bool is_known = true;  ///< not so for groups whose keys are yet to be found
-  std::shared_ptr<const io::Axis> labels{};
-  std::string input{};  ///< whose axis it is, so that its labels must agree with others'
-  std::shared_ptr<const io::Axis> unsliced{};  ///< the labels of the axis, if this is a slice of it
-  size_t grouped_rows = 0;                     ///< how many there are, if this is of their groups
-
-  [[nodiscard]] bool is_groups() const { return grouped_rows > 0; }
-};
-
 /// What a part of a formula stands for: a node, and all that the language knows of it.
 struct Value {
   enum class Type { truth, whole, real, text };
+  /// Where two meet, the result is of the later one.
+  enum class Library { numpy, pandas, xarray };
 
   Id node = 0;
   Type type = Type::real;
@@ -36,6 +27,8 @@ struct Value {
   bool is_single = false;       ///< float32 holds every value, and so does its own type
   bool nan_is_missing = false;  ///< it is NaN only where a file has no value
   bool are_flags = false;       ///< 1 and 0 stand for True and False, since some are missing
+  /// Whose methods it has: pandas' for a table's column, and xarray's if its axes have names.
+  Library library = Library::numpy;
   std::shared_ptr<const std::vector<std::string>> texts{};  ///< that a text's node numbers, sorted
   std::shared_ptr<const io::Axis> coordinates{};            ///< that it is
   std::string name{};

@@ -77,6 +77,7 @@ int main(int argc, char** argv) {
                    {"results", "for a formula of several: the name, and the keys above, of each"},
                    {"types", "in a dry run: of the inputs"},
                    {"passes", "in a dry run: what each does"}},
+       .takes_formula = true,
        .settle_options = eval::settle_options,
        .find_inputs =
            [](const engine::Settings& settings) {

@@ -1,0 +1,149 @@
+#include "formula/language/dimension.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "io/matching.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+std::string keys_text(const io::Axis& keys, size_t position) {
+  return position < keys.length ? "the key " + keys.shown(position) : "no more keys";
+}
+
+void require_same_keys(const io::Axis& a, const io::Axis& b) {
+  if (a.texts == b.texts && a.numbers == b.numbers) return;
+  size_t i = 0;
+  while (i < std::min(a.length, b.length) && a.shown(i) == b.shown(i)) ++i;
+  if (i == a.length && i == b.length) return;
+  throw InputError(
+      fmt::format("the groups differ: one side has {} where the other has {}. A mask "
+                  "drops the keys that have no rows, and where() keeps them",
+                  keys_text(a, i), keys_text(b, i)));
+}
+
+void require_same_labels(const Dimension& a, const io::Axis& of_a, const Dimension& b,
+                         const io::Axis& of_b) {
+  if (a.is_groups() && b.is_groups()) return require_same_keys(of_a, of_b);
+  if (io::match_positions({a.input, {of_a}}, {b.input, {of_b}}).empty()) return;
+  throw io::Disagreement(a.input, "an axis from " + of_a.shown(0), b.input,
+                         "one from " + of_b.shown(0));
+}
+
+const std::shared_ptr<const io::Axis>& whole_of(const Dimension& axis) {
+  return axis.unsliced ? axis.unsliced : axis.labels;
+}
+
+bool are_of_one_grid(const Dimension& a, const Dimension& b) try {
+  if (whole_of(a) == whole_of(b)) return true;
+  if (whole_of(a)->length != whole_of(b)->length) return false;
+  require_same_labels(a, *whole_of(a), b, *whole_of(b));
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
+io::Axis labels_along(const io::Axis& whole, Whole start, Whole step, size_t count) {
+  std::vector<size_t> positions(whole.has_coordinates() || !whole.auxiliary.empty() ? count : 0);
+  for (size_t i = 0; i < positions.size(); ++i)
+    positions[i] = static_cast<size_t>(start + step * static_cast<Whole>(i));
+  io::Axis labels = whole.at(positions);
+  labels.length = count;
+  return labels;
+}
+
+/// They depend on which slices have met, and not on the order in which those were typed.
+io::Axis labels_of_window(const Dimension& window) {
+  const io::Axis& whole = *window.unsliced;
+  if (window.starts.empty()) return {.length = window.length, .name = whole.name};
+  const auto from = [&](Whole start) {
+    return labels_along(whole, start, window.step, window.length);
+  };
+  const Whole first = *window.starts.begin();
+  const Whole last = *window.starts.rbegin();
+  // A lag, as in x[12:] - x[:-12], is labelled as pandas labels diff(12).
+  if (window.starts.size() == 2 && last - first > 2) return from(last);
+  io::Axis centre = from((first + last + 1) / 2);
+  const bool is_between_cells = (last - first) % 2 != 0 && std::abs(window.step) > 1;
+  if (!is_between_cells || centre.numbers.empty() || window.is_groups()) return centre;
+
+  // The blocks of a coarser grid are labelled as xarray's coarsen() labels them.
+  const io::Axis before = from((first + last) / 2);
+  std::vector<Real> middles(window.length);
+  for (size_t i = 0; i < middles.size(); ++i)
+    middles[i] = static_cast<Real>((before.number(i) + centre.number(i)) / 2);
+  centre.dtype = DType::float64;
+  centre.numbers.assign(reinterpret_cast<const char*>(middles.data()),
+                        middles.size() * sizeof(Real));
+  return centre;
+}
+
+/// Slices of one grid may be shifted against each other, as in a[1:] - b[:-1].
+Dimension window_of(Dimension a, const Dimension& b) {
+  if (a.starts == b.starts && a.step == b.step) return a;
+  a.unsliced = whole_of(a);
+  if (a.step == b.step && !a.starts.empty() && !b.starts.empty()) {
+    a.starts.insert(b.starts.begin(), b.starts.end());
+  } else {
+    a.starts.clear();
+  }
+  a.labels = std::make_shared<const io::Axis>(labels_of_window(a));
+  return a;
+}
+
+}  // namespace
+
+Dimension Dimension::sliced(Along along, size_t count) const {
+  if (count == length && along.step == 1) return *this;
+  require_stored_order();
+  Dimension part{count, is_known, nullptr, "", nullptr, grouped_rows};
+  if (!labels || !is_known) return part;
+  part.labels =
+      std::make_shared<const io::Axis>(labels_along(*labels, along.start, along.step, count));
+  part.input = input;
+  part.unsliced = whole_of(*this);
+  part.starts.clear();
+  for (const Whole start : starts) part.starts.insert(start + step * along.start);
+  part.step = count == 1 ? 1 : step * along.step;
+  return part;
+}
+
+void Dimension::require_stored_order() const {
+  if (reordered.empty()) return;
+  throw InputError(fmt::format(
+      "{} has to be reordered to match the labels of another input, but this needs {} as it is "
+      "stored; save this part with a formula of its own, or give --ignore-labels",
+      reordered, labels->name.empty() ? "it" : "its axis " + labels->name));
+}
+
+Dimension meet(const Dimension& a, const Dimension& b) {
+  if (!a.is_known || !b.is_known) return a;
+  const bool are_alike = a.length == b.length && a.length > 1;
+  if (are_alike && a.says_nothing() != b.says_nothing())
+    (a.says_nothing() ? b : a).require_stored_order();
+  if (a.input.empty() || b.input.empty()) return a;
+  const bool are_whole = !a.unsliced && !b.unsliced;
+  if (are_whole && a.labels == b.labels) return a;
+  if (are_whole && a.is_groups() && b.is_groups()) {
+    require_same_keys(*a.labels, *b.labels);
+    return a;
+  }
+  if (a.length == b.length && !are_whole && !a.says_nothing() && !b.says_nothing() &&
+      are_of_one_grid(a, b)) {
+    return window_of(a, b);
+  }
+  if (!are_alike) return a;
+  if (are_whole && a.is_groups() != b.is_groups() && a.length == a.grouped_rows + b.grouped_rows) {
+    throw InputError(
+        "the sorted groups would meet the rows by position; keepdims=True gives each row its "
+        "group's value");
+  }
+  require_same_labels(a, *a.labels, b, *b.labels);
+  return a;
+}
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "formula/graph.hpp"
+#include "io/labels.hpp"
+
+namespace gpubatch::formula {
+
+/// An axis of a value.
+struct Dimension {
+  size_t length = 1;
+  bool is_known = true;  ///< not so for groups whose keys are yet to be found
+  std::shared_ptr<const io::Axis> labels{};
+  std::string input{};  ///< whose axis it is, so that its labels must agree with others'
+  std::shared_ptr<const io::Axis> unsliced{};  ///< the labels of the axis, if this is a slice of it
+  size_t grouped_rows = 0;                     ///< how many there are, if this is of their groups
+
+  /// Position i stands for start + i × step of the whole axis. Shifted slices that have met have
+  /// several starts, and slices of unlike steps have none.
+  std::set<Whole> starts{0};
+  Whole step = 1;
+
+  /// The input that this axis is of, if it is read in the order of another input's labels.
+  std::string reordered{};
+  bool is_transposed = false;  ///< It also has another number among the axes than in its file.
+
+  [[nodiscard]] bool is_groups() const { return grouped_rows > 0; }
+  [[nodiscard]] bool says_nothing() const {
+    return !labels || (labels->name.empty() && !labels->has_labels());
+  }
+  [[nodiscard]] Dimension sliced(Along along, size_t count) const;
+  /// Throws InputError if the formula relies on positions that reordering has changed.
+  void require_stored_order() const;
+};
+
+/// The axis that results where two meet. Throws InputError unless each position of one stands for
+/// that of the other.
+Dimension meet(const Dimension& a, const Dimension& b);
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,77 @@
+// From what the files say of an input to its value in a formula.
+
+#include <algorithm>
+
+#include "formula/language/builder.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+/// An axis whose positions all stay where they were is left unmarked.
+void mark_reordered(Value& value, const io::Manifest& read, const io::Manifest& stored) {
+  const Lengths& shape = stored.shape.axes();
+  const auto mark = [&](size_t axis, bool is_transposed) {
+    value.axes[axis].reordered = read.role;
+    value.axes[axis].is_transposed |= is_transposed;
+  };
+  if (!read.row_order.empty()) mark(0, false);
+  if (value.lengths() != shape) {
+    for (size_t axis = value.axes[0].length == shape[0] ? 1 : 0; axis < value.axes.size(); ++axis)
+      mark(axis, true);
+    return;
+  }
+  if (read.column_order.empty()) return;
+  std::vector<size_t> sources;
+  for (const Range run : read.column_order) {
+    for (size_t column = run.first; column < run.end(); ++column) sources.push_back(column);
+  }
+  for (size_t axis = 1; axis < value.axes.size(); ++axis) {
+    const size_t stride = elements_in(shape, axis + 1);
+    for (size_t i = 0; i < shape[axis]; ++i) {
+      const size_t source = sources[i * stride];
+      const size_t position = source / stride % shape[axis];
+      const bool moves_along_others =
+          source - position * stride != sources[0] - sources[0] / stride % shape[axis] * stride;
+      if (position != i || moves_along_others) mark(axis, moves_along_others);
+    }
+  }
+}
+
+}  // namespace
+
+Value Builder::input(size_t number) {
+  const io::Manifest& array = *context_.inputs[number];
+  const io::Labels& labels = array.labels;
+  const DType dtype = array.dtype;
+  const io::ArrayFile file = array.file(0);
+  const bool has_named_axes =
+      !file.format_picks &&
+      std::ranges::any_of(labels.axes, [](const io::Axis& axis) { return !axis.name.empty(); });
+  Value value{
+      .node = graph_.add(
+          {.kind = Node::Kind::input, .shape = array.shape.axes(), .word = number, .dtype = dtype}),
+      .type = !labels.keys.empty()      ? Type::text
+              : is_float(dtype)         ? Type::real
+              : dtype == DType::boolean ? Type::truth
+                                        : Type::whole,
+      .dtype = dtype,
+      .has_all_bits = dtype == DType::uint64,
+      .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
+      .nan_is_missing = is_float(dtype) && (array.has_text || !is_float(file.stored_dtype) ||
+                                            (file.format_picks && array.may_widen)),
+      .library = has_named_axes                                        ? Value::Library::xarray
+                 : file.format_picks && array.shape.axes().size() == 1 ? Value::Library::pandas
+                                                                       : Value::Library::numpy,
+      .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
+      .name = labels.name.empty() ? array.role : labels.name,
+      .attributes = labels.attributes,
+      .rows_are_vectors = labels.rows_are_vectors};
+  for (io::Axis& axis : io::axes_of(labels, array.shape)) {
+    value.axes.push_back(
+        {axis.length, true, std::make_shared<const io::Axis>(std::move(axis)), array.name()});
+  }
+  if (!context_.as_stored.empty()) mark_reordered(value, array, *context_.as_stored[number]);
+  return value;
+}
+
+}  // namespace gpubatch::formula
