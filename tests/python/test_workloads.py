@@ -190,12 +190,46 @@ def test_a_name_that_the_formula_uses_is_an_input_even_if_an_option_has_it():
     assert Path("kept.npy").exists()
 
 
-def test_tables_whose_labels_are_in_another_order_are_refused():
-    table = pd.DataFrame(X, columns=list("abcd"))
-    np.testing.assert_array_equal(gpubatch.run("add", table, table.copy()).output, 2 * X)
-    for other in table[list("dcba")], table[::-1]:
-        with pytest.raises(gpubatch.InputError, match="in another order"):
-            gpubatch.run("add", table, other)
+@pytest.mark.parametrize("value", ["1G", True, False, None, X])
+def test_a_misspelt_option_is_an_error(value):
+    with pytest.raises(gpubatch.InputError, match="'memroy' is not .* did you mean '--memory'"):
+        gpubatch.eval("sum(x)", x=X, memroy=value)
+
+
+def test_a_list_of_paths_is_one_input_in_its_order():
+    np.savez("b.npz", x=X[:100], y=X[0])
+    np.savez("a.npz", x=X[100:], y=X[0])
+    parts = ["b.npz:x", "a.npz:x"]
+    np.testing.assert_array_equal(gpubatch.run("add", X, parts).output, 2 * X)
+    assert gpubatch.run("knn", X, queries=parts, k=1).output.ravel().tolist() == list(range(300))
+    with pytest.raises(gpubatch.InputError, match="must name the same array"):
+        gpubatch.run("add", X, ["b.npz:x", "a.npz:y"])
+
+
+def test_a_path_with_an_equals_sign_names_no_input():
+    Path("year=2020").mkdir()
+    np.save("year=2020/a.npy", X)
+    assert gpubatch.eval("-max(x)", "year=2020/*.npy").output == -X.max()
+
+
+def test_names_and_numpys_scalars_are_passed_as_meant():
+    Path("t.csv").write_text('a,b,"a,b"\n1,2,3\n2,5,1\n')
+    for columns in ["a,b", "a"], pd.Index(["a,b", "a"]), [np.int64(2), 0]:
+        found = gpubatch.run(
+            "cov", "t.csv", columns=columns, correlation=np.True_, verify=np.False_
+        )
+        assert (found.result["names"], found.result["trace"]) == (["a,b", "a"], 2)
+    Path("t.csv").write_text("1.5\n2.5\n3.5\n")
+    for header, first in (True, 2.5), (False, 1.5):
+        assert gpubatch.run("stats", "t.csv", header=header).result["min"] == first
+    with pytest.raises(gpubatch.InputError, match="may not hold a comma"):
+        gpubatch.run("stats", "t.csv", missing=["-9,5"])
+
+
+def test_a_python_number_compares_as_in_numpy():
+    x = np.float32([0.3, -0.3])
+    for edge in 0.3, -0.3, np.float64(0.3):
+        assert gpubatch.eval("x > edge", x=x, edge=edge).output.tolist() == (x > edge).tolist()
 
 
 def test_a_program_that_is_not_there_is_bad_input():

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import Arguments, Input, PathLike
+from ._arguments import Arguments, PathLike
 from ._errors import InputError, Record, error_for
+from ._inputs import Input
 from ._program import attempt, call
 
 LABELS = {"name", "names", "keys"}
@@ -44,62 +45,84 @@ def run(workload: PathLike, /, *inputs: Input, ranks: int = 1, **options: Any) -
     or an array. Options are those of its `--help`, with underscores for dashes. An output that is
     True goes to a temporary file, as the main one does by default.
     """
-    return run_with(workload, [("", value) for value in inputs], ranks, options)
-
-
-def run_with(
-    workload: PathLike, inputs: list[tuple[str, Input]], ranks: int, options: dict[str, Any]
-) -> Outcome:
     program = workload if isinstance(workload, str) else os.path.abspath(workload)
     if os.sep in program and not os.path.exists(program):
         raise InputError(f"there is no program {program}", 2)
+    if program == "eval" and "formula" in options:
+        return eval(options.pop("formula"), *inputs, ranks=ranks, **options)
+    return run_with(program, [("", value) for value in inputs], ranks, options)
+
+
+def run_with(
+    program: str, inputs: list[tuple[str, Input]], ranks: int, options: dict[str, Any]
+) -> Outcome:
     description = json.loads(call(program, "--describe", shows_messages=False))
     with tempfile.TemporaryDirectory(prefix="gpubatch-") as folder:
         arguments = Arguments(description, Path(folder))
         for name, value in inputs:
             arguments.add_input(value, name)
-        defaults = {"output": True} if arguments.has_option("output") else {}
-        for keyword, value in (defaults | options).items():
-            arguments.add_keyword(keyword, value)
-        record = record_of(program, ranks, arguments.words)
+        options = ({"output": True} if arguments.option_for("output") else {}) | options
+        options["record"] = options.get("record") or Path(folder, "record.json")
+        for keyword, value in options.items():
+            arguments.add_option(keyword, value)
+        record = record_of(program, ranks, arguments.finish(), arguments.outputs["record"])
         # A mapping outlives its file's name, and the space is freed with the array.
         outputs = {
             keyword: np.load(path, mmap_mode="r")
             for keyword, path in arguments.outputs.items()
-            if path.suffix == ".npy" and record["status"] == "complete"
+            if path.suffix == ".npy" and keyword != "record" and record["status"] == "complete"
         }
     return Outcome(with_floats(record["result"]), record, outputs)
 
 
 def eval(formula: str, /, *inputs: Input, ranks: int = 1, **named: Any) -> Outcome:
     """Computes a NumPy formula. A keyword that it uses is an input, and another is an option."""
-    code = re.sub(r"""([`'"]).*?\1|#.*""", "", formula)
-    used = set(re.findall(r"(?<![.\w])(\w+)\b(?!\s*\()", code))
-    used -= set(re.findall(r"(\w+)\s*=(?!=)", code))
+    code = re.sub(r"""`(\w+)`|([`'"]).*?\2|#.*""", r"\1", formula)
+    used = free_names(code)
     arrays = [("", value) for value in inputs]
-    arrays += [(name, value) for name, value in named.items() if name in used]
-    options = {name: value for name, value in named.items() if name not in used}
-    defaults = {"formula": formula, "output": not has_several_results(code)}
-    return run_with("eval", arrays, ranks, defaults | options)
+    # Several results may differ in shape, and then fit in no one file.
+    options: dict[str, Any] = {"output": len(split_outside_brackets(code, ",")) == 1}
+    for name, value in named.items():
+        if name not in used:
+            options[name] = value
+        elif type(value) in (bool, int, float):
+            # As a literal it takes the type of what it meets, as Python's numbers do in NumPy.
+            formula = f"{name} = {value!r}; {formula}"
+        else:
+            arrays.append((name, value))
+    return run_with("eval", arrays, ranks, {"formula": formula} | options)
 
 
-def has_several_results(code: str) -> bool:
-    """Those may differ in shape, and then fit in no one file."""
-    depth = 0
+def free_names(code: str) -> set[str]:
+    """Those that are read before any line assigns them."""
+    free: set[str] = set()
+    assigned: set[str] = set()
+    for line in split_outside_brackets(code, ";\n"):
+        free |= set(re.findall(r"(?<![.\w])(\w+)\b(?!\s*(?:\(|=(?!=)))", line)) - assigned
+        assigned |= set(re.findall(r"^\s*(\w+)\s*=(?!=)", line))
+    return free
+
+
+def split_outside_brackets(code: str, separators: str) -> list[str]:
+    parts, depth = [""], 0
     for letter in code:
         depth += (letter in "([") - (letter in ")]")
-        if letter == "," and depth == 0:
-            return True
-    return False
+        if letter in separators and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += letter
+    return parts
 
 
-def record_of(program: str, ranks: int, words: list[str]) -> Record:
-    finished = attempt("on-ranks", str(ranks), program, "--json", *words)
-    # The workload's own prints may come first. Only the record has a brace alone on a line.
-    start = f"\n{finished.out}".rfind("\n{\n")
-    if start < 0:
+def record_of(program: str, ranks: int, words: list[str], path: Path) -> Record:
+    """From its file, since a workload may print what it likes. A dry run writes no file."""
+    is_dry = "--dry-run" in words
+    earlier = path.exists() and path.stat()
+    finished = attempt("on-ranks", str(ranks), program, *["--json"] * is_dry, *words)
+    is_new = path.exists() and (not earlier or path.stat().st_ino != earlier.st_ino)
+    if not (finished.out if is_dry else is_new):
         raise finished.error()
-    record: Record = json.JSONDecoder().raw_decode(finished.out, start)[0]
+    record: Record = json.loads(finished.out if is_dry else path.read_bytes())
     if record["status"] in ("failed", "stopped"):
         raise error_for(record.get("error") or record["reason"], record["exit_status"], record)
     if finished.status != 0:
