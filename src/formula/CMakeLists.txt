@@ -18,3 +18,8 @@ endif()
 target_link_libraries(gpubatch_formula PUBLIC gpubatch_engine PRIVATE ${SLEEF_LIBRARY})
 # Neither changes a value, and without them loops with sqrt or floor do not vectorise.
 target_compile_options(gpubatch_formula PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math>")
+set_source_files_properties(cpu/sleef_by_2.cpp cpu/sleef_by_4.cpp cpu/sleef_by_8.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(cpu/sleef_by_4.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(cpu/sleef_by_8.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
+endif()

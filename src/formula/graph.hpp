@@ -10,6 +10,7 @@
 #include "core/arithmetic.hpp"
 #include "core/dtype.hpp"
 #include "formula/device/arithmetic.hpp"
+#include "formula/functions.hpp"
 
 namespace gpubatch::formula {
 

@@ -3,48 +3,7 @@
 #include <array>
 
 #include "core/simd.hpp"
-
-// SLEEF's header declares only the widths that the whole file is compiled for.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-using Reals2 [[gnu::vector_size(16)]] = double;
-#define GPUBATCH_AT_WIDTH(width, target, name, accuracy, ...)                                     \
-  extern "C" {                                                                                    \
-  target Reals##width Sleef_##name##d##width##_##accuracy(Reals##width __VA_OPT__(,               \
-                                                                                  Reals##width)); \
-  }                                                                                               \
-  target static void name##_by_##width(const void* left, [[maybe_unused]] const void* right,      \
-                                       void* to, size_t count) {                                  \
-    for (size_t at = 0; at < count * sizeof(double); at += sizeof(Reals##width)) {                \
-      Reals##width a;                                                                             \
-      std::memcpy(&a, static_cast<const char*>(left) + at, sizeof(a));                            \
-      __VA_OPT__(Reals##width b;                                                                  \
-                 std::memcpy(&b, static_cast<const char*>(right) + at, sizeof(b));)               \
-      a = Sleef_##name##d##width##_##accuracy(a __VA_OPT__(, b));                                 \
-      std::memcpy(static_cast<char*>(to) + at, &a, sizeof(a));                                    \
-    }                                                                                             \
-  }
-
-#ifdef __x86_64__
-using Reals4 [[gnu::vector_size(32)]] = double;
-using Reals8 [[gnu::vector_size(64)]] = double;
-#define GPUBATCH_AT_ALL_WIDTHS(...)                          \
-  GPUBATCH_AT_WIDTH(2, , __VA_ARGS__)                        \
-  GPUBATCH_AT_WIDTH(4, [[gnu::target("avx2")]], __VA_ARGS__) \
-  GPUBATCH_AT_WIDTH(8, [[gnu::target("avx512f")]], __VA_ARGS__)
-#define GPUBATCH_WIDEST(name)                 \
-  (simd_level() == Simd::avx512 ? name##_by_8 \
-   : simd_level() == Simd::avx2 ? name##_by_4 \
-                                : name##_by_2)
-#else
-#define GPUBATCH_AT_ALL_WIDTHS(...) GPUBATCH_AT_WIDTH(2, , __VA_ARGS__)
-#define GPUBATCH_WIDEST(name) name##_by_2
-#endif
-// NOLINTEND(bugprone-macro-parentheses)
-
-#define GPUBATCH_OF_ONE(name, accuracy) GPUBATCH_AT_ALL_WIDTHS(name, accuracy, )
-#define GPUBATCH_OF_TWO(name, accuracy) GPUBATCH_AT_ALL_WIDTHS(name, accuracy, two)
-GPUBATCH_FUNCTIONS(GPUBATCH_OF_ONE)
-GPUBATCH_FUNCTIONS_OF_TWO(GPUBATCH_OF_TWO)
+#include "formula/cpu/sleef.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -67,6 +26,15 @@ std::optional<size_t> apply_operation(const Word* __restrict a, const Word* __re
   return std::nullopt;
 }
 
+VectorFunction* widest_function(Op op) {
+  const size_t number = static_cast<size_t>(op) - static_cast<size_t>(Op::exp);
+#ifdef __x86_64__
+  if (simd_level() == Simd::avx512) return sleef_function_by_8(number);
+  if (simd_level() == Simd::avx2) return sleef_function_by_4(number);
+#endif
+  return sleef_function_by_2(number);
+}
+
 /// SLEEF overflows on the way to some results that float64 holds.
 void mend_large_results(Op op, const Word* from, Word* to, size_t count) {
   if (op != Op::log1p && op != Op::sinh && op != Op::cosh && op != Op::asinh && op != Op::acosh)
@@ -87,13 +55,9 @@ void mend_large_results(Op op, const Word* from, Word* to, size_t count) {
 std::optional<size_t> apply_each(Op op, const Word* a, const Word* b, Word* to, size_t count) {
   switch (op) {
 #define GPUBATCH_OPERATION(name, ...) \
-  case Op::name:                      \
-    return apply_operation<operations::name>(a, b, to, count);
-#define GPUBATCH_FUNCTION(name, accuracy) \
-  case Op::name: GPUBATCH_WIDEST(name)(a, b, to, count); break;
+  case Op::name: return apply_operation<operations::name>(a, b, to, count);
     GPUBATCH_OPERATIONS(GPUBATCH_OPERATION)
-    GPUBATCH_FUNCTIONS(GPUBATCH_FUNCTION)
-    GPUBATCH_FUNCTIONS_OF_TWO(GPUBATCH_FUNCTION)
+    default: widest_function(op)(a, b, to, count);
   }
   mend_large_results(op, a, to, count);
   return std::nullopt;

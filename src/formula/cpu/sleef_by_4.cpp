@@ -1,0 +1,6 @@
+#include "formula/cpu/sleef.hpp"
+
+#ifdef __x86_64__
+#define GPUBATCH_WIDTH 4
+GPUBATCH_DEFINE_SLEEF(sleef_function_by_4)
+#endif
