@@ -9,12 +9,16 @@
 namespace gpubatch::formula {
 namespace {
 
-/// NumPy 2's rule: a Python number counts only by its kind.
-DType promoted(const Value& a, const Value& b) {
-  if (a.is_weak == b.is_weak) return common_type(a.dtype, b.dtype);
-  const Value& weak = a.is_weak ? a : b;
-  const Value& strong = a.is_weak ? b : a;
-  return strong.type >= weak.type ? strong.dtype : weak.dtype;
+/// NumPy 2's rule: a Python number counts only by its kind, after the arrays have met.
+DType promoted(const std::vector<const Value*>& values) {
+  std::optional<DType> strong;
+  std::optional<DType> weak;
+  for (const Value* value : values) {
+    std::optional<DType>& dtype = value->is_weak ? weak : strong;
+    dtype = common_type(dtype.value_or(value->dtype), value->dtype);
+  }
+  if (!strong || !weak) return strong ? *strong : *weak;
+  return *strong == DType::boolean || (is_float(*weak) && !is_float(*strong)) ? *weak : *strong;
 }
 
 /// Whether an axis would meet one by position, and another of the same value by name.
@@ -30,7 +34,7 @@ bool is_named_elsewhere(const Dimension& axis, const Dimension& met, const Value
 }  // namespace
 
 Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
-  Value whole{.type = values[0]->type, .dtype = values[0]->dtype, .is_weak = true};
+  Value whole{.type = values[0]->type, .dtype = promoted(values), .is_weak = true};
   for (const Value* value : values) {
     if (value->axes.size() > whole.axes.size()) whole.axes.resize(value->axes.size());
     if (value->mask)
@@ -71,7 +75,6 @@ Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
       if (ours.length == 1 || (ours.is_known && (!theirs.is_known || ours.says_nothing())))
         ours = theirs;
     }
-    whole.dtype = value == values[0] ? value->dtype : promoted(whole, *value);
     whole.type = std::max(whole.type, value->type);
     whole.is_weak &= value->is_weak;
     whole.rows_are_vectors |= value->rows_are_vectors;

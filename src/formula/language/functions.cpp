@@ -216,12 +216,17 @@ Value Builder::function_of_two(const Expression& call, const std::string& name) 
 Value Builder::clip(const Expression& call) {
   const Arguments given = bind(call, {"a", "a_min", "a_max", "*", "min", "max"}, 1);
   const Value whole = build(*given.at("a"));
-  Value clipped = whole;
-  for (const std::string bound : {"a_min", "min", "a_max", "max"}) {
-    if (given.contains(bound))
-      clipped = operate(call, bound.ends_with("min") ? "maximum" : "minimum", clipped,
-                        build(*given.at(bound)));
+  std::vector<std::pair<std::string, Value>> bounds;
+  for (const std::string name : {"a_min", "min", "a_max", "max"}) {
+    if (given.contains(name))
+      bounds.emplace_back(name.ends_with("min") ? "maximum" : "minimum", build(*given.at(name)));
   }
+  std::vector<const Value*> all{&whole};
+  for (const auto& bound : bounds) all.push_back(&bound.second);
+  Value clipped = whole;
+  for (const auto& [operation, bound] : bounds) clipped = operate(call, operation, clipped, bound);
+  const DType dtype = broadcast(call, all).dtype;
+  if (is_float(dtype) == is_float(clipped.dtype)) clipped.dtype = dtype;
   clipped.attributes = whole.attributes;
   return clipped;
 }
