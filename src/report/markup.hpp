@@ -7,8 +7,8 @@
 
 namespace gpubatch::report {
 
-/// HTML or SVG. Tags can come only from a literal, and every string put into one is escaped, so
-/// no name from a run can become markup.
+/// HTML, SVG or XML. Tags can come only from a literal, and every string put into one is escaped,
+/// so no name from a run can become markup.
 class Markup {
  public:
   class Literal {
