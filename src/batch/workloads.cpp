@@ -40,6 +40,8 @@ Description ask_for_description(const std::filesystem::path& program) {
     Description description{program, json.at("workload"), json.at("purpose"), {}};
     description.names_inputs = json.value("names_inputs", false);
     for (const Json& option : json.at("options")) {
+      if (option.value("value", "") == "NAME=FILE,...")
+        description.output_lists.push_back(option.at("name"));
       const std::string names = option.value("names", "");
       description.options[option.at("name")] = names == "input"    ? Option::Names::input
                                                : names == "output" ? Option::Names::output

@@ -23,6 +23,8 @@ struct Description {
   std::string name;
   std::string purpose;
   std::map<std::string, Option::Names> options;
+  /// The options that name several outputs, as NAME=FILE,...
+  Words output_lists{};
   bool names_inputs = false;  ///< as NAME=FILE
 
   /// What that option's value names; nothing if there is no such option.

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "check/expectation.hpp"
+#include "core/expectation.hpp"
 
 namespace gpubatch::check {
 namespace {
@@ -58,7 +58,8 @@ void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNod
                         status.reason.empty() ? "the job's state is " + state : status.reason);
   }
   if (record.is_null()) return subject.fail(Verdict::failed, "the job left no record");
-  for (const std::string& miss : misses_of(expect, record)) subject.fail(Verdict::wrong, miss);
+  for (const std::string& miss : misses_of(to_json(expect), record))
+    subject.fail(Verdict::wrong, miss);
 }
 
 Rates rates_in(const Json& record) {

@@ -109,7 +109,7 @@ class Runner {
           judge(trial.cases[i], point, trial.job->file.root["expect"]);
         }
       }
-      batch::cancel(run);
+      batch::cancel(run, status);
     } catch (const std::exception& error) {
       trial.fail(verdict, fmt::format("cannot cancel the job: {}; try gpubatch cancel {}",
                                       error.what(), batch::shell_word(flight.folder.string())));

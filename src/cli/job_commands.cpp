@@ -10,15 +10,16 @@
 #include "batch/run/resume.hpp"
 #include "batch/run/submit.hpp"
 #include "batch/script/script.hpp"
-#include "check/expectation.hpp"
 #include "cli/check_command.hpp"
 #include "cli/logs_command.hpp"
 #include "cli/report_command.hpp"
 #include "cli/status_command.hpp"
 #include "cli/workload_launcher.hpp"
+#include "core/expectation.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "report/display.hpp"
 
 namespace gpubatch::cli {
 namespace {
@@ -29,6 +30,11 @@ using batch::RunStatus;
 using batch::Words;
 
 void warn(const std::string& message) { print_message(fmt::format("warning: {}\n", message)); }
+
+void warn_of_dry_runs(const Run& run) {
+  for (const std::string& warning : run.warnings)
+    warn(report::printable(run.name + ": " + warning));
+}
 
 /// Once each, since steps share their defaults.
 std::vector<Job> with_warnings_shown(std::vector<Job> jobs) {
@@ -98,7 +104,8 @@ void warn_of_misses(const Run& run, Range points, const RunStatus& status,
                     const batch::YamlNode& expect) {
   for (size_t i = points.first; expect && i < points.end(); ++i) {
     if (status.points[i].state != batch::State::complete) continue;
-    for (const std::string& miss : check::misses_of(expect, batch::read_record(run.folder_of(i)))) {
+    for (const std::string& miss :
+         misses_of(to_json(expect), batch::read_record(run.folder_of(i)))) {
       warn(fmt::format("{}: expect: {}", run.folder_of(i).string(), miss));
     }
   }
@@ -125,6 +132,7 @@ int submit(const Options& options) {
   for (const Run& run : target.runs) {
     print_message(fmt::format("submitted {} to {} as job {}\n", run.name, run.site,
                               run.points.front().job_id));
+    warn_of_dry_runs(run);
   }
   print_result(target.folder.string() + '\n');
   return wait_if_asked(target, jobs, options);
@@ -148,8 +156,9 @@ int resume(const Options& options) {
   }
   for (size_t i = 0; i < resumes.size(); ++i) {
     const Run& run = target.runs[i];
-    if (run.resumes > resumes[i])
-      print_message(fmt::format("resumed {} on {}\n", run.name, run.site));
+    if (run.resumes == resumes[i]) continue;
+    print_message(fmt::format("resumed {} on {}\n", run.name, run.site));
+    warn_of_dry_runs(run);
   }
   print_result(target.folder.string() + '\n');
   return wait_if_asked(target, jobs, options);
@@ -158,9 +167,10 @@ int resume(const Options& options) {
 /// From the last step back, so that none starts because an earlier one has ended.
 template <class Halt>
 void halt_runs(Target& target, Halt halt, std::string_view outcome) {
+  batch::Inquiry inquiry(target.runs);
   bool was_active = false;
   for (auto run = target.runs.rbegin(); run != target.runs.rend(); ++run) {
-    was_active = halt(*run, target.point) || was_active;
+    was_active = halt(*run, inquiry.survey(*run), target.point) || was_active;
   }
   print_message(
       fmt::format("{} {}\n", target.folder.string(), was_active ? outcome : "has ended already"));

@@ -84,8 +84,9 @@ class LogPrinter {
 /// stands in for a point that never started.
 std::vector<Source> sources_of(const Target& target, bool only_failed) {
   std::vector<Source> sources;
+  batch::Inquiry inquiry(std::span(target.runs).first(only_failed ? target.runs.size() : 0));
   for (const batch::Run& run : target.runs) {
-    const batch::RunStatus status = only_failed ? status_of(run) : batch::RunStatus{};
+    const batch::RunStatus status = only_failed ? inquiry.status_of(run) : batch::RunStatus{};
     const bool has_headings = !target.point && (run.is_sweep || target.pipeline);
     const auto add = [&](const fs::path& folder, const std::string& label) {
       const std::string heading =

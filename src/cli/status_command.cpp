@@ -6,6 +6,7 @@
 
 #include "core/file.hpp"
 #include "core/text.hpp"
+#include "report/display.hpp"
 
 namespace gpubatch::cli {
 namespace {
@@ -67,6 +68,50 @@ Words row_of_whole(const Target& target, const std::vector<RunStatus>& found) {
   return {target.folder, name_of(whole.state), whole.job.id, counted(found.size(), "step")};
 }
 
+/// Each once, after the folder that it is about. Until the points are complete, those of the dry
+/// runs count too.
+Words warnings_of(const Run& run, const RunStatus& status, Range points) {
+  Words warnings;
+  std::map<std::string, std::vector<size_t>> points_with;
+  bool is_complete = true;
+  for (size_t i = points.first; i < points.end(); ++i) {
+    is_complete = is_complete && status.points[i].state == batch::State::complete;
+    for (const std::string& warning : status.points[i].warnings) {
+      if (!points_with.contains(warning)) warnings.push_back(warning);
+      points_with[warning].push_back(i);
+    }
+  }
+  for (std::string& warning : warnings) {
+    const std::vector<size_t>& its = points_with[warning];
+    warning =
+        fmt::format("{}{}: {}", run.folder_of(its.front()).string(),
+                    its.size() > 1 ? fmt::format(" and {} more", its.size() - 1) : "", warning);
+  }
+  for (const std::string& warning : run.warnings) {
+    if (!is_complete && !points_with.contains(warning))
+      warnings.push_back(run.folder.string() + ": " + warning);
+  }
+  return warnings;
+}
+
+Words warnings_of(const Target& target, const std::vector<RunStatus>& found) {
+  Words warnings;
+  for (size_t i = 0; i < found.size(); ++i)
+    batch::append(warnings,
+                  warnings_of(target.runs[i], found[i], target.points_of(target.runs[i])));
+  return warnings;
+}
+
+std::string warning_lines(const Words& warnings, Detail detail) {
+  const size_t shown =
+      detail == Detail::all ? warnings.size() : std::min(warnings.size(), most_listed_failures);
+  std::string lines;
+  for (size_t i = 0; i < shown; ++i) lines += "warning: " + report::printable(warnings[i]) + '\n';
+  if (shown == warnings.size()) return lines;
+  return lines + fmt::format("and {}; status --all lists them all\n",
+                             counted(warnings.size() - shown, "more warning"));
+}
+
 void describe(const PointStatus& point, Json& json) {
   json["job_id"] = point.job.id;
   json["state"] = name_of(point.state);
@@ -82,6 +127,7 @@ Json json_of_run(const Run& run, const RunStatus& status, Detail detail) {
             {"name", run.name},
             {"site", run.site}};
   describe(status.deciding(), json);
+  json["warnings"] = warnings_of(run, status, {0, run.points.size()});
   if (!run.is_sweep) return json;
   for (const auto& count : counts_of(status)) json["counts"][name_of(count.first)] = count.second;
   Json& points = json["points"] = Json::array();
@@ -103,6 +149,7 @@ Json json_of(const Target& target, const std::vector<RunStatus>& found, Detail d
             {"name", target.pipeline ? target.pipeline->name : first.name},
             {"site", first.site}};
   describe(target.deciding(found), json);
+  json["warnings"] = warnings_of(target, found);
   if (target.point) json["label"] = first.points[*target.point].label;
   for (size_t i = 0; target.pipeline && i < found.size(); ++i) {
     Json& step = json["steps"].emplace_back(json_of_run(target.runs[i], found[i], detail));
@@ -114,23 +161,38 @@ Json json_of(const Target& target, const std::vector<RunStatus>& found, Detail d
 int status_of_all(const Words& folders, bool as_json, Detail detail) {
   Rows rows{{"RUN", "STATE", "JOB", "NOTE"}};
   Json list = Json::array();
+  Words warnings;
   int exit_status = 0;
-  for (const std::string& folder : folders) {
+  const auto attempt = [&](const std::string& folder, const auto& action) {
     try {
-      const Target target(folder);
-      const std::vector<RunStatus> found = target.statuses();
-      const auto has_failures = [](const RunStatus& run) {
-        return std::ranges::any_of(run.points, &PointStatus::has_failed);
-      };
-      if (detail == Detail::failed && std::ranges::none_of(found, has_failures)) continue;
-      rows.push_back(row_of_whole(target, found));
-      if (as_json) list.push_back(json_of(target, found, detail));
+      action();
     } catch (const Error& error) {
       print_message(fmt::format("gpubatch: {}: {}\n", folder, error.what()));
       exit_status = 1;
     }
+  };
+  batch::Inquiry inquiry;
+  std::vector<Target> targets;
+  for (const std::string& folder : folders) {
+    attempt(folder, [&] {
+      Target target(folder);
+      for (const Run& run : target.runs) inquiry.add(run);
+      targets.push_back(std::move(target));
+    });
   }
-  print_result(as_json ? to_text(list) : format_table(rows));
+  for (const Target& target : targets) {
+    attempt(target.folder, [&] {
+      const std::vector<RunStatus> found = target.statuses(inquiry);
+      const auto has_failures = [](const RunStatus& run) {
+        return std::ranges::any_of(run.points, &PointStatus::has_failed);
+      };
+      if (detail == Detail::failed && std::ranges::none_of(found, has_failures)) return;
+      rows.push_back(row_of_whole(target, found));
+      batch::append(warnings, warnings_of(target, found));
+      if (as_json) list.push_back(json_of(target, found, detail));
+    });
+  }
+  print_result(as_json ? to_text(list) : format_table(rows) + warning_lines(warnings, detail));
   return exit_status;
 }
 
@@ -158,9 +220,11 @@ int show_status(const Options& options) {
 }  // namespace
 
 std::string status_table(const Target& target, const std::vector<RunStatus>& found, Detail detail) {
+  const std::string warnings = warning_lines(warnings_of(target, found), detail);
   if (target.point) {
     return format_table(
-        {row_of_point(target.folder, target.runs.front(), found.front(), *target.point)});
+               {row_of_point(target.folder, target.runs.front(), found.front(), *target.point)}) +
+           warnings;
   }
   Rows rows;
   if (target.pipeline) rows.push_back(row_of_whole(target, found));
@@ -170,7 +234,8 @@ std::string status_table(const Target& target, const std::vector<RunStatus>& fou
   }
   return format_table(rows) +
          (left_out > 0 ? fmt::format("  and {} more; status --failed lists them all\n", left_out)
-                       : "");
+                       : "") +
+         warnings;
 }
 
 JobCommand status_command(const Option& wait) {

@@ -44,16 +44,33 @@ Target::Target(const std::filesystem::path& path)
   }
 }
 
-std::vector<batch::RunStatus> Target::statuses() const {
+std::vector<batch::RunStatus> Target::statuses(batch::Inquiry& inquiry) const {
   std::vector<batch::RunStatus> found;
-  std::ranges::transform(runs, std::back_inserter(found), batch::status_of);
+  found.reserve(runs.size());
+  for (const batch::Run& run : runs) found.push_back(inquiry.status_of(run));
   return found;
 }
 
+std::vector<batch::RunStatus> Target::statuses() const {
+  batch::Inquiry inquiry(runs);
+  return statuses(inquiry);
+}
+
 std::vector<batch::RunStatus> Target::wait() const {
+  if (!pipeline) return {batch::wait_for(runs.front().folder, point)};
+  // One look serves all the steps that have ended by then.
   std::vector<batch::RunStatus> found;
-  std::ranges::transform(runs, std::back_inserter(found),
-                         [&](const batch::Run& run) { return batch::wait_for(run.folder, point); });
+  std::optional<batch::Inquiry> inquiry;
+  for (const batch::Run& old : runs) {
+    if (!inquiry) inquiry.emplace(std::span(runs).subspan(found.size()), true);
+    batch::RunStatus& status = found.emplace_back(inquiry->survey(batch::Run::load(old.folder)));
+    if (!status.active() && status.doubt.empty() &&
+        std::ranges::none_of(status.points, &batch::PointStatus::record_may_follow)) {
+      continue;
+    }
+    status = batch::wait_for(old.folder);
+    inquiry.reset();
+  }
   return found;
 }
 

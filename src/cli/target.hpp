@@ -11,6 +11,7 @@ struct Target {
 
   /// One for each run.
   [[nodiscard]] std::vector<batch::RunStatus> statuses() const;
+  [[nodiscard]] std::vector<batch::RunStatus> statuses(batch::Inquiry& inquiry) const;
   /// The same, once it has ended.
   [[nodiscard]] std::vector<batch::RunStatus> wait() const;
   /// The point whose state is that of the whole.

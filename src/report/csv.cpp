@@ -47,6 +47,7 @@ Settings csv_row(const Source& source, const Case& each, const Point& point) {
   add("efficiency", scales, scaling.efficiency);
   row.emplace_back("started", point.started);
   row.emplace_back("note", point.note);
+  row.emplace_back("warnings", batch::join(point.warnings, " | "));
 
   for (const auto& [key, value] : each.sweep) row.emplace_back("sweep." + key, value);
   const auto add_known = [&](const char* name, const std::optional<double>& value) {

@@ -54,7 +54,7 @@ Point point_without_record(std::string state, std::string note) {
 /// Reads a run's points. It asks the scheduler only about one that has no record.
 class PointReader {
  public:
-  explicit PointReader(const batch::Run& run) : run_(run) {}
+  PointReader(const batch::Run& run, batch::Inquiry& inquiry) : run_(run), inquiry_(inquiry) {}
 
   Point read(size_t number) {
     const fs::path record = run_.folder_of(number) / batch::record_file;
@@ -86,7 +86,7 @@ class PointReader {
   /// Empty where the scheduler does not answer, as on a laptop that the run was copied to.
   const std::vector<batch::PointStatus>& statuses() {
     try {
-      if (!std::exchange(has_asked_, true)) status_ = batch::status_of(run_);
+      if (!std::exchange(has_asked_, true)) status_ = inquiry_.status_of(run_);
     } catch (const Error&) {
       status_ = {};
     }
@@ -94,6 +94,7 @@ class PointReader {
   }
 
   const batch::Run& run_;
+  batch::Inquiry& inquiry_;
   bool has_asked_ = false;
   batch::RunStatus status_;
 };
@@ -120,7 +121,7 @@ Usage usage_asked_for(const Json& resources) {
   return asked;
 }
 
-void load_run(Source& source) {
+void load_run(Source& source, batch::Inquiry& inquiry) {
   const batch::Run run = batch::Run::load(source.path);
   source.job = run.name;
   source.site = run.site;
@@ -128,17 +129,20 @@ void load_run(Source& source) {
   try {
     const Json job = batch::read_run_json(job_file.name());
     source.workload = job.at("workload");
-    PointReader reader(run);
-    std::map<Settings, size_t> case_of_sweep;
+    PointReader reader(run, inquiry);
+    // The label tells 3.1 from 3.10, which are one number.
+    std::map<std::pair<Settings, std::string>, size_t> case_of_sweep;
     for (size_t i = 0; i < run.points.size(); ++i) {
       const Json& asked = job.at("points").at(i);
       Point point = reader.read(i);
       point.number = i;
+      if (point.workload.empty()) point.warnings = run.warnings;
       if (point.ranks == 0)
         point.ranks = run.points[i].pack ? 1 : ranks_asked_for(asked.at("resources"));
       point.requested = usage_asked_for(asked.at("resources"));
       const Settings sweep = settings_of(asked.at("sweep"));
-      const auto [entry, is_new] = case_of_sweep.emplace(sweep, source.cases.size());
+      const auto [entry, is_new] =
+          case_of_sweep.emplace(std::pair(sweep, run.points[i].label), source.cases.size());
       if (is_new) source.cases.push_back({run.points[i].label, sweep, {}});
       source.cases[entry->second].points.push_back(std::move(point));
     }
@@ -147,7 +151,7 @@ void load_run(Source& source) {
   }
 }
 
-Source load_source(const std::string& operand) {
+Source load_source(const std::string& operand, batch::Inquiry& inquiry) {
   Source source;
   source.path = operand;
   fs::path path = fs::absolute(operand).lexically_normal();
@@ -158,7 +162,7 @@ Source load_source(const std::string& operand) {
   if (fs::is_directory(path, absent)) {
     // A point's folder has only a record, and so has that of a script submitted by hand.
     if (stamp_of(path / batch::run_file) || !stamp_of(path / batch::record_file)) {
-      load_run(source);
+      load_run(source, inquiry);
       return source;
     }
     path /= batch::record_file;
@@ -172,17 +176,20 @@ Source load_source(const std::string& operand) {
 }  // namespace
 
 Sources load_sources(const std::vector<std::string>& operands) {
-  Sources sources;
-  std::map<std::string, size_t> uses;
+  batch::Words runs;
   for (const std::string& operand : operands) {
     if (operand.empty()) throw InputError("a RUN is empty; name a run's folder or a record");
     batch::Words paths = batch::list_runs(operand);
     if (paths.empty() || stamp_of(fs::path(operand) / batch::record_file)) paths = {operand};
-    for (const std::string& path : paths) {
-      for (const std::string& run : batch::runs_of(path))
-        ++uses[sources.emplace_back(load_source(run)).name];
-    }
+    for (const std::string& path : paths) batch::append(runs, batch::runs_of(path));
   }
+  batch::Inquiry inquiry;
+  for (const fs::path run : runs) {
+    if (stamp_of(run / batch::run_file)) inquiry.add(batch::Run::load(run));
+  }
+  Sources sources;
+  std::map<std::string, size_t> uses;
+  for (const std::string& run : runs) ++uses[sources.emplace_back(load_source(run, inquiry)).name];
   for (Source& source : sources) {
     if (uses[source.name] > 1) source.name = source.path;
   }

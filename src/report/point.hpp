@@ -57,6 +57,7 @@ struct Point {
   /// The record's status; without one, a state of `gpubatch status`, "unfinished" or "damaged".
   std::string state;
   std::string note;
+  std::vector<std::string> warnings;
   /// Whether it continued from saved work, so that its clock covers only a part of the job.
   bool resumed = false;
   std::string started;

@@ -159,6 +159,7 @@ Point point_of(const Json& record, const std::filesystem::path& folder) {
   point.workload = record.at("workload");
   point.state = record.at("status");
   point.started = text_of(member(record, "started"));
+  point.warnings = record.value("warnings", batch::Words{});
   point.bytes = number_or_zero(member(member(record, "plan"), "bytes"));
   point.operations = number_or_zero(member(member(record, "plan"), "operations"));
   point.options = settings_of(member(record, "options"));

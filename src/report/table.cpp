@@ -145,10 +145,13 @@ std::vector<std::string> notes_of(const Source& source) {
   std::map<std::string, batch::Words> labels_with;
   for (const Case& each : source.cases) {
     for (const Point& point : each.points) {
-      if (point.note.empty()) continue;
-      batch::Words& labels = labels_with[point.note];
-      if (labels.empty()) notes.push_back(point.note);
-      if (labels.empty() || labels.back() != each.label) labels.push_back(each.label);
+      const auto add = [&](const std::string& note) {
+        batch::Words& labels = labels_with[note];
+        if (labels.empty()) notes.push_back(note);
+        if (labels.empty() || labels.back() != each.label) labels.push_back(each.label);
+      };
+      if (!point.note.empty()) add(point.note);
+      for (const std::string& warning : point.warnings) add("warning: " + warning);
     }
   }
   constexpr size_t most_letters = 400;

@@ -2,8 +2,8 @@
 
 #include "batch/job_test.hpp"
 #include "batch/yaml/yaml.hpp"
-#include "check/expectation.hpp"
 #include "check/hosts.hpp"
+#include "core/expectation.hpp"
 
 namespace gpubatch::test {
 namespace {
@@ -13,7 +13,7 @@ std::string misses(const std::string& expect) {
     "n": 5, "x": 100.5, "zero": 0, "odd": 9007199254740993, "most": 18446744073709551615,
     "even": 9007199254740992.0, "nan": null, "inf": "inf", "word": "ok", "digits": "5", "yes": true,
     "list": [1, 2, 3], "none": [], "ranks": [{"t": 1, "a": [1]}, {"t": 2, "a": []}, {"u": 3}]})");
-  return batch::join(check::misses_of(batch::parse_yaml(expect, "test"), record), "\n");
+  return batch::join(misses_of(to_json(batch::parse_yaml(expect, "test")), record), "\n");
 }
 
 TEST(Expectations, Hold) {
@@ -180,7 +180,7 @@ TEST_F(Check, TextStaysTextInTheXml) {
   check("job.yaml --junit junit.xml", 3);
   EXPECT_EQ(junit("root.find('.//testcase').get('name')"), awkward_text);
   EXPECT_THAT(junit("root.find('.//system-out').text"),
-              HasSubstr("\na\\x1b[1m\\x00\uFFFD\uFFFD]]></x>\r\n"));
+              HasSubstr("\na\\x1b[1m\\x00\\xff\\xef\\xbf\\xbf]]></x>\\x0d\n"));
 }
 
 TEST_F(Check, ComparesMedianRatesWithABaseline) {

@@ -24,9 +24,11 @@ class Qsub : public JobTest {
     return source_path("tests/batch/openpbs/" + name);
   }
 
-  /// A command that prints a transcript of qstat, as if its job were that of the folder "run".
+  /// A command that prints a transcript of qstat, as if its job were 98 and that of the folder
+  /// "run".
   static std::string replay(const std::string& name) {
-    return "sed \"s|/home/user1/w|$(pwd -P)/run|\" " + transcript("qstat-" + name + ".json");
+    return R"(sed "s|/home/user1/w|$(pwd -P)/run|; /^\s*\"[0-9]*\.pbs01\"/s/[0-9]\+/98/" )" +
+           transcript("qstat-" + name + ".json");
   }
 
   /// Each group of directives in the transcript, and whether qsub took it.
@@ -209,9 +211,9 @@ TEST_F(Qsub, ReadsEveryStateOfOpenPbs) {
                                replay("held"), transcript("history-disabled.txt")));
   EXPECT_EQ(status()["state"], "queued") << "no history";
   for (const std::string words : {"Job has finished, use", "Unknown Job Id"}) {
-    install("qstat", fmt::format("grep -m1 '{}' {} >&2; exit 35", words,
+    install("qstat", fmt::format("grep -m1 '{}' {} | sed s/9999/98/ >&2; exit 35", words,
                                  transcript("finished-unknown.txt")));
-    EXPECT_EQ(status()["state"], "lost");
+    EXPECT_EQ(status()["reason"], "it left the queue without starting");
   }
   install("qstat", "echo 'cannot connect to server' >&2; exit 1");
   EXPECT_THAT(run("gpubatch status run").err, HasSubstr("cannot connect"));
@@ -266,17 +268,17 @@ TEST_F(Qsub, TheCauseOfADeathOutlastsTheServersMemory) {
   }
   install("qsub", "echo 99.pbs01");
   ok("gpubatch resume run");
-  EXPECT_EQ(status()["state"], "lost") << "that was an earlier job";
+  EXPECT_EQ(status()["state"], "cancelled") << "that was an earlier job";
 }
 
 TEST_F(Qsub, ALaterJobWithTheSameIdIsLeftAlone) {
   queue("98.pbs01", "--site pbs");
-  install("qstat", "sed 's/ 2026/ 2099/' " + transcript("qstat-running.json"));
+  install("qstat", replay("running") + " | sed 's/ 2026/ 2099/; s|/run|/other|g'");
   install("qdel", "touch deleted");
   EXPECT_EQ(status()["state"], "lost");
   ok("gpubatch cancel run && [[ ! -e deleted ]]");
   // A hook has moved its log.
-  install("qstat", "sed 's/ 2026/ 2001/' " + transcript("qstat-running.json"));
+  install("qstat", replay("running") + " | sed 's/ 2026/ 2001/; s|/run|/other|g'");
   EXPECT_EQ(status()["state"], "running");
   install(
       "qstat",
@@ -304,7 +306,7 @@ TEST_F(Qsub, ACachingQstatHidesNothing) {
   EXPECT_THAT(run("gpubatch status run").err, HasSubstr("no route"));
   ok("rm bin/qstat bin/qdel");
   EXPECT_THAT(run("gpubatch cancel run").err, HasSubstr("has ended already"));
-  EXPECT_EQ(status()["state"], "lost");
+  EXPECT_EQ(status()["reason"], "it left the queue without starting");
 }
 
 TEST_F(Qsub, AJobIsFoundAfterQsubLosesItsAnswer) {
@@ -321,7 +323,7 @@ TEST_F(Qsub, AJobIsFoundAfterQsubLosesItsAnswer) {
 TEST_F(Qsub, DependsOnWholeArraysAndCancels) {
   install("qdel", "echo \"$@\" >deleted");
   queue("9[].server", "--site pbs --set 'sweep={n: [0, 1]}'");
-  install("qstat", replay("held"));
+  install("qstat", "printf 'Job Id: 9[].server\\n    job_state = Q\\n'");
   EXPECT_THAT(ok("gpubatch render job.yaml --site pbs --after run"),
               HasSubstr("-W depend=afterok:9[].server\n"));
 

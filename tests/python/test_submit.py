@@ -37,6 +37,25 @@ def test_text_stays_text():
     assert "\n$(touch ran)\n" in run.logs()
 
 
+def test_text_that_looks_like_a_number_stays_text():
+    words = ["007", "3.1", "3.10", "1e3"]
+    script = 'printf \'{"id": {"code": "%s"}, "n": 1}\' $0 >$GPUBATCH_RESULT'
+    job = {"name": "01", "command": ["sh", "-c", script, "{{word}}"], "launch": "once"}
+    table = gpubatch.submit(job | {"sweep": {"word": words}}).wait().table()
+    assert table["sweep.word"].tolist() == table["result.id.code"].tolist() == words
+    assert table["result.n"].tolist() == [1] * 4
+    assert set(table["name"]) == {"01"}
+
+
+def test_the_warnings_of_a_run_are_pythons():
+    np.save("x.npy", [[1.0, 2.0], [3.0, 5.0]])
+    job = {"workload": "knn", "inputs": ["x.npy"], "options": {"k": 5, "output": "y.npy"}}
+    run = gpubatch.submit(job)
+    for look in run.wait, run.records, run.table:
+        with pytest.warns(RuntimeWarning, match="neighbours"):
+            look()
+
+
 def test_a_pipeline_has_a_record_for_each_step():
     steps = {
         "make": {

@@ -20,14 +20,14 @@ TEST_F(Report, GivesTheMedianOfRepeatsWithTheirSpread) {
   EXPECT_EQ(column(rows, "max_seconds"), "8|8|8|3|3");
   EXPECT_EQ(column(rows, "bytes_per_second"), "||||");
   EXPECT_THAT(page("a"), HasSubstr("block-size=32: 2 s (1 s to 8 s)"));
-  EXPECT_THAT(
-      folder.read("out.csv"),
-      ::testing::StartsWith(
-          "run,name,site,workload,point,label,state,resumed,ranks,backend,device,bytes,"
-          "operations,seconds,total_seconds,setup_seconds,stream_seconds,kernel_seconds,"
-          "reduce_seconds,checkpoint_seconds,write_seconds,bytes_per_second,"
-          "operations_per_second,median_seconds,min_seconds,max_seconds,relative_time,"
-          "scaling,base_ranks,speedup,efficiency,started,note,sweep.block-size,result.hits\n"));
+  EXPECT_THAT(folder.read("out.csv"),
+              ::testing::StartsWith(
+                  "run,name,site,workload,point,label,state,resumed,ranks,backend,device,bytes,"
+                  "operations,seconds,total_seconds,setup_seconds,stream_seconds,kernel_seconds,"
+                  "reduce_seconds,checkpoint_seconds,write_seconds,bytes_per_second,"
+                  "operations_per_second,median_seconds,min_seconds,max_seconds,relative_time,"
+                  "scaling,base_ranks,speedup,efficiency,started,note,warnings,sweep.block-size,"
+                  "result.hits\n"));
 }
 
 TEST_F(Report, TellsWeakScalingFromStrong) {

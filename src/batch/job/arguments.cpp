@@ -28,14 +28,28 @@ std::string input_path(const Job& job, const YamlNode& node, const PointText& te
   return relative_to(contains_any(path, "*?") ? literal_pattern(folder) : folder.string(), path);
 }
 
+/// The files that an option with that value writes.
+Words outputs_in(const Job& job, const std::string& option, const std::string& value) {
+  if (job.file.workload->names(option) == Option::Names::output) return {value};
+  if (!is_among(option, job.file.workload->output_lists)) return {};
+  Words paths;
+  for (const std::string_view item : split(value, ','))
+    paths.emplace_back(item.substr(item.find('=') + 1));
+  return paths;
+}
+
 std::string option_value(const Job& job, const YamlNode& option, const PointText& text) {
-  const Option::Names names = job.file.workload->names(option.key);
-  if (names == Option::Names::input) return input_path(job, option, text);
-  if (option.kind == YamlNode::Kind::list) return text.list(option);
-  if (names != Option::Names::output) return text.literal(option);
-  std::string path = from_run_folder(text.path(option));
-  if (is_run_file(path)) option.refuse(fmt::format("the run's folder has its own {}", path));
-  return path;
+  if (job.file.workload->names(option.key) == Option::Names::input)
+    return input_path(job, option, text);
+  const bool is_list = option.kind == YamlNode::Kind::list;
+  if (outputs_in(job, option.key, "").empty())
+    return is_list ? text.list(option) : text.literal(option);
+  std::string value = from_run_folder(text.path(
+      is_list ? YamlNode::of(option.key, join(option.lines(), ","), option.place) : option));
+  for (const std::string& path : outputs_in(job, option.key, value)) {
+    if (is_run_file(path)) option.refuse(fmt::format("the run's folder has its own {}", path));
+  }
+  return value;
 }
 
 void add_option(Words& arguments, const Job& job, const YamlNode& option, const PointText& text) {
@@ -157,13 +171,11 @@ void check_distinct_outputs(const Job& job) {
   for (const Point& point : job.points) {
     for (size_t i = 1; i < point.arguments.size(); ++i) {
       const std::string& option = point.arguments[i - 1];
-      const std::string& path = point.arguments[i];
-      if (!option.starts_with("--") || option == "--record" ||
-          job.file.workload->names(option.substr(2)) != Option::Names::output) {
-        continue;
-      }
-      if ((path.starts_with('/') || path.starts_with("../") || path.starts_with("./../")) &&
-          !shared.insert(path).second) {
+      if (!option.starts_with("--") || option == "--record") continue;
+      for (const std::string& written : outputs_in(job, option.substr(2), point.arguments[i])) {
+        const std::string path = std::filesystem::path(written).lexically_normal();
+        if (!(path.starts_with('/') || path.starts_with("../")) || shared.insert(path).second)
+          continue;
         if (job.repeat > 1) {
           job.file.root["repeat"].refuse(
               fmt::format("each repeat would write {}; use a relative path", path));

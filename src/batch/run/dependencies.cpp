@@ -6,15 +6,14 @@
 
 #include "batch/run/pipeline.hpp"
 #include "batch/run/status.hpp"
-#include "core/file.hpp"
 
 namespace gpubatch::batch {
 
 namespace {
 
-void add_run(const Job& job, const std::string& folder, bool may_have_failed, Dependencies& after) {
-  const Run run = Run::load(folder);
-  const RunStatus status = status_of(run);
+void add_run(const Job& job, const Run& run, const RunStatus& status, bool may_have_failed,
+             Dependencies& after) {
+  const std::string folder = run.folder;
   if (status.deciding().state == State::complete) return;
   const std::string path = std::filesystem::canonical(folder);
   if (is_among(path, after.runs)) return;
@@ -41,30 +40,17 @@ void add_run(const Job& job, const std::string& folder, bool may_have_failed, De
 }  // namespace
 
 Dependencies dependencies(const Job& job, const Words& folders, const Words& steps) {
-  Dependencies after;
+  std::vector<Run> runs;
   for (const std::string& folder : folders) {
-    for (const std::string& run : runs_of(folder)) add_run(job, run, false, after);
+    for (const std::string& run : runs_of(folder)) runs.push_back(Run::load(run));
   }
-  for (const std::string& step : steps) add_run(job, step, true, after);
+  const size_t first_step = runs.size();
+  for (const std::string& step : steps) runs.push_back(Run::load(step));
+  Inquiry inquiry(runs);
+  Dependencies after;
+  for (size_t i = 0; i < runs.size(); ++i)
+    add_run(job, runs[i], inquiry.status_of(runs[i]), i >= first_step, after);
   return after;
-}
-
-bool is_complete(const Run& run) {
-  for (size_t i = 0; i < run.points.size(); ++i) {
-    refresh_folder(run.folder_of(i));
-    const auto verdict = read_verdict(run.folder_of(i));
-    if (!verdict || verdict->status != "complete") return false;
-  }
-  return true;
-}
-
-std::string failed_dependency(const Run& run) {
-  for (const std::string& folder : run.after) {
-    if (!stamp_of(std::filesystem::path(folder) / run_file)) continue;
-    const Run other = Run::load(folder);
-    if (other.submitted_at > run.submitted_at || !is_complete(other)) return folder;
-  }
-  return "";
 }
 
 }  // namespace gpubatch::batch

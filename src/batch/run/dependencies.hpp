@@ -11,10 +11,4 @@ namespace gpubatch::batch {
 /// to find that out, as it would have a moment later.
 Dependencies dependencies(const Job& job, const Words& folders, const Words& steps = {});
 
-/// By its records alone, so it needs no scheduler.
-bool is_complete(const Run& run);
-
-/// A run that `run` waited for, and that has not completed or had to be resumed. Empty if none.
-std::string failed_dependency(const Run& run);
-
 }  // namespace gpubatch::batch

@@ -45,16 +45,19 @@ std::string cause_in_log(const std::filesystem::path& log) {
 }
 
 std::string cause_in_logs(const Run& run, size_t point) {
+  const auto log = run.job_folder_of(point) / log_file;
+  const std::string cause = run.has_written(point, log) ? cause_in_log(log) : "";
+  return cause.empty() ? cause_in_log(scheduler_log(run, point)) : cause;
+}
+
+std::filesystem::path scheduler_log(const Run& run, size_t point) {
   const auto folder = run.job_folder_of(point);
-  const size_t retries = Chain::load(folder).retries;
+  const std::string name = scheduler_log_of_try(Chain::load(folder).retries);
   // Torque can put an array's index only at the end of a log's name.
-  for (const auto& log :
-       {folder / log_file, folder / scheduler_log_of_try(retries),
-        run.folder / fmt::format("{}-{}", scheduler_log_of_try(retries), run.index_of(point))}) {
-    if (!run.has_written(point, log)) continue;
-    if (std::string cause = cause_in_log(log); !cause.empty()) return cause;
+  for (auto log : {folder / name, run.folder / fmt::format("{}-{}", name, run.index_of(point))}) {
+    if (run.has_written(point, log)) return log;
   }
-  return "";
+  return {};
 }
 
 Sighting kept_ending(const std::filesystem::path& folder, const std::string& job_id) try {

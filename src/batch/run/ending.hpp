@@ -12,6 +12,8 @@ namespace gpubatch::batch {
 std::string cause_in_log(const std::filesystem::path& log);
 /// The same, from whichever log the point's scheduler writes to.
 std::string cause_in_logs(const Run& run, size_t point);
+/// Where PBS or Torque has logged the point's newest job. Empty if it has not.
+std::filesystem::path scheduler_log(const Run& run, size_t point);
 
 /// "ERROR (CAUSE)", unless the error says as much already.
 inline std::string with_cause(const std::string& error, const std::string& cause) {

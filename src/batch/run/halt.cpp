@@ -5,14 +5,13 @@
 #include <set>
 
 #include "batch/run/draft.hpp"
-#include "batch/run/status.hpp"
 #include "batch/run/stop_request.hpp"
 
 namespace gpubatch::batch {
 namespace {
 
 bool may_be_active(const PointStatus& point) {
-  return point.active || (point.state == State::lost && point.phase == Sighting::Phase::unlisted);
+  return point.active || (!point.exit_status && point.phase == Sighting::Phase::unlisted);
 }
 
 /// The job of a pack may outlast a point by far.
@@ -30,8 +29,7 @@ Ticket own_job(const Run& run, size_t point, Ticket job) {
   return job;
 }
 
-bool cancel_point(Run& run, size_t point) {
-  const RunStatus status = survey(run);
+bool cancel_point(Run& run, const RunStatus& status, size_t point) {
   if (!is_going_on(run, status, point)) return false;
   Draft draft;
   draft.keep_a_copy(run.folder / run_file);
@@ -49,8 +47,7 @@ bool cancel_point(Run& run, size_t point) {
   return true;
 }
 
-bool cancel_run(Run& run) {
-  const RunStatus status = survey(run);
+bool cancel_run(Run& run, const RunStatus& status) {
   std::map<std::string, Ticket> jobs;
   // By its first point.
   std::map<std::filesystem::path, size_t> job_folders;
@@ -86,14 +83,13 @@ bool cancel_run(Run& run) {
 
 }  // namespace
 
-bool cancel(Run& run, std::optional<size_t> point) {
-  const bool was_active = point ? cancel_point(run, *point) : cancel_run(run);
+bool cancel(Run& run, const RunStatus& status, std::optional<size_t> point) {
+  const bool was_active = point ? cancel_point(run, status, *point) : cancel_run(run, status);
   if (!was_active) run = Run::load(run.folder);
   return was_active;
 }
 
-bool stop(const Run& run, std::optional<size_t> point) {
-  const RunStatus status = survey(run);
+bool stop(const Run& run, const RunStatus& status, std::optional<size_t> point) {
   // Each with one of its points.
   std::map<std::filesystem::path, size_t> folders;
   std::set<std::string> begun;

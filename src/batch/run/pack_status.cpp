@@ -48,6 +48,7 @@ PointStatus PackStatus::of(size_t point) const {
     status = with(State::failed, verdict->exit_status, verdict->error);
   }
   status.retries = retries;
+  if (verdict) status.warnings = verdict->warnings;
   return status;
 }
 

@@ -44,25 +44,22 @@ void check_command(const Job& job, const std::string& program) {
 
 }  // namespace
 
-void preflight(const Job& job, const Point& point, const std::filesystem::path& folder,
-               bool files_may_follow) {
+Words preflight(const Job& job, const Point& point, const std::filesystem::path& folder,
+                bool files_may_follow) {
   if (job.workload.empty()) {
     if (!files_may_follow) check_command(job, point.arguments.front());
-    return;
+    return {};
   }
   Words command{job.file.workload->program, "--dry-run"};
   if (!is_among("--json", point.arguments)) command.emplace_back("--json");
   append(command, point.arguments);
   const Finished trial = run_alone(command, folder);
-  if (trial.status == 0) return;
-  // A workload's own code may have printed something first.
-  const size_t start = ("\n" + trial.out).rfind("\n{\n");
-  const Json record =
-      Json::parse(trial.out.substr(std::min(start, trial.out.size())), nullptr, false);
+  const Json record = Json::parse(trial.out, nullptr, false);
+  if (trial.status == 0) return record.is_object() ? record.value("warnings", Words{}) : Words{};
   if (trial.status != static_cast<int>(ExitStatus::bad_input) || !record.contains("blame")) {
     throw Error(fmt::format("the dry run of {} failed: {}", job.workload, trial.err));
   }
-  if (record["blame"].at("missing") == true && files_may_follow) return;
+  if (record["blame"].at("missing") == true && files_may_follow) return {};
   culprit(job, point, record["blame"])
       .refuse(fmt::format("{}: {}", job.workload, record.at("error").get<std::string>()));
 }

@@ -49,18 +49,18 @@ void take_snapshot(const Snapshot& snapshot, const fs::path& folder, Draft& draf
   }
 }
 
-void check_point(const Job& job, Point point, const fs::path& folder, bool files_may_follow) {
+Words check_point(const Job& job, Point point, const fs::path& folder, bool files_may_follow) {
   if (const std::string workdir = in_folder(point.workdir(), folder);
       !workdir.empty() && !files_may_follow && !fs::is_directory(workdir)) {
     job.file.root["workdir"].refuse(workdir + " is not a folder");
   }
   if (job.container) {
     const std::string image = in_folder(job.container->image, folder);
-    if (files_may_follow || !image.starts_with('/') || fs::exists(image)) return;
+    if (files_may_follow || !image.starts_with('/') || fs::exists(image)) return {};
     job.file.root["container"]["image"].refuse(image + " does not exist");
   }
   for (std::string& argument : point.arguments) argument = in_folder(argument, folder);
-  preflight(job, point, folder, files_may_follow);
+  return preflight(job, point, folder, files_may_follow);
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ fs::path job_folder(const Job& job, const fs::path& run, size_t number) {
                       : run;
 }
 
-void prepare(const Job& job, const fs::path& folder, bool waits, Draft& draft) {
+Words prepare(const Job& job, const fs::path& folder, bool waits, Draft& draft) {
   take_snapshot(job.snapshot, folder, draft);
   // Each with the number of its job.
   std::vector<std::pair<size_t, size_t>> points;
@@ -85,6 +85,7 @@ void prepare(const Job& job, const fs::path& folder, bool waits, Draft& draft) {
   const bool samples = !job.workload.empty() && points.size() > (job.pack ? sample : most_dry_runs);
   const size_t trials = samples ? sample : points.size();
   const bool files_may_follow = waits || !job.file.root["setup"].items().empty();
+  Words warnings;
   const Point* former = nullptr;
   for (size_t trial = 0; trial < trials; ++trial) {
     const auto& entry = points[samples ? trial * (points.size() - 1) / (sample - 1) : trial];
@@ -95,13 +96,17 @@ void prepare(const Job& job, const fs::path& folder, bool waits, Draft& draft) {
     former = &point;
     if (is_checked) continue;
     draft.make_folder(job_folder(job, folder, entry.second));
-    check_point(job, point, job_folder(job, folder, entry.second), files_may_follow);
+    for (const std::string& warning :
+         check_point(job, point, job_folder(job, folder, entry.second), files_may_follow)) {
+      if (!is_among(warning, warnings)) warnings.push_back(warning);
+    }
   }
   for (const Part& part : job.layout.parts) {
     for (size_t number = part.first; number <= part.last(); ++number) {
       draft.make_folder(job_folder(job, folder, number));
     }
   }
+  return warnings;
 }
 
 }  // namespace gpubatch::batch

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "batch/run/chain.hpp"
-#include "batch/run/dependencies.hpp"
 #include "batch/run/ending.hpp"
 #include "batch/run/stop_request.hpp"
 #include "batch/run/watch.hpp"
@@ -41,7 +40,6 @@ void queue_again(const Scheduler& scheduler, const OwnJob& job, Chain chain, con
 /// The jobs that a run goes on in: none if it is complete. Throws if it has ended otherwise.
 Words jobs_to_outlast(const Scheduler& scheduler, const std::string& folder) {
   const Run run = Run::load(folder);
-  if (is_complete(run)) return {};
   const RunStatus status = survey(run);
   Words ids;
   bool is_unsettled = !status.doubt.empty();

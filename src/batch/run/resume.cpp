@@ -53,8 +53,9 @@ class Resumption {
  public:
   Resumption(Run& run, Job& job) : lock_(lock_run(run.folder)), run_(run), job_(job) {
     run_ = Run::load(run_.folder);
-    status_ = status_of(run_);
   }
+
+  void look(Inquiry& inquiry) { status_ = inquiry.status_of(run_); }
 
   [[nodiscard]] bool is_complete() const { return status_.deciding().state == State::complete; }
   [[nodiscard]] bool is_active() const { return status_.active(); }
@@ -89,7 +90,7 @@ class Resumption {
     const bool files_may_follow = !dependencies(job_, after_).runs.empty() || waits;
     const auto folder = std::filesystem::canonical(run_.folder);
     check_scripts(job_, gpubatch, folder);
-    batch::prepare(job_, folder, files_may_follow, draft);
+    run_.warnings = batch::prepare(job_, folder, files_may_follow, draft);
     for (const size_t point : points_) {
       for (const std::string_view name : {record_file, chain_file, ending_file, stop_file}) {
         draft.remove(run_.folder_of(point) / name);
@@ -172,6 +173,8 @@ bool resume(std::span<Run> runs, std::span<Job> jobs, std::optional<size_t> poin
             const std::filesystem::path& gpubatch) {
   std::list<Resumption> steps;
   for (size_t i = 0; i < runs.size(); ++i) steps.emplace_back(runs[i], jobs[i]);
+  Inquiry inquiry(runs);
+  for (Resumption& step : steps) step.look(inquiry);
   if (point) {
     steps.front().choose_point(*point);
   } else {

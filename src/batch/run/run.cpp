@@ -64,6 +64,7 @@ Run Run::load(const std::filesystem::path& folder) {
     run.heeds_stop = json.value("heeds_stop", false);
     run.submitted_in = json.value("submitted_in", std::filesystem::canonical(folder).string());
     run.submitted_at = json.value("submitted_at", std::time_t{0});
+    run.warnings = json.value("warnings", Words{});
     for (const Json& point : json.at("points")) {
       run.points.push_back({point.at("job_id"), point.at("label"), point.at("cancelled"),
                             point.value("cluster", ""), point.value("script", "")});
@@ -92,6 +93,7 @@ void Run::save() const {
             {"heeds_stop", heeds_stop},
             {"submitted_in", submitted_in.string()},
             {"submitted_at", submitted_at},
+            {"warnings", warnings},
             {"points", Json::array()}};
   for (const Point& point : points) {
     Json& entry = json["points"].emplace_back();
@@ -197,13 +199,15 @@ std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {
   try {
     const std::string text = file.read_text(0, SIZE_MAX);
     // Most of a large sweep's records end so, and parsing them would be most of a status.
-    if (contains(text, "\n  \"status\": \"complete\",\n") && text.ends_with("\n}\n")) {
+    if (contains(text, "\n  \"status\": \"complete\",\n") && text.ends_with("\n}\n") &&
+        !contains(text, "\"warnings\"")) {
       return Verdict{"complete", 0, ""};
     }
     const Json record = Json::parse(text);
     const std::string status = record.at("status");
     const int usual = status == "complete" ? 0 : status == "stopped" ? stopped_status : 1;
-    return Verdict{status, record.value("exit_status", usual), record.value("error", "")};
+    return Verdict{status, record.value("exit_status", usual), record.value("error", ""),
+                   record.value("warnings", Words{}), record.value("terminated", false)};
   } catch (const Json::exception&) {
     return std::nullopt;
   } catch (const Error&) {

@@ -97,6 +97,8 @@ struct Run {
   /// Where and when it was last submitted. The folder may have moved since.
   std::filesystem::path submitted_in{};
   std::time_t submitted_at = 0;
+  /// Those of its dry runs.
+  Words warnings{};
 };
 
 /// Whether it is the folder of a run or of a pipeline.
@@ -124,6 +126,9 @@ struct Verdict {
   std::string status;
   int exit_status = 0;
   std::string error;
+  Words warnings{};
+  /// Whether the job itself got TERM, as at a cancel or the end of its walltime.
+  bool terminated = false;
 
   /// Whether another try might succeed: not after bad usage, or a program that cannot be run.
   [[nodiscard]] bool is_worth_a_retry() const;

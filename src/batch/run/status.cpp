@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <csignal>
+#include <utility>
 
 #include "batch/run/chain.hpp"
-#include "batch/run/dependencies.hpp"
 #include "batch/run/ending.hpp"
 #include "batch/run/pack_status.hpp"
 #include "batch/run/stop_request.hpp"
@@ -70,10 +71,17 @@ Sighting sight_locally(const Sighting& process, const Run& run, size_t point,
   return !is_last && !may_go_again ? Sighting{Phase::ended, "", {}} : process;
 }
 
-/// Asks the scheduler once for each job, since one answer serves all the points of an array.
-class Survey {
+Words key_of(const std::string& scheduler, const Ticket& job) {
+  return {scheduler, job.cluster, job.id, job.folder()};
+}
+
+}  // namespace
+
+/// Finds the state of each point of one run.
+class Inquiry::Survey {
  public:
-  explicit Survey(const Run& run) : run_(run), scheduler_(make_scheduler(run.scheduler)) {}
+  Survey(Inquiry& inquiry, const Run& run)
+      : inquiry_(inquiry), run_(run), scheduler_(make_scheduler(run.scheduler)) {}
 
   RunStatus take() && {
     status_.points.reserve(run_.points.size());
@@ -82,11 +90,6 @@ class Survey {
   }
 
  private:
-  struct Answer {
-    Sightings sightings;
-    std::string failure;
-  };
-
   PointStatus status_of_point(size_t point) {
     const std::optional<size_t>& pack = run_.points[point].pack;
     if (!pack) return status_of_job(point);
@@ -99,10 +102,18 @@ class Survey {
     const auto folder = run_.job_folder_of(point);
     const Chain chain = Chain::load(folder);
     Ticket job = run_.ticket_of(point);
-    job.id = chain.job_id.empty() ? id_of(job) : chain.job_id;
+    if (!chain.job_id.empty()) job.id = chain.job_id;
+    if (inquiry_.is_settled(folder)) {
+      PointStatus status{State::complete, false, 0, "", job, Phase::ended, chain.restarts};
+      status.retries = chain.retries;
+      status.warnings = inquiry_.warnings_of_complete_.at(folder);
+      return status;
+    }
+    job.id = id_of(job);
     // The scheduler is asked first: a job that ends in between has then left its record.
-    const Answer& answer = answer_for(job);
-    Sighting seen = answer.sightings.of(run_.index_of(point));
+    const Sightings& answer = inquiry_.answer_for(run_.scheduler, job);
+    Sighting seen = answer.of(run_.index_of(point));
+    if (seen.phase == Phase::stranded) seen = clear_away(job, seen);
     auto verdict = read_verdict(folder);
     if (!verdict || verdict->status != "complete") {
       if (!is_active(seen.phase)) refresh_folder(folder);
@@ -110,6 +121,7 @@ class Survey {
       if (Chain::load(folder) != chain) return status_of_job(point);
     }
 
+    const bool is_unlisted = seen.phase == Phase::unlisted && !verdict;
     const bool is_pack = run_.points[point].pack.has_value();
     const bool cancelled =
         is_pack ? stop_request_in(folder) == StopRequest::cancel : run_.points[point].cancelled;
@@ -117,7 +129,7 @@ class Survey {
     if (run_.scheduler == "local") {
       seen = sight_locally(seen, run_, point, verdict, chain);
     } else if (!is_complete && !cancelled && answer.failure.empty()) {
-      seen = with_hindsight(seen, point, job.id, verdict.has_value());
+      seen = with_hindsight(seen, point, job.id, verdict);
     }
     if (!answer.failure.empty() && !is_complete) seen = kept_ending(folder, job.id);
     if (!chain.abandoned.empty()) seen = {Phase::cancelled, chain.abandoned, {}};
@@ -137,7 +149,8 @@ class Survey {
     }
     status.job = job;
     status.retries = chain.retries;
-    status.phase = seen.phase;
+    status.phase = is_unlisted && seen.phase == Phase::cancelled ? Phase::unlisted : seen.phase;
+    if (verdict) status.warnings = verdict->warnings;
     status.restarts = chain.restarts;
     const bool may_have_stopped =
         seen.phase == Phase::failed && seen.exit_status.value_or(stopped_status) == stopped_status;
@@ -155,30 +168,54 @@ class Survey {
     return status;
   }
 
+  /// Deletes a job that can never start, as Slurm would have by itself.
+  Sighting clear_away(const Ticket& job, const Sighting& seen) {
+    if (failed_dependency().empty()) return {Phase::queued, seen.reason, {}};
+    try {
+      if (deleted_.insert(job.id).second) scheduler_->cancel(job);
+    } catch (const Error& error) {
+      print_message(fmt::format("gpubatch: job {} is still held: {}\n", job.id, error.what()));
+    }
+    return {Phase::cancelled, "", {}};
+  }
+
   /// Adds what the run's files know of a job's end, and has them keep what the scheduler says.
   [[nodiscard]] Sighting with_hindsight(Sighting seen, size_t point, const std::string& id,
-                                        bool has_record) {
+                                        const std::optional<Verdict>& verdict) {
     const auto folder = run_.job_folder_of(point);
     if (is_forgotten(seen.phase)) {
       if (Sighting kept = kept_ending(folder, id); kept != Sighting{}) seen = std::move(kept);
     }
-    if (is_forgotten(seen.phase) && !has_record && !run_.has_written(point, folder / log_file)) {
-      if (!failed_dependency_) failed_dependency_ = failed_dependency(run_);
-      if (!failed_dependency_->empty()) {
-        seen = {Phase::cancelled,
-                fmt::format("{}, which it waited for, did not complete", *failed_dependency_),
-                {}};
-      }
+    if (seen.phase == Phase::deleted) {
+      const bool had_ended =
+          verdict && !verdict->terminated && verdict->exit_status != 128 + SIGTERM;
+      seen.phase = had_ended ? Phase::ended : Phase::cancelled;
     }
     if (!is_active(seen.phase)) {
+      const bool has_started = verdict || run_.has_written(point, folder / log_file);
+      const bool has_messages = !scheduler_log(run_, point).empty();
       // Some versions of PBS give a job that they killed the status of one that was deleted.
-      const std::string cause = cause_in_logs(run_, point);
-      if (!cause.empty() && (seen.phase != Phase::killed || run_.scheduler != "slurm")) {
-        seen = {Phase::killed, cause, seen.exit_status};
+      if (const std::string cause = cause_in_logs(run_, point); !cause.empty()) {
+        seen = {Phase::killed, seen.phase == Phase::killed ? with_cause(seen.reason, cause) : cause,
+                seen.exit_status};
+      } else if (!has_started && (is_forgotten(seen.phase) || seen.phase == Phase::cancelled) &&
+                 !failed_dependency().empty()) {
+        seen = {
+            Phase::cancelled, failed_dependency() + ", which it waited for, did not complete", {}};
+      } else if (seen.phase == Phase::unlisted && !has_started && !has_messages) {
+        return {Phase::cancelled, "it left the queue without starting", {}};
+      } else if (seen.phase == Phase::unlisted && verdict && verdict->terminated && has_messages) {
+        // PBS would have written why, if it had ended the job by itself.
+        seen = {Phase::cancelled, "it was deleted while it ran", {}};
       }
     }
     if (!is_forgotten(seen.phase)) keep_ending(folder, id, seen);
     return seen;
+  }
+
+  const std::string& failed_dependency() {
+    if (!failed_dependency_) failed_dependency_ = inquiry_.failed_dependency(run_);
+    return *failed_dependency_;
   }
 
   /// Seeks the job of a submission that had no answer.
@@ -188,27 +225,87 @@ class Survey {
     return found_[job.script];
   }
 
-  const Answer& answer_for(const Ticket& job) {
-    const auto [entry, is_new] = answers_.try_emplace(job.id + ';' + job.cluster);
-    Answer& answer = entry->second;
-    try {
-      if (is_new && !job.id.empty()) answer.sightings = scheduler_->query(job);
-    } catch (const Error& error) {
-      answer.failure = error.what();
-    }
-    return answer;
-  }
-
+  Inquiry& inquiry_;
   const Run& run_;
   std::unique_ptr<Scheduler> scheduler_;
-  std::map<std::string, Answer> answers_;
+  std::set<std::string> deleted_;
   std::map<std::string, std::string> found_;
   std::map<size_t, PackStatus> packs_;
   std::optional<std::string> failed_dependency_;
   RunStatus status_;
 };
 
-}  // namespace
+Inquiry::Inquiry(std::span<const Run> runs, bool to_the_end) : to_the_end_(to_the_end) {
+  for (const Run& run : runs) add(run);
+}
+
+void Inquiry::add(const Run& run) {
+  if (!added_.insert(std::filesystem::weakly_canonical(run.folder)).second) return;
+  bool is_over = true;
+  for (size_t i = 0; i < run.points.size(); ++i) {
+    const auto& pack = run.points[i].pack;
+    if ((pack && i > 0 && pack == run.points[i - 1].pack) || is_settled(run.job_folder_of(i)))
+      continue;
+    is_over = false;
+    const Ticket job = newest_job(run, i);
+    if (!job.id.empty() && answers_.try_emplace(key_of(run.scheduler, job)).second)
+      unasked_[{run.scheduler, job.cluster}].push_back(job);
+  }
+  for (const std::string& folder : is_over ? Words{} : run.after) {
+    if (!added_.contains(folder) && is_submitted(folder)) add(Run::load(folder));
+  }
+}
+
+bool Inquiry::is_settled(const std::filesystem::path& job_folder) {
+  if (to_the_end_) return false;
+  if (warnings_of_complete_.contains(job_folder)) return true;
+  const auto verdict = read_verdict(job_folder);
+  return verdict && verdict->status == "complete" &&
+         warnings_of_complete_.emplace(job_folder, verdict->warnings).second;
+}
+
+const Sightings& Inquiry::answer_for(const std::string& scheduler, const Ticket& job) {
+  const auto [entry, is_new] = answers_.try_emplace(key_of(scheduler, job));
+  std::optional<Sightings>& answer = entry->second;
+  if (answer) return *answer;
+  if (job.id.empty()) return answer.emplace();
+  std::vector<Ticket> jobs = std::exchange(unasked_[{scheduler, job.cluster}], {});
+  if (is_new) jobs.push_back(job);
+  std::vector<Sightings> found;
+  try {
+    found = make_scheduler(scheduler)->query(jobs);
+  } catch (const Error& error) {
+    found.resize(jobs.size(), {{}, {}, error.what()});
+  }
+  for (size_t i = 0; i < jobs.size(); ++i) answers_[key_of(scheduler, jobs[i])] = found[i];
+  return answer_for(scheduler, job);
+}
+
+std::string Inquiry::failed_dependency(const Run& run) {
+  for (const std::string& folder : run.after) {
+    if (!is_submitted(folder)) return folder;
+    const Run other = Run::load(folder);
+    if (other.resumes > 0 && other.submitted_at >= run.submitted_at) return folder;
+    if (has_failed_.try_emplace(folder, false).second) {
+      has_failed_[folder] = std::ranges::any_of(survey(other).points, [](const PointStatus& point) {
+        return point.has_ended() && point.state != State::complete;
+      });
+    }
+    if (has_failed_[folder]) return folder;
+  }
+  return "";
+}
+
+RunStatus Inquiry::survey(const Run& run) {
+  add(run);
+  return Survey(*this, run).take();
+}
+
+RunStatus Inquiry::status_of(const Run& run) {
+  RunStatus status = survey(run);
+  if (!status.doubt.empty()) throw Error(status.doubt);
+  return status;
+}
 
 std::string name_of(State state) {
   constexpr std::array names{"running",   "queued",  "failed",  "lost",
@@ -229,14 +326,6 @@ PointStatus RunStatus::deciding() const {
 
 bool RunStatus::active() const {
   return std::any_of(points.begin(), points.end(), [](auto& point) { return point.active; });
-}
-
-RunStatus survey(const Run& run) { return Survey(run).take(); }
-
-RunStatus status_of(const Run& run) {
-  RunStatus status = survey(run);
-  if (!status.doubt.empty()) throw Error(status.doubt);
-  return status;
 }
 
 Ticket newest_job(const Run& run, size_t point) {

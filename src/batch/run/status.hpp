@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "batch/run/run.hpp"
 #include "batch/scheduler/scheduler.hpp"
 
@@ -23,6 +25,8 @@ struct PointStatus {
   /// Whether a record that this host cannot see yet would change the state.
   bool record_may_follow = false;
   size_t retries = 0;
+  /// Those of its record.
+  Words warnings{};
 
   [[nodiscard]] bool has_ended() const { return state != State::queued && state != State::running; }
   [[nodiscard]] bool has_failed() const { return state == State::failed || state == State::lost; }
@@ -40,11 +44,39 @@ struct RunStatus {
   [[nodiscard]] int exit_status() const { return deciding().exit_status.value_or(1); }
 };
 
-/// Joins what the scheduler says with what the records say.
-RunStatus status_of(const Run& run);
+/// Joins what the schedulers say of some runs with what their records say. Each scheduler is asked
+/// once for all the runs that have been added, and not at all if their records are complete.
+class Inquiry {
+ public:
+  /// `to_the_end` asks about complete jobs too, since they are active for a moment longer.
+  explicit Inquiry(std::span<const Run> runs = {}, bool to_the_end = false);
 
-/// The same, but where the scheduler cannot be asked, it says so in `doubt` and does not throw.
-RunStatus survey(const Run& run);
+  void add(const Run& run);
+  /// Where the scheduler cannot be asked, it says so in `doubt`. Deletes a job that is stranded.
+  RunStatus survey(const Run& run);
+  /// The same, but throws in place of a doubt.
+  RunStatus status_of(const Run& run);
+
+ private:
+  class Survey;
+
+  bool is_settled(const std::filesystem::path& job_folder);
+  const Sightings& answer_for(const std::string& scheduler, const Ticket& job);
+  /// A run that `run` waited for, and that has ended unfinished or had to be resumed.
+  std::string failed_dependency(const Run& run);
+
+  bool to_the_end_;
+  std::set<std::string> added_;
+  std::map<std::string, Words> warnings_of_complete_;
+  /// By scheduler and cluster.
+  std::map<Words, std::vector<Ticket>> unasked_;
+  /// By scheduler, cluster, id and folder.
+  std::map<Words, std::optional<Sightings>> answers_;
+  std::map<std::string, bool> has_failed_;
+};
+
+inline RunStatus survey(const Run& run) { return Inquiry().survey(run); }
+inline RunStatus status_of(const Run& run) { return Inquiry().status_of(run); }
 
 /// The point's first job, or the last that has followed it.
 Ticket newest_job(const Run& run, size_t point);

@@ -105,7 +105,7 @@ void take_back(std::span<Run> steps) {
   for (; !steps.empty(); steps = steps.first(steps.size() - 1)) {
     Run& step = steps.back();
     try {
-      cancel(step);
+      cancel(step, survey(step));
       std::filesystem::remove_all(step.folder);
     } catch (const std::exception& error) {
       print_message(fmt::format("gpubatch: {} may still be queued: {}\n", step.folder.string(),
@@ -193,7 +193,7 @@ Run submit(const Job& job, const SubmitOptions& options) {
   Draft draft;
   Run run;
   run.folder = claim_folder(draft, job.file_name(), options.folder);
-  prepare(job, std::filesystem::canonical(run.folder), !after.runs.empty(), draft);
+  run.warnings = prepare(job, std::filesystem::canonical(run.folder), !after.runs.empty(), draft);
   hand_over(job, options.gpubatch, after, draft, run);
   return run;
 }
@@ -212,7 +212,7 @@ std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptio
     draft.make_folder(runs[i].folder = pipeline.folder / step.file.step);
     const auto folder = std::filesystem::canonical(runs[i].folder);
     check_scripts(step, options.gpubatch, folder);
-    prepare(step, folder, waits || !step.file.after.empty(), draft);
+    runs[i].warnings = prepare(step, folder, waits || !step.file.after.empty(), draft);
     // Now, so that `resume` can go on if this process does not come to the step.
     describe_run(step, draft, runs[i]);
     runs[i].save();

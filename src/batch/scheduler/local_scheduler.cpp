@@ -92,6 +92,14 @@ bool signal_run(const Ticket& ticket, int signal) {
   return !members.empty();
 }
 
+Sightings sight_process(const Ticket& ticket) try {
+  if (leader_lives(ticket)) return {{Sighting::Phase::running, "", {}}};
+  if (processes_of(ticket).empty()) return {};
+  return {{Sighting::Phase::orphaned, "its first process is gone, and others are left", {}}};
+} catch (const Error& error) {
+  return {{}, {}, error.what()};
+}
+
 class LocalScheduler : public Scheduler {
  public:
   /// One shell runs them in turn, so that they do not compete for the machine. Its pid is the one
@@ -107,11 +115,10 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
 
   [[nodiscard]] std::string find(const std::filesystem::path&) const override { return ""; }
 
-  [[nodiscard]] Sightings query(const Ticket& ticket) const override {
-    using enum Sighting::Phase;
-    if (leader_lives(ticket)) return {{running, "", {}}, {}};
-    if (processes_of(ticket).empty()) return {};
-    return {{orphaned, "its first process is gone, and others are left", {}}, {}};
+  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets) const override {
+    std::vector<Sightings> found;
+    std::ranges::transform(tickets, std::back_inserter(found), sight_process);
+    return found;
   }
 
   bool cancel(const Ticket& ticket) const override {

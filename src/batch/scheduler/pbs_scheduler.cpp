@@ -2,6 +2,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "batch/process.hpp"
 #include "batch/run/chain.hpp"
 #include "batch/run/run.hpp"
@@ -51,24 +53,46 @@ class PbsScheduler : public Scheduler {
     return "";
   }
 
-  [[nodiscard]] Sightings query(const Ticket& ticket) const override {
-    Words command = full_listing();
-    if (contains(ticket.id, "[]")) command.emplace_back("-t");
-    command.push_back(ticket.id);
-    // To Torque, -x means XML; to PBS, finished jobs too, if the server keeps them.
-    Words with_history = command;
-    if (!is_torque_) with_history.insert(with_history.begin() + 1, "-x");
-    Finished answer = ask_pbs(with_history);
-    if (says(answer, "not configured to maintain job history")) answer = ask_pbs(command);
-
-    const auto jobs = read_qstat(answer.out);
-    Sightings sightings;
-    if (jobs.empty() && !pbs_knows("qstat", answer))
-      sightings.job.phase = Sighting::Phase::unlisted;
-    for (const auto& [id, job] : jobs) {
-      if (job.belongs_to(ticket)) sightings.entry_for(id) = job.sighting();
+  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets) const override {
+    std::map<std::string, std::string> ids;
+    for (const Ticket& ticket : tickets) ids.emplace(job_number(ticket.id), ticket.id);
+    Finished answer;
+    std::map<std::string, QstatJob> jobs;
+    // Once more if one is held for a job that was not asked about.
+    for (size_t asked = 0; std::exchange(asked, ids.size()) < ids.size();) {
+      jobs = read_qstat((answer = list(ids)).out);
+      for (const auto& job : jobs) {
+        for (const std::string& id : job.second.awaited()) {
+          if (!is_torque_) ids.emplace(job_number(id), id);
+        }
+      }
     }
-    return sightings;
+    if (jobs.empty()) pbs_knows("qstat", answer);
+    const std::set<std::string> unknown = unknown_jobs(answer.err + '\n' + answer.out);
+    const std::set<std::string> stranded =
+        is_torque_ ? std::set<std::string>{} : stranded_jobs(jobs, unknown);
+    std::vector<Sightings> found;
+    for (const Ticket& ticket : tickets) {
+      Sightings& its = found.emplace_back();
+      const std::string number = job_number(ticket.id);
+      bool is_listed = false;
+      for (auto job = jobs.lower_bound(number); job != jobs.end() && job->first.starts_with(number);
+           ++job) {
+        if (job_number(job->first) != number) continue;
+        is_listed = true;
+        if (!job->second.belongs_to(ticket)) continue;
+        Sighting& seen = its.entry_for(job->first) = job->second.sighting();
+        if (stranded.contains(number)) seen.phase = Sighting::Phase::stranded;
+      }
+      if (is_listed) continue;
+      // Some of the jobs may be on a server that does not answer.
+      if (unknown.contains(number)) {
+        its.job.phase = Sighting::Phase::unlisted;
+      } else if (answer.status != 0) {
+        its.failure = "qstat failed: " + answer.err;
+      }
+    }
+    return found;
   }
 
   bool cancel(const Ticket& ticket) const override {
@@ -113,6 +137,17 @@ class PbsScheduler : public Scheduler {
              name == "CUDA_VISIBLE_DEVICES";
     };
     return id_from(command, {script.parent_path(), hides});
+  }
+
+  [[nodiscard]] Finished list(const std::map<std::string, std::string>& ids) const {
+    Words command = full_listing();
+    command.emplace_back("-t");
+    for (const auto& id : ids) command.push_back(id.second);
+    // To Torque, -x means XML; to PBS, finished jobs too, if the server keeps them.
+    Words with_history = command;
+    if (!is_torque_) with_history.insert(with_history.begin() + 1, "-x");
+    const Finished answer = ask_pbs(with_history);
+    return says(answer, "not configured to maintain job history") ? ask_pbs(command) : answer;
   }
 
   [[nodiscard]] Words full_listing() const {

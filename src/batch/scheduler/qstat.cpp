@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <csignal>
+#include <utility>
 
 #include "core/text.hpp"
 
@@ -26,11 +27,15 @@ Sighting sight_finished(const QstatJob& job) {
   using enum Sighting::Phase;
   const std::string comment = job["comment"];
   const std::string text = job["exit_status"];
+  const std::string substate = job["substate"];
+  // A subjob that was deleted, alone or with its array, shows the array's exit status.
+  if (comment == "Subjob finished" && substate != "92") return {deleted, "", {}};
   int status = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), status).ec != std::errc{}) {
     // It never ran: it was deleted, or its dependency failed. X is a subjob with no history.
-    return {job["job_state"] == "X" ? unknown : cancelled, comment, {}};
+    return {job["job_state"] == "X" ? unlisted : cancelled, comment, {}};
   }
+  if (substate == "91" && status >= 0 && status <= 256) return {deleted, comment, {}};
   if (status == 0) return {ended, "", {}};
   // Negative statuses are the scheduler's own, such as for walltime; past 256 are signals.
   if (status < 0) {
@@ -77,6 +82,18 @@ Sighting QstatJob::sighting() const {
   return {running, state == "E" ? "exiting" : "", {}};
 }
 
+Words QstatJob::awaited() const {
+  Words ids;
+  const std::string depend = (*this)["job_state"] == "H" ? (*this)["depend"] : "";
+  for (const std::string_view condition : split(depend, ',')) {
+    for (const std::string_view id : split(condition, ':')) {
+      // Each is ID@SERVER, perhaps with a port after another colon.
+      if (condition.starts_with("after") && contains(id, "@")) ids.push_back(before(id, "@"));
+    }
+  }
+  return ids;
+}
+
 bool QstatJob::belongs_to(const Ticket& ticket) const {
   const QstatJob& job = *this;
   const std::string places =
@@ -119,6 +136,31 @@ std::map<std::string, QstatJob> read_qstat(const std::string& output) {
     }
   }
   return jobs;
+}
+
+std::set<std::string> unknown_jobs(const std::string& output) {
+  std::set<std::string> numbers;
+  for (const std::string_view line : split(output, '\n')) {
+    if (!contains(line, "Unknown Job Id") && !contains(line, "Job has finished")) continue;
+    numbers.insert(
+        job_number(line.substr(std::min(line.find_first_of("0123456789"), line.size()))));
+  }
+  return numbers;
+}
+
+std::set<std::string> stranded_jobs(const std::map<std::string, QstatJob>& jobs,
+                                    std::set<std::string> gone) {
+  std::set<std::string> stranded;
+  const auto is_gone = [&](const std::string& id) { return gone.contains(job_number(id)); };
+  for (size_t known = SIZE_MAX; std::exchange(known, gone.size()) != gone.size();) {
+    for (const auto& [id, job] : jobs) {
+      const bool is_stranded = std::ranges::any_of(job.awaited(), is_gone);
+      const bool is_subjob = contains(id, "[") && !contains(id, "[]");
+      if (is_stranded) stranded.insert(job_number(id));
+      if (is_stranded || (job["job_state"] == "F" && !is_subjob)) gone.insert(job_number(id));
+    }
+  }
+  return stranded;
 }
 
 }  // namespace gpubatch::batch

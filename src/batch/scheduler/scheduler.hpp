@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "batch/process.hpp"
 #include "batch/scheduler/ticket.hpp"
@@ -19,6 +20,8 @@ struct Sighting {
     /// Unknown to a source that may be out of date.
     unlisted,
     queued,
+    /// Held for a job that is gone. OpenPBS releases nothing when it deletes a job that never ran.
+    stranded,
     suspended,
     running,
     /// Its first process is gone, and others are left.
@@ -29,7 +32,9 @@ struct Sighting {
     failed,
     /// By the scheduler or a signal, and not at a user's wish.
     killed,
-    cancelled
+    cancelled,
+    /// Deleted, but perhaps after it had ended, as the subjobs of a deleted array all are.
+    deleted
   };
 
   bool operator==(const Sighting&) const = default;
@@ -43,7 +48,9 @@ struct Sighting {
 /// Of a job, and of the elements of an array by index.
 struct Sightings {
   Sighting job;
-  std::map<size_t, Sighting> elements;
+  std::map<size_t, Sighting> elements{};
+  /// Why the scheduler could not be asked, which is not the same as its not knowing the job.
+  std::string failure{};
 
   /// The entry for an id such as 12, 12_3 or 12[3].server.
   Sighting& entry_for(std::string_view id);
@@ -51,6 +58,9 @@ struct Sightings {
     return elements.contains(index) ? elements.at(index) : job;
   }
 };
+
+/// The 12 of 12, 12_3 or 12[3].server.
+inline std::string job_number(std::string_view id) { return before(id, "_[."); }
 
 /// The job that this process is part of.
 struct OwnJob {
@@ -76,9 +86,9 @@ class Scheduler {
   virtual void submit(std::vector<Ticket>& tickets) const;
   /// The id of the job that runs `script`, or nothing. For a submission that had no answer.
   [[nodiscard]] virtual std::string find(const std::filesystem::path& script) const = 0;
-  /// Throws if the scheduler cannot be asked, which is not the same as its not knowing the job.
-  /// Another job that has the same id is not sighted.
-  [[nodiscard]] virtual Sightings query(const Ticket& ticket) const = 0;
+  /// Asks about all of them at once. They are on one cluster. Another job that has the same id is
+  /// not sighted.
+  [[nodiscard]] virtual std::vector<Sightings> query(std::span<const Ticket> tickets) const = 0;
   /// False if the scheduler has no such job.
   virtual bool cancel(const Ticket& ticket) const = 0;  // NOLINT(modernize-use-nodiscard)
   /// Has `job` run once more, when it has ended. Gives the new job's id, or nothing if it keeps its

@@ -35,7 +35,7 @@ Sightings read_slurm_states(const std::string& output, const Ticket& ticket) {
   Sightings sightings;
   for (const std::string_view line : split(output, '\n')) {
     const auto fields = split(line, '|');
-    if (fields.size() < 3) continue;
+    if (fields.size() < 3 || job_number(fields[0]) != ticket.id) continue;
     const bool is_ours = fields.size() == 3 ||
                          contains(std::string(line) + '|', '|' + ticket.folder() + '|') ||
                          contains(line, '|' + ticket.script.string());
@@ -74,19 +74,30 @@ class SlurmScheduler : public Scheduler {
     return "";
   }
 
-  [[nodiscard]] Sightings query(const Ticket& ticket) const override {
-    const std::string jobs = "--jobs=" + ticket.id;
-    const Finished queue = ask_slurm(
-        {"squeue", "--noheader", "--states=all", "--array", "--format=%i|%T|%r|%Z|%o", jobs},
-        ticket);
-    if (slurm_knows("squeue", queue) && contains(queue.out, "|")) {
-      return read_slurm_states(queue.out, ticket);
-    }
+  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets) const override {
+    std::vector<Sightings> found(tickets.size());
+    const auto ask = [&](Words command) {
+      const auto is_unseen = [&](size_t i) {
+        return found[i].job == Sighting{} && found[i].elements.empty();
+      };
+      Words ids;
+      for (size_t i = 0; i < found.size(); ++i) {
+        if (is_unseen(i)) ids.push_back(tickets[i].id);
+      }
+      if (ids.empty()) return Finished{};
+      command.push_back("--jobs=" + join(ids, ","));
+      Finished answer = ask_slurm(command, tickets.front());
+      for (size_t i = 0; i < found.size(); ++i) {
+        if (is_unseen(i)) found[i] = read_slurm_states(answer.out, tickets[i]);
+      }
+      return answer;
+    };
+    slurm_knows("squeue", ask({"squeue", "--noheader", "--states=all", "--array",
+                               "--format=%i|%T|%r|%Z|%o"}));
     // The controller forgets a job within minutes. Not every cluster keeps accounts.
-    const Finished accounts = ask_slurm({"sacct", "--noheader", "--allocations", "--parsable2",
-                                         "--format=JobID,State,Reason,WorkDir", jobs},
-                                        ticket);
-    return read_slurm_states(accounts.out, ticket);
+    ask({"sacct", "--noheader", "--allocations", "--parsable2",
+         "--format=JobID,State,Reason,WorkDir"});
+    return found;
   }
 
   bool cancel(const Ticket& ticket) const override {

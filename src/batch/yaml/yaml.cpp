@@ -19,7 +19,8 @@ namespace {
 /// could not stop early at a limit.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(std::string source) : source_(std::move(source)) {}
+  TreeBuilder(std::string_view text, std::string source)
+      : text_(text.substr(text.starts_with("\uFEFF") ? 3 : 0)), source_(std::move(source)) {}
 
   [[nodiscard]] Place place_of(const YAML::Mark& mark) const {
     return {source_, static_cast<size_t>(std::max(mark.line, 0)) + 1,
@@ -30,6 +31,13 @@ class TreeBuilder : public YAML::EventHandler {
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    // In braces, what follows a comma is a key even if it has no colon.
+    const size_t at = std::min(static_cast<size_t>(mark.pos), text_.size());
+    if (!open_.empty() && open_.back().pending_key && contains_any(text_.substr(at, 1), ",}") &&
+        !trim(text_.substr(0, at)).ends_with(':') &&
+        !contains(open_.back().pending_key->scalar, ":")) {
+      refuse_as_cut(open_.back().node);
+    }
     add(make(YamlNode::Kind::null, mark), anchor);
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -48,8 +56,9 @@ class TreeBuilder : public YAML::EventHandler {
     add(found->second, YAML::NullAnchor);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
-                       YAML::EmitterStyle::value) override {
+                       YAML::EmitterStyle::value style) override {
     open(make(YamlNode::Kind::list, mark, tag), anchor);
+    open_.back().is_in_brackets = style == YAML::EmitterStyle::Flow;
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
@@ -64,7 +73,16 @@ class TreeBuilder : public YAML::EventHandler {
     YAML::anchor_t anchor;
     std::optional<YamlNode> pending_key;
     std::map<std::string, size_t> key_lines;
+    bool is_in_brackets = false;
   };
+
+  /// For a comma that has ended the last value of `parent`, and was hardly meant to.
+  static void refuse_as_cut(const YamlNode& parent) {
+    if (parent.children.empty() || parent.children.back().scalar.empty()) return;
+    const YamlNode& last = parent.children.back();
+    last.refuse(
+        fmt::format("YAML ends '{}' at the comma; put the whole text in quotes", last.scalar));
+  }
 
   [[nodiscard]] YamlNode make(YamlNode::Kind kind, const YAML::Mark& mark,
                               const std::string& tag = "") const {
@@ -119,6 +137,13 @@ class TreeBuilder : public YAML::EventHandler {
     }
     Collection& parent = open_.back();
     if (parent.node.kind == YamlNode::Kind::list) {
+      if (parent.is_in_brackets && !parent.node.children.empty()) {
+        const YamlNode& last = parent.node.children.back();
+        if (!last.quoted && last.scalar != "(" &&
+            std::ranges::count(last.scalar, '(') > std::ranges::count(last.scalar, ')')) {
+          refuse_as_cut(parent.node);
+        }
+      }
       parent.node.children.push_back(std::move(node));
     } else if (parent.pending_key) {
       node.key = parent.pending_key->scalar;
@@ -139,6 +164,8 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
+  /// As the marks count it.
+  std::string_view text_;
   std::string source_;
   YamlNode root_;
   std::vector<Collection> open_;
@@ -158,6 +185,7 @@ std::string_view hint_for(const std::string& text, const YAML::Mark& mark) {
   if (contains(text, "\n\t")) return "; indent with spaces, not tabs";
   if (contains(text, "\xC2\xA0")) return "; the file holds a no-break space";
   if (contains(line, "${") || contains(line, "{{")) return "; put text with braces in quotes";
+  if (rest.starts_with('[')) return "; put text with brackets in quotes";
   return "";
 }
 
@@ -176,7 +204,7 @@ YamlNode parse_yaml(std::string_view text, const std::string& source) {
   std::string lines(text);
   if (!contains(lines, "\n")) std::replace(lines.begin(), lines.end(), '\r', '\n');
   std::istringstream stream(lines);
-  TreeBuilder builder(source);
+  TreeBuilder builder(lines, source);
   try {
     // yaml-cpp yields empty documents without end at a stray comma, so the count is bounded.
     YAML::Parser parser(stream);

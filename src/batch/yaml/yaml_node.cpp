@@ -123,7 +123,11 @@ Json to_json(const YamlNode& node) {
   if (!node) return nullptr;
   if (node.kind == YamlNode::Kind::scalar) {
     if (node.as_flag()) return node.flag();
-    const Json number = Json::parse(node.scalar, nullptr, false);
+    // JSON lacks YAML's +5 and .5.
+    std::string digits = node.scalar.substr(node.scalar.starts_with('+') ? 1 : 0);
+    const size_t sign = digits.starts_with('-') ? 1 : 0;
+    if (digits.find('.') == sign) digits.insert(sign, "0");
+    const Json number = Json::parse(digits, nullptr, false);
     return !node.quoted && number.is_number() ? number : Json(node.scalar);
   }
   Json json = node.kind == YamlNode::Kind::list ? Json::array() : Json::object();

@@ -19,6 +19,8 @@ from ._program import attempt, call
 if TYPE_CHECKING:
     import pandas
 
+TEXT_COLUMNS = ("run", "name", "site", "workload", "label", "device", "note", "warnings")
+
 
 @dataclass(frozen=True)
 class Run:
@@ -45,8 +47,9 @@ class Run:
         finished = attempt("status", "--wait", "--json", os.fspath(self))
         if not finished.out:
             raise finished.error()
+        status = json.loads(finished.out)
+        show_warnings(status)
         if check and finished.status != 0:
-            status = json.loads(finished.out)
             message = f"{status['run']} is {status['state']}: {status['reason']}"
             raise error_for(message.removesuffix(": "), finished.status)
         return self
@@ -54,12 +57,12 @@ class Run:
     def records(self) -> list[Record | None]:
         """The record of each point, step by step in a pipeline. None where there is none yet."""
         status = self.status()
-        paths = [
-            Path(point.get("folder", run["run"]), "record.json")
+        show_warnings(status)
+        return [
+            record_in(point.get("folder", run["run"]))
             for run in status.get("steps", [status])
             for point in run.get("points", [run])
         ]
-        return [json.loads(path.read_bytes()) if path.exists() else None for path in paths]
 
     def table(self) -> "pandas.DataFrame":
         """A row for each point, with the columns of `gpubatch report`'s CSV. It needs pandas."""
@@ -72,10 +75,24 @@ class Run:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*float_precision")
                 table = pandas.read_csv(
-                    path, float_precision="round_trip", keep_default_na=False, na_values=["", "nan"]
+                    path,
+                    dtype=dict.fromkeys(TEXT_COLUMNS, str),
+                    float_precision="round_trip",
+                    keep_default_na=False,
+                    na_values=["", "nan"],
+                    low_memory=False,
                 )
         # The apostrophe is there for spreadsheets.
-        return table.replace(r"^'(?=[-=+@])", "", regex=True)
+        table = table.replace(r"^'(?=\s*[-=+@])", "", regex=True)
+        status = self.status()
+        show_warnings(status)
+        # A CSV file cannot tell the text 007 from a number, so such values come from the JSON.
+        rows = values_of_points(status, zip(table["run"], table["point"], strict=True))
+        for column in table.columns:
+            values = [row.get(column) for row in rows]
+            if any(isinstance(value, str) and value not in ("inf", "-inf") for value in values):
+                table[column] = values
+        return table
 
     def logs(self) -> str:
         return call("logs", os.fspath(self))
@@ -95,6 +112,48 @@ class Run:
         """Continues a run that ended unfinished."""
         call("resume", os.fspath(self), *words_for(site, set))
         return self
+
+
+def show_warnings(status: Mapping[str, Any]) -> None:
+    for warning in status["warnings"]:
+        warnings.warn(warning, RuntimeWarning, stacklevel=3)
+
+
+def record_in(folder: PathLike) -> Record | None:
+    path = Path(folder, "record.json")
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def values_of_points(
+    status: Mapping[str, Any], points: Iterable[tuple[str, int]]
+) -> list[dict[str, Any]]:
+    """The swept values and results of each point of a run, under the names of their columns."""
+    runs = {run.get("step"): run for run in status.get("steps", [status])}
+    jobs = {name: Path(run["run"], "job.json") for name, run in runs.items()}
+    swept = {
+        name: json.loads(job.read_bytes())["points"] for name, job in jobs.items() if job.exists()
+    }
+    rows = []
+    for folder, number in points:
+        name = Path(folder).name if "steps" in status else None
+        run = runs[name]
+        row = dict(flattened("sweep", swept[name][number]["sweep"] or {})) if name in swept else {}
+        point = run.get("points", [run])[number]
+        if point["state"] == "complete":
+            result = (record_in(point.get("folder", run["run"])) or {}).get("result")
+            row.update(
+                flattened("result", result if isinstance(result, dict) else {"value": result})
+            )
+        rows.append(row)
+    return rows
+
+
+def flattened(prefix: str, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from flattened(f"{prefix}.{key}", value)
+        else:
+            yield f"{prefix}.{key}", value
 
 
 def submit(

@@ -1,4 +1,4 @@
-#include "check/expectation.hpp"
+#include "core/expectation.hpp"
 
 #include <fmt/format.h>
 
@@ -10,11 +10,8 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 
-namespace gpubatch::check {
+namespace gpubatch {
 namespace {
-
-using batch::Words;
-using batch::YamlNode;
 
 /// Holds every double and every 64-bit integer, so numbers of any two types compare exactly.
 using Exact = long double;
@@ -26,20 +23,8 @@ std::string shown(const Json& value) {
   return text.size() > longest ? text.substr(0, longest) + "..." : text;
 }
 
-/// Also what is a number to YAML and not to JSON, such as .5.
-Json scalar_of(const YamlNode& node) {
-  Json value = to_json(node);
-  if (!value.is_string() || node.quoted) return value;
-  try {
-    return parse_real(node.scalar);
-  } catch (const InputError&) {
-    return value;
-  }
-}
-
-Exact bound_of(const YamlNode& node) {
-  const Json value = to_json(node);
-  return value.is_number() ? value.get<Exact>() : parse_real(node.scalar);
+Exact bound_of(const Json& value) {
+  return value.is_number() ? value.get<Exact>() : parse_real(value.get<std::string>());
 }
 
 std::string below(const std::string& path, std::string_view step) {
@@ -49,8 +34,8 @@ std::string below(const std::string& path, std::string_view step) {
 /// Judges one entry of `expect`.
 class Expectation {
  public:
-  Expectation(const YamlNode& entry, const Json& record) : entry_(entry) {
-    walk(record, "", split(entry.key, '.'));
+  Expectation(const std::string& key, const Json& rules, const Json& record) : rules_(rules) {
+    walk(record, "", split(key, '.'));
   }
 
   /// Empty if it holds.
@@ -75,7 +60,7 @@ class Expectation {
       }
       return;
     }
-    Words keys;
+    std::vector<std::string> keys;
     if (value.is_structured()) {
       // The keys of a list are its indices.
       for (const auto& item : value.items()) {
@@ -87,49 +72,49 @@ class Expectation {
   }
 
   void judge(const Json& value, const std::string& path) {
-    if (entry_.kind != YamlNode::Kind::map) return compare(value, path, entry_, {});
-    for (const YamlNode& rule : entry_.children) {
-      if (rule.key == "value") compare(value, path, rule, entry_["rtol"]);
-      if (rule.key == "min" || rule.key == "max") bound(value, path, rule);
+    if (!rules_.is_object()) return compare(value, path, rules_, {});
+    for (const auto& rule : rules_.items()) {
+      if (rule.key() == "value") compare(value, path, rule.value(), rules_.value("rtol", Json()));
+      if (rule.key() == "min" || rule.key() == "max") bound(value, path, rule.key(), rule.value());
     }
   }
 
-  void bound(const Json& value, const std::string& path, const YamlNode& limit) {
+  void bound(const Json& value, const std::string& path, const std::string& side,
+             const Json& limit) {
     if (!value.is_number()) {
       return miss(path, fmt::format("is {}, not a number{}", shown(value),
                                     value.is_array() ? "; .* walks a list" : ""));
     }
-    const bool is_min = limit.key == "min";
+    const bool is_min = side == "min";
     const auto number = value.get<Exact>();
     if (is_min ? number >= bound_of(limit) : number <= bound_of(limit)) return;
-    miss(path, fmt::format("is {}, {} the {} of {}", shown(value), is_min ? "below" : "above",
-                           limit.key, limit.scalar));
+    miss(path, fmt::format("is {}, {} the {} of {}", shown(value), is_min ? "below" : "above", side,
+                           shown(limit)));
   }
 
   /// Lists and maps must have the same items, and `rtol` holds for each number in them.
-  void compare(const Json& value, const std::string& path, const YamlNode& wanted,
-               const YamlNode& rtol) {
-    const bool is_list = wanted.kind == YamlNode::Kind::list && value.is_array();
-    const bool is_map = wanted.kind == YamlNode::Kind::map && value.is_object();
-    if (!is_list && !is_map) return compare_scalar(value, path, scalar_of(wanted), rtol);
-    if (value.size() != wanted.children.size()) {
-      return miss(path, fmt::format("has {}, not {}", counted(value.size(), "item"),
-                                    wanted.children.size()));
+  void compare(const Json& value, const std::string& path, const Json& wanted, const Json& rtol) {
+    if (!wanted.is_structured() || wanted.type() != value.type())
+      return compare_scalar(value, path, wanted, rtol);
+    if (value.size() != wanted.size()) {
+      return miss(path,
+                  fmt::format("has {}, not {}", counted(value.size(), "item"), wanted.size()));
     }
-    for (size_t i = 0; i < value.size(); ++i) {
-      const YamlNode& item = wanted.children[i];
-      if (is_list) {
-        compare(value[i], below(path, std::to_string(i)), item, rtol);
-      } else if (value.contains(item.key)) {
-        compare(value[item.key], below(path, item.key), item, rtol);
+    size_t index = 0;
+    for (const auto& item : wanted.items()) {
+      const std::string place = below(path, item.key());
+      if (value.is_array()) {
+        compare(value[index++], place, item.value(), rtol);
+      } else if (value.contains(item.key())) {
+        compare(value[item.key()], place, item.value(), rtol);
       } else {
-        miss(below(path, item.key), "is not in the record");
+        miss(place, "is not in the record");
       }
     }
   }
 
   void compare_scalar(const Json& value, const std::string& path, const Json& wanted,
-                      const YamlNode& rtol) {
+                      const Json& rtol) {
     const auto differs = [&](const std::string& by) {
       miss(path, fmt::format("is {}, not {}{}", shown(value), shown(wanted), by));
     };
@@ -139,24 +124,26 @@ class Expectation {
     }
     const Exact error = std::abs(value.get<Exact>() - wanted.get<Exact>());
     const Exact scale = std::abs(wanted.get<Exact>());
-    if (error == 0 || (rtol && error <= bound_of(rtol) * scale)) return;
-    differs(rtol ? fmt::format(": off by {:.2g}, and rtol is {}", error / scale, rtol.scalar) : "");
+    if (error == 0 || (!rtol.is_null() && error <= bound_of(rtol) * scale)) return;
+    differs(!rtol.is_null()
+                ? fmt::format(": off by {:.2g}, and rtol is {}", error / scale, shown(rtol))
+                : "");
   }
 
-  const YamlNode& entry_;
+  const Json& rules_;
   size_t misses_ = 0;
   std::string first_miss_;
 };
 
 }  // namespace
 
-Words misses_of(const YamlNode& expect, const Json& record) {
-  Words misses;
-  for (const YamlNode& entry : expect.entries()) {
-    std::string complaint = Expectation(entry, record).complaint();
+std::vector<std::string> misses_of(const Json& expect, const Json& record) {
+  std::vector<std::string> misses;
+  for (const auto& entry : expect.items()) {
+    std::string complaint = Expectation(entry.key(), entry.value(), record).complaint();
     if (!complaint.empty()) misses.push_back(std::move(complaint));
   }
   return misses;
 }
 
-}  // namespace gpubatch::check
+}  // namespace gpubatch

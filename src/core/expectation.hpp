@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/json.hpp"
+
+namespace gpubatch {
+
+/// One line for each entry of a job's `expect` that `record` does not meet.
+std::vector<std::string> misses_of(const Json& expect, const Json& record);
+
+}  // namespace gpubatch
