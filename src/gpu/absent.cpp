@@ -21,6 +21,7 @@ void preload_blas() noexcept {}
 
 Device describe_device(size_t) { no_cuda(); }
 void use_device(size_t) { no_cuda(); }
+int current_device() { no_cuda(); }
 size_t free_memory() { no_cuda(); }
 void check_launches() { no_cuda(); }
 Blas::Blas(const Stream&, std::byte*, size_t) { no_cuda(); }

@@ -42,9 +42,13 @@ void preload_blas() noexcept {
 
 Blas::Blas(const Stream& stream, std::byte* workspace, size_t workspace_bytes) {
   const auto destroy = GPUBATCH_CUBLAS(cublasDestroy_v2);
+  current_device();
   cublasHandle_t handle = nullptr;
   check_blas(GPUBATCH_CUBLAS(cublasCreate_v2)(&handle), "start");
-  handle_ = {handle, [destroy](cublasContext* ended) { destroy(ended); }};
+  handle_ = {handle, [destroy](cublasContext* ended) {
+               bind_thread();
+               destroy(ended);
+             }};
   check_blas(GPUBATCH_CUBLAS(cublasSetStream_v2)(handle, stream.get()), "take a stream");
   check_blas(GPUBATCH_CUBLAS(cublasSetWorkspace_v2)(handle, workspace, workspace_bytes),
              "take a workspace");
@@ -60,8 +64,8 @@ void Blas::gram(const Real* matrices, size_t batches, size_t rows, size_t column
   const int k = narrow<int>(rows);
   if (batches == 1) {
     check_blas(for_type<Real>(GPUBATCH_CUBLAS(cublasSsyrk_v2), GPUBATCH_CUBLAS(cublasDsyrk_v2))(
-                   handle_.get(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, n, k, &one, matrices, n,
-                   &zero, grams, n),
+                   handle(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, n, k, &one, matrices, n, &zero,
+                   grams, n),
                "multiply");
     return;
   }
@@ -69,7 +73,7 @@ void Blas::gram(const Real* matrices, size_t batches, size_t rows, size_t column
   check_blas(
       for_type<Real>(GPUBATCH_CUBLAS(cublasSgemmStridedBatched),
                      GPUBATCH_CUBLAS(cublasDgemmStridedBatched))(
-          handle_.get(), CUBLAS_OP_N, CUBLAS_OP_T, n, n, k, &one, matrices, n, stride, matrices, n,
+          handle(), CUBLAS_OP_N, CUBLAS_OP_T, n, n, k, &one, matrices, n, stride, matrices, n,
           stride, &zero, grams, n, narrow<long long>(columns * columns), narrow<int>(batches)),
       "multiply");
 }

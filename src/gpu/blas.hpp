@@ -22,7 +22,10 @@ class Blas {
 
   Blas(const Stream& stream, std::byte* workspace, size_t workspace_bytes);
 
-  [[nodiscard]] cublasContext* handle() const { return handle_.get(); }
+  [[nodiscard]] cublasContext* handle() const {
+    current_device();
+    return handle_.get();
+  }
 
   /// For each of `batches` consecutive matrices X of rows × columns, the lower triangle of XᵀX.
   template <class Real>

@@ -9,11 +9,11 @@ struct CUmod_st;
 
 namespace gpubatch::gpu {
 
-/// Machine code for a compute capability such as 90, by NVRTC, which is loaded now. Needs no GPU.
+/// Code for a compute capability such as 90, by NVRTC, which is loaded now. It is kept on disk,
+/// where any number of ranks may write it at once. Needs no GPU.
 std::string compile(const std::string& source, int capability);
 
-/// CUDA source, compiled for the current device and loaded onto it. What is compiled is kept on
-/// disk, where any number of ranks may write it at once.
+/// CUDA source, compiled for the current device and loaded onto it.
 class Compiled {
  public:
   explicit Compiled(const std::string& source);

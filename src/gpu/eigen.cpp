@@ -29,12 +29,13 @@ void check_solver(int status, const char* action) {
 void preload_solver() noexcept {
   try {
     cusolver();
-  } catch (const Error&) {  // The solver tries again, and reports it.
+  } catch (const Error&) {  // solve_symmetric tries again, and throws.
   }
 }
 
 void solve_symmetric(const Stream& stream, double* matrix, size_t order, double* values) {
   const auto destroy = GPUBATCH_CUSOLVER(cusolverDnDestroy);
+  current_device();
   cusolverDnHandle_t handle = nullptr;
   check_solver(GPUBATCH_CUSOLVER(cusolverDnCreate)(&handle), "start");
   const std::unique_ptr<cusolverDnContext, std::function<void(cusolverDnHandle_t)>> owner(handle,

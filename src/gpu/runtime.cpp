@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nvtx3/nvToolsExt.h>
 
+#include <atomic>
 #include <span>
 
 #include "core/units.hpp"
@@ -10,6 +11,19 @@
 
 namespace gpubatch::gpu {
 namespace {
+
+constexpr int no_device = -1;
+std::atomic<int> chosen_device = no_device;
+
+cudaError_t bind_to_chosen_device() noexcept {
+  thread_local int bound = no_device;
+  const int chosen = chosen_device;
+  if (chosen == no_device) return cudaErrorInvalidDevice;
+  if (bound == chosen) return cudaSuccess;
+  const cudaError_t result = cudaSetDevice(chosen);
+  if (result == cudaSuccess) bound = chosen;
+  return result;
+}
 
 std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
@@ -59,17 +73,26 @@ Device describe_device(size_t index) {
 }
 
 void use_device(size_t index) {
-  thread_local size_t current = SIZE_MAX;
-  if (current == index) return;
-  // Threads that wait for the GPU must yield, or they take cores from the readers.
-  check(
-      cudaInitDevice(static_cast<int>(index), cudaDeviceScheduleYield, cudaInitDeviceFlagsAreValid),
-      "start the GPU");
-  check(cudaSetDevice(static_cast<int>(index)), "select the GPU");
-  current = index;
+  const int device = narrow<int>(index);
+  if (chosen_device != device) {
+    // Threads that wait for the GPU must yield, or they take cores from the readers.
+    check(cudaInitDevice(device, cudaDeviceScheduleYield, cudaInitDeviceFlagsAreValid),
+          "start the GPU");
+    chosen_device = device;
+  }
+  current_device();
 }
 
+int current_device() {
+  check(bind_to_chosen_device(), "select the GPU");
+  return chosen_device;
+}
+
+// A failure shows in the thread's next call that can throw.
+void bind_thread() noexcept { static_cast<void>(bind_to_chosen_device()); }
+
 size_t free_memory() {
+  current_device();
   size_t free = 0;
   size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "measure free GPU memory");
@@ -78,9 +101,13 @@ size_t free_memory() {
 
 std::string runtime_version() { return version_text(CUDART_VERSION); }
 
-void check_launches() { check(cudaGetLastError(), "launch a kernel"); }
+void check_launches() {
+  current_device();
+  check(cudaGetLastError(), "launch a kernel");
+}
 
 Event::Event(Timing timing) {
+  current_device();
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event,
                                  timing == Timing::on ? cudaEventDefault : cudaEventDisableTiming),
@@ -97,6 +124,7 @@ double Event::seconds_since(const Event& earlier) const {
 }
 
 Stream::Stream() {
+  current_device();
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
   stream_.reset(stream);
@@ -118,6 +146,7 @@ void Stream::wait() const { check(cudaStreamSynchronize(get()), "finish a copy o
 
 DeviceBuffer::DeviceBuffer(size_t bytes) {
   if (bytes == 0) return;
+  current_device();
   void* data = nullptr;
   check(cudaMalloc(&data, bytes),
         fmt::format("allocate {} ({} bytes)", format_size(bytes), bytes).c_str());
@@ -125,16 +154,29 @@ DeviceBuffer::DeviceBuffer(size_t bytes) {
 }
 
 Pin::Pin(std::byte* data, size_t bytes) {
+  current_device();
   check(cudaHostRegister(data, bytes, cudaHostRegisterDefault),
         fmt::format("pin {} of host memory", format_size(bytes)).c_str());
   data_.reset(data);
 }
 
 // Releasing fails only on a broken context, and the call that broke it has thrown already.
-void Event::Destroy::operator()(CUevent_st* event) const noexcept { cudaEventDestroy(event); }
-void Stream::Destroy::operator()(CUstream_st* stream) const noexcept { cudaStreamDestroy(stream); }
-void DeviceBuffer::Free::operator()(std::byte* data) const noexcept { cudaFree(data); }
-void Pin::Release::operator()(std::byte* data) const noexcept { cudaHostUnregister(data); }
+void Event::Destroy::operator()(CUevent_st* event) const noexcept {
+  bind_thread();
+  cudaEventDestroy(event);
+}
+void Stream::Destroy::operator()(CUstream_st* stream) const noexcept {
+  bind_thread();
+  cudaStreamDestroy(stream);
+}
+void DeviceBuffer::Free::operator()(std::byte* data) const noexcept {
+  bind_thread();
+  cudaFree(data);
+}
+void Pin::Release::operator()(std::byte* data) const noexcept {
+  bind_thread();
+  cudaHostUnregister(data);
+}
 
 TraceRange::TraceRange(const char* name) { nvtxRangePushA(name); }
 TraceRange::~TraceRange() { nvtxRangePop(); }

@@ -35,8 +35,13 @@ struct Device {
 };
 
 Device describe_device(size_t index);
-/// Makes the device current for the calling thread, creating its context the first time.
+/// Chooses the process's GPU, and creates its context. CUDA would give each new thread GPU 0, so
+/// everything here, down to a destructor and a stream's handle, first binds its thread to this one.
 void use_device(size_t index);
+/// Does that binding, and gives the GPU's number. For calls into CUDA that take no stream.
+int current_device();
+/// The same for destructors.
+void bind_thread() noexcept;
 size_t free_memory();
 /// "13.0", or empty in a build without CUDA.
 std::string runtime_version();
@@ -49,7 +54,10 @@ class Event {
   enum class Timing { off, on };
   explicit Event(Timing timing = Timing::off);
 
-  [[nodiscard]] CUevent_st* get() const { return event_.get(); }
+  [[nodiscard]] CUevent_st* get() const {
+    current_device();
+    return event_.get();
+  }
   /// Returns at once if the event was never recorded.
   void wait() const;
   [[nodiscard]] double seconds_since(const Event& earlier) const;
@@ -66,7 +74,10 @@ class Stream {
  public:
   Stream();
 
-  [[nodiscard]] CUstream_st* get() const { return stream_.get(); }
+  [[nodiscard]] CUstream_st* get() const {
+    current_device();
+    return stream_.get();
+  }
   /// Between any two of host and device.
   void copy(void* to, const void* from, size_t bytes) const;
   void fill(void* device_memory, unsigned char byte, size_t bytes) const;

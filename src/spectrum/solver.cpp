@@ -61,8 +61,6 @@ size_t Solver::host_bytes(size_t vectors) const {
   return order_ * ((on_gpu_ ? band_rows(order_) : order_) + 2 * vectors + 320) * sizeof(double);
 }
 
-void Solver::use_gpu() const { gpu::use_device(runner_.job.seat.gpu.value().index); }
-
 /// The matrix goes there a band at a time, and is never whole on the host.
 gpu::DeviceBuffer Solver::upload(const FillRow& fill_row, const gpu::Stream& stream) const {
   ThreadPool pool = threads();
@@ -82,9 +80,14 @@ gpu::DeviceBuffer Solver::upload(const FillRow& fill_row, const gpu::Stream& str
 
 cpu::EigenSystem Solver::solve(const FillRow& fill_row, size_t vectors) const {
   if (on_gpu_) {
-    use_gpu();
-    const gpu::Stream stream;
-    return solve_on_gpu(stream, upload(fill_row, stream), order_, vectors);
+    try {
+      const gpu::Stream stream;
+      return solve_on_gpu(stream, upload(fill_row, stream), order_, vectors);
+    } catch (const Error& error) {
+      // CUDA 12 refuses orders above about 25,000, and by now the whole input has been read.
+      if (error.status() != ExitStatus::failed) throw;
+      runner_.warn(std::string(error.what()) + "; the CPU found the eigenvectors instead");
+    }
   }
   ThreadPool pool = threads();
   std::vector<double> matrix(order_ * order_);

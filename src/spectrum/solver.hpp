@@ -12,7 +12,7 @@ namespace gpubatch::spectrum {
 
 /// Rank 0's solver for a large symmetric matrix. It is made before the pass that gives the matrix,
 /// and loads its library meanwhile. Whether it uses the GPU depends on the order and the card
-/// alone.
+/// alone, unless cuSOLVER is missing or refuses the matrix.
 class Solver {
  public:
   /// Fills the first i + 1 values of row i. It is called from many threads.
@@ -27,7 +27,6 @@ class Solver {
   [[nodiscard]] size_t order() const { return order_; }
   [[nodiscard]] bool is_on_gpu() const { return on_gpu_; }
   [[nodiscard]] ThreadPool threads() const;
-  void use_gpu() const;
   /// Only the lower triangle is set.
   [[nodiscard]] gpu::DeviceBuffer upload(const FillRow& fill_row, const gpu::Stream& stream) const;
 

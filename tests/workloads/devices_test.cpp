@@ -1,4 +1,5 @@
 #include "support/program_test.hpp"
+#include "workloads/devices/findings.hpp"
 #include "workloads/devices/verdicts.hpp"
 
 namespace gpubatch::test {
@@ -28,13 +29,23 @@ TEST_P(Devices, PassesSoundHardwareAndMeasuresEveryRate) {
       EXPECT_EQ(device["tested_bytes"], 6 * mib);
       EXPECT_EQ(device["gb_per_second"].size(), ranks == 1 ? 3 : 4);
       for (const Json& rate : device["gb_per_second"]) EXPECT_GT(rate, 0);
-      for (const char* type : {"float32", "float64", "float16", "bfloat16"})
+      for (const char* type : {"float32", "float64", "float16"})
         EXPECT_GT(device["tflops"].at(type), 0);
-      EXPECT_GT(device["tops"].at("int8"), 0);
+      if (!device.contains("skipped")) {
+        EXPECT_GT(device["tflops"].at("bfloat16"), 0);
+        EXPECT_GT(device["tops"].at("int8"), 0);
+      }
       EXPECT_EQ(device.contains("celsius"), device.contains("pcie"));
       EXPECT_EQ(device.contains("pcie") || device.contains("no_nvml"), on_gpu());
     }
   }
+}
+
+TEST(Trials, LeaveOutTheTypesThatACardLacks) {
+  using devices::Trial, devices::trials_beyond;
+  EXPECT_THAT(trials_beyond(6.0), ElementsAre(Trial::bfloat16, Trial::int8));
+  EXPECT_THAT(trials_beyond(7.5), ElementsAre(Trial::bfloat16));
+  EXPECT_THAT(trials_beyond(8.0), ElementsAre());
 }
 
 TEST_P(Devices, NamesTheDeviceWithEachInjectedFault) {

@@ -7,9 +7,8 @@ namespace gpubatch::engine {
 
 Executor::Executor(const Job& job)
     : job_(job),
-      lanes_(job.backend == Backend::gpu
-                 ? make_gpu_lanes(job.seat.gpu->index, job.settings.threads_per_block())
-                 : make_cpu_lanes()),
+      lanes_(job.backend == Backend::gpu ? make_gpu_lanes(job.settings.threads_per_block())
+                                         : make_cpu_lanes()),
       memory_(job.backend, 0),
       cache_(job) {}
 

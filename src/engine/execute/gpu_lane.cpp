@@ -10,7 +10,6 @@ namespace gpubatch::engine {
 namespace {
 
 struct SharedByLanes {
-  size_t device;
   unsigned block_size;
   std::unique_ptr<PinnedRing> ring{};
   gpu::Event epoch{gpu::Event::Timing::on};
@@ -31,7 +30,6 @@ class GpuLane final : public Lane {
   [[nodiscard]] ThreadPool& threads() override { return shared_.ring->readers(); }
 
   void fill(std::span<std::byte> buffer, unsigned char byte) override {
-    gpu::use_device(shared_.device);
     if (!buffer.empty()) stream_.fill(buffer.data(), byte, buffer.size());
   }
 
@@ -40,7 +38,6 @@ class GpuLane final : public Lane {
   }
 
   Report run(Kernel& kernel, std::span<Work> works) override {
-    gpu::use_device(shared_.device);
     for (Work& work : works) equip(work);
     stream_.record(started_);
     kernel.run_batch(works);
@@ -54,7 +51,6 @@ class GpuLane final : public Lane {
   }
 
   void unload(std::span<const std::byte> buffer, const Consumer& consumer) override {
-    gpu::use_device(shared_.device);
     std::array<std::byte, 4 * kib> small{};
     if (buffer.size() > small.size()) return shared_.ring->download(stream_, buffer, consumer);
     // Not worth a place in the readers' queue.
@@ -99,7 +95,7 @@ class GpuLane final : public Lane {
 
 class GpuLanes final : public Lanes {
  public:
-  GpuLanes(size_t device, unsigned block_size) : shared_{device, block_size} {
+  explicit GpuLanes(unsigned block_size) : shared_{block_size} {
     lanes_.emplace_back(shared_).start_clock();
   }
 
@@ -108,8 +104,7 @@ class GpuLanes final : public Lanes {
     if (!shared_.ring || !shared_.ring->has(budget.threads, budget.piece_bytes)) {
       ring_pinned = std::async(std::launch::async, [&] {
         shared_.ring.reset();
-        shared_.ring =
-            std::make_unique<PinnedRing>(shared_.device, budget.threads, budget.piece_bytes);
+        shared_.ring = std::make_unique<PinnedRing>(budget.threads, budget.piece_bytes);
       });
     }
     while (lanes_.size() < budget.lanes) lanes_.emplace_back(shared_);
@@ -126,8 +121,8 @@ class GpuLanes final : public Lanes {
 
 }  // namespace
 
-std::unique_ptr<Lanes> make_gpu_lanes(size_t device, unsigned block_size) {
-  return std::make_unique<GpuLanes>(device, block_size);
+std::unique_ptr<Lanes> make_gpu_lanes(unsigned block_size) {
+  return std::make_unique<GpuLanes>(block_size);
 }
 
 }  // namespace gpubatch::engine

@@ -52,6 +52,6 @@ class Lanes {
 };
 
 std::unique_ptr<Lanes> make_cpu_lanes();
-std::unique_ptr<Lanes> make_gpu_lanes(size_t device, unsigned block_size);
+std::unique_ptr<Lanes> make_gpu_lanes(unsigned block_size);
 
 }  // namespace gpubatch::engine

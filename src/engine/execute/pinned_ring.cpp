@@ -4,19 +4,15 @@
 
 namespace gpubatch::engine {
 
-PinnedRing::PinnedRing(size_t device, size_t readers, size_t piece_bytes)
-    : device_(device),
-      piece_bytes_(piece_bytes),
+PinnedRing::PinnedRing(size_t readers, size_t piece_bytes)
+    : piece_bytes_(piece_bytes),
       memory_(2 * readers * piece_bytes),
       pieces_moved_(readers),
       readers_(readers) {
-  gpu::use_device(device);
   for (size_t i = 0; i < 2 * readers; ++i) slots_.push_back({memory_.data() + i * piece_bytes});
   // Most of the cost of pinning is faulting the pages in, which the readers can share.
-  readers_.for_each(slots_.size(), [&](size_t slot, size_t) {
-    gpu::use_device(device);
-    std::memset(slots_[slot].data, 0, piece_bytes);
-  });
+  readers_.for_each(slots_.size(),
+                    [&](size_t slot, size_t) { std::memset(slots_[slot].data, 0, piece_bytes); });
   pin_.emplace(memory_.data(), slots_.size() * piece_bytes);
 }
 
@@ -24,7 +20,6 @@ void PinnedRing::for_each_piece(size_t bytes,
                                 const std::function<void(Range, const Slot&)>& transfer) {
   const Split pieces{{0, bytes}, piece_bytes_};
   readers_.for_each(pieces.parts(), [&](size_t piece, size_t reader) {
-    gpu::use_device(device_);
     const Slot& slot = slots_[2 * reader + pieces_moved_[reader]++ % 2];
     slot.copied.wait();
     transfer(pieces[piece], slot);

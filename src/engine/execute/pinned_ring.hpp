@@ -11,7 +11,7 @@ namespace gpubatch::engine {
 /// fills one of its two slots while the other is being copied. All lanes share one ring.
 class PinnedRing {
  public:
-  PinnedRing(size_t device, size_t readers, size_t piece_bytes);
+  PinnedRing(size_t readers, size_t piece_bytes);
 
   /// Returns when the last copy is queued on `stream`.
   void upload(const gpu::Stream& stream, std::span<std::byte> to, const Lane::Producer& producer);
@@ -32,7 +32,6 @@ class PinnedRing {
   /// Calls `transfer(bytes, slot)` on a reader for each piece of a buffer, with a free slot.
   void for_each_piece(size_t bytes, const std::function<void(Range, const Slot&)>& transfer);
 
-  size_t device_;
   size_t piece_bytes_;
   HostBuffer memory_;
   std::optional<gpu::Pin> pin_;

@@ -106,9 +106,8 @@ __global__ void __launch_bounds__(block_threads, 1) filter_kernel(const FilterJo
 }  // namespace hopper
 
 bool is_hopper() {
-  int device = 0;
+  const int device = gpu::current_device();
   int major = 0;
-  gpu::check(cudaGetDevice(&device), "name the GPU");
   gpu::check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
              "read the compute capability");
   return major == 9;

@@ -126,9 +126,8 @@ __device__ void share_out(const Fetch& fetch, const Multiply& multiply) {
 /// With a block for each multiprocessor, or each of the `units` of work if those are fewer.
 template <class Job>
 void launch(void (*kernel)(Job), const gpu::Launcher& launcher, size_t units, const Job& job) {
-  int device = 0;
+  const int device = gpu::current_device();
   int multiprocessors = 0;
-  gpu::check(cudaGetDevice(&device), "name the GPU");
   gpu::check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
              "count multiprocessors");
   gpu::check(

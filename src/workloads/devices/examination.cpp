@@ -40,10 +40,14 @@ void try_messages(const mpi::Communicator& ranks, size_t bytes, bool spoil, Find
   }
 }
 
-Json figures_of(Findings& findings, double slowness) {
+Json figures_of(const Orders& orders, Findings& findings, double slowness) {
   Json figures{{"passes", findings.passes}, {"tested_bytes", findings.tested_bytes}};
   for (size_t i = 0; i < trial_names.size(); ++i) {
-    figures["errors"][trial_names.at(i)] = findings.errors(Trial{i});
+    if (orders.skips(Trial{i})) {
+      figures["skipped"].push_back(trial_names.at(i));
+    } else {
+      figures["errors"][trial_names.at(i)] = findings.errors(Trial{i});
+    }
   }
   for (size_t i = 0; i < rate_keys.size(); ++i) {
     const RateKey& key = rate_keys.at(i);
@@ -96,6 +100,7 @@ Orders Examination::orders_for(const engine::Seat& seat) const {
   for (size_t i = 0; i < trial_names.size(); ++i) {
     if (injects(trial_names.at(i), seat)) orders.spoiled = Trial{i};
   }
+  if (seat.gpu) orders.skipped = trials_beyond(parse_real(seat.gpu->compute_capability));
   return orders;
 }
 
@@ -124,7 +129,7 @@ Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) 
   } catch (const Error& error) {
     failure = error.what();
   }
-  Json figures = figures_of(findings, injects("slow", seat) ? injected_slowness : 1);
+  Json figures = figures_of(orders, findings, injects("slow", seat) ? injected_slowness : 1);
   if (!failure.empty()) figures["failure"] = failure;
   figures["seconds"] = std::round(clock.seconds() * 10) / 10;
 

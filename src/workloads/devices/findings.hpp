@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -23,6 +24,14 @@ enum class Trial : size_t {
 };
 inline constexpr std::array trial_names{"kernels", "memory",  "host_copy", "float32", "float64",
                                         "mpi",     "float16", "bfloat16",  "int8"};
+
+/// The products that cuBLAS does not offer on a card of that compute capability, such as 7.5.
+inline std::vector<Trial> trials_beyond(double capability) {
+  std::vector<Trial> trials;
+  if (capability < 8.0) trials.push_back(Trial::bfloat16);
+  if (capability < 6.1) trials.push_back(Trial::int8);
+  return trials;
+}
 
 /// What can be slow.
 enum class Rate : size_t {
@@ -63,6 +72,9 @@ struct Orders {
   size_t threads = 1;
   unsigned block_size = 0;
   std::optional<Trial> spoiled{};
+  std::vector<Trial> skipped{};
+
+  [[nodiscard]] bool skips(Trial trial) const { return std::ranges::count(skipped, trial) > 0; }
 };
 
 /// What it found.

@@ -199,6 +199,7 @@ class Trials {
 
   template <class Factor, class Sum = Factor>
   void try_products(Trial trial, Rate rate) {
+    if (orders_.skips(trial)) return;
     using Matrices = KnownProduct<Factor, Sum>;
     const std::span<std::byte> memory = machine_.memory();
     const size_t room = (memory.size() / sizeof(Sum) - Matrices::table_size) / 3;

@@ -187,6 +187,7 @@ void launch(const gpu::Launcher& launcher, GpuScan scan, const int* thresholds) 
 }  // namespace
 
 bool has_bit_tensor_cores() {
+  gpu::current_device();
   cudaFuncAttributes kernel{};
   gpu::check(cudaFuncGetAttributes(&kernel, tensor_kernel<true>), "load the tensor core scan");
   return kernel.ptxVersion >= 80 && kernel.binaryVersion <= 90;

@@ -76,7 +76,6 @@ class OnGpu final : public WholeMatrix {
 
 std::unique_ptr<WholeMatrix> hold_on_gpu(const spectrum::Solver& solver,
                                          const spectrum::Solver::FillRow& fill_row, size_t width) {
-  solver.use_gpu();
   return std::make_unique<OnGpu>(solver, fill_row, width);
 }
 
