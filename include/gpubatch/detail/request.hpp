@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <functional>
 #include <span>
 #include <string>
@@ -75,29 +77,48 @@ const std::byte* bytes_of(const T* values) {
   return reinterpret_cast<const std::byte*>(values);
 }
 
-/// Padding holds anything, so bytes can be compared only where the compiler can clear it.
-#if __has_builtin(__builtin_clear_padding)
 template <class T>
-inline constexpr bool is_comparable = !std::is_empty_v<T>;
+void append_bytes(std::string& text, std::span<const T> values) {
+  text.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+}
 
+// Padding holds anything, so it must stay out of the bytes that are compared.
+#if __has_builtin(__builtin_clear_padding)
 template <class T>
 void clear_padding(std::span<T> values) {
   for (T& value : values) __builtin_clear_padding(&value);
 }
-#else
-template <class T>
-inline constexpr bool is_comparable =
-    std::is_arithmetic_v<T> || std::has_unique_object_representations_v<T>;
-
-template <class T>
-void clear_padding(std::span<T> /*values*/) {}
-#endif
 
 template <class T>
 void add_parameters(std::string& parameters, std::span<const T> cleared) {
-  if constexpr (is_comparable<T>) {
-    parameters.append(reinterpret_cast<const char*>(cleared.data()), cleared.size_bytes());
+  if constexpr (!std::is_empty_v<T>) append_bytes(parameters, cleared);
+}
+#else
+template <class T>
+void clear_padding(std::span<T> /*values*/) {}
+
+/// Clang cannot clear padding, but at compile time it knows which bytes have a value.
+template <class T>
+constexpr std::array<bool, sizeof(T)> bytes_with_values() {
+  using Bytes = std::array<unsigned char, sizeof(T)>;
+  const auto bytes = std::bit_cast<Bytes>(std::bit_cast<T>(Bytes{}));
+  std::array<bool, sizeof(T)> has_value{};
+  for (size_t i = 0; i < sizeof(T); ++i) has_value[i] = __builtin_constant_p(bytes[i]);
+  return has_value;
+}
+
+template <class T>
+void add_parameters(std::string& parameters, std::span<const T> values) {
+  if constexpr (std::is_arithmetic_v<T> || std::has_unique_object_representations_v<T>) {
+    append_bytes(parameters, values);
+  } else if constexpr (requires { typename std::bool_constant<bytes_with_values<T>()[0]>; }) {
+    constexpr auto has_value = bytes_with_values<T>();
+    const std::span bytes = std::as_bytes(values);
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (has_value[i % sizeof(T)]) parameters += static_cast<char>(bytes[i]);
+    }
   }
 }
+#endif
 
 }  // namespace gpubatch::detail
