@@ -7,6 +7,7 @@
 #include "core/version.hpp"
 #include "engine/checkpoint/format_1.hpp"
 #include "engine/checkpoint/identity.hpp"
+#include "engine/checkpoint/outdated.hpp"
 #include "engine/sinks/array_sink.hpp"
 #include "engine/sinks/match_sink.hpp"
 #include "engine/sinks/nearest_sink.hpp"
@@ -73,6 +74,13 @@ Checkpoint::Checkpoint(const Job& job, Json identity)
   }
   Json state = Json::parse(saved_.emplace(state_path()).text());
   if (saved_->format() == 1) state = from_format_1(state);
+  is_outdated_ = state.value("revision", 0U) < revision;
+  if (is_outdated_)
+    why_wrong_ = why_read_otherwise(job, state.at("identity"), identity_).value_or("");
+  if (!why_wrong_.empty()) {
+    tenancy_.move_in();
+    return;
+  }
   if (const auto change = first_change(state.at("identity"), identity_)) {
     refuse_to_resume(folder_, *change);
   }
@@ -108,6 +116,7 @@ void Checkpoint::remove_results() const {
 
 void Checkpoint::save(const std::vector<SavedWork>& steps) {
   Json state{{"written_by", version},
+             {"revision", revision},
              {"identity", identity_},
              {"contents", contents_.to_save()},
              {"earlier_devices", earlier_devices_},

@@ -31,6 +31,10 @@ class Checkpoint {
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();
 
+  /// Whether an earlier revision saved the work.
+  [[nodiscard]] bool is_outdated() const { return is_outdated_; }
+  /// Why none of that work can be kept; empty if it may be.
+  [[nodiscard]] const std::string& why_wrong() const { return why_wrong_; }
   /// A list: what each step that was saved has noted of itself.
   [[nodiscard]] const Json& saved_steps() const { return saved_steps_; }
   /// The blocks of those steps, in their order.
@@ -42,7 +46,7 @@ class Checkpoint {
   [[nodiscard]] const std::string& tenant() const { return tenancy_.name(); }
 
   void save(const std::vector<SavedWork>& steps);
-  /// Deletes the saved work, once the job's outputs are in place.
+  /// Deletes the saved work, once the job's outputs are in place or it is found wrong.
   void discard();
 
  private:
@@ -56,6 +60,8 @@ class Checkpoint {
   std::set<std::string> earlier_devices_;
   std::optional<StateFile> saved_;
   Json saved_steps_ = Json::array();
+  bool is_outdated_ = false;
+  std::string why_wrong_;
 };
 
 }  // namespace gpubatch::engine

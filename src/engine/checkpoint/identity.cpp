@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -57,6 +58,27 @@ std::string_view without_fraction(std::string_view entry) {
   return entry.substr(0, std::max(time, entry.size() - end.size() - digits));
 }
 
+/// An identity, less what depends on how its files are read.
+struct Invocation {
+  Json options = Json::array();
+  std::multiset<std::string> files;  ///< each with its input, size and time
+
+  explicit Invocation(const Json& identity) {
+    for (const Json& entry : identity) {
+      const auto name = entry[0].get<std::string>();
+      if (name.starts_with(sample_entry)) continue;
+      if (!name.starts_with("file ")) {
+        options.push_back(entry);
+        continue;
+      }
+      std::string file(without_fraction(entry[1].get_ref<const std::string&>()));
+      const size_t shape = file.rfind(" (");
+      files.insert(name.substr(name.find(" of ")) + ' ' +
+                   file.erase(shape, file.find(", ", shape) - shape));
+    }
+  }
+};
+
 void add(Json& identity, const std::string& name, const std::string& value) {
   identity.push_back(Json::array({name, value}));
 }
@@ -105,6 +127,13 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats) {
   }
   add(identity, device_entry, device_models(seats));
   return Json::parse(to_text(identity));  // as it will read back, whatever bytes names have
+}
+
+bool is_on_same_files(const Json& saved, const Json& current, bool allows_more) {
+  const Invocation before(saved);
+  const Invocation now(current);
+  return !first_change(before.options, now.options) &&
+         (allows_more ? std::ranges::includes(now.files, before.files) : now.files == before.files);
 }
 
 std::string device_in(const Json& identity) {

@@ -16,6 +16,10 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats);
 /// "--seed was 1 and is now 2", for the first difference.
 std::optional<std::string> first_change(const Json& saved, const Json& current);
 
+/// Whether both are of one command on the same files, in whatever order and however they are read.
+/// With `allows_more`, `current` may have other files too.
+bool is_on_same_files(const Json& saved, const Json& current, bool allows_more);
+
 /// The models of its devices.
 std::string device_in(const Json& identity);
 

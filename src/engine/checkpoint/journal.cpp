@@ -25,6 +25,8 @@ Journal::Journal(const Job& job, const mpi::Communicator& ranks, const std::vect
     steps = checkpoint_.emplace(job, identity_of(job, seats)).saved_steps().dump();
   });
   saved_ = Json::parse(ranks.broadcast(std::move(steps)));
+  is_outdated_ = ranks.broadcast(checkpoint_ && checkpoint_->is_outdated() ? size_t{1} : 0) != 0;
+  if (is_outdated_) why_wrong_ = ranks.broadcast(checkpoint_ ? checkpoint_->why_wrong() : "");
 }
 
 bool Journal::is_in_sight() const {
@@ -33,20 +35,26 @@ bool Journal::is_in_sight() const {
          Tenancy::is_held(folder, ranks_.broadcast(checkpoint_ ? checkpoint_->tenant() : ""));
 }
 
-void Journal::refuse(const std::string& why) const {
-  refuse_to_resume(job_.settings.checkpoint, why);
+void Journal::condemn(const std::string& why) {
+  why_wrong_ = why;
+  throw Error(why);
+}
+
+void Journal::diverge(const std::string& how, const std::string& advice) {
+  if (is_outdated_) condemn(how);
+  refuse_to_resume(job_.settings.checkpoint, advice.empty() ? how : how + "; " + advice);
 }
 
 const Json* Journal::replay(const char* kind) {
   if (replayed_ == saved_.size()) return nullptr;
   const Json& step = saved_[replayed_++];
   if (step.contains(kind)) return &step;
-  refuse(fmt::format("a loop and a pass have changed places; {}", not_repeatable));
+  diverge("a loop and a pass have changed places", not_repeatable);
 }
 
-void Journal::require_replayed() const {
+void Journal::require_replayed() {
   if (replayed_ == saved_.size()) return;
-  refuse(fmt::format("it holds passes that were not asked for again; {}", not_repeatable));
+  diverge("it holds passes that were not asked for again", not_repeatable);
 }
 
 std::vector<size_t> Journal::task_size(std::vector<size_t> usual) {
@@ -60,25 +68,26 @@ bool Journal::resumes_format_1() const {
   return replayed_ < saved_.size() && !saved_[replayed_].contains("task_size");
 }
 
-void Journal::require_same_pass(const Json& saved, const Pass& pass) const {
+void Journal::require_same_pass(const Json& saved, const Pass& pass) {
   const auto plan_of = [](size_t tasks, size_t bytes) {
     return fmt::format("{} tasks with partials of {} bytes", tasks, bytes);
   };
   const std::string before = plan_of(saved.at("tasks"), saved.at("partial_bytes"));
   const std::string now = plan_of(pass.tasks, partial_bytes_of(pass));
   if (before != now)
-    refuse(fmt::format("pass {} was {} and is now {}", tally_.passes, before, now));
+    diverge(fmt::format("pass {} was {} and is now {}", tally_.passes, before, now));
   if (saved.value("parameters", pass.parameters) != pass.parameters) {
-    refuse(
-        fmt::format("pass {} has other parameters than it had; {}, with bodies that hold no "
-                    "pointers, and iterate() must be given all that its steps change",
-                    tally_.passes, not_repeatable));
+    diverge(fmt::format("pass {} has other parameters than it had", tally_.passes),
+            fmt::format("{}, with bodies that hold no pointers, and iterate() must be given all "
+                        "that its steps change",
+                        not_repeatable));
   }
   for (const OutputSpec& array : pass.arrays) {
     const std::string was = saved.at("arrays").at(array.option).at("format");
     const std::string is = format_of(job_.settings, array.option);
-    if (was != is)
-      refuse(fmt::format("the format of --{} was {} and is now {}", array.option, was, is));
+    if (was == is) continue;
+    refuse_to_resume(job_.settings.checkpoint,
+                     fmt::format("the format of --{} was {} and is now {}", array.option, was, is));
   }
 }
 

@@ -24,6 +24,14 @@ class Journal {
   std::vector<size_t> task_size(std::vector<size_t> usual);
   /// As Runner::resumes_format_1.
   [[nodiscard]] bool resumes_format_1() const;
+  /// As Runner::resumes_earlier_revision.
+  [[nodiscard]] bool resumes_earlier_revision() const {
+    return is_outdated_ && replayed_ < saved_.size();
+  }
+  /// Notes why the saved work has to be redone, and throws.
+  [[noreturn]] void condemn(const std::string& why);
+  /// Empty unless it is condemned.
+  [[nodiscard]] const std::string& why_wrong() const { return why_wrong_; }
   /// Returns how many of its tasks are saved. Throws InputError if another step is saved in its
   /// place. The sinks of the pass before must still be there.
   size_t begin_pass(const Pass& pass);
@@ -38,7 +46,7 @@ class Journal {
   void end_loop() { loops_.pop_back(); }
 
   /// Throws InputError if the function has ended before it came to all that is saved.
-  void require_replayed() const;
+  void require_replayed();
   /// On rank 0: as in Checkpoint.
   [[nodiscard]] std::vector<std::string> other_devices() const {
     return checkpoint_ ? checkpoint_->other_devices() : std::vector<std::string>{};
@@ -49,7 +57,7 @@ class Journal {
   void require_own() const {
     if (checkpoint_) checkpoint_->require_own();
   }
-  /// On rank 0, once the outputs are in place.
+  /// On rank 0, once the outputs are in place or the work is condemned.
   void discard();
 
  private:
@@ -65,17 +73,21 @@ class Journal {
 
   /// The saved step that comes next, or null. It must have the key `kind`.
   const Json* replay(const char* kind);
-  void require_same_pass(const Json& saved, const Pass& pass) const;
+  void require_same_pass(const Json& saved, const Pass& pass);
   [[nodiscard]] SavedWork last_pass(size_t tasks_done) const;
   void keep_last_pass();
   void note(const OpenLoop& open, const detail::Loop& loop);
-  [[noreturn]] void refuse(const std::string& why) const;
+  /// The function has asked for something else than is saved. After an upgrade that is a mended
+  /// fault, and otherwise the workload's own, which `advice` is for.
+  [[noreturn]] void diverge(const std::string& how, const std::string& advice = "");
 
   const Job& job_;
   const mpi::Communicator& ranks_;
   Tally& tally_;
   Json saved_ = Json::array();
   size_t replayed_ = 0;
+  bool is_outdated_ = false;
+  std::string why_wrong_;
   std::vector<size_t> task_size_;
   std::vector<OpenLoop> loops_;
 

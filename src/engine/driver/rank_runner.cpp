@@ -50,9 +50,10 @@ RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Rec
                   fmt::join(record.earlier_devices, " and "), job.seat.device));
 }
 
-void RankRunner::run_workload() {
+std::optional<std::string> RankRunner::run_workload() {
   std::exception_ptr own_failure;
   try {
+    if (!journal_.why_wrong().empty()) redo_saved_work(journal_.why_wrong());
     job.workload().function(*this);
     journal_.require_replayed();
   } catch (...) {
@@ -63,12 +64,22 @@ void RankRunner::run_workload() {
     meet(ranks_, {"has come to its end"}, own_failure);
     mpi::on_root(ranks_, [&] { finish(); });
   } catch (const mpi::AgreedError&) {
+    if (std::string why = ranks_.broadcast(journal_.why_wrong()); !why.empty()) {
+      mpi::on_root(ranks_, [&] { journal_.discard(); });
+      return why;
+    }
     settle_accounts();
     if (ranks_.minimum(was_interrupted_ ? 0 : 1) == 0)
       mpi::on_root(ranks_, [&] { save(Journal::whole_pass, clock_.seconds()); });
     throw;
   }
   settle_accounts();
+  return std::nullopt;
+}
+
+void RankRunner::redo_saved_work(const std::string& why) {
+  collectively({"finds its saved work wrong"},
+               [&] { mpi::together(ranks_, [&] { journal_.condemn(why); }); });
 }
 
 void RankRunner::collectively(const Intent& intent, const std::function<void()>& step) {

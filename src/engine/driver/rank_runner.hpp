@@ -20,11 +20,17 @@ class RankRunner final : public Runner {
   RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
              const Stopwatch& since_start);
 
-  /// Collective. A failure or an early stop that all ranks know of is an mpi::AgreedError.
-  void run_workload();
+  /// Collective. A failure or an early stop that all ranks know of is an mpi::AgreedError. Where
+  /// the saved work turns out wrong, it is discarded and the reason returned, for a new runner to
+  /// start again.
+  [[nodiscard]] std::optional<std::string> run_workload();
 
   std::vector<size_t> task_size(std::vector<size_t> usual) override;
   [[nodiscard]] bool resumes_format_1() const override { return journal_.resumes_format_1(); }
+  [[nodiscard]] bool resumes_earlier_revision() const override {
+    return journal_.resumes_earlier_revision();
+  }
+  void redo_saved_work(const std::string& why) override;
   Outcome run(const Pass& pass) override;
   void from_root(std::span<std::byte> bytes, const std::function<void()>& fill) override;
   [[nodiscard]] ThreadPool threads_between_passes() override;

@@ -33,17 +33,21 @@ std::string backend_reason(const Settings& settings, const Seat& seat) {
   return seat.gpu ? "the GPU, because every rank has one" : "the CPU, because " + seat.why_no_gpu;
 }
 
-}  // namespace
-
-void real_run(const Settings& settings, const mpi::Communicator& ranks, Placement& placement,
-              Record& record, const Stopwatch& since_start) {
-  require_same_command(settings, ranks);
+Inputs inputs_of(const Settings& settings, const mpi::Communicator& ranks) {
   std::vector<io::Manifest> manifests;
   mpi::on_root(ranks, [&] {
     manifests = find_inputs(settings);
     keep_saved_types(settings, manifests);
   });
-  record.inputs = share_inputs(std::move(manifests), ranks);
+  return share_inputs(std::move(manifests), ranks);
+}
+
+}  // namespace
+
+void real_run(const Settings& settings, const mpi::Communicator& ranks, Placement& placement,
+              Record& record, const Stopwatch& since_start) {
+  require_same_command(settings, ranks);
+  record.inputs = inputs_of(settings, ranks);
   if (ranks.is_root()) record.warn_of_inputs(settings);
   record.distribution = choose_distribution(record.inputs, settings, ranks);
   const std::vector<Seat> seats = placement.settle(ranks);
@@ -60,7 +64,15 @@ void real_run(const Settings& settings, const mpi::Communicator& ranks, Placemen
   if (settings.block_size && job.backend == Backend::cpu) {
     record.warnings.emplace_back("--block-size has no effect on the CPU");
   }
-  RankRunner(job, ranks, record, since_start).run_workload();
+  const size_t warnings = record.warnings.size();
+  // The second runner finds no saved work, so it is the last.
+  while (const auto why = RankRunner(job, ranks, record, since_start).run_workload()) {
+    record.start_again(warnings);
+    record.warnings.push_back(
+        fmt::format("the work that an earlier release saved in {} is redone, because {}",
+                    settings.checkpoint.string(), *why));
+    record.inputs = inputs_of(settings, ranks);  // which may have kept the checkpoint's types
+  }
 }
 
 }  // namespace gpubatch::engine

@@ -130,6 +130,14 @@ void Record::add_pass(const Job& job, const Pass& pass, const Budget& budget) {
   tally.begun.add(job, pass, pass.tasks);
 }
 
+void Record::start_again(size_t warnings_kept) {
+  warnings.resize(warnings_kept);
+  warnings_printed = std::min(warnings_printed, warnings_kept);
+  plan.reset();
+  tally = {};
+  pass_seconds.clear();
+}
+
 void Record::print_warnings(const Settings& settings) {
   for (; warnings_printed < warnings.size() && !settings.quiet; ++warnings_printed) {
     print_message(fmt::format("{}: warning: {}\n", workload.program(), warnings[warnings_printed]));

@@ -67,6 +67,8 @@ struct Record {
   [[nodiscard]] bool is_dry_run() const { return mpi_version.empty(); }
   /// Counts a pass that is about to begin.
   void add_pass(const Job& job, const Pass& pass, const Budget& budget);
+  /// Forgets the passes so far, and all but the first warnings.
+  void start_again(size_t warnings_kept);
   /// Those that are not printed yet.
   void print_warnings(const Settings& settings);
   /// At once, since how a file was read may be why the job is then refused.

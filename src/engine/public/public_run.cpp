@@ -26,6 +26,9 @@ Json json_of(const Kind& value) {
   }
 }
 
+constexpr const char* miscompiled =
+    "GCC may have compiled a body that takes tiles to nothing, through that release's headers";
+
 /// Run on a Runner. It refuses whatever a resumed job would not get right.
 class PublicRun final : public detail::Engine {
  public:
@@ -50,6 +53,8 @@ class PublicRun final : public detail::Engine {
 
   void run(const detail::Request& request, void* state) override {
     const Layout layout(request, job_);
+    if (request.takes_tiles && runner_.resumes_earlier_revision())
+      runner_.redo_saved_work(miscompiled);
     for (const OutputSpec& array : layout.arrays) claim(array.option);
     const Outcome outcome = runner_.run(body_pass(request, layout, runner_));
     const std::span bytes(static_cast<std::byte*>(state), request.identity.size());
@@ -69,7 +74,11 @@ class PublicRun final : public detail::Engine {
 
   detail::Loop begin_loop(std::string state) override {
     ++loops_;
-    return runner_.begin_loop(std::move(state));
+    const bool is_outdated = runner_.resumes_earlier_revision();
+    detail::Loop loop = runner_.begin_loop(std::move(state));
+    // Nothing shows which passes its finished steps took.
+    if (is_outdated && loop.iterations > 0) runner_.redo_saved_work(miscompiled);
+    return loop;
   }
   void end_iteration(const detail::Loop& loop) override { runner_.end_iteration(loop); }
   void end_loop() override {

@@ -1,0 +1,37 @@
+#include "engine/checkpoint/outdated.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/checkpoint/identity.hpp"
+
+namespace gpubatch::engine {
+namespace {
+
+/// These change too few values for a sample to show it.
+bool may_have_other_gaps(const io::ArrayFile& file, const Options& options) {
+  return !file.packing.lowest.empty() || (file.format == "parquet" && options.has("missing"));
+}
+
+}  // namespace
+
+std::optional<std::string> why_read_otherwise(const Job& job, const Json& saved,
+                                              const Json& current) {
+  // 0.2.0 took ** for *, and left files out.
+  const bool finds_more = std::ranges::any_of(job.options().operands(), [](const auto& operand) {
+    return operand.find("**") != std::string::npos;
+  });
+  if (!is_on_same_files(saved, current, finds_more)) return std::nullopt;
+  if (const auto change = first_change(saved, current))
+    return "the files are now read otherwise: " + *change;
+  for (const io::InputArray& input : job.inputs) {
+    for (size_t shard = 0; shard < input.manifest().shards.size(); ++shard) {
+      const io::ArrayFile file = input.manifest().file(shard);
+      if (may_have_other_gaps(file, job.options()))
+        return "the missing values of " + file.name() + " are now found otherwise";
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpubatch::engine
