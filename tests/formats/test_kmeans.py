@@ -126,9 +126,40 @@ def test_equal_rows_and_empty_clusters_are_reported():
     assert "no more distinct rows" in record["warnings"][0]
     assert {*map(tuple, np.load("centres.npy"))} == {(1, 1), (4, 5), (9, 9)}
 
-    result, centres, _ = cluster(np.load("x.npy"), "", start=[[0, 0], [-70, 3]])
-    assert result["empty_clusters"] == 1
-    assert centres[1].tolist() == [-70, 3]
+    result, centres, _ = cluster(np.load("x.npy"), "", start=[[-70, i] for i in range(5)])
+    assert (result["empty_clusters"], result["inertia"], result["converged"]) == (2, 0, True)
+
+
+@pytest.mark.parametrize("most", [1, 2, 300])
+@pytest.mark.parametrize("empty", [1, 2, 5])
+def test_empty_clusters_move_as_in_scikit_learn(empty, most):
+    rng = np.random.default_rng(empty)
+    x = rng.normal(size=(2000, 6)) * rng.uniform(1, 3, 6)
+    start = np.r_[x[:2], rng.normal(1e3, size=(empty, 6)), x[2:4]]
+    theirs = KMeans(len(start), init=start, n_init=1, max_iter=most).fit(x)
+    result, centres, _ = cluster(x, f"--iterations {most} --chunk-size 20k --verify", start, 2)
+    assert (result["iterations"], result["empty_clusters"]) == (theirs.n_iter_, 0)
+    assert result["inertia"] == pytest.approx(theirs.inertia_, rel=1e-12)
+    # Which of several far rows each cluster gets is left to argpartition there.
+    expected = theirs.cluster_centers_
+    if empty > 2:
+        centres, expected = (c[c[:, 0].argsort()] for c in (centres, expected))
+    np.testing.assert_allclose(centres, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("metric", "x", "start", "groups"),
+    [
+        ("l2", [[0], [1], [10], [11], [500]], [[5], [300], [-1e30]], [0, 0, 1, 1, 2]),
+        ("l2", [[0], [1], [50], [50], [50]], [[20], [-99], [-98]], [0, 1, 2, 2, 2]),
+        ("cosine", [[9, 0], [9, 1], [0, 2], [0.1, 2]], [[1, 1], [-1, -1]], [0, 0, 1, 1]),
+    ],
+    ids=["the farthest row is alone", "the farthest rows are equal", "cosine"],
+)
+def test_no_cluster_stays_empty(metric, x, start, groups):
+    result, _, labels = cluster(np.array(x, "f8"), f"--metric {metric} --verify", start)
+    assert (result["empty_clusters"], result["converged"]) == (0, True)
+    assert len(set(zip(labels, groups, strict=True))) == len(start)
 
 
 def test_a_far_origin_costs_no_accuracy():
@@ -166,15 +197,17 @@ def test_tables_keep_their_names_and_centres_are_matched_by_them():
     assert Path("labels.csv").read_text().split()[-4:] == ["1", "1", "0", "0"]
 
 
-def test_a_stop_in_any_pass_changes_no_bit():
+@pytest.mark.parametrize("start", ["-k 300", "-k 4 --init far.npy"])
+def test_a_stop_in_any_pass_changes_no_bit(start):
     np.save("x.npy", images())
-    command = "kmeans x.npy -k 300 --iterations 2 --chunk-size 600k"
+    np.save("far.npy", images()[:4] * [[1], [99], [1], [99]])
+    command = f"kmeans x.npy {start} --iterations 2 --chunk-size 600k"
     whole = job(f"{command} -o whole.npy --save-labels whole-labels.npy")
     command += " -o out.npy --save-labels labels.npy --checkpoint saved"
     stops = 0
     while attempt(f"gpubatch {command} --time-limit 0s --threads 1 --streams 1").returncode == 75:
         stops += 1
-    assert stops >= whole["tasks"]["total"] - 1 >= 12
+    assert stops >= whole["tasks"]["total"] - 1 >= 11
     assert Path("out.npy").read_bytes() == Path("whole.npy").read_bytes()
     assert Path("labels.npy").read_bytes() == Path("whole-labels.npy").read_bytes()
 

@@ -13,11 +13,27 @@ namespace {
 class Upgrading : public ProgramTest {
  protected:
   /// Where the tests were built, unless they have been taken to another host.
-  static std::string stored() {
-    const std::string built = SOURCE_DIR "/tests/programs/format-1";
-    return std::filesystem::exists(built)
-               ? built
-               : std::filesystem::absolute("tests/programs/format-1").string();
+  static std::string stored(const std::string& format = "format-1") {
+    const std::string place = "tests/programs/" + format;
+    const std::string built = SOURCE_DIR "/" + place;
+    return std::filesystem::exists(built) ? built : std::filesystem::absolute(place).string();
+  }
+
+  static bool says_redone(const Json& record) {
+    return record.value("warnings", Json()).dump().find("is redone, because") != std::string::npos;
+  }
+
+  /// Leaves the checkpoint in saved/ as release 0.2.0 would have, after so many rounds.
+  void begin_as_0_2(const std::string& job, size_t rounds = 1) const {
+    for (size_t i = 0; i < rounds; ++i) {
+      const Outcome halted =
+          attempt(job + " --checkpoint saved --time-limit 0s --threads 1 --streams 1");
+      ASSERT_EQ(halted.status, 75) << halted.err;
+    }
+    edit_saved_state(folder, "saved/gpubatch.state", [](Json& state) {
+      state.erase("revision");
+      state.erase("contents");
+    });
   }
 };
 GPUBATCH_ON_CPU_AND_GPU(Upgrading);
@@ -49,6 +65,65 @@ TEST_P(Upgrading, EveryWorkloadResumesFromFormat1) {
     EXPECT_TRUE(output.empty() || folder.read(output) == folder.read("unbroken-" + output));
   }
   EXPECT_EQ(count, 9U);
+}
+
+TEST_P(Upgrading, WorkOfFormat2IsKeptUnlessAFaultMayHaveTouchedIt) {
+  ASSERT_EQ(shell("'" + stored("format-2") + "/make-inputs'", folder.path()).status, 0);
+  std::ifstream jobs(stored("format-2") + "/jobs.txt");
+  size_t count = 0;
+  for (std::string name, job; jobs >> name && std::getline(jobs >> std::ws, job); ++count) {
+    SCOPED_TRACE(name);
+    const Json unbroken = run(job);
+    const bool has_output = unbroken["options"].contains("output");
+    const Values expected = has_output ? load("out.npy").values : Values{};
+    std::filesystem::copy(stored("format-2") + '/' + name, folder / name);
+    const Json resumed = run(job + " --checkpoint " + name, 1 + count % 2);
+    const bool is_kept = name.starts_with("kept");
+    EXPECT_EQ(resumed["tasks"]["resumed"], is_kept ? 3 : 0);
+    EXPECT_EQ(says_redone(resumed), !is_kept);
+    EXPECT_EQ(resumed["plan"]["passes"], unbroken["plan"]["passes"]);
+    // What is kept was worked out on a CPU.
+    if (has_output) {
+      EXPECT_LE(worst_error(load("out.npy").values, expected), is_kept ? 1e-14 : 0);
+    } else {
+      EXPECT_EQ(resumed["result"].at("sum"), unbroken["result"].at("sum"));
+    }
+  }
+  EXPECT_EQ(count, 7U);
+}
+
+TEST_P(Upgrading, WorkIsRedoneOnceAndOnlyForTheSameJob) {
+  save("a.npy", TestArray::random(DType::int8, {90, 4}));
+  save("b.npy", TestArray::random(DType::int8, {90, 4}, 50, 0, 2));
+  const std::string options = " --chunk-size 32 --checkpoint saved";
+  begin_as_0_2("cov a.npy b.npy --chunk-size 32", 3);
+  expect_refusal("cov a.npy" + options, "cannot resume");
+  expect_refusal("cov b.npy a.npy --ddof 0" + options, "cannot resume");
+
+  // As if the files were now joined in another order.
+  const std::string job = "cov b.npy a.npy" + options;
+  const Outcome halted = attempt(job + " --time-limit 0s --threads 1 --streams 1 --json");
+  ASSERT_EQ(halted.status, 75) << halted.err;
+  EXPECT_THAT(halted.err, HasSubstr("is redone, because the files are now read otherwise"));
+  EXPECT_EQ(Json::parse(halted.out)["tasks"]["resumed"], 0);
+  expect_refusal("cov a.npy b.npy" + options, "cannot resume");
+  const Json resumed = run(job);
+  EXPECT_FALSE(says_redone(resumed));
+  EXPECT_EQ(resumed["tasks"]["resumed"], 1);
+  EXPECT_EQ(resumed["result"], result("cov b.npy a.npy --chunk-size 32"));
+}
+
+TEST_P(Upgrading, OwnKernelsRedoTheirTilesAndKeepTheirItems) {
+  save("x.npy", TestArray::random(DType::float32, {300, 4}));
+  for (const std::string how : {"column-sums", "again", "untied"}) {
+    SCOPED_TRACE(how);
+    const std::string job = "passes x.npy --chunk-size 2k --case " + how;
+    begin_as_0_2(job, how == "untied" ? 4 : 1);
+    const Json resumed = run(job + " --checkpoint saved", 2);
+    EXPECT_EQ(says_redone(resumed), how != "again");
+    EXPECT_EQ(resumed["tasks"]["resumed"], how == "again" ? 1 : 0);
+    EXPECT_EQ(resumed["result"], result(job));
+  }
 }
 
 TEST_P(Upgrading, AListOfCandidatesResumesAsATableOfNeighbours) {

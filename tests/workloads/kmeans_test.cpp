@@ -14,6 +14,15 @@ TEST_P(KMeans, GivesTheSameBitsEverywhere) {
   expect_same_bits_everywhere(job + "-k 600 --metric cosine");
 }
 
+TEST_P(KMeans, MovesEmptyClustersToTheSameRowsEverywhere) {
+  // So few values that many rows are equally far.
+  save("x.npy", TestArray::random(DType::int8, {7001, 3}, 2));
+  folder.write("start.txt", "900 0 0\n0 0 0\n0 900 0\n1 1 1\n0 0 900\n");
+  const std::string job = "kmeans x.npy -k 5 --init start.txt --iterations 9 --chunk-size 9k";
+  EXPECT_EQ(result(job)["empty_clusters"], 0);
+  expect_same_bits_everywhere(job);
+}
+
 TEST_P(KMeans, TakesRowsThatDoNotFitItsMemory) {
   run("generate -o x.npy --shape 200000x64 --dtype float32");
   run("generate -o start.npy --shape 5x64 --dtype float32");

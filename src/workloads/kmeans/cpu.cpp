@@ -35,7 +35,8 @@ class CpuKernel final : public engine::Kernel {
         if (place % shares != share) continue;
         squares_[row] =
             widen(input, row, labeller_->centres() + labels[row] * input.columns, values);
-        if (problem_.buckets == 0) {
+        if (problem_.far_rows > 0) continue;
+        if (problem_.sums()) {
           add(sums, place, values, labeller_->centres() + place * input.columns);
         } else if (const auto bucket = Bucket<double>::at(sums.numbers, place, input.columns);
                    bucket.offer(squares_[row], problem_.least_square(),
@@ -44,7 +45,11 @@ class CpuKernel final : public engine::Kernel {
         }
       }
     });
-    for (size_t row = 0; problem_.buckets == 0 && row < input.rows; ++row) {
+    if (problem_.far_rows > 0) {
+      offer_rows({work.partial_as<FarRow>(), problem_.far_rows}, {first_row, input.rows}, squares_,
+                 labels, problem_.least_square());
+    }
+    for (size_t row = 0; problem_.sums() && row < input.rows; ++row) {
       sums.squares() += squares_[row];
       sums.marks() += mark_of(first_row + row, labels[row]);
     }

@@ -1,4 +1,5 @@
 #include <optional>
+#include <vector>
 
 #include "workloads/kmeans/gpu_sums.cuh"
 
@@ -7,6 +8,7 @@ namespace {
 
 constexpr unsigned row_block_size = 256;
 constexpr std::uint32_t no_row = UINT32_MAX;
+constexpr size_t far_block_rows = 64 * kib;
 
 enum class Measure { scale, square };
 
@@ -62,6 +64,27 @@ void sample(const engine::Work& work, const Problem& problem, Labelled step, con
   });
 }
 
+/// The host picks them, since this pass is rare and needs only 12 bytes of each row.
+void find_farthest(const engine::Work& work, const Problem& problem, const Labelled& step,
+                   const double* squares) {
+  const gpu::Stream& stream = *work.launcher.stream;
+  const size_t first_row = step.rows.first / step.rows.columns;
+  const Split blocks{{0, step.rows.rows}, far_block_rows};
+  std::vector<FarRow> list(problem.far_rows);
+  std::vector<double> host_squares(blocks[0].count);
+  std::vector<std::uint32_t> host_labels(blocks[0].count);
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    const Range rows = blocks[i];
+    stream.download(host_squares.data(), squares + rows.first, rows.count * sizeof(double));
+    stream.download(host_labels.data(), step.labels + rows.first,
+                    rows.count * sizeof(std::uint32_t));
+    offer_rows(list, {first_row + rows.first, rows.count}, host_squares.data(), host_labels.data(),
+               problem.least_square());
+  }
+  stream.copy(work.partial, list.data(), list.size() * sizeof(FarRow));
+  stream.wait();
+}
+
 void widen_labels(const engine::Work& work, const std::uint32_t* labels) {
   auto* wide = work.outputs[0].as<std::int64_t>();
   gpu::for_each(work.launcher, work.inputs[0].rows,
@@ -89,7 +112,7 @@ class GpuKernel final : public engine::Kernel {
       : problem_(problem),
         labeller_(std::move(labeller)),
         scales_(setup.scratch.take<double>(problem.labelling.step_rows)) {
-    if (problem.buckets == 0) {
+    if (problem.sums()) {
       sums_.emplace(problem, setup);
     } else {
       squares_ = setup.scratch.take<double>(problem.labelling.step_rows);
@@ -112,6 +135,7 @@ class GpuKernel final : public engine::Kernel {
                  {work.partial_as<double>(), problem_.labelling.k(), problem_.columns()});
     } else {
       measure(work.launcher, step, Measure::square, squares_);
+      if (problem_.far_rows > 0) return find_farthest(work, problem_, step, squares_);
       sample(work, problem_, step, squares_, winners_);
     }
   }

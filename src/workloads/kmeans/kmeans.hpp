@@ -4,9 +4,10 @@
 
 #include "core/philox.hpp"
 #include "neighbours/labeller.hpp"
+#include "workloads/kmeans/farthest.hpp"
 
-// Each pass labels the rows. Then it either sums each cluster, or samples rows for the start. Under
-// cosine, both take a row at unit length.
+// Each pass labels the rows. Then it sums each cluster, samples rows for the start, or finds the
+// farthest rows for empty clusters. Under cosine, all take a row at unit length.
 namespace gpubatch::kmeans {
 
 using neighbours::Metric;
@@ -74,22 +75,27 @@ struct Bucket {
   }
 };
 
+/// A cosine cannot tell directions apart whose squared distance is less.
+inline double least_square(const neighbours::Space& space) {
+  return space.metric == Metric::cosine ? static_cast<double>(space.columns + 16) * 0x1p-52 : 0;
+}
+
 struct Problem {
   neighbours::Labelling labelling;
-  size_t buckets = 0;  ///< of a sample; with none, the pass sums
+  size_t buckets = 0;  ///< of a sample
   std::uint64_t seed = 0;
   std::uint64_t stream = 0;
+  size_t far_rows = 0;  ///< how many to find
 
+  [[nodiscard]] bool sums() const { return buckets == 0 && far_rows == 0; }
   [[nodiscard]] size_t columns() const { return labelling.space.columns; }
   /// In doubles.
   [[nodiscard]] size_t partial_size() const {
+    if (far_rows > 0) return far_rows * sizeof(FarRow) / sizeof(double);
     return buckets > 0 ? buckets * (Bucket<double>::header + columns())
                        : 2 + labelling.k() * (1 + columns());
   }
-  /// A cosine cannot tell directions apart whose squared distance is less.
-  [[nodiscard]] double least_square() const {
-    return is_cosine() ? static_cast<double>(columns() + 16) * 0x1p-52 : 0;
-  }
+  [[nodiscard]] double least_square() const { return kmeans::least_square(labelling.space); }
   [[nodiscard]] bool is_cosine() const { return labelling.space.metric == Metric::cosine; }
 };
 

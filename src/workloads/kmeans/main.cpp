@@ -8,76 +8,10 @@
 #include "engine/model/runner.hpp"
 #include "neighbours/reference.hpp"
 #include "workloads/kmeans/start.hpp"
+#include "workloads/kmeans/update.hpp"
 
 namespace gpubatch::kmeans {
 namespace {
-
-/// What a pass has shown, and what the update after it has done.
-struct Report {
-  double inertia = 0;
-  size_t empty_clusters = 0;
-  double shift = HUGE_VAL;  ///< of all the centres, squared
-  double variance = 0;      ///< the mean of the columns'
-  double marks = NAN;
-  bool has_same_labels = false;  ///< as the pass before
-};
-
-Report report_of(const Sums<const double>& sums, Metric metric) {
-  if (!std::isfinite(sums.squares()))
-    throw InputError("the inertia overflows float64; scale the values");
-  // Between unit vectors, 1 - cos is half the squared distance.
-  Report report{.inertia = sums.squares() / (metric == Metric::cosine ? 2 : 1)};
-  for (size_t i = 0; i < sums.k; ++i) report.empty_clusters += sums.size(i) == 0 ? 1U : 0U;
-  return report;
-}
-
-/// Moves each centre to the mean of its rows. The variance comes from the same sums: the squares
-/// about the old centres, less those of the means about them, plus those of the means about theirs.
-Report update(const Passes& passes, const Sums<const double>& sums, std::span<double> centres,
-              ThreadPool& threads) {
-  const size_t columns = sums.columns;
-  struct Block {
-    double shift = 0;
-    double squares = 0;
-    std::vector<double> total;
-  };
-  const Split clusters{{0, sums.k}, std::max(ceil_div(sums.k, 64), ceil_div(64 * kib, columns))};
-  std::vector<Block> blocks(clusters.parts(), {.total = std::vector<double>(columns)});
-  threads.for_each(blocks.size(), [&](size_t number, size_t) {
-    Block& block = blocks[number];
-    std::vector<double> mean(columns);
-    for (size_t cluster = clusters[number].first; cluster < clusters[number].end(); ++cluster) {
-      const double size = sums.size(cluster);
-      if (size == 0) continue;
-      const std::span centre = centres.subspan(cluster * columns, columns);
-      for (size_t i = 0; i < columns; ++i) {
-        const double move = sums.of(cluster)[i] / size;
-        mean[i] = centre[i] + move;
-        const double offset = mean[i] - passes.space.centre[i];
-        block.squares += size * (offset * offset - move * move);
-        block.total[i] += size * offset;
-      }
-      if (passes.space.metric == Metric::cosine && !normalise(mean)) continue;
-      for (size_t i = 0; i < columns; ++i)
-        block.shift += (mean[i] - centre[i]) * (mean[i] - centre[i]);
-      std::ranges::copy(mean, centre.begin());
-    }
-  });
-
-  Report report = report_of(sums, passes.space.metric);
-  Block all{0, sums.squares(), std::vector<double>(columns)};
-  for (const Block& block : blocks) {
-    all.shift += block.shift;
-    all.squares += block.squares;
-    std::ranges::transform(all.total, block.total, all.total.begin(), std::plus{});
-  }
-  const auto rows = static_cast<double>(passes.input.shape().rows());
-  for (const double total : all.total) all.squares -= total / rows * total;
-  report.shift = all.shift;
-  report.marks = sums.marks();
-  report.variance = std::max(all.squares, 0.0) / rows / static_cast<double>(columns);
-  return report;
-}
 
 size_t k_from(const Options& options, const io::InputArray& input) {
   const size_t k = options.count("k", 1, size_t{1} << 30);
@@ -152,18 +86,21 @@ void kmeans(engine::Runner& runner) {
     return report.has_same_labels ||
            report.shift <= std::max(tolerance * report.variance, least_shift);
   };
+  // Release 0.2.0 left an empty cluster where it was.
+  bool is_outdated = runner.resumes_earlier_revision();
+  const auto check_saved_report = [&] {
+    if (std::exchange(is_outdated, false) && has_clusters_to_move(report, passes))
+      runner.redo_saved_work("an empty cluster was not moved");
+  };
   const size_t iterations =
       engine::iterate(runner, std::tie(centres, report), most, [&](size_t number) {
+        check_saved_report();
         std::string title = fmt::format("iteration {}", number + 1);
         if (number > 0) title += fmt::format(", inertia {:.7g}", report.inertia);
-        const Sums<const double> sums = passes.sum(centres, title);
-        runner.from_root(std::as_writable_bytes(std::span(centres)), [&] {
-          const double marks = std::exchange(report, update(passes, sums, centres, threads)).marks;
-          report.has_same_labels = report.marks == marks;
-        });
-        runner.from_root(std::as_writable_bytes(std::span(&report, 1)), [] {});
+        report = iterate_once(passes, centres, report, std::move(title), threads);
         return !has_converged();
       });
+  check_saved_report();
   const bool converged = has_converged();
   if (report.shift != 0 || options.has("save-labels")) {
     std::vector<engine::OutputSpec> labels;
@@ -182,9 +119,10 @@ void kmeans(engine::Runner& runner) {
     runner.warn(fmt::format("the centres still moved after {}; raise --iterations",
                             counted(most, "iteration")));
   if (report.empty_clusters > 0 && most > 0) {
-    runner.warn(fmt::format("{} of the {} clusters have no rows, and keep their centres{}",
-                            report.empty_clusters, passes.k,
-                            report.inertia == 0 ? "; there are no more distinct rows" : ""));
+    runner.warn(
+        fmt::format("{} of the {} clusters have no rows; {}", report.empty_clusters, passes.k,
+                    has_clusters_to_move(report, passes) ? "another iteration would move them"
+                                                         : "there are no more distinct rows"));
   }
   runner.reference([&](Comparison& comparison) { reference(passes, centres, report, comparison); });
 }

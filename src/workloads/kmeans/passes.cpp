@@ -87,6 +87,22 @@ const double* Passes::sample(std::span<const double> centres, size_t buckets, st
   return runner.run(pass).partial_as<double>();
 }
 
+std::span<const FarRow> Passes::farthest(std::span<const double> centres, size_t count) {
+  Problem problem{.labelling = {space, centres, input.dtype(), 0}, .far_rows = count};
+  engine::Pass pass = pass_for(problem);
+  pass.title = "moving empty clusters";
+  pass.cost.finish_bytes *= 2;  // rank 0 holds the sums meanwhile
+  pass.reduction.value().merges_on_gpu = false;
+  pass.reduction.value().merge = [count](std::byte* left, const std::byte* right, ThreadPool&) {
+    merge_farthest({reinterpret_cast<FarRow*>(left), count},
+                   {reinterpret_cast<const FarRow*>(right), count});
+  };
+  const auto* rows = runner.run(pass).partial_as<FarRow>();
+  size_t found = 0;
+  while (rows != nullptr && found < count && rows[found].square > 0) ++found;
+  return {rows, found};
+}
+
 bool normalise(std::span<double> row) {
   double largest = 0;
   for (const double value : row) largest = std::max(largest, std::abs(value));

@@ -22,6 +22,8 @@ class Passes {
   /// `finish_bytes` is what rank 0 will need to choose from the buckets.
   const double* sample(std::span<const double> centres, size_t buckets, std::uint64_t seed,
                        std::uint64_t stream, size_t finish_bytes);
+  /// The `count` rows that lie farthest from their centres, or all that lie off them.
+  std::span<const FarRow> farthest(std::span<const double> centres, size_t count);
 
  private:
   [[nodiscard]] size_t usual_task_rows() const;

@@ -15,27 +15,6 @@ namespace {
 constexpr size_t picks_per_group = 256;
 constexpr size_t most_groups_at_once = 4;
 
-/// Reads rows as centres, and refuses what a pass would refuse.
-void read_centres(const io::InputArray& array, size_t first_row, Metric metric,
-                  std::span<double> centres) {
-  using neighbours::Flaw, neighbours::fault_at;
-  const size_t columns = array.shape().columns();
-  std::vector<std::byte> stored(columns * size_of(array.dtype()));
-  for (size_t done = 0; done < centres.size(); done += columns) {
-    const size_t first = first_row * columns + done;
-    const std::span row = centres.subspan(done, columns);
-    array.read({first, columns}, stored.data());
-    convert({array.dtype(), stored.data()}, columns, row.data());
-    for (size_t i = 0; i < columns; ++i) {
-      if (!neighbours::is_acceptable(row[i]))
-        throw InputError(
-            neighbours::explain_fault(array, fault_at(first + i, neighbours::flaw_of(row[i]))));
-    }
-    if (metric == Metric::cosine && !normalise(row))
-      throw InputError(neighbours::explain_fault(array, fault_at(first, Flaw::zero_row)));
-  }
-}
-
 /// Some buckets of a sample, which stand for all their rows in greedy k-means++.
 class Group {
  public:
@@ -160,6 +139,26 @@ size_t pick_centres(const Passes& passes, const Round& round, const double* part
 }
 
 }  // namespace
+
+void read_centres(const io::InputArray& array, size_t first_row, Metric metric,
+                  std::span<double> centres) {
+  using neighbours::Flaw, neighbours::fault_at;
+  const size_t columns = array.shape().columns();
+  std::vector<std::byte> stored(columns * size_of(array.dtype()));
+  for (size_t done = 0; done < centres.size(); done += columns) {
+    const size_t first = first_row * columns + done;
+    const std::span row = centres.subspan(done, columns);
+    array.read({first, columns}, stored.data());
+    convert({array.dtype(), stored.data()}, columns, row.data());
+    for (size_t i = 0; i < columns; ++i) {
+      if (!neighbours::is_acceptable(row[i]))
+        throw InputError(
+            neighbours::explain_fault(array, fault_at(first + i, neighbours::flaw_of(row[i]))));
+    }
+    if (metric == Metric::cosine && !normalise(row))
+      throw InputError(neighbours::explain_fault(array, fault_at(first, Flaw::zero_row)));
+  }
+}
 
 std::vector<double> given_centres(Passes& passes, const io::InputArray& given) {
   require_fit(given.shape().rows() == passes.k && given.shape().columns() == passes.space.columns,

@@ -5,6 +5,10 @@
 // The first centres, on every rank. Both are collective.
 namespace gpubatch::kmeans {
 
+/// Reads rows as centres, and refuses what a pass would refuse.
+void read_centres(const io::InputArray& array, size_t first_row, Metric metric,
+                  std::span<double> centres);
+
 std::vector<double> given_centres(Passes& passes, const io::InputArray& given);
 
 /// Greedy k-means++, with a pass for many centres and not for each.
