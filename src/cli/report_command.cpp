@@ -42,7 +42,7 @@ int write_report(const Options& options) try {
   return 0;
 } catch (const Error& error) {
   // A message may quote a damaged file.
-  throw Error(report::printable(error.what()), error.status());
+  throw Error(printable(error.what()), error.status());
 }
 
 }  // namespace

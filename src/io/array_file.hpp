@@ -21,12 +21,21 @@ struct ChunkSizes {
   size_t band_bytes = 0;  ///< of all the chunks that reading in row order has open at once
 };
 
+/// What a table's reader has seen of the columns that are picked. Each includes those before it.
+enum class Content {
+  numbers,
+  codes,      ///< numbers such as 007, whose spelling matters in a key
+  bare_text,  ///< without quotes, so a word such as NA may stand for a missing value
+  text
+};
+
 /// Where and how one file holds an array: all that any rank needs to read any part of it.
 struct ArrayFile {
   std::string path{};
   FileStamp stamp{};
   std::string member{};  ///< which array of a container
   Wrapping wrapping{};
+  std::string encoding{};  ///< of a text file that is converted to UTF-8 before it is read
 
   std::string format{};   ///< the one that opens it
   std::string details{};  ///< what else that format needs, by pack()
@@ -42,9 +51,10 @@ struct ArrayFile {
   DType dtype = DType::float64;
   Shape shape{};
 
-  bool raw = false;         ///< described by the user, not by itself
-  bool may_widen = false;   ///< its type is our choice, and can give way to float64
-  bool was_chosen = false;  ///< the user named no member
+  bool raw = false;                  ///< described by the user, not by itself
+  bool may_widen = false;            ///< its type is our choice, and can give way to float64
+  bool was_chosen = false;           ///< the user named no member
+  Content holds = Content::numbers;  ///< text is read by read_texts() alone
   Labels labels{};
   std::optional<size_t> label_column{};  ///< the stored column of a table that names its rows
   std::vector<std::string> warnings{};
@@ -72,6 +82,8 @@ struct ReadOptions {
   bool raw = false;            ///< whatever the files look like
   bool sparse_values = false;  ///< a sparse matrix's stored values may be read without its zeros
   bool text_is_hex = false;
+  bool hex_is_bytes = false;          ///< from the first byte on, and not a number
+  std::string encoding{};             ///< as for --encoding
   DType text_dtype = DType::float64;  ///< without a `dtype`
   std::string columns{};              ///< as for --columns
   TextOptions text{};
@@ -83,7 +95,7 @@ struct ReadOptions {
   bool compares_labels = false;  // With other files', so even those that are costly are read.
   bool wants_row_names = false;  ///< to match them with another array's
   std::string member{};          ///< of each file whose name gives none
-  bool as_keys = false;          ///< its one column holds text, and each value numbers a text
+  bool allows_text = false;      ///< if the array is one column
   size_t threads = 1;
 };
 

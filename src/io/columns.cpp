@@ -7,6 +7,7 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/format.hpp"
@@ -25,15 +26,31 @@ std::optional<size_t> column_number(std::string_view text) {
 
 using ColumnsByName = std::unordered_multimap<std::string_view, size_t>;
 
-Range find_columns(const ArrayFile& array, const ColumnsByName& by_name, const std::string& item) {
+/// An item in quotes is a name, and one after '@' is a number or a range. A bare one may be either.
+Range find_columns(const ArrayFile& array, const ColumnsByName& by_name, const Cell& cell) {
+  const std::string item = cell.unescaped();
+  const auto& names = array.labels.columns;
   const size_t columns = array.shape.columns();
-  const auto ends = split(item, '-');
+  const bool is_position = !cell.quoted && item.starts_with('@');
+  const auto ends = split(std::string_view(item).substr(is_position ? 1 : 0), '-');
   const auto first = column_number(ends.front());
   const auto last = column_number(ends.back());
-  const bool numbered = ends.size() <= 2 && first && last && *first <= *last;
-  if (numbered && *last < columns) return {*first, *last - *first + 1};
+  // Where numbers are names, a name that is absent must not pass for a position.
+  const bool is_name = cell.quoted && (by_name.contains(item) ||
+                                       std::ranges::any_of(names, [](const std::string& name) {
+                                         return column_number(name).has_value();
+                                       }));
+  const bool numbered = !is_name && ends.size() <= 2 && first && last && *first <= *last;
+  if (numbered && *last < columns) {
+    if (!is_position && by_name.contains(item) && (*first != *last || names[*first] != item)) {
+      throw InputError(fmt::format(
+          "--columns: {0} has a column named '{1}', which is not column number {1}; write "
+          "'\"{1}\"' for the name, or @{1} for the number",
+          array.path, item));
+    }
+    return {*first, *last - *first + 1};
+  }
 
-  const auto& names = array.labels.columns;
   if (by_name.count(item) == 1) return {by_name.find(item)->second, 1};
   if (by_name.contains(item)) {
     throw InputError(fmt::format("--columns: {} has several columns named '{}'; give a number",
@@ -44,6 +61,9 @@ Range find_columns(const ArrayFile& array, const ColumnsByName& by_name, const s
         fmt::format("--columns: {} has no column '{}'; it has {}, numbered from 0{}", array.path,
                     item, counted(columns, "column"), numbered ? "" : ", and no names"),
         names);
+  }
+  if (std::ranges::any_of(item, [](unsigned char byte) { return byte > 127; })) {
+    for (const std::string& name : names) require_utf8(name, array.path + ": the name");
   }
   throw NoSuchMember(fmt::format("--columns: {} has no column named '{}'{}", array.path, item,
                                  did_you_mean(item, names)),
@@ -58,7 +78,7 @@ void pick_columns(ArrayFile& array, std::string_view list) {
   for (const std::string& name : array.labels.columns) by_name.emplace(name, by_name.size());
   std::vector<Range> runs;
   for (CellCursor items(list, ','); const auto item = items.next();) {
-    runs.push_back(find_columns(array, by_name, item->unescaped()));
+    runs.push_back(find_columns(array, by_name, *item));
   }
   pick_columns(array, std::move(runs));
 }

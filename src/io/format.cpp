@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
@@ -50,7 +51,15 @@ ArrayFile describe_source(const Source& source) {
         fmt::format("{} holds one array, so it has none named '{}'", source.path, source.member),
         {});
   }
-  return format.describe(source);
+  const bool is_text = &format == &delimited_format || &format == &hex_format;
+  if (!is_text || source.encoding().empty()) return format.describe(source);
+  Source decoded = source;
+  decoded.file = std::make_shared<const File>(to_utf8(*source.file, source.encoding()));
+  decoded.head = decoded.file->read_text(0, head_bytes);
+  ArrayFile array = format.describe(decoded);
+  array.encoding = source.encoding();
+  array.unpacked = decoded.file;
+  return array;
 }
 
 /// The header of an .npy file says all, so its values stay packed until they are read.
@@ -67,7 +76,7 @@ ArrayFile describe_wrapped(Source source, Wrapping wrapping) {
     source.refuse("it is compressed twice; unpack it first");
   wrapping.unpacked_bytes = source.file->stamp().bytes;
   array.wrapping = wrapping;
-  array.unpacked = source.file;
+  if (!array.unpacked) array.unpacked = source.file;
   return array;
 }
 
@@ -97,14 +106,14 @@ void read_row_names(ArrayFile& array, const Source& source) {
   if (!array.label_column || array.shape.elements() == 0 || array.shape.rows() > most_text_columns)
     return;
   ChunkCache cache;
-  array.labels.row_names = open_array(array, cache, source.file)
+  array.labels.row_names = open_stored(array, cache, source.file)
                                ->read_texts({0, array.shape.rows()}, *array.label_column);
 }
 
 /// Floats hold NaN as they are. Integers stay exact unless they must hold it.
 void choose_unpacked_type(ArrayFile& array, const Source& source) {
   Packing& packing = array.packing;
-  if (array.format != delimited_format.name && !source.options.as_keys) {
+  if (array.format != delimited_format.name && array.holds != Content::text) {
     packing.add_marks(source.options.missing, array.stored_dtype);
   }
   if (packing.is_plain()) return;
@@ -127,7 +136,9 @@ const Format& format_of(const ArrayFile& array) {
 std::shared_ptr<const File> file_of(const ArrayFile& array) {
   if (array.unpacked || array.format == zarr_format.name) return array.unpacked;
   auto file = std::make_shared<const File>(File::open(array.path));
-  return array.wrapping.kind == Wrapping::Kind::none ? file : unwrap(*file, array.wrapping);
+  if (array.wrapping.kind != Wrapping::Kind::none) file = unwrap(*file, array.wrapping);
+  return array.encoding.empty() ? file
+                                : std::make_shared<const File>(to_utf8(*file, array.encoding));
 }
 
 }  // namespace
@@ -146,11 +157,20 @@ bool Source::is_named(std::initializer_list<std::string_view> extensions) const 
   return std::ranges::find(extensions, extension) != extensions.end();
 }
 
+std::string Source::encoding() const {
+  const std::string told = to_lower(options.encoding);
+  if (!told.empty()) return told == "utf-8" || told == "utf8" ? "" : told;
+  using namespace std::string_view_literals;
+  if (head.starts_with("\xff\xfe\0\0"sv) || head.starts_with("\0\0\xfe\xff"sv)) return "utf-32";
+  return head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff") ? "utf-16" : "";
+}
+
 void Source::refuse(const std::string& why) const { throw InputError(name() + ": " + why); }
 
 std::pair<std::string, std::string> split_member(const std::string& name) {
-  constexpr std::array containers{".h5",   ".hdf5",    ".h5ad", ".mat", ".nc",         ".nc4",
-                                  ".zarr", ".parquet", ".pq",   ".npz", ".safetensors"};
+  constexpr std::array containers{".h5",          ".hdf5", ".h5ad",    ".mat", ".nc",
+                                  ".nc4",         ".zarr", ".parquet", ".pq",  ".npz",
+                                  ".safetensors", ".csv",  ".tsv",     ".tab", ".txt"};
   std::error_code ignored;
   if (name.find(':') == std::string::npos || std::filesystem::exists(name, ignored))
     return {name, ""};
@@ -203,16 +223,20 @@ ArrayFile describe_file(const std::string& name, const ReadOptions& options) {
   if (!stamp) source.refuse("some of its folders cannot be read");
   array.stamp = *stamp;
   if (!array.format_picks) pick_columns(array, options.columns);
-  if (options.as_keys && !array.format_picks) source.refuse("only a table has columns of text");
   if (options.wants_row_names) read_row_names(array, source);
   choose_unpacked_type(array, source);
   return array;
 }
 
+std::unique_ptr<Reader> open_stored(const ArrayFile& array, ChunkCache& cache,
+                                    std::shared_ptr<const File> file) {
+  if (!file || array.unpacked) file = file_of(array);
+  return format_of(array).open({array, std::move(file), cache});
+}
+
 std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
                                    std::shared_ptr<const File> file) {
-  if (!file || array.unpacked) file = file_of(array);
-  std::unique_ptr<Reader> reader = format_of(array).open({array, std::move(file), cache});
+  std::unique_ptr<Reader> reader = open_stored(array, cache, std::move(file));
   if (!array.format_picks) reader = picking_columns(std::move(reader), array.picked);
   reader = unpacking(std::move(reader), array.packing, array.dtype, array.name());
   return picking_columns(std::move(reader), array.reordered);

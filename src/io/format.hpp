@@ -26,6 +26,8 @@ struct Source {
   /// An array of this file, as it is stored.
   [[nodiscard]] ArrayFile array(std::string_view format, DType dtype, const Shape& shape) const;
   [[nodiscard]] bool is_named(std::initializer_list<std::string_view> extensions) const;
+  /// That of --encoding, else that of its byte order mark. Empty for UTF-8.
+  [[nodiscard]] std::string encoding() const;
   /// Throws InputError, with the file's name before `why`.
   [[noreturn]] void refuse(const std::string& why) const;
 };
@@ -75,6 +77,10 @@ ArrayFile describe_file(const std::string& name, const ReadOptions& options);
 /// order. `file` saves opening it by its path.
 std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
                                    std::shared_ptr<const File> file = nullptr);
+
+/// The format's own reader, of what is stored. Only this one reads text.
+std::unique_ptr<Reader> open_stored(const ArrayFile& array, ChunkCache& cache,
+                                    std::shared_ptr<const File> file = nullptr);
 
 /// "a.npy, row 7", counting from 0; or for text "a.csv:9", the line counting from 1.
 std::string place_of_row(const ArrayFile& array, size_t row);

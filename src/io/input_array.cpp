@@ -27,8 +27,10 @@ class KeyReader final : public Reader {
 
   void read(Range rows, std::byte* to) const override {
     for (const std::string& text : table_->read_texts(rows, column_)) {
+      // What is not among them stands for a missing key, which is the first.
+      const auto key = std::ranges::lower_bound(keys_, text);
       const auto number =
-          static_cast<std::int32_t>(std::ranges::lower_bound(keys_, text) - keys_.begin());
+          static_cast<std::int32_t>(key != keys_.end() && *key == text ? key - keys_.begin() : 0);
       std::memcpy(std::exchange(to, to + sizeof(number)), &number, sizeof(number));
     }
   }
@@ -102,11 +104,10 @@ class ShardReader final : public Reader {
     const std::lock_guard opening(opened->mutex);
     if (opened->reader) return opened;
     const ArrayFile file = manifest_.file(shard);
-    std::unique_ptr<Reader> reader = open_array(file, cache_);
-    if (!manifest_.labels.keys.empty())
-      reader = std::make_unique<KeyReader>(std::move(reader), stored_columns(file)[0],
-                                           manifest_.labels.keys);
-    opened->reader = std::move(reader);
+    const std::vector<std::string>& keys = manifest_.labels.keys;
+    opened->reader = keys.empty() ? open_array(file, cache_)
+                                  : std::make_unique<KeyReader>(open_stored(file, cache_),
+                                                                stored_columns(file)[0], keys);
     return opened;
   }
 

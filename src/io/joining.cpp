@@ -20,7 +20,6 @@ namespace gpubatch::io {
 namespace {
 
 constexpr size_t most_file_warnings = 10;
-constexpr size_t most_keys = size_t{1} << 24;
 
 class Joiner {
  public:
@@ -30,7 +29,6 @@ class Joiner {
 
   void add(ArrayFile file) {
     note_warnings(file);
-    if (options_.as_keys) collect_keys(file);
     if (file.shape.elements() > 0 || !first_) {
       // A file with no values says little of its type or its columns.
       if (!first_ || first_->shape.elements() == 0) {
@@ -61,12 +59,10 @@ class Joiner {
     manifest_.file_columns = first_->shape.columns();
     manifest_.shape = files == 1 ? first_->shape : shape_.with_rows(rows_);
     if (options_.stack) stack();
-    if (manifest_.may_widen && options_.dtype == DType::float64 && !options_.as_keys)
-      manifest_.dtype = DType::float64;
+    if (manifest_.may_widen && options_.dtype == DType::float64) manifest_.dtype = DType::float64;
     if (hidden_warnings_ > 0)
       manifest_.warnings.push_back(
           fmt::format("there are {} like those", counted(hidden_warnings_, "more warning")));
-    manifest_.labels.keys.assign(keys_.begin(), keys_.end());
     return std::move(manifest_);
   }
 
@@ -79,27 +75,6 @@ class Joiner {
         manifest_.warnings.push_back(std::move(warning));
       }
     }
-  }
-
-  void collect_keys(const ArrayFile& file) {
-    if (file.shape.columns() != 1)
-      throw InputError(file.path + ": keys are one column; see --columns");
-    const Split blocks{{0, file.shape.rows()}, 256 * kib};
-    if (blocks.parts() == 0) return;
-    ChunkCache cache;
-    const auto reader = open_array(file, cache);
-    std::mutex mutex;
-    ThreadPool(std::min(options_.threads, blocks.parts()))
-        .for_each(blocks.parts(), [&](size_t i, size_t) {
-          const std::vector<std::string> texts =
-              reader->read_texts(blocks[i], stored_columns(file)[0]);
-          std::set<std::string> distinct(texts.begin(), texts.end());
-          const std::lock_guard lock(mutex);
-          keys_.merge(distinct);
-          if (keys_.size() > most_keys)
-            throw InputError(
-                fmt::format("{} is over the limit of {} different keys", file.path, most_keys));
-        });
   }
 
   void begin_with(const ArrayFile& file) {
@@ -257,7 +232,6 @@ class Joiner {
   std::optional<std::pair<std::string, size_t>>
       misfit_;  ///< a raw file that is not of --shape, and its rows
   std::unordered_map<size_t, size_t> kinds_by_hash_;
-  std::set<std::string> keys_;
 };
 
 template <class Step>

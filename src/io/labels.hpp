@@ -62,7 +62,7 @@ struct Axis {
 
 /// What an array's values are, and what its rows and columns stand for.
 struct Labels {
-  /// The header of a table, in UTF-8.
+  /// The header of a table. A name that does not decode is not UTF-8, and fails where it is used.
   std::vector<std::string> columns{};
   std::string rows{};  ///< heads its column of row names, or in an output of row numbers
   std::vector<std::string> row_names{};
@@ -77,6 +77,8 @@ struct Labels {
 
   /// Of a column that is read as keys: the text that each value stands for, sorted.
   std::vector<std::string> keys{};
+  bool keys_are_numbers = false;  ///< such as 007, so arithmetic may use them too
+  bool are_flags = false;         ///< the values are True, False or missing, as 1, 0 and NaN
 };
 
 /// One for each axis of the array, whether its labels are a table's, a grid's or none.

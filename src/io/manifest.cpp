@@ -14,13 +14,14 @@ GPUBATCH_PACKED(Digest, it.of, it.hash, it.first, it.last)
 GPUBATCH_PACKED(Axis, it.length, it.name, it.texts, it.dtype, it.numbers, it.attributes, it.digest,
                 it.period_starts, it.auxiliary, it.is_projection)
 GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.row_digest, it.axes, it.scalars,
-                it.name, it.attributes, it.rows_are_vectors, it.keys)
+                it.name, it.attributes, it.rows_are_vectors, it.keys, it.keys_are_numbers,
+                it.are_flags)
 GPUBATCH_PACKED(ChunkSizes, it.chunk_bytes, it.work_bytes, it.band_bytes)
 GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest, it.scaled_type)
 GPUBATCH_PACKED(Wrapping, it.kind, it.bytes, it.unpacked_bytes, it.crc)
 GPUBATCH_PACKED(ArrayFile, it.wrapping, it.format, it.details, it.stored_dtype, it.stored_shape,
                 it.chunks, it.picked, it.format_picks, it.packing, it.reordered, it.dtype, it.shape,
-                it.raw)
+                it.raw, it.holds, it.encoding)
 GPUBATCH_PACKED(Manifest, it.role, it.file_columns, it.dtype, it.shape, it.labels, it.row_runs,
                 it.order_doubt, it.row_order, it.column_order, it.is_paired, it.chunks,
                 it.largest_unpacked_bytes, it.has_raw, it.has_text, it.has_hex, it.may_widen,

@@ -3,11 +3,9 @@
 #include <string>
 #include <string_view>
 
-namespace gpubatch::report {
+#include "core/encoding.hpp"
 
-/// UTF-8 that can only be looked at: control characters, changes of writing direction and stray
-/// bytes are spelled out, as in \x1b.
-std::string printable(std::string_view text);
+namespace gpubatch::report {
 
 /// Of UTF-8 text.
 size_t count_letters(std::string_view text);

@@ -9,6 +9,7 @@
 #include "core/units.hpp"
 #include "engine/model/input_options.hpp"
 #include "io/input_array.hpp"
+#include "io/keys.hpp"
 
 namespace gpubatch {
 namespace {
@@ -61,9 +62,10 @@ Json describe_axes(const io::InputArray& input) {
 void read_array(const std::vector<std::string>& arguments) {
   const Options options(arguments, {engine::input_options(),
                                     {"", {{"keys", "", ""}, {"cache", "SIZE", "", "512M"}}}});
-  io::ReadOptions told = engine::read_options(options, 0, 1);
-  told.as_keys = options.has("keys");
-  const io::InputArray input(io::describe_files(options.operands(), told));
+  const io::ReadOptions told = engine::read_options(options, 0, 1);
+  const io::InputArray input(options.has("keys")
+                                 ? io::describe_numbers_or_keys(options.operands(), told, true)
+                                 : io::describe_files(options.operands(), told));
   input.cache().limit_to(options.parsed("cache", parse_size), threads);
   const std::string bytes = read_in_pieces(input);
   const size_t decoded = input.cache().decoded();

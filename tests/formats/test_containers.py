@@ -291,18 +291,19 @@ def test_nothing_else_is_read_as_raw_numbers_unasked():
         expect_array(f"{name} --dtype int64", np.array([9007199254740993, 12345, 0]))
     assert read("t.dat --dtype uint8 --raw").shape == [25]
     np.save("x.npy", sample(10))
-    scipy.io.savemat("old.dat", {"x": sample(10)})
-    pa.feather.write_feather(pa.table({"x": sample(10)}), "f.dat")
-    sample(1000).dump("p.pkl")
+    scipy.io.savemat("old.mat", {"x": sample(10)})
     frame = pd.DataFrame({"x": sample(10)})
-    frame.to_orc("o.dat")
+    frame.to_feather("f.feather")
+    frame.to_pickle("p.pkl")
+    frame.to_orc("o.orc")
     frame.to_stata("s.dta")
-    frame.to_stata("s.dat", version=118)
-    with pa.ipc.new_stream("a.dat", pa.table(frame).schema) as stream:
-        stream.write(pa.table(frame))
-    for name in "old.dat", "f.dat", "p.pkl", "o.dat", "s.dta", "s.dat", "a.dat":
+    for name in "old.mat", "f.feather", "p.pkl", "o.orc", "s.dta":
         assert "--dtype" not in expect_refusal(name, name)
         expect_refusal(f"{name} --dtype uint8", name, "--raw")
+        shutil.copy(name, "blob.dat")
+        expect_refusal("blob.dat", "no format that gpubatch knows")
+        shutil.copy(name, "blob.csv")
+        expect_refusal("blob.csv", "is not text")
 
 
 def test_a_glob_passes_over_nothing_that_it_cannot_see():

@@ -16,8 +16,9 @@ void gpubatch::fuzz::parse(std::string_view bytes) {
   if (choices & 64U) options.text.keep_empty_rows = options.text.comments = (choices & 4U) != 0;
   if (choices & 128U) options.text.skip_footer = options.text.skip_rows = 1;
   if (type % 32 < all_dtypes().size()) options.dtype = all_dtypes()[type % 32];
+  if (choices & 32U) options.text.keep_totals = false;
   if (type % 32 == 30) options.missing = {"-", "2"};
-  options.as_keys = type % 32 == 31;
+  options.allows_text = type % 32 == 31;
 
   write_file("input.csv", bytes.substr(end + 3));
   read_input("input.csv", options);

@@ -1,6 +1,7 @@
 #include "fuzz/reading.hpp"
 
 #include "io/input_array.hpp"
+#include "io/keys.hpp"
 #include "support/folder.hpp"
 
 namespace gpubatch::fuzz {
@@ -21,8 +22,10 @@ void write_file(const std::string& name, std::string_view bytes) {
 
 void read_input(const std::string& name, const io::ReadOptions& options) try {
   // As the other ranks get it.
-  const io::InputArray array(
-      io::unpack_manifest(io::pack_manifest(io::describe_files({own_folder() / name}, options))));
+  const std::vector<std::string> paths{own_folder() / name};
+  const io::InputArray array(io::unpack_manifest(
+      io::pack_manifest(options.allows_text ? io::describe_numbers_or_keys(paths, options, true)
+                                            : io::describe_files(paths, options))));
   // A few bytes of metadata may rightly describe terabytes of absent chunks.
   if (array.manifest().chunks.chunk_bytes > mib) return;
   const size_t count = std::min(array.shape().elements(), 4 * kib);

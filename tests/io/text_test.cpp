@@ -82,9 +82,9 @@ TEST_F(Text, ANumberNeverRunsOnIntoTheNextCell) {
 
 TEST_F(Text, NamesComeOutAsUtf8) {
   for (const std::string& text :
-       {std::string("\"x \"\"1\"\"\";°C\n1;2\n"), std::string("x \"1\";\xb0\x43\n1;2\n"),
-        std::string("# x \"1\";°C\n1;2\n"), as_utf16(u"\ufeffx \"1\"\t°C\r\n1\t2\r\n", false),
-        as_utf16(u"\ufeffx \"1\"\t°C\r\n1\t2\r\n", true), as_utf16(u"x \"1\"\t°C\n1\t2", false)}) {
+       {std::string("\"x \"\"1\"\"\";°C\n1;2\n"), std::string("# x \"1\";°C\n1;2\n"),
+        as_utf16(u"\ufeffx \"1\"\t°C\r\n1\t2\r\n", false),
+        as_utf16(u"\ufeffx \"1\"\t°C\r\n1\t2\r\n", true)}) {
     EXPECT_THAT(open(text).names(), ElementsAre("x \"1\"", "°C"));
     EXPECT_EQ(table(text), "1x2: 1 2");
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/cores.hpp"
+#include "core/encoding.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -41,6 +42,8 @@ io::TextOptions text_options(const Options& options) {
   if (options.has("skip-footer")) text.skip_footer = options.count("skip-footer");
   if (options.has("empty-rows"))
     text.keep_empty_rows = options.choice("empty-rows", {"keep", "skip"}) == "keep";
+  if (options.has("totals"))
+    text.keep_totals = options.choice("totals", {"keep", "skip"}) == "keep";
   return text;
 }
 
@@ -57,7 +60,7 @@ std::string columns_of(const Options& options, size_t array, size_t arrays) {
 
 OptionGroup input_options() {
   return {
-      "Inputs (--dtype, --shape and --offset take one value, or with commas one for each array)",
+      "Inputs (with commas, --dtype, --shape, --offset and --encoding take a value for each array)",
       {{"columns", "LIST", "use only these, by name or by number from 0: 0-3,7,height"},
        {"dtype", "TYPE",
         "of raw binary or text: bool, int8 to int64, uint8 to uint64, float16 to float64, "
@@ -70,11 +73,14 @@ OptionGroup input_options() {
        {"stack", "", "make each file one row"},
        {"ignore-labels", "",
         "combine arrays by position, whatever their names, coordinates and units"},
+       {"encoding", "NAME", "of text: such as cp1252 (default: its byte order mark's, or UTF-8)"},
        {"delimiter", "NAME", "of text: comma, semicolon, tab or space (default: detected)"},
        {"decimal", "point|comma", "of text: the decimal mark (default: detected)"},
        {"header", "yes|no", "of text: whether the first row holds names (default: detected)"},
        {"skip-rows", "N", "of text: lines to pass over at the start of each file"},
        {"skip-footer", "N", "of text: rows to leave out at the end of each file"},
+       {"totals", "keep|skip", "of text: whether rows labelled Total, Mean or the like are data"},
+       {"hex-order", "number|bytes", "of hex text: a number, or bytes as bytes.hex() writes them"},
        {"comments", "yes|no",
         "of text: whether lines that begin with #, % or // are comments (default: detected)"},
        {"empty-rows", "keep|skip",
@@ -95,6 +101,8 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
     if (!mark.empty()) layout.missing.emplace_back(mark);
   }
   layout.sparse_values = options.has("sparse-values");
+  layout.hex_is_bytes =
+      options.has("hex-order") && options.choice("hex-order", {"number", "bytes"}) == "bytes";
   layout.stack = options.has("stack");
   layout.ignore_labels = options.has("ignore-labels");
   layout.wants_row_names = arrays > 1 && !layout.ignore_labels;
@@ -113,6 +121,10 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
   };
   read_option("dtype", [&](std::string_view text) { layout.dtype = parse_dtype(text); });
   read_option("offset", [&](std::string_view text) { layout.offset = parse_size(text); });
+  read_option("encoding", [&](std::string_view name) {
+    layout.encoding = name;
+    to_utf8("", layout.encoding);  // An unknown name is refused even if no file is text.
+  });
   read_option("shape", [&](std::string_view text) {
     layout.rows_from_size = text == "-1" || text.starts_with("-1x");
     layout.shape = parse_shape(text.substr(layout.rows_from_size ? 1 : 0));

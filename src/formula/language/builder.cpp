@@ -109,7 +109,7 @@ Value Builder::build(const Expression& expression) {
               .type = Type::text,
               .texts = std::make_shared<const std::vector<std::string>>(1, expression.text)};
     case Kind::name: {
-      if (names.contains(expression.text)) return names.at(expression.text);
+      if (names.contains(expression.text)) return as_used(expression, names.at(expression.text));
       std::vector<std::string> known;
       for (const auto& entry : names) known.push_back(entry.first);
       refuse(expression, fmt::format("'{}' is not a value{}", expression.text,

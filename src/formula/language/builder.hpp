@@ -153,6 +153,8 @@ class Builder {
   [[nodiscard]] static std::vector<std::string> reduction_names();
 
   // groups.cpp
+  /// A name's value. Codes such as 007 become numbers, unless this use of it is a key.
+  Value as_used(const Expression& name, Value value);
   Groups groups_by(Place place, const Value& key, const Value& owner);
   /// The sorted keys, and then whether some row has none; nothing until `distinct` has found them.
   std::optional<std::vector<Word>> keys_among(Id keys, Id is_present, Id& distinct);

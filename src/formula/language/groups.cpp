@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "formula/language/builder.hpp"
+#include "io/text/number.hpp"
 
 namespace gpubatch::formula {
 
@@ -47,6 +49,22 @@ Id Builder::numbers_among(const std::vector<Word>& sorted, Id keys, Id is_presen
                           graph_.choose(is_present, numbers, graph_.whole(0)));
   }
   return graph_.choose(is_present, numbers, none);
+}
+
+Value Builder::as_used(const Expression& name, Value value) {
+  if (value.type != Type::text || !value.texts_are_numbers ||
+      std::ranges::count(formula_.names_used_as_keys(), &name) > 0)
+    return value;
+  std::vector<Word> numbers;
+  for (const std::string& text : *value.texts)
+    numbers.push_back(as<Word>(io::number_in(text, '.').value_or(NAN)));
+  const Lengths lengths = graph_[value.node].shape;
+  const Id table = graph_.table(std::move(numbers), {value.texts->size()});
+  value.node = graph_.reshape(
+      graph_.take(table, graph_.reshape(value.node, {elements_in(lengths)})), lengths);
+  value.type = Type::real;
+  value.dtype = DType::float64;
+  return value;
 }
 
 Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& owner) {

@@ -59,10 +59,12 @@ Value Builder::input(size_t number) {
       .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
       .nan_is_missing = is_float(dtype) && (array.has_text || !is_float(file.stored_dtype) ||
                                             (file.format_picks && array.may_widen)),
+      .are_flags = labels.are_flags && is_float(dtype),
       .library = has_named_axes                                        ? Value::Library::xarray
                  : file.format_picks && array.shape.axes().size() == 1 ? Value::Library::pandas
                                                                        : Value::Library::numpy,
       .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
+      .texts_are_numbers = labels.keys_are_numbers,
       .name = labels.name.empty() ? array.role : labels.name,
       .attributes = labels.attributes,
       .rows_are_vectors = labels.rows_are_vectors};

@@ -17,6 +17,19 @@ void find_free_names(const Expression& expression, std::set<std::string>& known,
   for (const Expression& part : expression.parts) find_free_names(part, known, found);
 }
 
+void find_keys(const Expression& expression, bool is_key, std::vector<const Expression*>& found) {
+  using Kind = Expression::Kind;
+  const std::vector<Expression>& parts = expression.parts;
+  if (is_key && expression.kind == Kind::name) found.push_back(&expression);
+  const bool parts_are_keys = (expression.kind == Kind::keyword && expression.text == "by") ||
+                              (expression.kind == Kind::list && is_key) ||
+                              (expression.kind == Kind::operation &&
+                               std::ranges::count(parts, Kind::text, &Expression::kind) > 0);
+  const bool selects = expression.kind == Kind::index || expression.kind == Kind::attribute;
+  for (const Expression& part : parts)
+    find_keys(part, parts_are_keys || (is_key && selects && &part == parts.data()), found);
+}
+
 bool begins_a_letter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80U; }
 
 }  // namespace
@@ -48,6 +61,15 @@ std::vector<const Expression*> Formula::free_names() const {
     known.insert(line.name);
   }
   for (const Line& line : results) find_free_names(line.expression, known, found);
+  return found;
+}
+
+std::vector<const Expression*> Formula::names_used_as_keys() const {
+  std::vector<const Expression*> found;
+  for (const Line& line : results) find_keys(line.expression, false, found);
+  for (auto line = assignments.rbegin(); line != assignments.rend(); ++line)
+    find_keys(line->expression, std::ranges::count(found, line->name, &Expression::text) > 0,
+              found);
   return found;
 }
 

@@ -30,7 +30,8 @@ struct Value {
   /// Whose methods it has: pandas' for a table's column, and xarray's if its axes have names.
   Library library = Library::numpy;
   std::shared_ptr<const std::vector<std::string>> texts{};  ///< that a text's node numbers, sorted
-  std::shared_ptr<const io::Axis> coordinates{};            ///< that it is
+  bool texts_are_numbers = false;  ///< such as 007, which is text only where it is a key
+  std::shared_ptr<const io::Axis> coordinates{};  ///< that it is
   std::string name{};
   io::TextAttributes attributes{};
   bool rows_are_vectors = false;

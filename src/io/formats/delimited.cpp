@@ -1,23 +1,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/csv.hpp"
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "io/columns.hpp"
 #include "io/pack.hpp"
 #include "io/read/chunked_reader.hpp"
 #include "io/text/cells.hpp"
+#include "io/text/number.hpp"
 #include "io/text/records.hpp"
 #include "io/text/row_parser.hpp"
 #include "io/text/rows.hpp"
 
 namespace gpubatch::io {
 
-GPUBATCH_PACKED(TextFormat, it.encoding, it.newline, it.delimiter, it.decimal, it.decimal_given,
+GPUBATCH_PACKED(TextFormat, it.newline, it.delimiter, it.decimal, it.decimal_given,
                 it.rounds_integers, it.starts_with_text, it.comments, it.keeps_empty_cells,
-                it.keeps_empty_lines, it.missing, it.missing_numbers, it.cells, it.marked_rows,
-                it.marked_offsets)
+                it.keeps_empty_lines, it.quotes_text, it.skips_totals, it.label_columns, it.missing,
+                it.missing_numbers, it.cells, it.marked_rows, it.marked_offsets)
 
 namespace {
 
@@ -44,13 +47,12 @@ class DelimitedReader final : public ChunkedReader {
       std::string_view record = next_row(reader);
       if (row < rows.first) continue;
       parser.split(record);
-      const bool is_ascii = std::ranges::all_of(
-          parser.text(column), [](char letter) { return letter > 0 && letter != '?'; });
-      const std::string decoded =
-          is_ascii ? "" : decoded_text(*file_, format_, {reader.start(), record.size()});
-      CellCursor cursor(is_ascii ? record : decoded, format_.delimiter);
+      CellCursor cursor(record, format_.delimiter);
       for (size_t i = 0; i < column; ++i) cursor.next();
-      texts.push_back(csv_name(cursor.next().value_or(Cell{}).unescaped()));
+      const Cell cell = cursor.next().value_or(Cell{});
+      const bool is_absent = format_.quotes_text && column == columns_[0] && !cell.quoted &&
+                             (is_missing(cell.text, format_) || cell.text == "NaN");
+      texts.push_back(is_absent ? "" : csv_name(cell.unescaped()));
     }
     return texts;
   }
@@ -77,39 +79,31 @@ class DelimitedReader final : public ChunkedReader {
   std::vector<size_t> columns_;
 };
 
-/// Whether bytes that are said to be numbers are beyond doubt lines of text.
-bool is_surely_text(std::string text) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    const size_t size = text.erase(0, 2).size();
-    if (std::erase(text, '\0') < size * 2 / 5) return false;
-  }
-  const auto has_any = [&](std::string_view letters) {
-    return text.find_first_of(letters) != std::string::npos;
-  };
-  const auto is_control = [](char letter) {
-    return letter >= 0 && letter < ' ' && !is_blank(letter) && letter != '\n' && letter != '\x1a';
-  };
-  const auto beyond_ascii =
-      static_cast<size_t>(std::ranges::count_if(text, [](char letter) { return letter < 0; }));
-  if (std::ranges::any_of(text, is_control) || beyond_ascii > 3 + text.size() / 10 ||
-      !has_any("0123456789"))
-    return false;
-  return (has_any("\r\n") && text.size() > 4 * beyond_ascii) ||
-         (has_any(" \t,;") && text.find_first_not_of("0123456789 \t,;.+-eE") == std::string::npos);
-}
-
+/// A file of another name is text unless it has control characters. With a --dtype, which raw
+/// binary needs too, it must also have lines of digits.
 bool is_delimited(const Source& source) {
   const ReadOptions& options = source.options;
   if (source.is_named({".csv", ".tsv", ".tab", ".txt"})) return true;
-  if (is_surely_text(options.offset == 0
+  const bool is_named_raw = source.is_named({".bin", ".raw"});
+  if (options.text.delimiter && !is_named_raw) return true;
+  std::string head = options.offset == 0
                          ? source.head
-                         : source.file->read_text(options.offset, source.head.size())))
-    return true;
-  if (source.is_named({".bin", ".raw"})) return false;
-  if (options.dtype) return options.text.delimiter.has_value();
-  return source.head.starts_with("\xff\xfe") || source.head.starts_with("\xfe\xff") ||
-         std::ranges::none_of(source.head,
-                              [](char byte) { return static_cast<unsigned char>(byte) < '\t'; });
+                         : source.file->read_text(options.offset, source.head.size());
+  if (const std::string encoding = source.encoding(); !encoding.empty())
+    head = to_utf8(head, encoding);
+  const auto is_control = [](unsigned char byte) {
+    return byte < ' ' && std::isspace(byte) == 0 && byte != '\x1a';
+  };
+  if (std::ranges::any_of(head, is_control)) return false;
+  if (!options.dtype && !is_named_raw) return true;
+  const auto has_any = [&](std::string_view letters) {
+    return head.find_first_of(letters) != std::string::npos;
+  };
+  constexpr size_t too_long_for_chance = 64;
+  const bool has_lines = has_any("\r\n") && (head.size() > too_long_for_chance || is_utf8(head));
+  const bool is_one_row =
+      has_any(" \t,;") && head.find_first_not_of("0123456789 \t,;.+-eE") == std::string::npos;
+  return has_any("0123456789") && (has_lines || is_one_row);
 }
 
 /// Cells past the first rows are checked only when they are read.

@@ -4,8 +4,8 @@
 
 namespace gpubatch::io {
 
-/// Refuses a file that is recognisably of a format that is not read here, or that is not what its
-/// name says. As raw numbers it would give a wrong answer and no error.
+/// Refuses a file that is named as a format that is not read here, or that is not what its name
+/// says. As numbers it would give a wrong answer and no error.
 void refuse_foreign(const Source& source);
 
 }  // namespace gpubatch::io

@@ -78,11 +78,9 @@ size_t undo_lzf(unsigned /*flags*/, size_t count, const unsigned* values, size_t
 }  // namespace
 
 Handle open_file(const std::string& path) {
-  if (has_codec(Codec::lzf)) {
-    static const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, lzf_filter, 0,       1, "lzf",
-                                  nullptr,          nullptr,    undo_lzf};
-    [[maybe_unused]] static const herr_t registered = checked(GPUBATCH_HDF5(H5Zregister)(&lzf));
-  }
+  static const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, lzf_filter, 0,       1, "lzf",
+                                nullptr,          nullptr,    undo_lzf};
+  [[maybe_unused]] static const herr_t registered = checked(GPUBATCH_HDF5(H5Zregister)(&lzf));
   constexpr unsigned read_only = 0;  // H5F_ACC_RDONLY would call into the library
   return Handle(GPUBATCH_HDF5(H5Fopen)(path.c_str(), read_only, H5P_DEFAULT));
 }
@@ -144,10 +142,7 @@ std::optional<std::vector<Codec>> Dataset::codecs() const {
   for (unsigned i = 0; i < filters; ++i) {
     const H5Z_filter_t filter = checked(GPUBATCH_HDF5(H5Pget_filter2)(
         properties_, i, nullptr, nullptr, nullptr, 0, nullptr, nullptr));
-    if (!known.contains(filter)) continue;
-    if (filter != H5Z_FILTER_DEFLATE && GPUBATCH_HDF5(H5Zfilter_avail)(filter) <= 0)
-      require_codec(known.at(filter), "it");
-    if (has_codec(known.at(filter))) codecs.push_back(known.at(filter));
+    if (known.contains(filter)) codecs.push_back(known.at(filter));
   }
   if (codecs.size() < filters || edges_differ != 0 || !is_big_endian().has_value())
     return std::nullopt;

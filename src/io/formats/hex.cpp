@@ -1,5 +1,6 @@
 // Text with one hexadecimal number of a fixed length on each line, as rows of uint8. A row is the
-// number's bytes from the lowest up, so 16 digits read like the uint64 of that value.
+// number's bytes from the lowest up, so 16 digits read like the uint64 of that value. With
+// --hex-order bytes, it is the bytes as they are written.
 
 #include <fmt/format.h>
 
@@ -41,11 +42,12 @@ std::string_view digits_of(std::string_view line) {
 class HexReader final : public Reader {
  public:
   /// `first_line` is where it is in the file, with its ending.
-  HexReader(std::shared_ptr<const File> file, const Shape& shape, Range first_line)
+  HexReader(std::shared_ptr<const File> file, const Shape& shape, Range first_line, bool is_bytes)
       : Reader(DType::uint8, shape.columns()),
         file_(std::move(file)),
         rows_(shape.rows()),
-        first_line_(first_line) {}
+        first_line_(first_line),
+        is_bytes_(is_bytes) {}
 
   void read_tile(Range rows, Range columns, std::byte* to) const override {
     const size_t stride = first_line_.count;
@@ -67,7 +69,7 @@ class HexReader final : public Reader {
     const std::string_view digits = digits_of(line);
     bool is_sound = digits.size() == 2 * width() && (line.ends_with('\n') || row + 1 == rows_);
     for (size_t i = 0; i < columns.count && is_sound; ++i) {
-      const size_t at = 2 * (width() - 1 - columns.first - i);
+      const size_t at = 2 * (is_bytes_ ? columns.first + i : width() - 1 - columns.first - i);
       const unsigned high = hex_value(digits[at]);
       const unsigned low = hex_value(digits[at + 1]);
       is_sound = (high | low) != not_hex;
@@ -82,6 +84,7 @@ class HexReader final : public Reader {
   std::shared_ptr<const File> file_;
   size_t rows_;
   Range first_line_;
+  bool is_bytes_;
 };
 
 ArrayFile describe_hex(const Source& source) {
@@ -112,7 +115,7 @@ ArrayFile describe_hex(const Source& source) {
 
   // A ragged file nearly always shows in its last line. Then read it all, to name the first bad
   // one.
-  const HexReader reader(source.file, shape, first_line);
+  const HexReader reader(source.file, shape, first_line, source.options.hex_is_bytes);
   std::vector<std::byte> rows(std::max(64 * kib, shape.columns()));
   try {
     reader.read_tile({shape.rows() - 1, 1}, {0, shape.columns()}, rows.data());
@@ -122,7 +125,7 @@ ArrayFile describe_hex(const Source& source) {
     throw;
   }
   ArrayFile array = source.array(hex_format.name, DType::uint8, shape);
-  array.details = pack(first_line);
+  array.details = pack(std::pair(first_line, source.options.hex_is_bytes));
   return array;
 }
 
@@ -132,8 +135,9 @@ bool is_hex(const Source& source) {
 }
 
 std::unique_ptr<Reader> open_hex(const Opening& opening) {
-  return std::make_unique<HexReader>(opening.file, opening.array.stored_shape,
-                                     unpack<Range>(opening.array.details));
+  const auto [first_line, is_bytes] = unpack<std::pair<Range, bool>>(opening.array.details);
+  return std::make_unique<HexReader>(opening.file, opening.array.stored_shape, first_line,
+                                     is_bytes);
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ class ParquetDescriber {
       return table_of({column});
     }
     if (!picks.empty() && (!numbers_.empty() || lists_.size() != 1 || picks == names_[lists_[0]] ||
-                           source_.options.as_keys)) {
+                           names_a_text_column(picks))) {
       ArrayFile all = whole_table();
       pick_columns(all, picks);
       const std::vector<size_t> columns = stored_columns(all);
@@ -68,6 +68,11 @@ class ParquetDescriber {
  private:
   [[nodiscard]] size_t number_of(const std::string& name) const {
     return static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());
+  }
+
+  [[nodiscard]] bool names_a_text_column(const std::string& name) const {
+    const size_t number = number_of(name);
+    return number < names_.size() && table_.columns[number].holds == Column::Holds::texts;
   }
 
   [[nodiscard]] bool has_our_row_names() const {
@@ -125,7 +130,9 @@ class ParquetDescriber {
     ArrayFile array = whole_table();
     pick_columns(array, runs_of(columns));
     array.format_picks = true;
-    const bool as_keys = source_.options.as_keys;
+    const bool as_keys = source_.options.allows_text && columns.size() == 1 &&
+                         table_.columns[columns[0]].holds == Column::Holds::texts;
+    if (as_keys) array.holds = Content::text;
     std::optional<DType> dtype;
     for (const size_t number : columns) {
       const Column& column = table_.columns[number];
@@ -156,8 +163,8 @@ class ParquetDescriber {
   [[nodiscard]] ArrayFile finished(ArrayFile array, DType dtype, std::vector<size_t> columns,
                                    size_t width) const {
     array.dtype = array.stored_dtype =
-        source_.options.dtype == DType::float64 && !source_.options.as_keys ? DType::float64
-                                                                            : dtype;
+        source_.options.dtype == DType::float64 && array.holds != Content::text ? DType::float64
+                                                                                : dtype;
     array.may_widen = true;
     // A page that two chunks share is decoded twice, so a chunk is a few pages at least.
     const size_t group = static_cast<size_t>(std::ranges::max_element(table_.group_rows) -

@@ -78,7 +78,8 @@ ArrayFile describe_raw(const Source& source) {
   const ReadOptions& options = source.options;
   if (!options.dtype) {
     throw InputError(fmt::format(
-        "{} is in no format that gpubatch knows; if it is raw binary, give --dtype and --shape",
+        "{} is in no format that gpubatch knows; if it is raw binary, give --dtype and --shape, "
+        "and if it is UTF-16 text, --encoding",
         file.name()));
   }
   const DType dtype = *options.dtype;

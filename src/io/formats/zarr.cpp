@@ -131,7 +131,6 @@ class Store {
 
   [[nodiscard]] static ArrayFile array_of(const Source& source, const zarr::Metadata& metadata) {
     const zarr::Storage& storage = metadata.storage;
-    for (const Codec codec : storage.codecs) require_codec(codec, source.name());
     require_chunk_within_limit(Uint128{Shape(storage.chunk).elements()} * size_of(metadata.dtype),
                                source.name());
     ArrayFile array = source.array(zarr_format.name, metadata.dtype, metadata.shape);
@@ -157,7 +156,6 @@ class Store {
     }
     if (vector->holds == Holds::numbers)
       return axis_from(array_of(source, *vector), source, length);
-    for (const Codec codec : vector->storage.codecs) require_codec(codec, source.name());
     return axis_from(name, zarr::read_texts(folder_of_member(source.member), *vector), length);
   }
 

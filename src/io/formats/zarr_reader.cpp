@@ -5,11 +5,11 @@
 #include <cstring>
 #include <set>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "io/formats/zarr.hpp"
 #include "io/pack.hpp"
 #include "io/read/chunked_reader.hpp"
-#include "io/text/records.hpp"
 
 namespace gpubatch::io::zarr {
 
@@ -166,8 +166,7 @@ std::vector<std::string> read_texts(const std::filesystem::path& folder, const M
     for (size_t at = 0; vector.holds == Metadata::Holds::utf32 && at < bytes.size() &&
                         texts.size() < chunks[i].end();
          at += vector.text_bytes) {
-      const std::string text =
-          to_utf8(std::string(bytes.substr(at, vector.text_bytes)), "UTF-32LE").value_or("");
+      const std::string text = to_utf8(bytes.substr(at, vector.text_bytes), "UTF-32LE");
       texts.push_back(text.substr(0, text.find('\0')));
     }
   }

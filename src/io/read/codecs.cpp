@@ -1,6 +1,10 @@
 #include "io/read/codecs.hpp"
 
+#include <blosc.h>
 #include <fmt/format.h>
+#include <libdeflate.h>
+#include <lzf.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <boost/crc.hpp>
@@ -10,40 +14,18 @@
 #include "core/error.hpp"
 #include "core/simd.hpp"
 
-#if GPUBATCH_WITH_DEFLATE
-#include <libdeflate.h>
-#endif
-#if GPUBATCH_WITH_ZSTD
-#include <zstd.h>
-#endif
-#if GPUBATCH_WITH_BLOSC
-#include <blosc.h>
-#endif
-#if GPUBATCH_WITH_LZF
-#include <lzf.h>
-#endif
-
 namespace gpubatch::io {
 namespace {
 
 using Encoded = std::span<const std::byte>;
 using Decoded = std::span<std::byte>;
 
-struct CodecLibrary {
-  bool is_built_in;
-  const char* name;
-  const char* debian;
-  const char* conda;
-};
-
-CodecLibrary library_of(Codec codec) {
+const char* library_of(Codec codec) {
   switch (codec) {
-    case Codec::zlib:
-    case Codec::gzip: return {GPUBATCH_WITH_DEFLATE != 0, "gzip", "libdeflate-dev", "libdeflate"};
-    case Codec::zstd: return {GPUBATCH_WITH_ZSTD != 0, "zstd", "libzstd-dev", "zstd"};
-    case Codec::blosc: return {GPUBATCH_WITH_BLOSC != 0, "Blosc", "libblosc-dev", "blosc"};
-    case Codec::lzf: return {GPUBATCH_WITH_LZF != 0, "LZF", "liblzf-dev", "liblzf"};
-    default: return {true, "", "", ""};
+    case Codec::zstd: return "zstd";
+    case Codec::blosc: return "Blosc";
+    case Codec::lzf: return "LZF";
+    default: return "gzip";
   }
 }
 
@@ -84,17 +66,6 @@ size_t decode_crc32c(Encoded from, Decoded to) {
 
 }  // namespace
 
-bool has_codec(Codec codec) { return library_of(codec).is_built_in; }
-
-void require_codec(Codec codec, const std::string& file) {
-  if (has_codec(codec)) return;
-  const CodecLibrary library = library_of(codec);
-  throw InputError(
-      fmt::format("{} is compressed by {}, which this build lacks; install {} (on conda-forge, {}) "
-                  "and build again",
-                  file, library.name, library.debian, library.conda));
-}
-
 void require_chunk_within_limit(Uint128 bytes, const std::string& file) {
   if (bytes <= largest_chunk_bytes) return;
   throw InputError(file + " has chunks over the limit of 2 GiB; save it in smaller ones");
@@ -103,7 +74,6 @@ void require_chunk_within_limit(Uint128 bytes, const std::string& file) {
 size_t decode(Codec codec, Encoded from, Decoded to, size_t element_bytes) {
   if (codec == Codec::shuffle) return decode_shuffle(from, to, element_bytes);
   if (codec == Codec::crc32c) return decode_crc32c(from, to);
-#if GPUBATCH_WITH_DEFLATE
   if (codec == Codec::zlib || codec == Codec::gzip) {
     const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
         libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
@@ -115,29 +85,21 @@ size_t decode(Codec codec, Encoded from, Decoded to, size_t element_bytes) {
         LIBDEFLATE_SUCCESS)
       return size;
   }
-#endif
-#if GPUBATCH_WITH_ZSTD
   if (codec == Codec::zstd) {
     const size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
     if (ZSTD_isError(size) == 0) return size;
   }
-#endif
-#if GPUBATCH_WITH_BLOSC
   if (size_t size = 0;
       codec == Codec::blosc && blosc_cbuffer_validate(from.data(), from.size(), &size) == 0 &&
       size <= to.size() && blosc_decompress_ctx(from.data(), to.data(), size, 1) > 0) {
     return size;
   }
-#endif
-#if GPUBATCH_WITH_LZF
   if (codec == Codec::lzf && !from.empty()) {
     const size_t size = lzf_decompress(from.data(), narrow<unsigned>(from.size()), to.data(),
                                        narrow<unsigned>(to.size()));
     if (size > 0) return size;
   }
-#endif
-  throw DamagedData(
-      fmt::format("{} cannot unpack it to the size of a chunk", library_of(codec).name));
+  throw DamagedData(fmt::format("{} cannot unpack it to the size of a chunk", library_of(codec)));
 }
 
 size_t decode_all(const std::vector<Codec>& codecs, size_t encoded_bytes, Workbench& work,

@@ -21,9 +21,6 @@ class DamagedData : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-[[nodiscard]] bool has_codec(Codec codec);
-/// Throws InputError, naming the library to install, if this build lacks the codec.
-void require_codec(Codec codec, const std::string& file);
 /// Throws InputError past largest_chunk_bytes.
 void require_chunk_within_limit(Uint128 bytes, const std::string& file);
 

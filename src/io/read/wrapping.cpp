@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <functional>
@@ -11,10 +12,6 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "io/read/codecs.hpp"
-
-#if GPUBATCH_WITH_ZSTD
-#include <zstd.h>
-#endif
 
 namespace gpubatch::io {
 namespace {
@@ -61,7 +58,6 @@ class Inflater final : public Unwrapper {
   z_stream stream_{};
 };
 
-#if GPUBATCH_WITH_ZSTD
 class ZstdUnwrapper final : public Unwrapper {
  public:
   ZstdUnwrapper() {
@@ -82,16 +78,10 @@ class ZstdUnwrapper final : public Unwrapper {
  private:
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
-#endif
 
-std::unique_ptr<Unwrapper> unwrapper_for(const File& file, Wrapping::Kind kind) {
+std::unique_ptr<Unwrapper> unwrapper_for(Wrapping::Kind kind) {
   if (kind != Wrapping::Kind::zstd) return std::make_unique<Inflater>(kind == Wrapping::Kind::gzip);
-  require_codec(Codec::zstd, file.name());
-#if GPUBATCH_WITH_ZSTD
   return std::make_unique<ZstdUnwrapper>();
-#else
-  return nullptr;
-#endif
 }
 
 void require_ratio(const File& file, size_t packed_bytes, size_t unpacked_bytes) {
@@ -104,7 +94,7 @@ void require_ratio(const File& file, size_t packed_bytes, size_t unpacked_bytes)
 /// Hands the unpacked bytes to `take`, at most `block_bytes` at a time, while it returns true.
 void unwrap_blocks(const File& file, const Wrapping& wrapping, size_t block_bytes,
                    const std::function<bool(std::span<const std::byte>)>& take) try {
-  const auto unwrapper = unwrapper_for(file, wrapping.kind);
+  const auto unwrapper = unwrapper_for(wrapping.kind);
   const Split blocks{wrapping.bytes, block_bytes};
   std::vector<std::byte> packed(block_bytes);
   std::vector<std::byte> unpacked(block_bytes);

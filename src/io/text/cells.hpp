@@ -82,7 +82,7 @@ bool is_comment(std::string_view record, const TextFormat& format);
 /// Whether a comment has the table's cells, and numbers in those after the first.
 bool could_be_row(std::string_view comment, const TextFormat& format);
 
-enum class RecordKind { row, missing_row, empty_line, comment };
+enum class RecordKind { row, missing_row, empty_line, comment, skipped_total };
 /// A `missing_row` is empty, and counts as a row.
 RecordKind kind_of_record(std::string_view record, const TextFormat& format);
 

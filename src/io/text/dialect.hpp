@@ -12,17 +12,14 @@ namespace gpubatch::io {
 inline constexpr size_t longest_text_line = 16 * mib;
 inline constexpr size_t most_text_columns = 1'000'000;
 
-enum class Encoding { bytes, utf16_little, utf16_big };
-
 /// Whether lines that begin with '#' are comments.
 enum class Comments { detected, yes, no };
 
-/// How a file of delimited text is written. Its offsets count code units, not bytes.
+/// How a file of delimited text is written. Its offsets are those of its text in UTF-8.
 struct TextFormat {
   static constexpr char spaces = ' ';  ///< as a delimiter, any run of spaces and tabs
   static constexpr char no_delimiter = '\n';
 
-  Encoding encoding = Encoding::bytes;
   char newline = '\n';
   char delimiter = no_delimiter;
   char decimal = '.';
@@ -30,8 +27,11 @@ struct TextFormat {
   bool rounds_integers = false;   ///< the user asked for a float type
   bool starts_with_text = false;  ///< so a row may begin with '#'
   Comments comments = Comments::detected;
-  bool keeps_empty_cells = false;         ///< a row of only delimiters is one of missing values
-  bool keeps_empty_lines = false;         ///< and so is an empty line, in a single column
+  bool keeps_empty_cells = false;  ///< a row of only delimiters is one of missing values
+  bool keeps_empty_lines = false;  ///< and so is an empty line, in a single column
+  bool quotes_text = false;        ///< as R does, so a bare NA is a missing key
+  bool skips_totals = false;
+  std::vector<size_t> label_columns{};    ///< of text, where a row may be labelled as a total
   std::vector<std::string> missing{};     ///< the user's marks
   std::vector<double> missing_numbers{};  ///< those of them that are numbers, however written
   size_t cells = 0;                       ///< in each row
@@ -49,6 +49,7 @@ struct TextOptions {
   std::optional<size_t> skip_footer{};
   std::optional<bool> comments{};
   std::optional<bool> keep_empty_rows{};
+  std::optional<bool> keep_totals{};
 };
 
 }  // namespace gpubatch::io

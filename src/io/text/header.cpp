@@ -21,14 +21,10 @@ class HeaderFinder {
 
   Header find() && {
     find_first_row();
-    return {header_, cells_in_utf8(header_), read_units(), body_, std::move(warnings_)};
+    return {header_, texts_in(header_), read_units(), body_};
   }
 
  private:
-  void warn(const SampleRow& row, const std::string& why) {
-    warnings_.push_back(survey_.about(row, why));
-  }
-
   /// How many of the cells that ought to be numbers are of this kind.
   [[nodiscard]] size_t in_numeric_columns(const SampleRow& row, CellKind kind) const {
     size_t count = 0;
@@ -156,8 +152,7 @@ class HeaderFinder {
             !(is_commented_header(next) && !is_heading(row))) {
           if (title != nullptr && title + 1 == &row && !is_heading(row))
             require_header_below(*title, row);
-          if (next > 0 && !is_heading(row) && numbered_cells(row) < 2)
-            warn_of_numbers_as_names(row);
+          if (next > 0 && !is_heading(row) && numbered_cells(row) < 2) refuse_numbers_as_names(row);
           header_ = &rows_[next++];
         }
         break;
@@ -165,9 +160,9 @@ class HeaderFinder {
         break;
       } else if (header_ == nullptr || (!under_header && !is_units(row))) {
         header_ = &row;
-        warn_if_only_marks(row, "is taken for the header");
+        refuse_if_like_values(row, "a header", "--header yes");
       } else if (is_units(row)) {
-        warn_if_only_marks(row, "is taken for a row of units");
+        refuse_if_like_values(row, "units", "--skip-rows");
         units_ = &row;
       } else {
         survey_.refuse(row,
@@ -185,22 +180,36 @@ class HeaderFinder {
     }
   }
 
-  /// "***" or "-,-" could as well be missing values.
-  void warn_if_only_marks(const SampleRow& row, const std::string& fate) {
-    const auto is_of_a_word = [](char letter) {
-      return std::isalnum(letter) != 0 || letter < 0 || letter == '[' || letter == '%';
+  /// "***" or "-,-" could as well be missing values, "<0.1" a limit of detection, and "(5)" a loss.
+  void refuse_if_like_values(const SampleRow& row, std::string_view role,
+                             std::string_view option) const {
+    const auto is_of_a_word = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter > 127 || letter == '[' || letter == '%';
     };
-    if (std::ranges::any_of(row.text, is_of_a_word) || row.text.find("--") != std::string::npos)
+    const auto is_marked_number = [](std::string_view cell) {
+      if (cell.starts_with('(') && cell.ends_with(')')) {
+        cell.remove_suffix(1);
+      } else if (!cell.starts_with('<') && !cell.starts_with('>')) {
+        return false;
+      }
+      return number_in(cell.substr(1), '.', true) || number_in(cell.substr(1), ',', true);
+    };
+    const auto cells = survey_.cells_of(row);
+    const auto is_like_a_value = [&](std::string_view cell) {
+      return is_marked_number(cell) || std::ranges::none_of(cell, is_of_a_word);
+    };
+    if (!std::ranges::all_of(cells, is_like_a_value) || row.text.find("--") != std::string::npos)
       return;
-    warn(row, fmt::format("'{:.40}' {}; if those values are missing, give --missing",
-                          without_blanks(row.text), fate));
+    survey_.refuse(row, fmt::format("'{:.40}' may be {} or a row; give {} if it is not a row, or "
+                                    "--missing if those values are missing",
+                                    without_blanks(row.text), role, option));
   }
 
   /// The user may have meant a line above, which does not fit.
-  void warn_of_numbers_as_names(const SampleRow& row) {
-    warn(row, fmt::format("'{:.40}' is taken for the header; --skip-rows for the lines above says "
-                          "so, and --header no counts it",
-                          without_blanks(row.text)));
+  void refuse_numbers_as_names(const SampleRow& row) const {
+    survey_.refuse(row, fmt::format("'{:.40}' may be a row, and the header a line above; give "
+                                    "--skip-rows for the lines above the header, or --header no",
+                                    without_blanks(row.text)));
   }
 
   /// With --header yes, a row of values must not stand in for a header that does not fit.
@@ -226,7 +235,7 @@ class HeaderFinder {
            (wanted || (!by_spaces && cells > 1));
   }
 
-  void require_no_header(const SampleRow* title_above) {
+  void require_no_header(const SampleRow* title_above) const {
     const SampleRow& first = body_.front();
     if (title_above != nullptr && title_above->used_cells() > 1 &&
         format_.delimiter != TextFormat::spaces) {
@@ -237,32 +246,37 @@ class HeaderFinder {
     }
     const auto above = static_cast<size_t>(body_.data() - rows_.data()) - 1;
     if (title_above != nullptr &&
-        (!survey_.numeric[0] || (could_be_short_header(above) && survey_.are_counted(body_)))) {
-      warn(*title_above,
-           fmt::format(
-               "'{:.40}' is passed over as a title; --skip-rows says so, and --header {} says not",
-               without_blanks(title_above->text), survey_.numeric[0] ? "yes" : "no"));
+        (survey_.numeric[0] ? could_be_short_header(above) && survey_.are_counted(body_)
+                            : survey_.fits(*title_above))) {
+      survey_.refuse(
+          *title_above,
+          fmt::format("'{:.40}' may be a title or a {}; give --skip-rows or --header {}",
+                      without_blanks(title_above->text), survey_.numeric[0] ? "header" : "row",
+                      survey_.numeric[0] ? "yes" : "no"));
     }
 
     const size_t numbered = body_.size() > 1 ? numbered_cells(first) : 0;
-    const double fractions = numbered == 0 ? 0 : share_of_fractions(body_.subspan(1), numbered);
-    const bool is_suspect =
-        numbered > 1 && (share_of_fractions(body_.subspan(1, 1), numbered) == 1 ||
-                         (numbered > 2 && fractions > 0.5));
-    const std::string shown = fmt::format("'{:.60}'", without_blanks(first.text));
-    if ((survey_.fits(first) && in_numeric_columns(first, CellKind::text) > 0) || is_suspect) {
-      survey_.refuse(first, shown + " may be a header or a row; give --header yes or --header no");
-    }
-    if (numbered > 1 || (numbered == 1 && format_.cells == 1 && fractions > 0.9) ||
+    const bool may_be_names = numbered > 1 ? !second_row_counts_on()
+                                           : numbered == 1 && format_.cells == 1 &&
+                                                 share_of_fractions(body_.subspan(1), 1) > 0.9;
+    if ((survey_.fits(first) && in_numeric_columns(first, CellKind::text) > 0) || may_be_names ||
         first_row_stands_out()) {
-      warn(first,
-           shown + " is counted as a row, but may be a header; give --header yes or --header no");
+      survey_.refuse(
+          first, fmt::format("'{:.60}' may be a header or a row; give --header yes or --header no",
+                             without_blanks(first.text)));
     }
   }
 
-  [[nodiscard]] std::vector<std::string> cells_in_utf8(const SampleRow* row) const {
+  /// 0,1,2 above 3,4,5 is a row.
+  [[nodiscard]] bool second_row_counts_on() const {
+    const auto last = number_in(survey_.cells_of(body_[0])[format_.cells - 1], '.');
+    return last && rises_evenly(body_[1]) &&
+           number_in(survey_.cells_of(body_[1])[survey_.numeric[0] ? 0 : 1], '.') == *last + 1;
+  }
+
+  [[nodiscard]] std::vector<std::string> texts_in(const SampleRow* row) const {
     if (row == nullptr) return {};
-    const std::string text = decoded_text(survey_.file, format_, row->units);
+    const std::string& text = row->text;
     std::string_view record = text;
     if (row->comment) record.remove_prefix(std::min(text.find_first_not_of("#%/ "), text.size()));
     std::vector<std::string> names(row->comment || survey_.fits(*row) ? 0 : 1);
@@ -274,7 +288,7 @@ class HeaderFinder {
   }
 
   [[nodiscard]] std::vector<std::string> read_units() const {
-    std::vector<std::string> units = cells_in_utf8(units_);
+    std::vector<std::string> units = texts_in(units_);
     for (std::string& unit : units) unit = unit.size() < 2 ? "" : unit.substr(1, unit.size() - 2);
     return units;
   }
@@ -286,7 +300,6 @@ class HeaderFinder {
   const SampleRow* header_ = nullptr;
   const SampleRow* units_ = nullptr;
   std::span<const SampleRow> body_;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace

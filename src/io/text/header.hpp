@@ -12,7 +12,6 @@ struct Header {
   std::vector<std::string> names{};
   std::vector<std::string> units{};   ///< for each name, if a row of them follows
   std::span<const SampleRow> body{};  ///< the rows of the survey that are below it
-  std::vector<std::string> warnings{};
 };
 
 /// Tells titles, names and units from values. Throws InputError rather than guess.

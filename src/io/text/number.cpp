@@ -35,7 +35,7 @@ std::string respelled(std::string_view cell, char decimal, bool decimal_given) {
 
   const char group = decimal == '.' ? ',' : '.';
   // A space that does not break, or an apostrophe, can only group thousands.
-  for (const std::string_view mark : {"\xc2\xa0", "\xe2\x80\xaf", "\xa0", "'"}) {
+  for (const std::string_view mark : {"\xc2\xa0", "\xe2\x80\xaf", "'"}) {
     for (size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at)) {
       text.erase(at, mark.size() - 1);
       text[at] = '_';

@@ -1,10 +1,9 @@
 #include "io/text/records.hpp"
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
-#include <memory>
+#include <span>
 
 #include "core/error.hpp"
 #include "core/units.hpp"
@@ -13,98 +12,36 @@
 namespace gpubatch::io {
 namespace {
 
-constexpr size_t text_block_units = 64 * kib;
-
-size_t unit_bytes(const TextFormat& format) { return format.encoding == Encoding::bytes ? 1 : 2; }
-
-void append_units(const File& file, const TextFormat& format, Range units, std::string& text) {
-  const size_t old_size = text.size();
-  text.resize(old_size + units.count * unit_bytes(format));
-  const std::span added = std::span(text).subspan(old_size);
-  file.read(units.first * unit_bytes(format), std::as_writable_bytes(added));
-  if (format.encoding == Encoding::bytes) return;
-  const size_t low = format.encoding == Encoding::utf16_little ? 0 : 1;
-  for (size_t i = 0; i < units.count; ++i) {
-    const unsigned unit = static_cast<unsigned char>(added[2 * i + low]) +
-                          256U * static_cast<unsigned char>(added[2 * i + 1 - low]);
-    constexpr unsigned minus_sign = 0x2212;
-    added[i] = unit < 128 ? static_cast<char>(unit) : unit == minus_sign ? '-' : '?';
-  }
-  text.resize(old_size + units.count);
-}
+constexpr size_t text_block_bytes = 64 * kib;
 
 }  // namespace
 
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
-  iconv_t opened = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    throw Error(fmt::format("cannot convert text from {}: {}", encoding, errno_text()));
-  }
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::string text(3 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  if (iconv(opened, &from, &unread, &to, &room) == static_cast<size_t>(-1)) return std::nullopt;
-  text.resize(text.size() - room);
-  return text;
-}
-
-size_t detect_encoding(const File& file, TextFormat& format) {
-  const std::string head = file.read_text(0, 4);
-  const bool marked = head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff");
-  const auto zero_at = [&](size_t i) { return head.size() == 4 && head[i] == '\0'; };
-  if (head.starts_with("\xff\xfe") || (zero_at(1) && zero_at(3))) {
-    format.encoding = Encoding::utf16_little;
-  } else if (marked || (zero_at(0) && zero_at(2))) {
-    format.encoding = Encoding::utf16_big;
-  }
-  if (file.stamp().bytes % unit_bytes(format) != 0) {
-    throw InputError(file.name() + " begins like UTF-16 text, but ends in half a character");
-  }
-
-  const size_t length = std::min(text_length(file, format), longest_text_line);
-  const Split blocks{{0, length}, text_block_units};
+size_t detect_newline(const File& file, TextFormat& format) {
+  const Split blocks{{0, std::min(file.stamp().bytes, longest_text_line)}, text_block_bytes};
+  size_t start = 0;
   size_t returns = 0;
   size_t feeds = 0;
   for (size_t i = 0; i < blocks.parts() && feeds == 0 && returns < 2; ++i) {
-    std::string text;
-    append_units(file, format, blocks[i], text);
+    const std::string text = file.read_text(blocks[i].first, blocks[i].count);
     if (i == 0 && text.find('\0') != std::string::npos) {
-      throw InputError(file.name() + " is not text in UTF-8, UTF-16 or an 8-bit encoding");
+      throw InputError(file.name() +
+                       " is not text, since it has zero bytes; for UTF-16 without a byte order "
+                       "mark, give --encoding utf-16le or utf-16be");
     }
+    if (i == 0 && text.starts_with("\xef\xbb\xbf")) start = 3;
     returns += static_cast<size_t>(std::count(text.begin(), text.end(), '\r'));
     feeds += static_cast<size_t>(std::count(text.begin(), text.end(), '\n'));
   }
   // A file of bare returns may still have a few line feeds, within cells.
   if (returns > 2 * feeds + (feeds > 0 ? 2 : 0)) format.newline = '\r';
-  return marked ? 1 : head.starts_with("\xef\xbb\xbf") ? 3 : 0;
-}
-
-size_t text_length(const File& file, const TextFormat& format) {
-  return file.stamp().bytes / unit_bytes(format);
-}
-
-std::string decoded_text(const File& file, const TextFormat& format, Range units) {
-  const size_t size = unit_bytes(format);
-  const std::string bytes = file.read_text(units.first * size, units.count * size);
-  auto text = to_utf8(bytes, format.encoding == Encoding::bytes       ? "UTF-8"
-                             : format.encoding == Encoding::utf16_big ? "UTF-16BE"
-                                                                      : "UTF-16LE");
-  if (!text && size == 1) text = to_utf8(bytes, "WINDOWS-1252");
-  if (text) return *text;
-  throw InputError(
-      place_in_text(file, format, units.first) +
-      ": the text is not UTF-8, UTF-16 or Windows-1252; --skip-rows would pass over a header");
+  return start;
 }
 
 std::string place_in_text(const File& file, const TextFormat& format, size_t offset) {
   size_t line = 1;
-  const Split blocks{{0, offset}, text_block_units};
-  std::string text;
-  for (size_t i = 0; i < blocks.parts(); ++i, text.clear()) {
-    append_units(file, format, blocks[i], text);
+  const Split blocks{{0, offset}, text_block_bytes};
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    const std::string text = file.read_text(blocks[i].first, blocks[i].count);
     line += static_cast<size_t>(std::count(text.begin(), text.end(), format.newline));
   }
   return fmt::format("{}:{}", file.name(), line);
@@ -113,7 +50,7 @@ std::string place_in_text(const File& file, const TextFormat& format, size_t off
 RecordReader::RecordReader(const File& file, const TextFormat& format, size_t offset)
     : file_(file),
       format_(format),
-      length_(text_length(file, format)),
+      length_(file.stamp().bytes),
       start_(offset),
       offset_(offset),
       buffer_offset_(offset) {}
@@ -175,8 +112,10 @@ void RecordReader::read_more() {
   buffer_offset_ = offset_;
   const size_t end = offset_ + buffer_.size();
   const size_t wanted =
-      std::min(std::max(text_block_units, buffer_.size()), longest_text_line + 1 - buffer_.size());
-  append_units(file_, format_, {end, std::min(wanted, length_ - end)}, buffer_);
+      std::min(std::max(text_block_bytes, buffer_.size()), longest_text_line + 1 - buffer_.size());
+  const size_t added = std::min(wanted, length_ - end);
+  buffer_.resize(buffer_.size() + added);
+  file_.read(end, std::as_writable_bytes(std::span(buffer_).last(added)));
 }
 
 }  // namespace gpubatch::io

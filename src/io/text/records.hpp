@@ -9,23 +9,13 @@
 
 namespace gpubatch::io {
 
-/// Nothing if the bytes are not of that encoding.
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding);
-
-/// Sets the encoding and the line ending, and returns the offset past any byte order mark.
-size_t detect_encoding(const File& file, TextFormat& format);
-
-/// A file's length in code units.
-size_t text_length(const File& file, const TextFormat& format);
-
-/// Part of a file in UTF-8. Bytes that are not UTF-8 already are taken as Windows-1252.
-std::string decoded_text(const File& file, const TextFormat& format, Range units);
+/// Sets the line ending, and returns the offset past any byte order mark.
+size_t detect_newline(const File& file, TextFormat& format);
 
 /// "a.csv:12". It counts lines from the start of the file, so it is only for messages.
 std::string place_in_text(const File& file, const TextFormat& format, size_t offset);
 
-/// Streams a file from any offset. UTF-16 comes as one char for each code unit, which is all that
-/// numbers need and keeps offsets simple.
+/// Streams a file from any offset.
 class RecordReader {
  public:
   RecordReader(const File& file, const TextFormat& format, size_t offset);

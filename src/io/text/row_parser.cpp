@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/text/cells.hpp"
@@ -23,6 +24,7 @@ std::string explain_cell(CellFault fault, std::string_view cell, DType dtype,
     return "which float64 would round; give --dtype int64 or uint64, or --dtype float64 to allow "
            "it";
   }
+  if (!is_utf8(cell)) return "which does not decode; give its encoding, as in --encoding cp1252";
   if (number_in(cell, '.', true) || number_in(cell, ',', true)) {
     return fmt::format(
         "but the decimal mark is '{}' so far; give --decimal point or --decimal comma",
@@ -77,7 +79,7 @@ void RowParser::store(DType dtype, std::byte* to) const {
                                                 : store_cell(text, format_, dtype, to);
                fault != CellFault::none) {
       throw InputError(fmt::format("{}: column {} holds '{:.40}', {}", reader_.place(), column,
-                                   text, explain_cell(fault, text, dtype, format_)));
+                                   printable(text), explain_cell(fault, text, dtype, format_)));
     }
     to += size;
   }

@@ -16,7 +16,6 @@ class RowParser {
   RowParser(const RecordReader& reader, const TextFormat& format, std::span<const size_t> columns);
 
   void split(std::string_view row);
-  [[nodiscard]] std::string_view text(size_t column) const { return cells_[column].text; }
   /// Stores the columns of the row that was last split.
   void store(DType dtype, std::byte* to) const;
 

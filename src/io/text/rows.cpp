@@ -3,39 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 #include "core/thread_pool.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/records.hpp"
+#include "io/text/totals.hpp"
 
 namespace gpubatch::io {
 namespace {
-
-enum class Summary { none, likely, sure };
-
-Summary summary_in(std::string_view cell) {
-  constexpr std::array totals{"total",  "totals", "grand total", "subtotal",
-                              "sum",    "summe",  "gesamt",      "gesamtergebnis",
-                              "totaal", "totale", "somme"};
-  constexpr std::array others{"mean", "average", "avg", "median",
-                              "all",  "overall", "std", "mittelwert"};
-  if (cell.ends_with(':')) cell.remove_suffix(1);
-  if (cell.size() < 3 || cell.size() > 14 || std::isalpha(cell[0]) == 0) return Summary::none;
-  const std::string word = to_lower(cell);
-  if (std::ranges::count(totals, word) > 0) return Summary::sure;
-  return std::ranges::count(others, word) > 0 ? Summary::likely : Summary::none;
-}
-
-/// "Total (3 rows)" or "North Total", which may as well be ordinary names.
-bool mentions_total(std::string_view cell) {
-  const auto words = split(cell, ' ');
-  return summary_in(words.front()) == Summary::sure || summary_in(words.back()) == Summary::sure ||
-         cell == "合計" || cell == "合计" || cell == "总计" || cell == "Итого";
-}
 
 /// Some lines of one kind.
 struct Lines {
@@ -58,16 +36,19 @@ struct RowScan {
   Lines last_missing_rows{};  ///< those of them that no other row follows
   Lines empty_lines{};        ///< above a row
   Lines doubtful_comments{};
-  Lines totals{};
+  Lines commented_rows{};
+  std::optional<std::pair<size_t, size_t>> first_total{};  ///< row and offset
 
   void append(const RowScan& later) {
     for (const auto& [row, offset] : later.marks) marks.emplace_back(rows + row, offset);
+    if (!first_total && later.first_total)
+      first_total.emplace(rows + later.first_total->first, later.first_total->second);
     rows += later.rows;
     next_offset = later.next_offset;
     if (later.last_missing_rows.count < later.rows) last_missing_rows = {};
     for (Lines RowScan::*lines :
          {&RowScan::missing_rows, &RowScan::last_missing_rows, &RowScan::empty_lines,
-          &RowScan::doubtful_comments, &RowScan::totals}) {
+          &RowScan::doubtful_comments, &RowScan::commented_rows}) {
       (this->*lines).add(later.*lines);
     }
   }
@@ -83,8 +64,14 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
     const RecordKind kind = kind_of_record(*record, format);
     const bool is_own = is_first || scan.rows > 0;
     if (kind == RecordKind::empty_line && is_own) empty_lines.add(line);
-    if (kind == RecordKind::comment && is_own && could_be_row(*record, format))
-      scan.doubtful_comments.add(line);
+    if (kind == RecordKind::comment && is_own && could_be_row(*record, format)) {
+      // No name or number begins with "# ".
+      const std::string_view text = without_blanks(*record);
+      const size_t after_mark = text.find_first_not_of("#%/");
+      const bool is_plain = after_mark < text.size() && is_blank(text[after_mark]) &&
+                            text[after_mark] != format.delimiter;
+      (is_plain ? scan.commented_rows : scan.doubtful_comments).add(line);
+    }
     if (kind > RecordKind::missing_row) continue;
 
     scan.empty_lines.add(std::exchange(empty_lines, {}));
@@ -99,10 +86,8 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
       continue;
     }
     scan.last_missing_rows = {};
-    if (!format.starts_with_text) continue;
-    // The second is how spreadsheets label the total of a group.
-    const std::string_view label = CellCursor(*record, format.delimiter).next()->text;
-    if (summary_in(label) == Summary::sure || label.ends_with(" Total")) scan.totals.add(line);
+    if (!scan.first_total && is_labelled_total(*record, format))
+      scan.first_total.emplace(scan.rows - 1, reader.start());
   }
   scan.next_offset = reader.start();
   scan.first_offset = scan.marks.empty() ? scan.next_offset : scan.marks.front().second;
@@ -113,7 +98,7 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
 /// before it is scanned again from the right place.
 RowScan scan_file(const File& file, const TextFormat& format, size_t start, size_t threads) {
   constexpr size_t most_marks = 256 * kib;
-  const size_t length = text_length(file, format) - start;
+  const size_t length = file.stamp().bytes - start;
   const size_t spacing = std::max(32 * kib, length / most_marks);
   const Split stretches{{start, length}, 64 * spacing};
   std::vector<RowScan> scans(stretches.parts());
@@ -158,9 +143,12 @@ class RowJudge {
       if (table_.format.cells == 1)
         warn(scan.empty_lines, "is empty, and is passed over; give --empty-rows keep or skip");
     }
-    if (!options_.comments)
-      warn(scan.doubtful_comments,
-           "may be a row, but is passed over as a comment; give --comments yes or no");
+    if (!options_.comments) {
+      if (scan.doubtful_comments.count > 0)
+        refuse(scan.doubtful_comments.first_offset,
+               "may be a row or a comment; give --comments yes or no");
+      warn(scan.commented_rows, "is like a row, but is passed over as a comment");
+    }
     rows -= std::min(rows, options_.skip_footer.value_or(0));
     for (const auto& [row, offset] : scan.marks) {
       if (row >= rows) break;
@@ -169,12 +157,18 @@ class RowJudge {
     }
     table_.array.shape = table_.array.shape.with_rows(rows);
     table_.array.stored_shape = table_.array.stored_shape.with_rows(rows);
-    if (options_.skip_footer == 0 || rows < 2) return;
-    if (!options_.skip_footer) judge_last_row(rows - 1);
-    Lines totals = scan.totals;
-    totals.count -= std::min(totals.count, options_.skip_footer.value_or(0));
-    warn(totals,
-         "may be a total of other rows, but is counted; remove it, or give --skip-footer 0");
+    if (options_.skip_footer == 0 || options_.keep_totals == true || table_.is_ours || rows < 2)
+      return;
+    if (!options_.skip_footer) {
+      if (const auto offset = total_in_last_row(file_, table_.format, rows)) {
+        refuse(*offset,
+               "may sum up the other rows; give --skip-footer 1 to leave it out, or --totals keep");
+      }
+    }
+    if (scan.first_total && scan.first_total->first < rows) {
+      refuse(scan.first_total->second,
+             "may sum up other rows; give --totals skip to leave out such rows, or --totals keep");
+    }
   }
 
  private:
@@ -186,27 +180,10 @@ class RowJudge {
                     lines.count > 1 ? fmt::format(", like {} more,", lines.count - 1) : "", what));
   }
 
-  void judge_last_row(size_t last) {
-    const TextFormat& format = table_.format;
-    RecordReader reader(file_, format, format.marked_offsets.back());
-    size_t unlabelled = 0;
-    std::string_view row;
-    for (size_t number = format.marked_rows.back(); number <= last; ++number) {
-      row = reader.row().value();
-      if (CellCursor(row, format.delimiter).next()->text.empty()) ++unlabelled;
-    }
-    const bool lacks_label = format.starts_with_text && unlabelled == 1 &&
-                             CellCursor(row, format.delimiter).next()->text.empty();
-    Summary summary = lacks_label ? Summary::likely : Summary::none;
-    for (CellCursor cells(row, format.delimiter); const auto cell = cells.next();) {
-      summary = std::max({summary, summary_in(cell->text),
-                          mentions_total(cell->text) ? Summary::likely : Summary::none});
-    }
-    const std::string advice =
-        "may sum up the other rows; give --skip-footer 1 to leave it out, or --skip-footer 0";
-    if (summary == Summary::sure)
-      throw InputError(fmt::format("{}: '{:.40}' {}", reader.place(), without_blanks(row), advice));
-    if (summary == Summary::likely) warn({1, reader.start()}, "is counted, but " + advice);
+  [[noreturn]] void refuse(size_t offset, std::string_view why) const {
+    RecordReader reader(file_, table_.format, offset);
+    const std::string line = printable(without_blanks(reader.line().value()));
+    throw InputError(fmt::format("{}: '{:.40}' {}", reader.place(), line, why));
   }
 
   const File& file_;

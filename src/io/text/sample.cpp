@@ -15,8 +15,8 @@ namespace gpubatch::io {
 namespace {
 
 /// Long preambles are common, so the sample grows with lines until it has enough text as well.
-bool sample_is_full(size_t rows, size_t units) {
-  return rows >= 2000 || (rows >= 200 && units >= 32 * kib) || (rows >= 8 && units >= mib);
+bool sample_is_full(size_t rows, size_t bytes) {
+  return rows >= 2000 || (rows >= 200 && bytes >= 32 * kib) || (rows >= 8 && bytes >= mib);
 }
 
 CellKind kind_of_cell(std::string_view cell, const TextFormat& format) {
@@ -59,11 +59,11 @@ size_t SampleRow::used_cells() const {
 
 std::vector<SampleRow> sample_rows(const File& file, const TextFormat& format, size_t offset) {
   std::vector<SampleRow> rows;
-  size_t units = 0;
+  size_t bytes = 0;
   bool after_gap = false;
   std::map<size_t, std::vector<size_t>> truths;  // the rows that have one, by column
   RecordReader reader(file, format, offset);
-  while (!sample_is_full(rows.size(), units)) {
+  while (!sample_is_full(rows.size(), bytes)) {
     const auto record = reader.record();
     if (!record) break;
     if (is_empty_row(*record, format.delimiter)) {
@@ -77,7 +77,7 @@ std::vector<SampleRow> sample_rows(const File& file, const TextFormat& format, s
     row.text = *record;
     row.comment = comment;
     row.after_gap = std::exchange(after_gap, false);
-    if (!comment) units += record->size();
+    if (!comment) bytes += record->size();
     for (CellCursor cells(*record, format.delimiter); const auto cell = cells.next();) {
       if (truth_in(cell->text)) truths[row.kinds.size()].push_back(rows.size() - 1);
       row.kinds.push_back(kind_of_cell(cell->text, format));
@@ -103,13 +103,13 @@ char detect_delimiter(const File& file, const TextFormat& format, size_t offset)
   constexpr std::string_view candidates = "\t;,| ";  // the earlier wins a tie
   std::vector<std::string> lines;
   RecordReader reader(file, format, offset);
-  for (size_t units = 0; !sample_is_full(lines.size(), units);) {
+  for (size_t bytes = 0; !sample_is_full(lines.size(), bytes);) {
     const auto line = reader.line();
     if (!line) break;
     if (lines.empty() && line->starts_with("sep=") && line->size() > 4)
       return (*line)[4];  // Excel's
     if (is_empty_row(*line, ' ') || is_comment(*line, format)) continue;
-    units += line->size();
+    bytes += line->size();
     const auto has = [&](std::string_view word) {
       return line->find(word) != std::string_view::npos;
     };
@@ -117,7 +117,7 @@ char detect_delimiter(const File& file, const TextFormat& format, size_t offset)
     if (line->find_first_of("0123456789") != std::string_view::npos || has_truths ||
         lines.empty()) {
       lines.emplace_back(line->substr(0, 64 * kib));
-    } else if (units >= longest_text_line) {
+    } else if (bytes >= longest_text_line) {
       break;
     }
   }

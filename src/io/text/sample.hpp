@@ -11,7 +11,7 @@ namespace gpubatch::io {
 enum class CellKind : char { empty, missing, number, text };
 
 struct SampleRow {
-  Range units;  ///< where it is in the file
+  Range bytes;  ///< where it is in the file
   std::string text;
   std::vector<CellKind> kinds{};  ///< of its cells; either decimal mark makes a number
   bool comment = false;

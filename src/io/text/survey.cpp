@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/number.hpp"
@@ -37,7 +38,7 @@ size_t after_lines(const File& file, const TextFormat& format, size_t offset, si
 
 Survey::Survey(const Source& source) : file(*source.file), format(format_as_told(source.options)) {
   const TextOptions& told = source.options.text;
-  start = after_lines(file, format, detect_encoding(file, format), told.skip_rows);
+  start = after_lines(file, format, detect_newline(file, format), told.skip_rows);
   if (told.delimiter) {
     sample(*told.delimiter);
   } else {
@@ -70,7 +71,7 @@ bool Survey::are_counted(std::span<const SampleRow> some) const {
 }
 
 std::string Survey::about(const SampleRow& row, const std::string& what) const {
-  return place_in_text(file, format, row.units.first) + ": " + what;
+  return place_in_text(file, format, row.bytes.first) + ": " + printable(what);
 }
 
 void Survey::refuse(const SampleRow& row, const std::string& why) const {

@@ -4,9 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <span>
 
+#include "core/encoding.hpp"
+#include "core/text.hpp"
 #include "io/columns.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/header.hpp"
@@ -24,35 +27,41 @@ class TableFinder {
         options_(source.options),
         survey_(source),
         header_(find_header(survey_, options_)),
-        format_(survey_.format),
-        warnings_(header_.warnings) {
+        format_(survey_.format) {
     format_.starts_with_text = !survey_.numeric[0];
+    constexpr size_t most_label_columns = 4;
+    for (size_t column = 0; column < std::min(format_.cells, most_label_columns); ++column) {
+      if (!survey_.numeric[column]) format_.label_columns.push_back(column);
+    }
+    format_.skips_totals = options_.text.keep_totals == false;
   }
 
   TextTable find() && {
-    ArrayFile array = source_.array(
-        delimited_format.name,
-        options_.as_keys ? DType::int32 : options_.dtype.value_or(options_.text_dtype),
-        format_.cells == 1 ? Shape({0}) : Shape({0, format_.cells}));
+    ArrayFile array =
+        source_.array(delimited_format.name, options_.dtype.value_or(options_.text_dtype),
+                      format_.cells == 1 ? Shape({0}) : Shape({0, format_.cells}));
     const std::vector<std::string>& names = header_.names;
     array.labels.columns = names;
     array.format_picks = true;
     pick_columns(array, wanted_columns(names));
     const std::vector<size_t> columns = stored_columns(array);
-    if (format_.starts_with_text && std::ranges::count(columns, 0) == 0) {
+    const bool has_index = names.size() > 1 && is_index_name(names[0]);
+    if ((format_.starts_with_text || has_index) && std::ranges::count(columns, 0) == 0) {
       array.label_column = 0;
       if (!names.empty() && !is_index_name(names[0])) array.labels.rows = names[0];
     }
     if (const std::string units = units_of(columns); !units.empty())
       array.labels.attributes["units"] = units;
-    if (!options_.as_keys) {
+    judge_cells(array, columns);
+    if (array.holds < Content::bare_text) {
       refuse_text_columns(columns, names);
       choose_decimal(columns);
       if (options_.columns.empty() && !options_.shape && columns.size() > 1)
-        warn_of_row_numbers(columns);
+        judge_row_numbers(columns);
     }
     array.warnings = std::move(warnings_);
-    return {std::move(array), format_, start_of_rows()};
+    const bool is_ours = !names.empty() && names[0] == "column";
+    return {std::move(array), format_, start_of_rows(), is_ours};
   }
 
  private:
@@ -77,7 +86,7 @@ class TableFinder {
     if (names.size() < 2 || !options_.columns.empty()) return options_.columns;
     const size_t told = options_.shape ? options_.shape->columns() : 0;
     if (names[0] == "column" && (!survey_.numeric[0] || told == names.size() - 1))
-      return fmt::format("1-{}", names.size() - 1);
+      return fmt::format("@1-{}", names.size() - 1);
     const auto labels =
         static_cast<size_t>(std::ranges::find_if_not(names, is_index_name) - names.begin());
     if (labels == 0 || labels == names.size() || told == names.size()) return "";
@@ -89,7 +98,7 @@ class TableFinder {
                "--columns 0-{0} counts it",
                names.size() - 1, labels));
     }
-    return fmt::format("{}-{}", labels, names.size() - 1);
+    return fmt::format("@{}-{}", labels, names.size() - 1);
   }
 
   /// The unit that these columns share, or else "p [Pa], t [K]", whatever their order.
@@ -105,26 +114,63 @@ class TableFinder {
     return fmt::format("{}", fmt::join(each, ", "));
   }
 
-  /// An index that has a name, or is in a file with no header, may also be data.
-  void warn_of_row_numbers(const std::vector<size_t>& columns) {
+  /// What kind of values the first rows have in these columns.
+  void judge_cells(ArrayFile& array, const std::vector<size_t>& columns) {
+    const bool allows_text = options_.allows_text && columns.size() == 1;
+    bool are_flags = true;
+    bool are_quoted = true;
+    bool has_numbers = false;
+    bool has_words = false;
+    for (const SampleRow& row : options_.allows_text ? header_.body : header_.body.first(0)) {
+      if (!survey_.fits(row)) continue;
+      std::vector<Cell> cells;
+      for (CellCursor cursor(row.text, format_.delimiter); const auto cell = cursor.next();)
+        cells.push_back(*cell);
+      for (const size_t column : columns) {
+        const auto [text, quoted] = cells[column];
+        if (row.kinds[column] < CellKind::number || text == "nan" || text == "NaN") continue;
+        are_flags &= truth_in(text).has_value();
+        are_quoted &= quoted;
+        if (text.size() > 1 && text[0] == '0' &&
+            text.find_first_not_of("0123456789") == std::string_view::npos)
+          array.holds = std::max(array.holds, Content::codes);
+        (row.kinds[column] == CellKind::text ? has_words : has_numbers) = true;
+      }
+    }
+    // A few words among numbers are more likely mistakes, which parsing will point to.
+    if (allows_text && has_words && !(has_numbers && survey_.numeric[columns[0]]))
+      array.holds = Content::bare_text;
+    array.labels.are_flags = options_.allows_text && are_flags;
+    // Quotes that only some cells need, as those with commas do, say nothing of the rest.
+    format_.quotes_text = array.holds == Content::bare_text && are_quoted;
+    if (format_.quotes_text) array.holds = Content::text;
+  }
+
+  /// A first column that counts the rows may be an index, or data such as a step or a day.
+  void judge_row_numbers(const std::vector<size_t>& columns) {
     constexpr size_t too_many_for_chance = 8;
     if (columns[0] != 0 || header_.body.size() < too_many_for_chance ||
         !survey_.are_counted(header_.body))
       return;
-    warn(header_.body[0], fmt::format("column 0 numbers the rows, and is counted as data; "
-                                      "--columns 1-{0} leaves it out, and --columns 0-{0} says so",
-                                      columns.back()));
+    const std::string advice =
+        fmt::format("--columns 1-{0} leaves it out, and --columns 0-{0} counts it", columns.back());
+    constexpr std::array index_names{"id",       "index", "idx", "row", "rowid",
+                                     "rownames", "no",    "nr",  "...1"};
+    if (header_.names.empty() || std::ranges::count(index_names, to_lower(header_.names[0])) > 0)
+      survey_.refuse(header_.body[0],
+                     "column 0 numbers the rows, so it may be an index; " + advice);
+    warn(header_.body[0], "column 0 numbers the rows, and is counted as data; " + advice);
   }
 
   /// Rows that are empty or begin with '#' may come before the first one of the sample.
   [[nodiscard]] size_t start_of_rows() const {
     size_t start = survey_.start;
-    if (header_.body.empty()) return text_length(survey_.file, format_);
-    const size_t first = header_.body.front().units.first;
+    if (header_.body.empty()) return survey_.file.stamp().bytes;
+    const size_t first = header_.body.front().bytes.first;
     for (const SampleRow& row : std::span(survey_.rows.data(), header_.body.data())) {
       if (row.comment && &row != header_.row) continue;
       const bool is_title_row = &row != header_.row && !survey_.fits(row);
-      start = is_title_row || header_.row == nullptr ? first : row.units.end() + 1;
+      start = is_title_row || header_.row == nullptr ? first : row.bytes.end() + 1;
     }
     if (header_.row != nullptr && !header_.row->comment) return start;
     TextFormat by_marks = format_;
@@ -145,13 +191,15 @@ class TableFinder {
       for (const size_t column : columns) {
         if (survey_.numeric[column] || !survey_.fits(row) || row.kinds[column] != CellKind::text)
           continue;
-        survey_.refuse(row,
-                       fmt::format("column {}{} holds text, such as '{:.40}'; {}", column,
-                                   names.empty() ? "" : fmt::format(" ('{:.40}')", names[column]),
-                                   survey_.cells_of(row)[column],
-                                   numeric.empty() ? "see --delimiter, --skip-rows and --columns"
-                                                   : fmt::format("--columns {} leaves out the text",
-                                                                 format_columns(numeric))));
+        survey_.refuse(
+            row,
+            fmt::format("column {}{} holds text, such as '{:.40}'; {}{}", column,
+                        names.empty() ? "" : fmt::format(" ('{:.40}')", printable(names[column])),
+                        printable(survey_.cells_of(row)[column]),
+                        is_utf8(row.text) ? "" : "the row does not decode, so see --encoding; ",
+                        numeric.empty() ? "see --delimiter, --skip-rows and --columns"
+                                        : fmt::format("--columns {} leaves out the text",
+                                                      format_columns(numeric))));
       }
     }
   }

@@ -9,6 +9,7 @@ struct TextTable {
   ArrayFile array;  ///< which has no rows yet
   TextFormat format;
   size_t offset;  ///< of its first row, or of what is passed over before that
+  bool is_ours;   ///< its rows are named after columns, which may be called Total
 };
 
 /// Works that out from the start of the file. Throws InputError rather than guess.

@@ -10,6 +10,7 @@
 #include "formula/language/builder.hpp"
 #include "io/alignment.hpp"
 #include "io/format.hpp"
+#include "io/keys.hpp"
 
 namespace gpubatch::eval {
 namespace {
@@ -31,30 +32,13 @@ std::vector<std::pair<std::string, Patterns>> arrays_in(const std::vector<std::s
   return arrays;
 }
 
-/// As numbers, or else as the keys that a column of text is.
-io::Manifest numbers_or_keys(const Patterns& patterns, io::ReadOptions options) {
-  try {
-    return io::describe_files(patterns, options);
-  } catch (const io::NoSuchMember&) {
-    throw;
-  } catch (const InputError& as_numbers) {
-    options.as_keys = true;
-    try {
-      return io::describe_files(patterns, options);
-    } catch (const InputError&) {
-      // NOLINTNEXTLINE(bugprone-exception-copy-constructor-throws): the first says more
-      throw as_numbers;
-    }
-  }
-}
-
 /// What `name` stands for in files that have no name of their own. Nothing if they lack it.
 std::optional<io::Manifest> part_named(const std::string& name, const Patterns& patterns,
-                                       io::ReadOptions options, Patterns& known) {
+                                       io::ReadOptions options, bool is_key, Patterns& known) {
   options.columns = "";
   options.member = name;
   try {
-    return numbers_or_keys(patterns, options);
+    return io::describe_numbers_or_keys(patterns, options, is_key);
   } catch (const io::NoSuchMember& absent) {
     known.insert(known.end(), absent.names.begin(), absent.names.end());
     return std::nullopt;
@@ -104,18 +88,21 @@ std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
     return options;
   };
   std::vector<io::Manifest> inputs;
+  const auto keys = formula.names_used_as_keys();
   for (const formula::Expression* use : formula.free_names()) {
     const std::string& name = use->text;
     const auto own = array_named(name);
     const auto nameless = array_named("");
+    const bool is_key = std::ranges::count(keys, name, &formula::Expression::text) > 0;
     Patterns known;
     std::optional<io::Manifest> input;
     if (own != arrays.end() && !name.empty()) {
-      input = numbers_or_keys(own->second, options_of(own));
+      input = io::describe_numbers_or_keys(own->second, options_of(own), is_key);
     } else if (nameless != arrays.end()) {
       if (io::split_member(nameless->second.front()).second.empty())
-        input = part_named(name, nameless->second, options_of(nameless), known);
-      if (!input && name == "x") input = io::describe_files(nameless->second, options_of(nameless));
+        input = part_named(name, nameless->second, options_of(nameless), is_key, known);
+      if (!input && name == "x")
+        input = io::describe_numbers_or_keys(nameless->second, options_of(nameless), is_key);
       known.emplace_back("x");
     }
     if (input) {

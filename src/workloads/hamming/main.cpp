@@ -3,6 +3,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "io/format.hpp"
 #include "search/results.hpp"
 #include "workloads/hamming/reference.hpp"
 
@@ -63,16 +64,26 @@ void warn_of_doubtful_codes(engine::Runner& runner) {
         " holds int8, whose bits are compared as they are; quantised vectors are not binary codes, "
         "and codes that were shifted by 128 match only others like them");
   }
-  const bool first_is_hex = inputs.front().manifest().has_hex;
-  const io::InputArray& hex = first_is_hex ? inputs.front() : inputs.back();
-  const io::InputArray& other = first_is_hex ? inputs.back() : inputs.front();
-  if (hex.manifest().has_hex && !other.manifest().has_hex && other.shape().columns() > 1) {
-    runner.warn(
-        fmt::format("the codes of {} are read from their last hex digits to their first, so the "
-                    "rows of {} must be in "
-                    "the reverse of the order that numpy.packbits and bytes.hex have",
-                    hex.name(), other.name()));
+}
+
+/// Hex text and rows of several numbers can have their bytes in either order.
+void require_hex_order(const engine::Job& job) {
+  const io::InputArray* hex = nullptr;
+  const io::InputArray* other = nullptr;
+  for (const io::InputArray& input : job.inputs) {
+    const io::Manifest& manifest = input.manifest();
+    if (manifest.has_hex) hex = &input;
+    for (size_t i = 0; i < (manifest.has_hex ? manifest.shards.size() : 1); ++i) {
+      if (manifest.file(i).format != io::hex_format.name && input.shape().columns() > 1)
+        other = &input;
+    }
   }
+  if (hex == nullptr || other == nullptr || job.options().has("hex-order")) return;
+  throw InputError(fmt::format(
+      "the hex text of {} can meet the rows of {} in two orders; give --hex-order bytes if it is "
+      "as bytes.hex() and numpy.packbits have them, or --hex-order number if a row has the lowest "
+      "byte first",
+      hex->name(), other->name()));
 }
 
 /// Sets the sizes that tasks usually have.
@@ -133,6 +144,7 @@ void hamming(engine::Runner& runner) {
       std::min(problem.tile_queries * problem.step_rows, std::max(problem.step_rows / 4, 16 * kib));
 
   search::Results results(runner, problem, grid, true);
+  require_hex_order(runner.job);
   warn_of_doubtful_codes(runner);
   const io::OutputArray* output = nullptr;
   engine::Pass pass = grid.pass(problem.step_rows);

@@ -1,0 +1,68 @@
+"""Keys are what the file says."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from programs import expect_job_refusal, job, read
+
+
+def keys_of(arguments):
+    found = read(f"{arguments} --keys")
+    return [found.keys[code] for code in found.values] if found.keys else found.values.tolist()
+
+
+def write_keys(cells, path="a.csv"):
+    Path(path).write_text("k,v\n" + "".join(f"{cell},{2**i}\n" for i, cell in enumerate(cells)))
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "keys"),
+    [
+        (["007", "7", "00501"], "", ["007", "7", "00501"]),
+        (["1E2", "100", "+100"], "", ["1E2", "100", "+100"]),
+        (["12", "A7", "13", "14"], "", ["12", "A7", "13", "14"]),
+        (["7", "-12", "0"], "", [7, -12, 0]),
+        (["7.0", "1e+05"], "", [7, 100_000]),
+        (["True", "False"], "", [True, False]),
+        (["9007199254740993", "9007199254740992"], "", [2**53 + 1, 2**53]),
+        (["9007199254740993", "", "1"], "", ["9007199254740993", "", "1"]),
+        (["89014103211118510720", "1"], "", ["89014103211118510720", "1"]),
+        (["01", "NA", "", "None", "1"], "", ["01", "", "", "", "1"]),
+        (['"clay"', "NA", '"NA"'], "", ["clay", "", "NA"]),
+        (["clay", "NA", "NULL", "nan", "None", "Na"], "", ["clay", "", "", "", "None", "Na"]),
+        (["US", "NA", "", "DE"], "", ["US", "NA", "", "DE"]),
+        (["US", "NA", "?", "DE"], "--missing NA,?", ["US", "", "", "DE"]),
+    ],
+)
+def test_spellings(cells, options, keys):
+    write_keys(cells)
+    assert keys_of(f"a.csv:k {options}") == keys
+
+
+def test_a_code_counts_wherever_it_first_appears():
+    Path("p1.csv").write_text("k,v\n7,1\n")
+    Path("p2.csv").write_text("v,k\n" + "1,7\n" * 20_000 + "1,007\n")
+    assert keys_of("p*.csv:k") == ["7"] * 20_001 + ["007"]
+
+
+def test_missing_words_reach_the_keys_of_parquet():
+    pd.DataFrame({"k": ["a", "NA", None, "?"]}).to_parquet("a.parquet")
+    assert keys_of("a.parquet:k --missing ?") == ["a", "NA", "", ""]
+
+
+def test_codes_are_keys_as_written_and_numbers_in_arithmetic():
+    write_keys(["007", "7", "12", "007"])
+    formula = 'c = k; sum(v * k, by=c), sum(v[k == "7"]), sum(v[k == 7])'
+    grouped, as_text, as_number = job(f"eval '{formula}' a.csv")["result"]["results"]
+    assert (grouped["keys"], grouped["value"]) == (["007", "12", "7"], [63, 48, 14])
+    assert (as_text["value"], as_number["value"]) == (2, 11)
+    expect_job_refusal("eval 'sum(x[:, 1], by=x[:, 0])' a.csv", "007")
+
+
+@pytest.mark.parametrize("leading", [0, 20_000])
+def test_a_missing_flag_is_not_true(leading):
+    flags = [None] * leading + [True, False, None]
+    pd.DataFrame({"v": np.ones(len(flags)), "flag": flags}).to_csv("a.csv", index=False)
+    assert job("eval 'sum(where(flag, v, 0))' a.csv")["result"]["value"] == 1
