@@ -15,11 +15,11 @@
 #include "cli/report_command.hpp"
 #include "cli/status_command.hpp"
 #include "cli/workload_launcher.hpp"
+#include "core/encoding.hpp"
 #include "core/expectation.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "report/display.hpp"
 
 namespace gpubatch::cli {
 namespace {
@@ -32,8 +32,7 @@ using batch::Words;
 void warn(const std::string& message) { print_message(fmt::format("warning: {}\n", message)); }
 
 void warn_of_dry_runs(const Run& run) {
-  for (const std::string& warning : run.warnings)
-    warn(report::printable(run.name + ": " + warning));
+  for (const std::string& warning : run.warnings) warn(printable(run.name + ": " + warning));
 }
 
 /// Once each, since steps share their defaults.

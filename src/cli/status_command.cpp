@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/encoding.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
-#include "report/display.hpp"
 
 namespace gpubatch::cli {
 namespace {
@@ -106,7 +106,7 @@ std::string warning_lines(const Words& warnings, Detail detail) {
   const size_t shown =
       detail == Detail::all ? warnings.size() : std::min(warnings.size(), most_listed_failures);
   std::string lines;
-  for (size_t i = 0; i < shown; ++i) lines += "warning: " + report::printable(warnings[i]) + '\n';
+  for (size_t i = 0; i < shown; ++i) lines += "warning: " + printable(warnings[i]) + '\n';
   if (shown == warnings.size()) return lines;
   return lines + fmt::format("and {}; status --all lists them all\n",
                              counted(warnings.size() - shown, "more warning"));
