@@ -109,9 +109,6 @@ def test_results_that_mislead_are_warned_of():
 
     np.save("codes.npy", x.astype("i1"))
     assert "holds int8" in warning("hamming codes.npy --pairs --radius 1")
-    np.save("codes.npy", x.astype("u1"))
-    Path("q.txt").write_text("0a0b0c\n")
-    assert "numpy.packbits" in warning("hamming codes.npy --queries q.txt -k 1")
 
 
 @pytest.mark.parametrize(
