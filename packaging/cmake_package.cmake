@@ -35,7 +35,7 @@ cmake_path(GET CMAKE_MAKE_PROGRAM PARENT_PATH make_folder)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(${package_folder}/gpubatch-config-version.cmake
-                                 COMPATIBILITY AnyNewerVersion)
+                                 COMPATIBILITY SameMinorVersion)
 configure_file(packaging/cmake/gpubatch-config.cmake.in ${package_folder}/gpubatch-config.cmake @ONLY)
 configure_file(packaging/cmake/one-file.cmake.in ${package_folder}/one-file/CMakeLists.txt @ONLY)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/${package_folder}/ DESTINATION ${package_folder})
