@@ -14,7 +14,6 @@ import formulas
 import headline
 import loops
 import own_kernels
-import release
 import scale
 import searches
 from harness import Bench
@@ -36,7 +35,6 @@ CASES = {
         headline.text,
         headline.checkpoint,
         own_kernels.own,
-        release.release,
         cliffs.tiny,
         cliffs.tall,
         cliffs.wide,
@@ -61,7 +59,6 @@ def main() -> None:
     parser.add_argument("--device", choices=["auto", "gpu", "cpu"], default="auto")
     parser.add_argument("--runs", type=int, default=3, help="take the best of this many")
     parser.add_argument("--folder", help="where to put up to 20 GB of inputs")
-    parser.add_argument("--release", help="an earlier gpubatch program, for the case `release`")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
@@ -69,7 +66,7 @@ def main() -> None:
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     probe = ["gpubatch", "devices", "--json", "--device", arguments.device]
     seat = json.loads(subprocess.check_output(probe))["ranks"][0]
-    bench = Bench(seat["backend"], Path(), arguments.runs, arguments.release)
+    bench = Bench(seat["backend"], Path(), arguments.runs)
     for name in arguments.cases or CASES:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             bench.folder = Path(folder)

@@ -30,7 +30,6 @@ class Bench:
     device: str
     folder: Path
     runs: int
-    release: str | None = None
     rows: list[list[str]] = field(default_factory=list)
 
     @property
