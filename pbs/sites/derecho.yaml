@@ -2,7 +2,8 @@
 extends: pbs
 gpu_type_resource: gpu_type
 # The site's own GPU wrapper splits arguments and expands patterns, so gpubatch binds the ranks.
-launcher: [mpiexec, -n, "{{ranks}}", -ppn, "{{ranks_per_node}}"]
+launcher: [mpiexec, -n, "{{ranks}}", -ppn, "{{ranks_per_node}}",
+           --cpu-bind, depth, -d, "{{cpus_per_rank}}"]
 modules: [cuda]
 required: [account]
 resources: {queue: main, gpus_per_node: 4, cpus_per_rank: 16, walltime: 30m}
