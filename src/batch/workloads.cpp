@@ -38,7 +38,7 @@ Description ask_for_description(const std::filesystem::path& program) {
   try {
     const Json json = Json::parse(answer.out);
     Description description{program, json.at("workload"), json.at("purpose"), {}};
-    description.names_inputs = json.value("names_inputs", false);
+    description.names_inputs = json.at("names_inputs");
     for (const Json& option : json.at("options")) {
       if (option.value("value", "") == "NAME=FILE,...")
         description.output_lists.push_back(option.at("name"));

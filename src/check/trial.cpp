@@ -54,7 +54,7 @@ batch::Job load_for_host(const std::string& file, const std::string& host,
 
 /// Without a scheduler the job would run here, and pass in the other host's name.
 bool can_reach(const batch::Site& site, const std::string& host) {
-  return site.dialect != "local" ||
+  return site.traits.has_queue() ||
          batch::is_among(host, {"", "localhost", host_name(), batch::before(host_name(), ".")});
 }
 

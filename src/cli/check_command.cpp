@@ -49,7 +49,7 @@ check::RunOptions read_run_options(const Options& options, const batch::Site& si
   check::RunOptions run;
   run.gpubatch = own_path();
   // With no scheduler to keep them apart, jobs would spoil each other's rates.
-  if (site.dialect == "local") run.parallel = 1;
+  if (!site.traits.has_queue()) run.parallel = 1;
   if (options.has("parallel")) run.parallel = options.count("parallel", 1);
   if (options.has("timeout")) run.timeout = options.parsed("timeout", parse_duration);
   if (run.timeout == 0) throw InputError("--timeout must be more than zero");

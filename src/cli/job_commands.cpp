@@ -63,8 +63,8 @@ batch::Destination destination_of(const Job& job, const Options& options) {
                                              : folder / job.file.step;
   for (const std::string& step : job.file.after) {
     destination.after.runs.push_back(folder / step);
-    destination.after.jobs.push_back(job.site.dialect == "local" ? destination.after.runs.back()
-                                                                 : "JOB_OF_" + step);
+    destination.after.jobs.push_back(job.site.traits.has_queue() ? "JOB_OF_" + step
+                                                                 : destination.after.runs.back());
   }
   return destination;
 }
@@ -72,8 +72,10 @@ batch::Destination destination_of(const Job& job, const Options& options) {
 int render(const Options& options) {
   const std::vector<Job> jobs = load_jobs(options);
   Words scripts;
-  for (const Job& job : jobs)
-    batch::append(scripts, batch::render_scripts(job, destination_of(job, options)));
+  for (const Job& job : jobs) {
+    for (batch::Script& script : batch::render_scripts(job, destination_of(job, options)))
+      scripts.push_back(std::move(script.text));
+  }
   try {
     batch::check_acceptable(jobs);
   } catch (const InputError& error) {
@@ -93,6 +95,10 @@ int render(const Options& options) {
   }
   if (first.pack || !first.snapshot.entries.empty() || !first.file.step.empty()) {
     warn("this is only to read: pack, snapshot and steps need files that gpubatch submit writes");
+  }
+  for (const auto& secret : first.secrets) {
+    warn(fmt::format("the script does not hold the value of {}; set it where you submit the script",
+                     secret.first));
   }
   print_result(batch::join(scripts, "\n"));
   return 0;

@@ -31,11 +31,10 @@ TEST_F(FormatOne, StatusReportAndResumeReadIt) {
   EXPECT_EQ(ok("wc -l <sweep/point-0/starts; wc -l <sweep/point-1/starts"), "1\n3\n");
 }
 
-TEST_F(FormatOne, AScriptThatWasQueuedStillWaitsBindsAndRestarts) {
-  if (!launcher_is_open_mpi()) GTEST_SKIP() << "this is not Open MPI";
-  ok("mkdir queue && cp queued/job.sh queue/13 && printf '\\n\\n\\n' >submitted");
+TEST_F(FormatOne, ARunThatWasQueuedIsResumed) {
+  ok("mkdir queue && cp queued/job.sh queue/13");
   EXPECT_EQ(status("queued")["state"], "queued");
-  ok("while run-next; do :; done");
+  ok("gpubatch cancel queued && gpubatch resume queued && while run-next; do :; done");
   EXPECT_EQ(status("queued")["state"], "complete");
   EXPECT_EQ(status("queued")["restarts"], 1);
 }

@@ -8,6 +8,17 @@ namespace {
 class Local : public JobTest {
  protected:
   Local() { preamble = "export GPUBATCH_SITE=local"; }
+
+  /// A command that runs one rank of a job on `site`, and then the words that follow it. The rank
+  /// prints its GPUs first.
+  std::string rank_of(const std::string& site, const std::string& job) {
+    install("hold", "echo $CUDA_VISIBLE_DEVICES; exec \"$@\"");
+    install("qsub", "echo 1.server");
+    folder.write("job.yaml", "command: [hold]\n" + job);
+    const std::string path = ok("gpubatch submit job.yaml --site " + site + " | tr -d '\\n'");
+    std::filesystem::create_directory(folder / (path + "/.gpubatch-ranks"));
+    return fmt::format("env GPUBATCH_RUN_DIR=$PWD/{0} gpubatch run-rank $PWD/{0}/job.json ", path);
+  }
 };
 
 TEST_F(Local, FillsARunFolder) {
@@ -64,6 +75,14 @@ TEST_F(Local, TextStaysText) {
   EXPECT_EQ(folder.read(home + "/run/seen"),
             fmt::format("{0}||{0}|{1}|", text, std::filesystem::canonical(folder / home).string()));
   EXPECT_EQ(ok("find . -name ran"), "");
+}
+
+TEST_F(Local, APathNeedNotBeUtf8) {
+  folder.write("caf\xE9/job.yaml",
+               "command: [cp, '${GPUBATCH_JOB_DIR}/job.yaml', seen]\nrepeat: 2");
+  ok("for pack in false true; do gpubatch submit caf*/job.yaml --wait --run-dir $pack --set "
+     "pack=$pack "
+     "&& cmp caf*/job.yaml $pack/point-1/seen || exit; done");
 }
 
 TEST_F(Local, PathsStartAtTheJobFile) {
@@ -180,20 +199,23 @@ TEST_F(Local, VariablesAreExpandedWhereThatIsSafe) {
   const Outcome outcome = submit(R"(
 command: [sh, -c, 'cd /; printf "%s\n" "$@" ${PLAIN} $E >$GPUBATCH_RUN_DIR/seen', sh, '--data=${DATA}/d',
   '${DATA}', '{{where}}', '${GPUBATCH_RUN_DIR}/x', '-o=${GPUBATCH_RUN_DIR}', '${E}', '$${DATA}',
-  'a=${model}', 'two ${DATA}']
+  'a=${model.size}', 'two ${DATA}']
 launch: once
 env: {E: own}
 setup: [export PLAIN=later]
 sweep: {where: ['${DATA}/w']})",
                                  "");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_EQ(
-      folder.read("run/point-0/seen"),
-      fmt::format("--data=/data/d\n/data\n/data/w\n{0}/x\n-o={0}\nown\n${{DATA}}\na=${{model}}\n"
-                  "two ${{DATA}}\nlater\nown\n",
-                  std::filesystem::canonical(folder / "run/point-0").string()));
-  EXPECT_EQ(occurrences(outcome.err, "warning: job.yaml:4:"), 2) << outcome.err;
-  EXPECT_EQ(occurrences(outcome.err, "warning: "), 2);
+  EXPECT_EQ(folder.read("run/point-0/seen"),
+            fmt::format(
+                "--data=/data/d\n/data\n/data/w\n{0}/x\n-o={0}\nown\n${{DATA}}\na=${{model.size}}\n"
+                "two ${{DATA}}\nlater\nown\n",
+                std::filesystem::canonical(folder / "run/point-0").string()));
+  EXPECT_EQ(occurrences(outcome.err, "warning: job.yaml:4:"), 1) << outcome.err;
+  EXPECT_EQ(occurrences(outcome.err, "warning: "), 1);
+  for (const char* job :
+       {"command: [echo, '-a=${UNSET}']", "command: [echo]\nsweep: {a: ['${UNSET}']}"})
+    EXPECT_THAT(refusal(job), HasSubstr("the variable UNSET is not set"));
 
   EXPECT_THAT(
       render("workload: cov\ninputs: ['{{output}}.in']\nsweep: {output: ['${DATA}/a']}", ""),
@@ -219,32 +241,34 @@ os._exit(0))");
 
 TEST_F(Local, JobsOnASharedNodeClaimDifferentGpus) {
   install("nvidia-smi", "printf 'GPU %s: A100\\n' 0 1");
-  install("hold", "echo $CUDA_VISIBLE_DEVICES; exec \"$@\"");
   // Each holds its claim while the next starts.
-  const std::string job = "env -u CUDA_VISIBLE_DEVICES gpubatch bind-gpu --shared any 1 hold ";
+  const std::string job =
+      "env -u CUDA_VISIBLE_DEVICES " + rank_of("pbs", "resources: {gpus_per_node: 1}");
   const Outcome outcome = run(job + job + job + "true");
   EXPECT_EQ(outcome.out, "0\n1\n");
   EXPECT_THAT(outcome.err, HasSubstr("warning: the scheduler has not said which GPUs"));
   EXPECT_THAT(outcome.err, HasSubstr("other jobs hold the 2 GPUs"));
   EXPECT_EQ(ok(job + "true"), "0\n");
-  for (const char* line : {"gpubatch bind-gpu --shared any 2 true",
-                           "CUDA_VISIBLE_DEVICES=1 gpubatch bind-gpu --shared any 1 true"}) {
-    EXPECT_EQ(run(line).err, "") << line;
-  }
+  const std::string both = rank_of("pbs", "launch: per_node\nresources: {gpus_per_node: 2}");
+  EXPECT_EQ(run(both + "true").err, "");
+  EXPECT_EQ(run("CUDA_VISIBLE_DEVICES=1,0 " + both + "true").err, "");
 
   // The ranks of one job each see all of its GPUs.
   install("nvidia-smi", "printf 'GPU %s: A100\\n' 0 1 2 3");
-  const auto rank_of = [](const std::string& id) {
-    return "env -u CUDA_VISIBLE_DEVICES PBS_JOBID=" + id +
-           " gpubatch bind-gpu --shared all 2 hold ";
+  const auto of = [&](const std::string& id) {
+    return "env -u CUDA_VISIBLE_DEVICES PBS_JOBID=" + id + ' ' + both;
   };
-  EXPECT_EQ(ok(rank_of("1") + rank_of("2") + rank_of("1") + "true"), "0,1\n2,3\n0,1\n");
+  EXPECT_EQ(ok(of("1") + of("2") + of("1") + "true"), "0,1\n2,3\n0,1\n");
 }
 
 TEST_F(Local, BindsGpusByLocalRank) {
+  folder.write("down.yaml", "extends: pbs\ngpu_order: descending");
+  const std::string job = "resources: {gpus_per_node: 2, exclusive: true}";
+  const std::map<std::string, std::string> ranks{{"ascending", rank_of("pbs", job)},
+                                                 {"descending", rank_of("down.yaml", job)}};
+  install("nvidia-smi", "printf 'GPU %s: A100\\n' 0 1 2 3");
   const auto bound = [&](const std::string& variables, const std::string& order = "ascending") {
-    const Outcome outcome =
-        run(variables + " gpubatch bind-gpu " + order + " 2 printenv CUDA_VISIBLE_DEVICES");
+    const Outcome outcome = run(variables + ' ' + ranks.at(order) + "true");
     return outcome.out + outcome.err;
   };
   EXPECT_EQ(bound("SLURM_LOCALID=0 OMPI_COMM_WORLD_LOCAL_RANK=1"), "1\n");

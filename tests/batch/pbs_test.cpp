@@ -113,6 +113,9 @@ TEST_F(Qsub, TorqueRanksTakeTheGpusOfTheGpuFile) {
   EXPECT_EQ(ok("cat run/gpu-[01]"), "2\n3\n");
   ASSERT_EQ(submit(gpu_report_job + resources + "launch: once", "--site torque").status, 0);
   EXPECT_EQ(ok("cat run/gpu-"), "2,3\n");
+  ok("touch cgroups");
+  ASSERT_EQ(submit(gpu_report_job + resources, "--site torque").status, 0);
+  EXPECT_EQ(ok("cat run/gpu-[01]"), "0\n1\n") << "CUDA counts only the GPUs that it may open";
 }
 
 TEST_F(Qsub, ArraysRunEachPointInItsFolder) {

@@ -82,16 +82,16 @@ TEST_F(Render, NamedSites) {
   };
   expect("perlmutter --set resources.queue=gpu",
          {"--account=ab12", "--constraint=gpu", "--qos=regular", "--gpus-per-node=4",
-          "--cpus-per-task=32", "\nsrun "},
+          "--cpus-per-task=32", "Starts: srun "},
          {"--partition", "--mem", "--gres", "--mpi"});
   expect("polaris",
          {"-A ab12", "-l filesystems=home:eagle", "select=2:system=polaris\n",
-          "mpiexec -n 8 --ppn 4 --depth 8 --cpu-bind depth", "bind-gpu descending 4"},
+          "mpiexec -n 8 --ppn 4 --depth 8 --cpu-bind depth", R"("gpu_order":"descending")"},
          {"ngpus", "ncpus"});
   expect("polaris --set 'directives=[-l filesystems=grand]'", {"=grand"}, {"eagle"});
   expect("derecho",
          {"-q main", "select=2:ncpus=64:mpiprocs=4:ompthreads=16:ngpus=4", "module load cuda ",
-          "bind-gpu --shared ascending 4"},
+          "-ppn 4 --cpu-bind depth -d 16 ", R"("gpu_order":"ascending")"},
          {"set_gpu_rank"});
   const std::string wide =
       "polaris --set resources.queue=prod --set resources.nodes=10 --set repeat=";
@@ -128,8 +128,9 @@ TEST_F(Render, AJobThatAsksForNoGpuKeepsOffOthers) {
 TEST_F(Render, Classroom) {
   const std::string script =
       ok("gpubatch render --site torque " + source_path("jobs/classroom.yaml"));
-  for (const char* part : {"-A my-course\n", "-N classroom\n", "walltime=00:02:00\n",
-                           "nodes=1:ppn=1\n", "pmem=16gb\n", "-j oe\n", "\nnvcc ", "\n./saxpy "}) {
+  for (const char* part :
+       {"-A my-course\n", "-N classroom\n", "walltime=00:02:00\n", "nodes=1:ppn=1\n", "pmem=16gb\n",
+        "-j oe\n", "\nnvcc ", "Starts: ./saxpy"}) {
     EXPECT_THAT(script, HasSubstr(part));
   }
 }
@@ -215,7 +216,9 @@ TEST_F(Render, ASiteMayBringItsOwnTemplate) {
               ::testing::StartsWith("#!/bin/bash\n#SBATCH -N 2 -C big\ngpubatch="));
   EXPECT_THAT(refusal(job + "directives: [--constraint=small]", "--site site/ours.yaml"),
               HasSubstr("clashes"));
-  folder.write("site/ours.mustache", "{{nodse}}");
+  folder.write("site/ours.mustache", "{{> begin}}");
+  EXPECT_THAT(refusal(job, "--site site/ours.yaml"), HasSubstr("lacks {{> work}}"));
+  folder.write("site/ours.mustache", "{{nodse}}{{> begin}}{{> work}}");
   EXPECT_THAT(refusal(job, "--site site/ours.yaml"), HasSubstr("did you mean 'nodes'"));
   folder.write("site/ours.mustache", "{{#nodes}}");
   EXPECT_THAT(refusal(job, "--site site/ours.yaml"), HasSubstr("ours.mustache:1:1: "));
@@ -244,8 +247,8 @@ TEST_F(Render, ScriptsAreShortAndPassShellcheck) {
     gpubatch render "$JOBS/training.yaml" --site pyxis.yaml --set container.image=a >pyxis.sh
     shellcheck ./*.sh)");
   EXPECT_LT(std::stoi(ok("wc -l <workload-slurm.sh")), 50);
-  EXPECT_LT(std::stoi(ok("wc -l <restarts-slurm.sh")), 65);
-  EXPECT_LT(std::stoi(ok("wc -l <training-slurm.sh")), 80);
+  EXPECT_LT(std::stoi(ok("wc -l <restarts-slurm.sh")), 55);
+  EXPECT_LT(std::stoi(ok("wc -l <training-slurm.sh")), 60);
 }
 
 }  // namespace

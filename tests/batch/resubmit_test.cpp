@@ -119,7 +119,7 @@ TEST_P(Resubmit, StopSavesAndEndsTheChain) {
 
   ok("gpubatch resume run; run-next & until [[ -e run/ready-0 ]]; do sleep 0.05; done\n"
      "gpubatch stop run && wait && rmdir queue");
-  EXPECT_EQ(folder.read("run/saved-0"), "USR1\n");
+  EXPECT_EQ(ok("head -n 1 run/saved-0"), "USR1\n");
   EXPECT_EQ(status()["state"], "stopped");
 }
 

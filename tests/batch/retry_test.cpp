@@ -60,8 +60,17 @@ TEST_P(QsubRetry, TheWalltimeIsRetriedButACancelIsNot) {
   EXPECT_EQ(ok("ls run/scheduler*"), "run/scheduler.1.log\nrun/scheduler.log\n");
 
   enqueue(job + "setup: ['kill -TERM $$']", "--set resources.walltime=1h");
-  EXPECT_EQ(finish(), 143);
+  finish();
+  EXPECT_EQ(status()["state"], "cancelled");
   EXPECT_EQ(status()["retries"], 0);
+}
+
+TEST_P(QsubRetry, ACommandThatOutlivesItsTermIsRetried) {
+  ok("echo $PWD/run/tried >overdue");
+  complete(
+      "command: [sh, -c, 'trap \"\" TERM; ! mkdir tried || sleep 60']\nlaunch: once\nretries: 1\n"
+      "resources: {walltime: 2s}\nsetup: ['[ -e tried ] || sleep 1']");
+  EXPECT_EQ(status()["retries"], 1);
 }
 
 TEST_P(QsubRetry, APackThatItsWalltimeEndsGoesOn) {
@@ -92,15 +101,6 @@ TEST_F(LocalRetry, ALostPointIsRetriedByTheScriptThatOutlivesIt) {
                 .status,
             0);
   EXPECT_EQ(status()["retries"], 1);
-}
-
-TEST_F(LocalRetry, ATemplateThatCannotRetryIsRefused) {
-  folder.write("own.yaml", "extends: slurm\ntemplate: own.mustache");
-  folder.write("own.mustache", "#!/bin/bash\n{{launch}}\n");
-  EXPECT_THAT(refusal("command: [/bin/true]\nretries: 1", "--site own.yaml"),
-              HasSubstr("own.mustache lacks"));
-  EXPECT_THAT(refusal("command: [/bin/true]\nrepeat: 1002", "--site own.yaml"),
-              HasSubstr("point={{index}}"));
 }
 
 }  // namespace

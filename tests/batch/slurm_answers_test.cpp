@@ -58,7 +58,7 @@ TEST_F(SlurmAnswers, TheCauseOfADeathOutlastsTheControllersMemory) {
                timeout + "start: 2\nslurmstepd: error: Detected 1 oom-kill event(s)\n");
   EXPECT_EQ(status()["reason"], "OUT_OF_MEMORY");
   folder.write("run/job.log", timeout);
-  run("GPUBATCH_RUN_DIR=run gpubatch end-job --early command 143 60");
+  run("GPUBATCH_RUN_DIR=run gpubatch run-job run/job.json --failed 143");
   EXPECT_THAT(read_json("run/record.json")["error"].dump(), HasSubstr("(TIMEOUT)"));
 }
 

@@ -32,13 +32,14 @@ TEST_F(Stopping, TheDeadlineLeavesRoomToSave) {
   for (const auto& item : cases) {
     const std::string script =
         render(cov_job(), "--site slurm --set resources.walltime=" + item[0]);
-    EXPECT_THAT(script, HasSubstr("\nstop_at=" + item[1] + ' '));
+    EXPECT_THAT(script, HasSubstr("\"deadline\":" + item[1] + ','));
     EXPECT_THAT(script, HasSubstr("\n#SBATCH --signal=B:USR1@" + item[2] + '\n'));
   }
   // These give no warning, and their TERM leaves no time.
   for (const std::string site : {"pbs", "torque"}) {
     const std::string script = render(cov_job() + "resources: {walltime: 30m}", "--site " + site);
-    for (const char* part : {"\nstop_at=1620 ", "--checkpoint checkpoint", "--time-limit \"$"}) {
+    for (const char* part :
+         {"\"deadline\":1620,", "--checkpoint checkpoint", "\"takes_limit\":true"}) {
       EXPECT_THAT(script, HasSubstr(part));
     }
   }
@@ -50,7 +51,7 @@ TEST_F(Stopping, OnlyWhatCanSaveIsWarned) {
   EXPECT_THAT(render(cov_job() + walltime, "--site slurm --set options.checkpoint=false"),
               Not(::testing::AnyOf(HasSubstr("--signal"), HasSubstr("--checkpoint"),
                                    HasSubstr("--time-limit"))));
-  EXPECT_EQ(occurrences(render(hurried_cov_job() + walltime, ""), "--time-limit"), 1);
+  EXPECT_EQ(occurrences(render(hurried_cov_job() + walltime, ""), "\"takes_limit\":false"), 1);
   EXPECT_THAT(render("command: [a]\nmax_restarts: 1\n" + walltime, "--site slurm"),
               HasSubstr("--signal=B:USR1@360\n#SBATCH --requeue\n"));
 }
@@ -140,15 +141,6 @@ TEST_F(Stopping, StopSavesAWorkloadAndHoldsBackTheRest) {
   EXPECT_THAT(refused.err, HasSubstr("cannot save"));
 }
 
-TEST_F(Stopping, AFunctionFromSetupIsACommandThatCanBeStopped) {
-  folder.write("job.yaml",
-               "command: [work]\nlaunch: once\nsetup: ['work() { trap \"exit 75\" USR1; "
-               "touch ready; for _ in {1..600}; do sleep 0.1; done; }']");
-  ok("gpubatch submit job.yaml --run-dir run");
-  await("run/ready");
-  EXPECT_EQ(run("gpubatch stop run --wait").status, 75);
-}
-
 TEST_F(Stopping, ARankThatStopsFirstLetsTheOthersSave) {
   const Outcome outcome = submit(uneven_ranks_job(75) + "resources: {ranks_per_node: 2}", "");
   EXPECT_EQ(outcome.status, 75) << outcome.err;
@@ -201,6 +193,20 @@ TEST_F(Stopping, ResumeRunsOnlyTheUnfinishedPoints) {
   ok("gpubatch resume run --wait");
   EXPECT_EQ(ok("for point in run/point-*; do wc -l <$point/starts; done"), "3\n4\n1\n5\n");
   EXPECT_EQ(folder.read("run/point-3/seen"), "site 1.10 c d\n");
+}
+
+TEST_F(Stopping, ResumingOnePointChangesNoOther) {
+  folder.write(
+      "job.yaml",
+      "command: [sh, -c, 'echo old >seen; [ $0 = 1 ]', '{{n}}']\nlaunch: once\n"
+      "sweep: {n: [0, 1]}\nsetup: ['until [ $N = 0 -o -e ../../go ]; do sleep 0.05; done']\n"
+      "env: {N: '{{n}}'}");
+  ok("gpubatch submit job.yaml --run-dir run; until [[ -e run/point-1/job.log ]]; do sleep 0.05; "
+     "done\n"
+     "gpubatch resume run/point-0 --wait --set 'command=[sh, -c, \"echo new >seen\"]' && touch go "
+     "&& "
+     "gpubatch status --wait run");
+  EXPECT_EQ(ok("cat run/point-*/seen"), "new\nold\n");
 }
 
 TEST_F(Stopping, ARefusedResumeChangesNothing) {

@@ -72,7 +72,8 @@ class Sweep : public JobTest {
 TEST_F(Sweep, RangesAreAsInPython) {
   const auto values = [&](const std::string& range) {
     render("command: [a, '{{i}}']\nsweep: {i: {range: " + range + "}}", "");
-    return ok("gpubatch render job.yaml | sed -n 's/.*varying=(\\(.*\\)).*/\\1/p' | xargs echo");
+    return ok(
+        R"(gpubatch render job.yaml | sed -n 's/.*"command":."a","\([^"]*\).*/\1/p' | xargs echo)");
   };
   EXPECT_EQ(values("3"), "0 1 2\n");
   EXPECT_EQ(values("[-1, 2]"), "-1 0 1\n");

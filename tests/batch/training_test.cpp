@@ -141,10 +141,15 @@ TEST_F(Pyxis, RanksGetTheirVariablesWithoutGpubatchInTheImage) {
 using Command = JobTest;
 
 TEST_F(Command, JobsOnOneNodeGetDifferentPorts) {
-  // Both have the same pid, from which the search starts.
-  install("show", "echo $MASTER_PORT; unset MASTER_PORT; exec \"$@\"");
-  EXPECT_EQ(ok("gpubatch claim-port show gpubatch claim-port show true | sort -u | wc -l"), "2\n");
-  EXPECT_EQ(ok("MASTER_PORT=7 gpubatch claim-port show true"), "7\n");
+  folder.write(
+      "job.yaml",
+      "launch: torch\nworkdir: .\ncommand: [sh, -c, 'echo $MASTER_PORT >>ports; [ -e held ] || "
+      "{ touch held; until [ $(wc -l <ports) = 2 ]; do sleep 0.05; done; }']");
+  ok("for run in a b; do gpubatch submit job.yaml --site local --run-dir $run; done; "
+     "gpubatch status --wait a && gpubatch status --wait b");
+  EXPECT_EQ(ok("sort -u ports | wc -l"), "2\n");
+  ok("gpubatch submit job.yaml --site local --set env.MASTER_PORT=7 --wait");
+  EXPECT_EQ(ok("tail -n 1 ports"), "7\n");
 }
 
 TEST_F(Command, AnOwnWorkloadRunsFromItsSnapshot) {

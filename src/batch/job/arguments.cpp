@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
@@ -108,7 +108,7 @@ Words options_from_resources(const Job& job, const Resources& resources, const Y
     }
   }
   if (!options["threads"] &&
-      (job.site.dialect != "local" || resources.written()["cpus_per_rank"])) {
+      (job.site.traits.has_queue() || resources.written()["cpus_per_rank"])) {
     append(arguments, {"--threads", std::to_string(resources.cpus_per_rank)});
   }
   if (!options["memory"] && resources.bytes_per_rank > 0) {
@@ -129,7 +129,7 @@ Words workload_arguments(const Job& job, const Point& point, const PointText& te
     options.set(value);
   }
   // A scheduler need not hide the GPUs that it has given to others.
-  if (job.site.dialect != "local" && !asks_for_gpus(job, point.resources) &&
+  if (job.site.traits.has_queue() && !asks_for_gpus(job, point.resources) &&
       !options["distinct-gpus"] && (!options["device"] || options["device"].scalar == "auto")) {
     options.set(YamlNode::of("device", "cpu"));
   }

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
@@ -31,7 +31,7 @@ Language language_after(std::span<const std::string> words) {
 std::string with_copy(const Job& job, const std::string& argument, const std::string& workdir) {
   if (job.snapshot.entries.empty()) return argument;
   const size_t start = argument.starts_with('-') ? argument.find('=') + 1 : 0;
-  const std::string path = argument.substr(start);
+  const std::string path = with_late_values(argument.substr(start), job.secrets);
   if (path.empty() || contains(path, run_folder_sign)) return argument;
   const std::string copy =
       job.snapshot.redirected(workdir.empty() ? path : relative_to(workdir, path).string());
@@ -129,7 +129,7 @@ Words command_arguments(const Job& job, const Point& point, const PointText& tex
       words.push_back(text.code(item, language == Language::shell));
       continue;
     }
-    const std::string argument = is_path ? text.path(item) : text.argument(item, point.env);
+    const std::string argument = text.argument(item, point.env, is_path);
     words.push_back(words.back() == "-m" ? argument : with_copy(job, argument, workdir));
     if (argument == ":" && job.launch != Launch::once && !job.pack) {
       item.refuse("launchers take a lone ':' for the start of another program");

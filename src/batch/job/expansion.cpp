@@ -34,7 +34,7 @@ std::optional<std::string> variable_value(const std::string& name, const Values&
   return own.contains(name) ? own.at(name) : environment(name.c_str());
 }
 
-enum class Variables { only_own, if_set, must_be_set };
+enum class Variables { only_own, if_named, must_be_set };
 
 /// Takes a leading ${NAME} or $${ off `text` and gives what it stands for.
 std::optional<std::string> take_variable(std::string_view& text, const Values& own,
@@ -50,10 +50,12 @@ std::optional<std::string> take_variable(std::string_view& text, const Values& o
   const bool is_variable =
       (is_word(name, "_") || own.contains(name)) && text.substr(2 + name.size()).starts_with('}');
   auto value = is_variable ? variable_value(name, own) : std::nullopt;
+  if (!value && is_variable) {
+    node.refuse(fmt::format("the variable {} is not set; for the text itself, write $${{", name));
+  }
   if (!value && variables == Variables::must_be_set) {
     if (name.starts_with("steps.")) node.refuse("only a file with steps has ${" + name + '}');
-    node.refuse(is_variable ? fmt::format("the variable {} is not set", name)
-                            : "write a variable as ${NAME}, or $${ for the characters themselves");
+    node.refuse("write a variable as ${NAME}, or $${ for the characters themselves");
   }
   if (value) text.remove_prefix(name.size() + 3);
   return value;
@@ -104,7 +106,7 @@ std::string expand_path(const YamlNode& node, const Values& values, const Values
 }
 
 std::string expand_known(const YamlNode& node, const Values& values, const Values& own) {
-  return expand(node.text(), node, values, own, Variables::if_set);
+  return expand(node.text(), node, values, own, Variables::if_named);
 }
 
 std::string first_variable(std::string_view text) {
@@ -113,6 +115,29 @@ std::string first_variable(std::string_view text) {
 
 std::string first_placeholder(std::string_view text) {
   return first_name_between(text, "{{", "}}", "_-.");
+}
+
+void collect_variables(const YamlNode& node, Values& variables) {
+  for (size_t at = 0; (at = node.scalar.find("${", at)) != std::string::npos; ++at) {
+    const std::string name = before(std::string_view(node.scalar).substr(at + 2), "}$");
+    if (const auto value = environment(name.c_str())) variables.emplace(name, *value);
+  }
+  for (const YamlNode& child : node.children) collect_variables(child, variables);
+}
+
+std::string with_late_values(std::string_view text, const Values& values) {
+  std::string whole;
+  for (size_t at = 0; (at = text.find("\1${")) != std::string_view::npos;) {
+    const auto value = values.find(before(text.substr(at + 3), "}"));
+    whole.append(text.substr(0, at)).append(value == values.end() ? "\1" : value->second);
+    text.remove_prefix(
+        std::min(text.size(), at + (value == values.end() ? 1 : late_sign(value->first).size())));
+  }
+  return whole.append(text);
+}
+
+std::string with_signs_named(std::string_view text) {
+  return replaced(replaced(text, run_folder_sign, "${GPUBATCH_RUN_DIR}"), "\1${", "${");
 }
 
 bool reads_variable(std::string_view line, const std::string& name) {

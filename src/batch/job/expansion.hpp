@@ -13,6 +13,13 @@ using Values = std::map<std::string, std::string>;
 /// argument can hold this byte.
 inline constexpr std::string_view run_folder_sign{"\0", 1};
 
+/// Stands for a value that is put in only when the job runs.
+inline std::string late_sign(const std::string& name) { return "\1${" + name + '}'; }
+/// What is put in is not searched again.
+std::string with_late_values(std::string_view text, const Values& values);
+/// For people to read, with ${NAME} for each sign.
+std::string with_signs_named(std::string_view text);
+
 /// What follows one run_folder_sign, less the "/.." that lead up from the folder.
 struct FolderPiece {
   size_t levels_up = 0;
@@ -32,12 +39,16 @@ std::string fill_placeholders(const YamlNode& node, const Values& values, const 
 /// `values`. $${ stands for ${ itself.
 std::string expand_path(const YamlNode& node, const Values& values = {}, const Values& own = {});
 
-/// As expand_path, for text that need not be meant so. A variable that is not set stays as written.
+/// As expand_path, for text that need not be meant so. What is no variable's name, as in ${a.b},
+/// stays as written.
 std::string expand_known(const YamlNode& node, const Values& values, const Values& own);
 
 /// The name in the first ${NAME} or {{name}} of `text`, with its braces. Empty if there is none.
 std::string first_variable(std::string_view text);
 std::string first_placeholder(std::string_view text);
+
+/// Adds each variable of the environment that the text of `node` or its children names as ${NAME}.
+void collect_variables(const YamlNode& node, Values& variables);
 
 /// Whether a line for a shell has $NAME or ${NAME}.
 bool reads_variable(std::string_view line, const std::string& name);

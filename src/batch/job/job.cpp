@@ -119,7 +119,7 @@ Values env_of(const Job& job, const PointText& text) {
   if (job.workload.empty()) env["PYTHONUNBUFFERED"] = "1";
   for (const YamlNode* layer : {&job.site.env, &job.file.root["env"]}) {
     for (const YamlNode& entry : layer->entries()) {
-      if (entry.key == "CUDA_VISIBLE_DEVICES" && job.site.dialect != "local") {
+      if (entry.key == "CUDA_VISIBLE_DEVICES" && job.site.traits.has_queue()) {
         entry.key_place.refuse("the scheduler sets CUDA_VISIBLE_DEVICES; use gpus_per_node");
       }
       env.erase(entry.key);
@@ -233,7 +233,17 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
   setup = read_setup(*this, swept.front());
   if (root["container"]) container.emplace(*this, PointText(*this, ledger));
   if (!workload.empty()) free_names = free_names_of(*this);
+  if (workload.empty()) {
+    for (const char* key : {"command", "sweep"}) collect_variables(root[key], secrets);
+  }
   points = resolve_points(*this, std::move(swept), ledger);
+  std::erase_if(secrets, [&](const auto& secret) {
+    const auto has_it = [&](const std::string& word) {
+      return contains(word, late_sign(secret.first));
+    };
+    return std::ranges::none_of(
+        points, [&](const Point& point) { return std::ranges::any_of(point.arguments, has_it); });
+  });
   std::vector<size_t> all(points.size());
   std::iota(all.begin(), all.end(), 0);
   layout = lay_out(*this, all, 0);
@@ -244,7 +254,7 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
   for (const char* key : {"setup", "directives", "modules", "name"}) {
     ledger.charge(root[key], layout.parts.size(), root);  // Each script has them.
   }
-  if (max_restarts + retries > 0 && site.dialect != "slurm" &&
+  if (max_restarts + retries > 0 && !site.traits.requeues &&
       site.least_limit(points.front().resources, &Limits::jobs) == 1) {
     ledger.warn(
         root[max_restarts > 0 ? "max_restarts" : "retries"],

@@ -66,6 +66,9 @@ struct Job {
   std::optional<Packing> pack;
   std::optional<Container> container;
   Snapshot snapshot;
+  /// The variables of the submitter's that a command's arguments name. Any may be a password, so
+  /// the arguments have only late signs for them.
+  Values secrets;
   Words modules;
   Words setup;
   /// The sweep's keys that a workload is not given, since they are only for {{name}}.

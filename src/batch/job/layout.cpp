@@ -17,7 +17,7 @@ void fill_packs(const Job& job, const std::vector<size_t>& points, size_t number
 
 /// Only within an array can a scheduler hold jobs back, so arrays share `max_parallel`.
 size_t parallel_share(const Job& job, const Layout& layout, size_t arrays) {
-  if (job.max_parallel == 0 || job.site.dialect == "local") return job.max_parallel;
+  if (job.max_parallel == 0 || !job.site.traits.has_queue()) return job.max_parallel;
   size_t widest = 1;
   for (const auto& pack : layout.packs) {
     widest = std::max(widest, job.at_once(job.points[pack.second.front()].resources));
@@ -33,7 +33,7 @@ size_t array_block(const Job& job, size_t point, size_t numbers) {
   constexpr size_t usual_size = 1000;
   size_t size = job.site.least_limit(job.points[point].resources, &Limits::array_size);
   if (size == 0) size = usual_size;
-  if (job.site.dialect != "slurm" || numbers <= size) return size;
+  if (!job.site.traits.limits_index || numbers <= size) return size;
   size_t power = 1;
   while (power * 10 <= size) power *= 10;
   return power;
@@ -59,7 +59,7 @@ Layout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_p
     if (!is_alike) ++arrays_without_gaps;
     if (!is_alike || layout.parts.back().last() + 1 != number) {
       layout.parts.push_back(
-          {number, 0, job.site.dialect == "slurm" ? block : 0, std::to_string(size).size() - 1});
+          {number, 0, job.site.traits.limits_index ? block : 0, std::to_string(size).size() - 1});
     }
     ++layout.parts.back().count;
     request = job.points[point].request;
@@ -67,7 +67,7 @@ Layout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_p
   }
   layout.max_parallel = parallel_share(job, layout, arrays_without_gaps);
   const bool has_one_request = job.points.back().request == 0 && job.site.arrays;
-  if (job.max_parallel > 0 && job.site.dialect != "local" && arrays_without_gaps > 1 &&
+  if (job.max_parallel > 0 && job.site.traits.has_queue() && arrays_without_gaps > 1 &&
       (layout.max_parallel == 0 || !has_one_request)) {
     job.file.root["max_parallel"].refuse(
         "can hold back only one job array, and this sweep is several jobs");

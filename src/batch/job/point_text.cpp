@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
@@ -48,19 +48,25 @@ PointText::PointText(const Job& job, Ledger& ledger)
 
 PointText::PointText(const Job& job, const Point& point, Ledger& ledger) : PointText(job, ledger) {
   if (job.points_have_rendezvous()) {
-    placeholders_ = expanded_placeholders_ = placeholders_of_launch(job, point.resources);
+    placeholders_ = expanded_placeholders_ = masked_placeholders_ =
+        placeholders_of_launch(job, point.resources);
     for (const YamlNode& item : job.file.root["command"].items())
       refuse_node_signs(item, item.text());
   }
+  for (const auto& secret : job.secrets) masks_[secret.first] = late_sign(secret.first);
+  Values masked = variables_;
+  masked.insert(masks_.begin(), masks_.end());
   for (const YamlNode& value : point.values.entries()) {
     const bool is_list = value.kind == YamlNode::Kind::list;
     const std::string text =
         is_list ? join(value.lines(), ",") : fill_placeholders(value, {}, steps_);
     refuse_node_signs(value, text);
     placeholders_[value.key] = text;
+    const bool is_literal = is_list || has_spaces(value);
+    masked_placeholders_[value.key] =
+        is_literal ? text : ledger.admit(value, expand_known(value, {}, masked));
     expanded_placeholders_[value.key] =
-        is_list || has_spaces(value) ? text
-                                     : ledger.admit(value, expand_known(value, {}, variables_));
+        with_late_values(masked_placeholders_[value.key], job.secrets);
   }
 }
 
@@ -90,11 +96,15 @@ std::string PointText::path(const YamlNode& node) const {
   return checked_text(node, expand_path(node, expanded_placeholders_, variables_));
 }
 
-std::string PointText::argument(const YamlNode& node, const Values& env) const {
+std::string PointText::argument(const YamlNode& node, const Values& env, bool is_path) const {
   if (has_spaces(node)) return literal(node);
   Values variables = variables_;
-  if (contains(node.text(), "${")) variables.insert(env.begin(), env.end());
-  return checked_text(node, expand_known(node, expanded_placeholders_, variables));
+  if (contains(node.text(), "${")) {
+    if (!is_path) variables.insert(env.begin(), env.end());
+    variables.insert(masks_.begin(), masks_.end());
+  }
+  return checked_text(node, is_path ? expand_path(node, masked_placeholders_, variables)
+                                    : expand_known(node, masked_placeholders_, variables));
 }
 
 std::string PointText::list(const YamlNode& node) const {
@@ -111,7 +121,8 @@ void PointText::refuse_node_signs(const YamlNode& node, std::string_view text) c
 }
 
 std::string PointText::checked_text(const YamlNode& node, std::string text) const {
-  const std::string unexpanded = contains(node.scalar, "$${") ? "" : first_variable(text);
+  const std::string unexpanded =
+      contains(node.scalar, "$${") ? "" : first_variable(replaced(text, "\1${", ""));
   const std::string placeholder = placeholders_.empty() ? first_placeholder(text) : "";
   if (!unexpanded.empty()) {
     ledger_.warn(

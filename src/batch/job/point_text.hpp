@@ -22,9 +22,9 @@ class PointText {
   [[nodiscard]] std::string code(const YamlNode& node, bool is_for_a_shell) const;
   /// With every ${VAR} replaced too.
   [[nodiscard]] std::string path(const YamlNode& node) const;
-  /// The same for those that are set, here or in `env`, unless the text has spaces as a script
-  /// does.
-  [[nodiscard]] std::string argument(const YamlNode& node, const Values& env) const;
+  /// The same for an argument of a command, with late signs for the job's secrets. One that is no
+  /// path may also name `env`, and keeps its variables if it has spaces, as a script does.
+  [[nodiscard]] std::string argument(const YamlNode& node, const Values& env, bool is_path) const;
   /// A list, joined by commas.
   [[nodiscard]] std::string list(const YamlNode& node) const;
 
@@ -40,6 +40,9 @@ class PointText {
   Values placeholders_;
   /// With the variables in them replaced.
   Values expanded_placeholders_;
+  /// The same, with late signs for the job's secrets.
+  Values masked_placeholders_;
+  Values masks_;
 };
 
 /// What ${steps.NAME} becomes in a shell's line. No folder's name is put into code.

@@ -98,9 +98,9 @@ void read_launch_style(const YamlNode& profile, Site& site) {
   if (site.launcher.kind == YamlNode::Kind::list) {
     if (site.launcher.lines().empty()) site.launcher.refuse("the list is empty");
   } else if (!site.launcher) {
-    site.launcher.scalar = site.dialect == "slurm" ? "srun" : "mpirun";
+    site.launcher.scalar = site.traits.has_srun ? "srun" : "mpirun";
   } else if (site.launcher.text() != "mpirun" &&
-             (site.launcher.scalar != "srun" || site.dialect != "slurm")) {
+             (site.launcher.scalar != "srun" || !site.traits.has_srun)) {
     site.launcher.refuse("expected mpirun, srun (with Slurm), or a whole command as a list");
   }
   if (const YamlNode& node = profile["srun_mpi"]) site.srun_mpi = node.line();
@@ -160,7 +160,10 @@ Site load_site(const std::string& name_or_path) {
   Site site;
   site.name = fs::path(name_or_path).stem();
   site.source = is_built_in(name_or_path) ? name_or_path : fs::absolute(name_or_path).string();
-  site.dialect = profile["dialect"].choice({"slurm", "pbs", "pbs-totals", "torque", "local"});
+  Words dialects;
+  for (const DialectTraits& traits : dialect_traits) dialects.emplace_back(traits.name);
+  site.dialect = profile["dialect"].choice(dialects);
+  site.traits = traits_of(site.dialect);
   site.template_path = profile["template"].scalar;
   read_request_styles(profile, site);
   read_launch_style(profile, site);

@@ -2,9 +2,13 @@
 
 #include <map>
 
+#include "batch/job/dialect_traits.hpp"
 #include "batch/job/limits.hpp"
 
 namespace gpubatch::batch {
+
+/// slurm, pbs, torque or local.
+inline std::string scheduler_of(const std::string& dialect) { return before(dialect, "-"); }
 
 /// All that differs between clusters. docs/sites.md describes each key.
 struct Site {
@@ -13,6 +17,7 @@ struct Site {
   std::string source;
   /// slurm, pbs, pbs-totals, torque or local.
   std::string dialect;
+  DialectTraits traits;
   /// Empty for the dialect's own.
   std::string template_path;
 

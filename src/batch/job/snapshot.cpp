@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 
 namespace gpubatch::batch {
 namespace {

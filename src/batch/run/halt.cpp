@@ -104,10 +104,9 @@ bool stop(const Run& run, const RunStatus& status, std::optional<size_t> point) 
     must_save = must_save || has_begun;
   }
   if (must_save && !run.heeds_stop) {
-    throw InputError(fmt::format(
-        "{} cannot save on request: its checkpoint is off, or its script does not look for one; "
-        "gpubatch cancel ends it",
-        run.folder.string()));
+    throw InputError(
+        fmt::format("{} cannot save on request: its checkpoint is off; gpubatch cancel ends it",
+                    run.folder.string()));
   }
   // The queued points of a job that goes on stop as soon as they start.
   for (const auto& entry : folders) request_stop(entry.first);

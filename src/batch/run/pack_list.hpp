@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "batch/job/job.hpp"
-#include "core/json.hpp"
+#include "batch/script/plan.hpp"
 
 // A pack's points are listed in its folder, one JSON object to a line after a heading, so that its
 // script stays short and no worker holds them all.
@@ -14,24 +14,16 @@ namespace gpubatch::batch {
 std::string pack_list_text(const Job& job, size_t pack, const std::filesystem::path& gpubatch,
                            const Values& shared);
 
-/// One point, ready to start.
 struct PackedPoint {
   std::filesystem::path folder;
-  Words command;
-  Values env;
-  std::filesystem::path workdir;
-  /// Whether the command takes --time-limit.
-  bool takes_limit = false;
+  Task task;
 };
 
 class PackList {
  public:
   explicit PackList(const std::filesystem::path& folder);
 
-  /// A workload's name, or "command".
-  std::string kind;
   size_t size = 0;
-  size_t retries = 0;
   /// What each point's folder gets links to, by their names.
   Values links;
 
@@ -39,7 +31,7 @@ class PackList {
   PackedPoint read(size_t position);
 
  private:
-  Json line(size_t number);
+  std::string line(size_t number);
 
   std::filesystem::path folder_;
   std::ifstream file_;

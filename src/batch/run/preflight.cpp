@@ -35,7 +35,7 @@ void check_command(const Job& job, const std::string& program) {
     node.refuse(fmt::format("cannot run {}: {}", program, errno_text()));
   }
   // Compute nodes and modules have programs that this host lacks.
-  const bool path_is_known = job.site.dialect == "local" && job.modules.empty() &&
+  const bool path_is_known = !job.site.traits.has_queue() && job.modules.empty() &&
                              !job.points.front().env.contains("PATH") && program != "gpubatch";
   if (path_is_known && !is_on_path(program)) {
     node.refuse(fmt::format("no program '{}' is on PATH", program));

@@ -1,7 +1,9 @@
 #include "batch/run/prepare.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
+#include "batch/process.hpp"
 #include "batch/run/preflight.hpp"
 #include "batch/run/run.hpp"
 #include "core/units.hpp"
@@ -10,6 +12,33 @@ namespace gpubatch::batch {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct stat facts_of(const fs::path& path) {
+  struct stat facts {};
+  checked(stat(path.c_str(), &facts), "read a file's mode");
+  return facts;
+}
+
+/// Closes a copy in `folder` to whoever cannot read the original, or cannot reach it.
+void keep_private(const fs::path& original, const fs::path& copy, const fs::path& folder) {
+  const gid_t group = facts_of(copy).st_gid;
+  // To a file of another group, the members of the copy's are others.
+  const auto rights = [&](const fs::path& path) {
+    const struct stat facts = facts_of(path);
+    const mode_t others = facts.st_mode & S_IRWXO;
+    return (facts.st_gid == group ? facts.st_mode & S_IRWXG : others << 3U) | others;
+  };
+  mode_t allowed = rights(original);
+  // The folders that both lie in guard both.
+  for (fs::path above = fs::canonical(original).parent_path();
+       *folder.lexically_relative(above).begin() == ".."; above = above.parent_path()) {
+    const mode_t passage = rights(above);
+    if ((passage & S_IXGRP) == 0) allowed &= S_IRWXO;
+    if ((passage & S_IXOTH) == 0) allowed &= S_IRWXG;
+  }
+  fs::permissions(copy, static_cast<fs::perms>((S_IRWXG | S_IRWXO) & ~allowed),
+                  fs::perm_options::remove);
+}
 
 /// Measures it first, so that a folder of data is refused before any of it is copied. What an
 /// earlier submission of the run has copied stays as it is.
@@ -42,11 +71,17 @@ void take_snapshot(const Snapshot& snapshot, const fs::path& folder, Draft& draf
           fmt::format("cannot read {}: {}", entry.original.string(), error.code().message()));
     }
   }
+  if (original_of.empty()) return;
+  // Nobody else may open a copy before it has its mode.
+  const fs::perms usual = fs::status(folder).permissions();
+  fs::permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove);
   for (const auto& [copy, original] : original_of) {
     const bool is_folder = original.is_directory() && !original.is_symlink();
     draft.make_folder(is_folder ? copy : copy.parent_path());
     if (!is_folder) draft.copy(original, copy);
+    if (!fs::is_symlink(copy)) keep_private(original, copy, folder);
   }
+  fs::permissions(folder, usual);
 }
 
 Words check_point(const Job& job, Point point, const fs::path& folder, bool files_may_follow) {

@@ -29,7 +29,7 @@ bool was_cancelled(const std::filesystem::path& folder) {
 }
 
 void queue_again(const Scheduler& scheduler, const OwnJob& job, Chain chain, const Words& after) {
-  chain.job_id = scheduler.repeat(job, after);
+  chain.job_id = scheduler.repeat(job, after, scheduler_log_of_try(chain.retries));
   if (chain.job_id.empty()) return;
   chain.save(job.folder);
   print_result(fmt::format("next:  job {}\n", chain.job_id));

@@ -31,12 +31,6 @@ std::string scheduler_log_of_try(size_t retries) {
   return retries == 0 ? std::string(scheduler_log_file) : fmt::format("scheduler.{}.log", retries);
 }
 
-bool is_run_file(const std::filesystem::path& path) {
-  const std::string name = path.lexically_normal();
-  return name == run_file || name == resolved_job_file || name == record_file || name == log_file ||
-         name == chain_file || name == successor_file || name == ending_file || name == stop_file;
-}
-
 Json read_run_json(const std::filesystem::path& path) {
   Json json = Json::parse(File::open(path).read_text(0, SIZE_MAX));
   if (json.at("format") != run_format) {

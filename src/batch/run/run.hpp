@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "batch/run_files.hpp"
 #include "batch/scheduler/ticket.hpp"
 #include "batch/words.hpp"
 #include "core/error.hpp"
@@ -11,41 +12,13 @@
 
 namespace gpubatch::batch {
 
-inline constexpr int run_format = 1;
-
-inline constexpr std::string_view runs_folder = "runs";
-inline constexpr std::string_view point_prefix = "point-";
-inline constexpr std::string_view pack_prefix = "pack-";
-/// In a pack's folder, what its job is to run.
-inline constexpr std::string_view points_file = "points.jsonl";
-inline constexpr std::string_view claims_folder = ".gpubatch-claims";
-/// In the folder of a point of a pack, a link to where `setup` ran.
-inline constexpr std::string_view pack_link = "pack";
-/// What a pack's record has for its workload.
-inline constexpr std::string_view pack_kind = "pack-of-points";
-inline constexpr std::string_view pipeline_file = "pipeline.json";
-inline constexpr std::string_view run_file = "run.json";
-inline constexpr std::string_view resolved_job_file = "job.json";
-inline constexpr std::string_view record_file = "record.json";
-inline constexpr std::string_view result_file = "result.json";
-inline constexpr std::string_view log_file = "job.log";
-/// Where qsub is told to log. Each job overwrites it, and many sites deliver it only at the end.
-inline constexpr std::string_view scheduler_log_file = "scheduler.log";
-inline constexpr std::string_view ending_file = "ending.json";
-inline constexpr std::string_view stop_file = ".gpubatch-stop";
-inline constexpr std::string_view chain_file = "chain.json";
-inline constexpr std::string_view successor_file = "next.sh";
-inline constexpr std::string_view checkpoint_folder = "checkpoint";
-
 inline constexpr int stopped_status = static_cast<int>(ExitStatus::stopped);
 
 /// scheduler_log_file for the first try, and scheduler.N.log for retry N.
 std::string scheduler_log_of_try(size_t retries);
 
-/// Whether a path from the run's folder is one of gpubatch's own files.
-bool is_run_file(const std::filesystem::path& path);
-
-/// One of those files. Refuses another format, and lets the JSON library's exceptions through.
+/// One of a run's own files. Refuses another format, and lets the JSON library's exceptions
+/// through.
 Json read_run_json(const std::filesystem::path& path);
 
 /// A submitted job: its folder, and what run.json says.
@@ -92,7 +65,7 @@ struct Run {
   size_t resumes = 0;
   /// The folders of the runs that must complete first.
   Words after{};
-  /// Whether its scripts look for a request to stop, and its program may save.
+  /// Whether its program may save on a request to stop.
   bool heeds_stop = false;
   /// Where and when it was last submitted. The folder may have moved since.
   std::filesystem::path submitted_in{};

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <filesystem>
-
-#include "batch/words.hpp"
 
 // A request to stop is a file in the point's folder. A scheduler's signal will not do: PBS's also
 // reaches the job's login shell, whose death ends the job.
@@ -25,10 +21,5 @@ void request_stop(const std::filesystem::path& folder, StopRequest request = Sto
 StopRequest stop_request_in(const std::filesystem::path& folder);
 /// Asks the file server afresh.
 bool stop_is_requested(const std::filesystem::path& folder);
-
-/// Leaves a process behind that sends `program` USR1 once a stop is requested, or ends with it.
-void start_stop_relay(const std::filesystem::path& folder, pid_t program);
-/// Replaces this process with `command`, which has such a relay.
-[[noreturn]] void exec_heeding_stop(const std::filesystem::path& folder, Words command);
 
 }  // namespace gpubatch::batch

@@ -20,11 +20,7 @@
 namespace gpubatch::batch {
 namespace {
 
-std::string with_folder_named(const std::string& text) {
-  return replaced(text, run_folder_sign, "${GPUBATCH_RUN_DIR}");
-}
-
-std::string resolved_job(const Job& job) {
+std::string resolved_job(const Job& job, const Words& job_lines) {
   const Json source{{"text", job.file.text},
                     {"changes", job.file.changes},
                     {"site", job.site.source},
@@ -39,18 +35,18 @@ std::string resolved_job(const Job& job) {
                               {"setup", job.setup},
                               {"expect", to_json(job.file.root["expect"])},
                               {"written", to_json(job.file.root)},
-                              {"source", source},
-                              {"points", Json::array()}});
+                              {"source", source}});
   // One point to a line, so that they are never all in memory twice.
-  text.resize(text.rfind(']'));
+  text.resize(text.size() - std::string_view("\n}\n").size());
+  text += ",\n" + jobs_member(job_lines) + ",\n  \"points\": [";
   for (const Point& point : job.points) {
     Json entry{{"sweep", to_json(point.values)},
                {"resources", to_json(point.resources.written())},
                {"arguments", Json::array()},
                {"env", Json::object()}};
     for (const std::string& word : point.arguments)
-      entry["arguments"].push_back(with_folder_named(word));
-    for (const auto& [name, value] : point.env) entry["env"][name] = with_folder_named(value);
+      entry["arguments"].push_back(with_signs_named(word));
+    for (const auto& [name, value] : point.env) entry["env"][name] = with_signs_named(value);
     text += "\n    " + entry.dump(-1, ' ', false, Json::error_handler_t::replace) + ',';
   }
   text.back() = '\n';
@@ -58,9 +54,9 @@ std::string resolved_job(const Job& job) {
 }
 
 /// All that a run can say before it has scripts.
-void describe_run(const Job& job, Draft& draft, Run& run) {
+void describe_run(const Job& job, const Words& job_lines, Draft& draft, Run& run) {
   run.submitted_in = std::filesystem::canonical(run.folder);
-  draft.write(run.submitted_in / resolved_job_file, resolved_job(job));
+  draft.write(run.submitted_in / resolved_job_file, resolved_job(job, job_lines));
   draft.keep_a_copy(run.submitted_in / run_file);
   run.name = job.name;
   run.site = job.site.name;
@@ -135,15 +131,26 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
 void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Dependencies& after,
                Draft& draft, Run& run) {
   const auto folder = std::filesystem::canonical(run.folder);
-  const Words scripts = render_scripts(job, {gpubatch, folder, true, after, run.resumes > 0});
-  describe_run(job, draft, run);
+  const std::vector<Script> scripts = render_scripts(job, {gpubatch, folder, true, after});
+  Words job_lines;
+  for (const Script& script : scripts) append(job_lines, script.job_lines);
+  // While one point is resumed, the others may still be queued, and need their lines.
+  if (run.resumes > 0 && scripts.size() == 1 && job.layout.parts.front().count == 1)
+    append(job_lines, job_lines_in(folder / resolved_job_file));
+  describe_run(job, job_lines, draft, run);
+  if (!job.secrets.empty()) {
+    // A draft would put an earlier file back with the usual mode.
+    if (!stamp_of(folder / secrets_file)) draft.keep_a_copy(folder / secrets_file);
+    save_secrets(folder, job.secrets);
+  }
   write_pack_lists(job, gpubatch, draft, run);
   const std::string stem = run.resumes > 0 ? fmt::format("resume-{}", run.resumes) : "job";
   std::vector<Ticket> tickets(scripts.size());
   for (size_t part = 0; part < scripts.size(); ++part) {
     auto& path = tickets[part].script;
     path = folder / (scripts.size() == 1 ? stem + ".sh" : fmt::format("{}-{}.sh", stem, part));
-    draft.write(path, scripts[part]);
+    tickets[part].subjects = scripts[part].subjects;
+    draft.write(path, scripts[part].text);
     std::filesystem::permissions(path, std::filesystem::perms::owner_exec,
                                  std::filesystem::perm_options::add);
   }
@@ -152,9 +159,7 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
   run.may_change_jobs = run.may_change_jobs || after.jobs_may_change ||
                         (job.max_restarts + job.retries > 0 && scheduler->repeats_as_new_job());
   run.after = after.runs;
-  run.heeds_stop =
-      job.pack || (contains(scripts.front(), "heed-stop") &&
-                   (job.workload.empty() || StopPlan(job, job.points.front()).takes_warning));
+  run.heeds_stop = job.workload.empty() || StopPlan(job, job.points.front()).takes_warning;
 
   // Saved before there are ids, so that the jobs can be found even if this process is killed, and
   // so that one that starts at once does not find itself cancelled.
@@ -176,7 +181,7 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
 
 void check_scripts(const Job& job, const std::filesystem::path& gpubatch,
                    const std::filesystem::path& folder) {
-  render_scripts(job, {gpubatch, folder, true, {}, true});
+  render_scripts(job, {gpubatch, folder, true, {}});
 }
 
 Words earlier_runs(const Job& job, const std::filesystem::path& folder) {
@@ -214,7 +219,7 @@ std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptio
     check_scripts(step, options.gpubatch, folder);
     runs[i].warnings = prepare(step, folder, waits || !step.file.after.empty(), draft);
     // Now, so that `resume` can go on if this process does not come to the step.
-    describe_run(step, draft, runs[i]);
+    describe_run(step, {}, draft, runs[i]);
     runs[i].save();
   }
   draft.write(pipeline.folder / pipeline_file, pipeline.text());

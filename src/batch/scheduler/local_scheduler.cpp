@@ -8,10 +8,11 @@
 #include <thread>
 
 #include "batch/process.hpp"
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 #include "batch/scheduler/scheduler.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
+#include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -103,9 +104,10 @@ Sightings sight_process(const Ticket& ticket) try {
 class LocalScheduler : public Scheduler {
  public:
   /// One shell runs them in turn, so that they do not compete for the machine. Its pid is the one
-  /// that users see, so it passes a TERM on.
+  /// that users see, so it passes signals on.
   void submit(std::vector<Ticket>& tickets) const override {
-    Words command{"bash", "-c", R"(trap 'trap "" TERM; kill 0; wait; exit 143' TERM; trap : USR1
+    Words command{"bash", "-c",
+                  R"(trap 'trap "" TERM; kill 0; wait; exit 143' TERM; trap 'kill -USR1 $!' USR1
 for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
                   "gpubatch"};
     for (const Ticket& ticket : tickets) command.push_back(ticket.script);
@@ -133,7 +135,10 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
   }
 
   /// The script is a loop.
-  [[nodiscard]] std::string repeat(const OwnJob&, Words) const override { return ""; }
+  [[nodiscard]] std::string repeat(const OwnJob& job, Words, const std::string&) const override {
+    File::open_for_update(job.folder / repeat_file);
+    return "";
+  }
 
  protected:
   void submit_one(Ticket& ticket) const override {

@@ -5,11 +5,10 @@
 #include <set>
 
 #include "batch/process.hpp"
-#include "batch/run/chain.hpp"
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 #include "batch/scheduler/qstat.hpp"
-#include "batch/scheduler/qsub_successor.hpp"
 #include "batch/scheduler/scheduler.hpp"
+#include "batch/script/dialect.hpp"
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
@@ -103,19 +102,20 @@ class PbsScheduler : public Scheduler {
   [[nodiscard]] bool repeats_as_new_job() const override { return true; }
 
   /// qrerun is for operators only, so the job submits its successor.
-  [[nodiscard]] std::string repeat(const OwnJob& job, Words after) const override {
+  [[nodiscard]] std::string repeat(const OwnJob& job, Words after,
+                                   const std::string& log_name) const override {
     const auto id = environment("PBS_JOBID");
     if (!id) throw Error("this is not a PBS job");
-    const std::string index = first_in_environment({"PBS_ARRAY_INDEX", "PBS_ARRAYID"}).value_or("");
-    // PBS refuses to wait for a subjob. There is no need: its program has ended.
-    if (index.empty()) after.push_back(*id);
+    // PBS refuses to wait for a subjob.
+    if (!first_in_environment({"PBS_ARRAY_INDEX", "PBS_ARRAYID"})) after.push_back(*id);
     const auto script = job.folder / successor_file;
-    write_file_atomically(
-        script, successor_script(File::open(job.script).read_text(0, SIZE_MAX), job.folder, index,
-                                 scheduler_log_of_try(Chain::load(job.folder).retries)));
+    write_file_atomically(script, job.successor);
+    Words options;
+    if (!after.empty())
+      options = {"-W", "depend=" + qsub_dependency("afterany", after, is_torque_)};
+    if (job.has_scheduler_log) append(options, {"-o", job.folder / log_name});
     try {
-      if (after.empty()) return qsub({}, script);
-      return qsub({"-W", "depend=" + qsub_dependency("afterany", after, is_torque_)}, script);
+      return qsub(options, script);
     } catch (const NoAnswer&) {
       std::string successor = find(script);
       if (successor.empty()) throw;

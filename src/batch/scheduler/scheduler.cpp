@@ -79,8 +79,6 @@ std::string Scheduler::id_from(const Words& command, const Surroundings& surroun
   return id;
 }
 
-std::string scheduler_of(const std::string& dialect) { return before(dialect, "-"); }
-
 std::unique_ptr<Scheduler> make_scheduler(const std::string& name) {
   if (name == "slurm") return make_slurm_scheduler();
   if (name == "pbs" || name == "torque") return make_pbs_scheduler(name == "torque");

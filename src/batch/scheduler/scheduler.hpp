@@ -64,10 +64,12 @@ inline std::string job_number(std::string_view id) { return before(id, "_[."); }
 
 /// The job that this process is part of.
 struct OwnJob {
-  /// The scheduler's copy.
-  std::filesystem::path script;
+  /// The script of a new job that continues it, where the scheduler needs one.
+  std::string successor;
   /// Its point's.
   std::filesystem::path folder;
+  /// Whether the scheduler's messages about a successor are to go into that folder.
+  bool has_scheduler_log = false;
 };
 
 /// The scheduler's answer never came, so it may have the job or not.
@@ -92,8 +94,10 @@ class Scheduler {
   /// False if the scheduler has no such job.
   virtual bool cancel(const Ticket& ticket) const = 0;  // NOLINT(modernize-use-nodiscard)
   /// Has `job` run once more, when it has ended. Gives the new job's id, or nothing if it keeps its
-  /// own. Only a new job can wait for the end of the jobs in `after` too.
-  [[nodiscard]] virtual std::string repeat(const OwnJob& job, Words after) const = 0;
+  /// own. Only a new job can wait for the end of the jobs in `after` too, and needs a
+  /// `log_name` for the scheduler's messages.
+  [[nodiscard]] virtual std::string repeat(const OwnJob& job, Words after,
+                                           const std::string& log_name) const = 0;
   [[nodiscard]] virtual bool repeats_as_new_job() const { return false; }
 
  protected:
@@ -104,7 +108,6 @@ class Scheduler {
 };
 
 /// slurm, pbs, torque or local.
-std::string scheduler_of(const std::string& dialect);
 std::unique_ptr<Scheduler> make_scheduler(const std::string& name);
 
 std::unique_ptr<Scheduler> make_slurm_scheduler();

@@ -4,7 +4,6 @@
 #include "batch/scheduler/scheduler.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
-#include "core/file.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
@@ -105,7 +104,7 @@ class SlurmScheduler : public Scheduler {
     return slurm_knows("scancel", ask_slurm({"scancel", ticket.id + index}, ticket));
   }
 
-  [[nodiscard]] std::string repeat(const OwnJob&, Words) const override {
+  [[nodiscard]] std::string repeat(const OwnJob&, Words, const std::string&) const override {
     auto id = environment("SLURM_JOB_ID");
     if (!id) throw Error("this is not a Slurm job");
     // The last task of an array has the array's own id, which would requeue them all.
@@ -118,7 +117,6 @@ class SlurmScheduler : public Scheduler {
 
  protected:
   void submit_one(Ticket& ticket) const override {
-    const std::string text = File::open(ticket.script).read_text(0, SIZE_MAX);
     const bool inside_a_job = environment("SLURM_JOB_ID").has_value();
     const auto hides = [&](const std::string& name) {
       if (name.starts_with("SLURM_")) return inside_a_job && name != "SLURM_CONF";
@@ -126,8 +124,7 @@ class SlurmScheduler : public Scheduler {
       // SBATCH_* beats a directive. Only those may stay that fill in what the script leaves open.
       const std::string option = to_lower(name.substr(name.find('_') + 1));
       return !is_among(option, {"account", "partition", "qos", "reservation", "constraint"}) ||
-             contains(text, "#SBATCH --" + option) ||
-             (option == "constraint" && contains(text, "#SBATCH -C"));
+             is_among(option, ticket.subjects);
     };
     const std::string answer =
         id_from({"sbatch", "--parsable", ticket.script}, {ticket.folder(), hides});

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gpubatch::batch {
 
@@ -19,6 +20,8 @@ struct Ticket {
   std::time_t time = 0;
   /// For a cancel that is meant for only this index of an array; locally, this point.
   std::optional<std::size_t> element{};
+  /// For its submission, what the script's directives settle.
+  std::vector<std::string> subjects{};
 
   [[nodiscard]] std::string folder() const { return script.parent_path(); }
 };

@@ -18,6 +18,9 @@ class LocalDialect : public Dialect {
     view["run_id"] = "$$";
     view["node_names"] = "$(hostname)";
     view["optional_modules"] = true;
+    view["index"] = "";
+    view["points"] = fmt::format("{} {}", request.part.first, request.part.last());
+    view["loops"] = request.is_array() || std::get<bool>(view["requeues"]);
   }
 };
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "batch/job/job.hpp"
-#include "batch/run/run.hpp"
+#include "batch/run_files.hpp"
 #include "batch/script/template.hpp"
 
 namespace gpubatch::batch {
@@ -25,8 +25,6 @@ struct Request {
   /// The run's folder, if it exists when the script is submitted; else empty.
   std::filesystem::path folder;
   Dependencies after;
-  /// Whether the script is to open its log, where the scheduler's would be overwritten or late.
-  bool opens_log = false;
 
   [[nodiscard]] const Resources& resources() const { return job.first_point_of(part).resources; }
   [[nodiscard]] bool is_array() const { return part.count > 1; }
@@ -54,13 +52,16 @@ class Dialect {
   /// Subjects after which the scheduler would not queue the script and print its id.
   [[nodiscard]] virtual Words barred_subjects() const { return {}; }
   /// Directives for what neither the job, the site nor the template settles.
-  [[nodiscard]] virtual Words default_directives() const { return {}; }
+  [[nodiscard]] virtual Words default_directives(const Request&) const { return {}; }
 };
 
 std::unique_ptr<Dialect> make_dialect(const std::string& name);
 std::unique_ptr<Dialect> make_slurm_dialect();
 /// pbs, pbs-totals or torque.
 std::unique_ptr<Dialect> make_pbs_dialect(const std::string& name);
+
+/// The value of qsub's depend=, for `condition` afterok or afterany.
+std::string qsub_dependency(const std::string& condition, const Words& ids, bool is_torque);
 
 /// Rounded up to whole mebibytes, with `giga` or `mega` for the unit. Nothing for zero.
 std::string whole_memory(size_t bytes, std::string_view giga, std::string_view mega);

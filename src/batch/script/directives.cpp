@@ -57,9 +57,9 @@ std::optional<Directive> read_directive(const YamlNode& node, std::string_view t
   return Directive{std::string(text), dialect.subjects(*words)};
 }
 
-std::vector<Directive> directives_in(const std::string& script, const Dialect& dialect) {
+std::vector<Directive> directives_in(const std::string& head, const Dialect& dialect) {
   std::vector<Directive> found;
-  for (const std::string_view line : split(script, '\n')) {
+  for (const std::string_view line : split(head, '\n')) {
     if (!line.empty() && !line.starts_with('#')) break;
     if (!line.starts_with(dialect.prefix())) continue;
     const auto words = split_directive(line.substr(dialect.prefix().size()));
@@ -70,51 +70,51 @@ std::vector<Directive> directives_in(const std::string& script, const Dialect& d
 
 }  // namespace
 
-Words raw_directives(const Request& request, const Dialect& dialect, const std::string& script) {
-  if (dialect.prefix().empty()) return {};
-  const std::vector<Directive> generated = directives_in(script, dialect);
-  const auto require_no_clash = [&](const YamlNode& node, const Directive& raw) {
+Directives::Directives(const Request& request, const Dialect& dialect, const std::string& head) {
+  if (dialect.prefix().empty()) return;
+  const std::vector<Directive> generated = directives_in(head, dialect);
+  const auto require_no_clash = [&](const YamlNode& node, const Directive& given) {
     for (const Directive& other : generated) {
-      if (!raw.clashes_with(other)) continue;
-      node.refuse(
-          fmt::format("the directive '{}' clashes with the generated '{}'", raw.text, other.text));
+      if (!given.clashes_with(other)) continue;
+      node.refuse(fmt::format("the directive '{}' clashes with the generated '{}'", given.text,
+                              other.text));
     }
-    if (is_among("array", raw.subjects)) node.refuse("write a job array as a sweep");
-    if (raw.clashes_with({"", dialect.barred_subjects()})) {
+    if (is_among("array", given.subjects)) node.refuse("write a job array as a sweep");
+    if (given.clashes_with({"", dialect.barred_subjects()})) {
       node.refuse(fmt::format(
-          "with the directive '{}', gpubatch could not queue and follow the job", raw.text));
+          "with the directive '{}', gpubatch could not queue and follow the job", given.text));
     }
   };
 
   std::vector<Directive> own;
   for (const YamlNode& node : request.job.file.root["directives"].items()) {
-    if (auto raw = read_directive(node, node.text(), dialect)) {
-      require_no_clash(node, *raw);
-      own.push_back(std::move(*raw));
+    if (auto given = read_directive(node, node.text(), dialect)) {
+      require_no_clash(node, *given);
+      own.push_back(std::move(*given));
     }
   }
   std::vector<Directive> chosen;
   const std::string& account = request.resources().account;
   for (const YamlNode& node : request.job.site.directives.items()) {
     if (contains(node.text(), "{{account}}") && !is_word(account, "_-.")) continue;
-    const auto raw = read_directive(node, fill_placeholders(node, {{"account", account}}), dialect);
-    const auto replaces = [&](const Directive& other) { return raw->clashes_with(other); };
-    if (!raw || std::any_of(own.begin(), own.end(), replaces)) continue;
-    require_no_clash(node, *raw);
-    chosen.push_back(*raw);
+    const auto given =
+        read_directive(node, fill_placeholders(node, {{"account", account}}), dialect);
+    const auto replaces = [&](const Directive& other) { return given->clashes_with(other); };
+    if (!given || std::any_of(own.begin(), own.end(), replaces)) continue;
+    require_no_clash(node, *given);
+    chosen.push_back(*given);
   }
   chosen.insert(chosen.end(), own.begin(), own.end());
 
-  Words lines;
-  for (const Directive& raw : chosen) lines.push_back(raw.text);
-  for (const std::string& text : dialect.default_directives()) {
-    const Directive fallback{text, dialect.subjects(split_directive(text).value_or(Words{}))};
-    const auto settles = [&](const Directive& other) { return fallback.clashes_with(other); };
-    if (std::ranges::none_of(chosen, settles) && std::ranges::none_of(generated, settles)) {
-      lines.push_back(text);
-    }
+  for (const Directive& line : generated) append(subjects, line.subjects);
+  for (const Directive& line : chosen) {
+    raw.push_back(line.text);
+    append(subjects, line.subjects);
   }
-  return lines;
+  for (const std::string& text : dialect.default_directives(request)) {
+    const Directive fallback{text, dialect.subjects(split_directive(text).value_or(Words{}))};
+    if (!fallback.clashes_with({"", subjects})) raw.push_back(text);
+  }
 }
 
 }  // namespace gpubatch::batch

@@ -4,8 +4,14 @@
 
 namespace gpubatch::batch {
 
-/// The raw directives of the site and the job, without their prefix. Refuses one that clashes with
-/// a directive of `script`, which was rendered without them. The job's replace the site's.
-Words raw_directives(const Request& request, const Dialect& dialect, const std::string& script);
+struct Directives {
+  /// `head` has the template's own. Refuses a raw one that clashes with those.
+  Directives(const Request& request, const Dialect& dialect, const std::string& head);
+
+  /// The site's and the job's, without their prefix. The job's replace the site's.
+  Words raw;
+  /// What the template's and the raw ones settle.
+  Words subjects;
+};
 
 }  // namespace gpubatch::batch

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include "batch/scheduler/qsub_successor.hpp"
 #include "batch/script/dialect.hpp"
 #include "core/text.hpp"
 
@@ -84,10 +83,15 @@ class QsubDialect : public Dialect {
   }
 
   /// A job starts with a umask of 077, which would keep its results from the user's group.
-  [[nodiscard]] Words default_directives() const override {
+  [[nodiscard]] Words default_directives(const Request& request) const override {
     const mode_t mask = umask(0);
     umask(mask);
-    return {fmt::format("-W umask={:04o}", mask)};
+    Words lines{fmt::format("-W umask={:04o}", mask)};
+    // A script that is submitted by hand takes these from the environment of qsub.
+    Words names;
+    for (const auto& secret : request.job.secrets) names.push_back(secret.first);
+    if (request.folder.empty() && !names.empty()) lines.push_back("-v " + join(names, ","));
+    return lines;
   }
 
  protected:
@@ -103,6 +107,8 @@ class QsubDialect : public Dialect {
     view["account_option"] = job.site.account_option;
     view["account"] = *account;
     view["queue"] = job.site.omits("queue") ? "" : qsub_name(asked, "queue", asked.queue);
+    // The scheduler may deliver its log only at the end.
+    view["own_log"] = !request.folder.empty();
     view["job_id"] = "$PBS_JOBID";
     view["run_id"] = "${PBS_JOBID%%[!0-9]*}";
     view["node_names"] = R"($(sort -u "$PBS_NODEFILE" | paste -sd ' '))";
@@ -112,10 +118,6 @@ class QsubDialect : public Dialect {
   static std::string dependency(const Request& request, bool is_torque) {
     return qsub_dependency(request.after.jobs_may_change ? "afterany" : "afterok",
                            request.after.jobs, is_torque);
-  }
-
-  static bool opens_log(const Request& request) {
-    return !request.folder.empty() && (request.opens_log || !is_ascii(request.folder));
   }
 
   /// `special` are the characters that the scheduler would read as more than text.
@@ -158,11 +160,7 @@ class PbsDialect : public QsubDialect {
     view["totals"] = totals_ ? totals(request) : Words{};
     view["after"] = dependency(request, false);
     view["rerunnable"] = request.is_array() || request.job.max_restarts + request.job.retries > 0;
-    view["own_log"] = opens_log(request);
-    view["log"] = log_path(
-        request,
-        request.log_name("^array_index^", opens_log(request) ? scheduler_log_file : log_file),
-        ":^");
+    view["log"] = log_path(request, request.log_name("^array_index^", scheduler_log_file), ":^");
     view["index"] = "$PBS_ARRAY_INDEX";
   }
 
@@ -248,17 +246,25 @@ class TorqueDialect : public QsubDialect {
 
     view["after"] = dependency(request, true);
     // Torque can put an array's index only at the end of a log's name.
-    view["own_log"] = opens_log(request) || (request.is_array() && !request.folder.empty());
-    const std::string log =
-        request.is_array()
-            ? std::string(scheduler_log_file)
-            : request.log_name("", opens_log(request) ? scheduler_log_file : log_file);
+    const std::string log = request.is_array() ? std::string(scheduler_log_file)
+                                               : request.log_name("", scheduler_log_file);
     view["log"] = log_path(request, log, ":$`\\");
     view["index"] = "$PBS_ARRAYID";
   }
 };
 
 }  // namespace
+
+std::string qsub_dependency(const std::string& condition, const Words& ids, bool is_torque) {
+  if (ids.empty()) return "";
+  if (!is_torque) return condition + ':' + join(ids, ":");
+  Words conditions;
+  for (const std::string& id : ids) {
+    conditions.push_back(condition);
+    conditions.back() += (contains(id, "[]") ? "array:" : ":") + id;
+  }
+  return join(conditions, ",");
+}
 
 std::unique_ptr<Dialect> make_pbs_dialect(const std::string& name) {
   if (name == "torque") return std::make_unique<TorqueDialect>();

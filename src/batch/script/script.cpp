@@ -3,19 +3,53 @@
 #include <fmt/format.h>
 
 #include "batch/job/built_in.hpp"
-#include "batch/process.hpp"
-#include "batch/run/run.hpp"
-#include "batch/scheduler/scheduler.hpp"
 #include "batch/script/directives.hpp"
+#include "batch/script/launch_plan.hpp"
 #include "batch/script/stop_plan.hpp"
-#include "batch/script/work.hpp"
+#include "batch/script/template_parser.hpp"
 #include "batch/yaml/yaml.hpp"
-#include "core/text.hpp"
 
 namespace gpubatch::batch {
 namespace {
 
-void describe_setup(const Job& job, View& view) {
+std::string unless_zero(size_t value) { return value > 0 ? std::to_string(value) : ""; }
+
+/// A shell word, in which run_folder_sign is the script's variable.
+std::string word_with_folder(const std::string& text) {
+  std::string word = text.empty() ? "''" : "";
+  const std::vector<FolderPiece> pieces = pieces_around_folder(text);
+  for (const FolderPiece& piece : pieces) {
+    std::string upwards;
+    for (size_t level = 0; level < piece.levels_up; ++level) upwards += "/*";
+    if (&piece != &pieces.front()) {
+      word += upwards.empty() ? "\"$GPUBATCH_RUN_DIR\"" : "\"${GPUBATCH_RUN_DIR%" + upwards + "}\"";
+    }
+    if (!piece.text.empty()) word += shell_word(piece.text);
+  }
+  return word;
+}
+
+/// The exports of those in `env` that `shared` lacks.
+Words exports_of(const Values& env, const Values& shared = {}) {
+  Words lines;
+  for (const auto& [name, value] : env) {
+    if (!shared.contains(name))
+      lines.push_back(fmt::format("export {}={}", name, word_with_folder(value)));
+  }
+  return lines;
+}
+
+/// `setup` may read the variables, so the script sets them. A pack's has only the shared ones.
+void describe_setup(const Request& request, View& view) {
+  const Job& job = request.job;
+  const auto points =
+      job.pack ? job.points : std::span(job.points).subspan(request.part.first, request.part.count);
+  const Values shared = shared_env(points);
+  Words cases;
+  for (size_t i = 0; !job.pack && shared.size() < points[0].env.size() && i < points.size(); ++i) {
+    cases.push_back(fmt::format("{}) {} ;;", request.part.first + i,
+                                join(exports_of(points[i].env, shared), "; ")));
+  }
   Words setup;
   bool needs_module = !job.modules.empty();
   for (const std::string& line : job.setup) {
@@ -25,97 +59,72 @@ void describe_setup(const Job& job, View& view) {
     }
     needs_module = needs_module || contains(line, "module ");
   }
-  view["modules"] = join(shell_words(job.modules), " ");
-  view["login_shell"] = needs_module;
-  view["has_setup"] = !setup.empty();
-  view["setup"] = setup;
+  Words links;
+  for (const std::string& name : job.snapshot.names()) links.push_back(shell_word("../" + name));
+  view.insert({{"env", exports_of(shared)},
+               {"has_cases", !cases.empty()},
+               {"cases", cases},
+               {"links", job.is_sweep ? join(links, " ") : ""},
+               {"modules", join(shell_words(job.modules), " ")},
+               {"login_shell", needs_module},
+               {"has_setup", !setup.empty()},
+               {"setup", setup}});
 }
 
-/// A job may lack the scheduler's commands on its PATH, so it is told where they are here.
-std::string command_of_gpubatch(const std::string& name, const std::string& scheduler) {
-  const auto folder =
-      scheduler == "local" ? "" : folder_on_path(scheduler == "slurm" ? "scontrol" : "qsub");
-  const std::string path = folder.empty() ? "" : "PATH=" + shell_word(folder.string()) + ":$PATH ";
-  return fmt::format(R"({}"$gpubatch" {} {} "$0")", path, name, scheduler);
-}
-
-void describe_stopping(const Request& request, View& view) {
+/// For the reader of the script: what the first point's launch comes to.
+std::string summary_of(const Request& request, const Plan& plan) {
   const Job& job = request.job;
-  const StopPlan plan(job, job.first_point_of(request.part));
-  for (size_t i = request.part.first; !job.pack && i <= request.part.last(); ++i) {
-    if (StopPlan(job, job.points[i]) == plan) continue;
-    job.file.root["sweep"].refuse("all points or none must set time-limit, or turn checkpoint off");
-  }
-  const auto number = [](size_t value) { return value > 0 ? std::to_string(value) : ""; };
-  const std::string scheduler = scheduler_of(job.site.dialect);
-  view["takes_warning"] = plan.takes_warning;
-  // Slurm's warning comes up to a minute early, and a pack has no use for it.
-  view["margin"] = job.pack ? "" : number(plan.margin);
-  view["deadline"] = number(plan.deadline);
-  view["max_restarts"] = number(job.max_restarts);
-  view["restart"] = command_of_gpubatch("restart-job", scheduler);
-  view["is_local"] = scheduler == "local";
-  view["await"] = request.after.runs.empty() || scheduler == "local"
-                      ? ""
-                      : command_of_gpubatch("await-runs", scheduler) + ' ' +
-                            join(shell_words(request.after.runs), " ");
+  Words words(plan.launcher.begin(), plan.launcher.end() - (plan.uses_pyxis ? 4 : 0));
+  append(words, task_of(job, job.first_point_of(request.part), "gpubatch").command);
+  for (std::string& word : words) word = shell_word(with_signs_named(word));
+  return join(words, " ");
 }
 
-void describe_retries(const Request& request, View& view) {
-  const Job& job = request.job;
-  const bool is_local = job.site.dialect == "local";
-  // A pack that its walltime ends can go on from the points that it has finished.
-  const size_t restarts = job.pack && !is_local ? job.max_restarts : 0;
-  const size_t walltime = is_local ? 0 : request.resources().seconds;
-  // The scheduler's clock started a little before the script.
-  const size_t due = walltime - std::min(std::clamp<size_t>(walltime / 20, 2, 60), walltime / 2);
-  view["retries"] = job.retries > 0 ? std::to_string(job.retries) : "";
-  view["requeues"] = job.retries + job.max_restarts > 0;
-  view["due"] = walltime > 0 ? std::to_string(due) : "";
-  view["retry"] =
-      is_local || job.retries + restarts == 0
-          ? ""
-          : fmt::format("{} {} {} {}",
-                        command_of_gpubatch("retry-job", scheduler_of(job.site.dialect)),
-                        job.retries, restarts, walltime > 0 ? "\"$due\"" : "0");
-}
-
-View common_view(const Request& request, const Destination& destination) {
+View common_view(const Request& request, const Destination& destination, const Plan& plan) {
   const Job& job = request.job;
   const Resources& asked = request.resources();
-  const bool sets_threads = job.site.dialect != "local" || asked.written()["cpus_per_rank"];
+  const StopPlan stop(job, job.first_point_of(request.part));
+  for (size_t i = request.part.first; !job.pack && i <= request.part.last(); ++i) {
+    if (StopPlan(job, job.points[i]) == stop) continue;
+    job.file.root["sweep"].refuse("all points or none must set time-limit, or turn checkpoint off");
+  }
+  const size_t threads = job.launch == Launch::once ? asked.cpus_per_node() : asked.cpus_per_rank;
   View view{
       {"site", shell_word(job.site.name)},
       {"job_file", shell_word(job.file.path.string())},
       {"job_dir", shell_word(job.file.path.parent_path().string())},
       {"gpubatch", shell_word(destination.gpubatch.string())},
-      {"kind", job.pack               ? std::string(pack_kind)
-               : job.workload.empty() ? "command"
-                                      : job.workload},
+      {"summary", summary_of(request, plan)},
       {"is_command", job.workload.empty() || job.pack},
-      {"is_pack", job.pack.has_value()},
       {"nodes", std::to_string(asked.nodes)},
       {"ranks", std::to_string(asked.ranks())},
       {"ranks_per_node", std::to_string(asked.ranks_per_node)},
       {"cpus_per_rank", std::to_string(asked.cpus_per_rank)},
       {"gpus_per_node", std::to_string(asked.gpus_per_node)},
       {"has_gpus", asked.gpus_per_node > 0},
-      {"threads", sets_threads ? std::to_string(job.launch == Launch::once ? asked.cpus_per_node()
-                                                                           : asked.cpus_per_rank)
-                               : ""},
+      {"threads", unless_zero(!plan.is_local || asked.written()["cpus_per_rank"] ? threads : 0)},
       {"walltime", asked.seconds > 0 ? format_walltime(asked.seconds) : ""},
       {"exclusive", asked.exclusive},
       {"array", request.array_range()},
-      {"first_point", std::to_string(request.part.first)},
-      {"last_point", std::to_string(request.part.last())},
+      {"has_rendezvous", job.has_rendezvous()},
+      {"passes_variables", !plan.export_option.empty()},
+      {"awaits", !plan.after.empty()},
+      {"takes_warning", stop.takes_warning},
+      // Slurm's warning comes up to a minute early, and a pack has no use for it.
+      {"margin", unless_zero(job.pack ? 0 : stop.margin)},
+      {"deadline", unless_zero(stop.deadline)},
+      {"max_restarts", unless_zero(job.max_restarts)},
+      {"retries", unless_zero(job.retries)},
+      {"requeues", job.retries + job.max_restarts > 0},
       {"directives", Words{}},
       {"own_log", false},
       {"optional_modules", false},
+      {"job_json", destination.folder_exists || job.pack
+                       ? shell_word((destination.folder / resolved_job_file).string())
+                       : fmt::format("\"$GPUBATCH_RUN_DIR/{}\"", resolved_job_file)},
+      {"jobs", ""},
   };
-  describe_setup(job, view);
-  describe_work(request, view);
-  describe_stopping(request, view);
-  describe_retries(request, view);
+  describe_setup(request, view);
   return view;
 }
 
@@ -132,45 +141,55 @@ std::string folder_word(const Request& request, const Destination& destination, 
                      request.is_array() ? "$point" : std::to_string(request.part.first));
 }
 
-/// A site's own template may be older than a feature, and must not pass over it.
-void require_support(const Request& request, const View& view, const std::string& script) {
+Words lines_of(const Request& request, const Plan& plan, const std::filesystem::path& gpubatch) {
   const Job& job = request.job;
-  const auto lacks = [&](const std::string& what) {
-    return fmt::format("the template {} lacks {}", job.site.template_path, what);
-  };
-  if (job.retries > 0 && !job.pack && !contains(script, "retry-job")) {
-    job.file.root["retries"].refuse(lacks("the lines for this, which {{> work}} has"));
+  Words lines{line_of(plan)};
+  for (size_t number = request.part.first; number <= request.part.last(); ++number) {
+    lines.push_back(line_of(job.is_sweep ? fmt::format("{}{}", request.prefix(), number) : "",
+                            job.pack ? Task{} : task_of(job, job.points[number], gpubatch)));
   }
-  if (request.is_array() && request.part.offset > 0 &&
-      !contains(script, std::get<std::string>(view.at("index")))) {
-    job.file.root.refuse(lacks("point={{index}}, which a sweep of several arrays needs"));
-  }
+  return lines;
+}
+
+/// qsub has no option that undoes an array or a dependency, so a successor has a script of its own.
+View successor_view(View view, Plan& plan) {
+  plan.has_scheduler_log = !is_among(std::get<std::string>(view["log"]), {"", "/dev/null"});
+  if (plan.has_scheduler_log) view["log"] = "";
+  if (!std::get<std::string>(view["point"]).empty()) view["point"] = late_sign("point");
+  view["array"] = view["after"] = "";
+  view["folder"] = late_sign("folder");
+  return view;
 }
 
 }  // namespace
 
-Words render_scripts(const Job& job, const Destination& destination) {
+std::vector<Script> render_scripts(const Job& job, const Destination& destination) {
   const auto dialect = make_dialect(job.site.dialect);
   const bool is_own = !job.site.template_path.empty();
   const std::string source = is_own ? job.site.template_path : dialect->template_path();
   const std::string text = is_own ? read_small_file(source) : std::string(built_in_text(source));
-
-  // A site's own template may leave the log to the scheduler, as long as only one job writes it.
-  const bool opens_log = !is_own || destination.resumes || job.max_restarts + job.retries > 0 ||
-                         destination.after.jobs_may_change;
-
+  const TemplateOutline outline(text, source);
   if (job.container) require_mountable(destination.folder, {"--run-dir"});
 
-  Words scripts;
+  std::vector<Script> scripts;
   for (const Part& part : job.layout.parts) {
     const Request request{job, part, destination.folder_exists ? destination.folder : "",
-                          destination.after, opens_log};
-    View view = common_view(request, destination);
+                          destination.after};
+    Plan plan = plan_of(request);
+    View view = common_view(request, destination, plan);
     dialect->describe(request, view);
+    view["point"] = request.is_array() ? view["index"] : "";
     view["folder"] = folder_word(request, destination, view);
-    view["directives"] = raw_directives(request, *dialect, render_template(text, view, source));
-    scripts.push_back(render_template(text, view, source));
-    require_support(request, view, scripts.back());
+    view["has_epilogue"] = outline.has_epilogue && is_own;
+    const Directives directives(request, *dialect, render_template(outline.head, view));
+    view["directives"] = directives.raw;
+    const bool may_repeat = job.retries + job.max_restarts + plan.after.size() > 0;
+    if (may_repeat && job.site.traits.has_queue() && !job.site.traits.requeues) {
+      plan.successor = render_template(text, successor_view(view, plan), source);
+    }
+    Words lines = lines_of(request, plan, destination.gpubatch);
+    if (!destination.folder_exists && !job.pack) view["jobs"] = jobs_member(lines);
+    scripts.push_back({render_template(text, view, source), directives.subjects, std::move(lines)});
   }
   return scripts;
 }

@@ -13,11 +13,17 @@ struct Destination {
   /// Schedulers need a log's folder to exist, so only then can the log go there.
   bool folder_exists = false;
   Dependencies after;
-  /// Whether the folder has been worked in before.
-  bool resumes = false;
 };
 
-/// One script for each part of the job.
-Words render_scripts(const Job& job, const Destination& destination);
+struct Script {
+  std::string text;
+  /// What its directives settle.
+  Words subjects;
+  /// What it expects under "jobs" in job.json. If its folder does not exist, it writes that itself.
+  Words job_lines;
+};
+
+/// One for each part of the job.
+std::vector<Script> render_scripts(const Job& job, const Destination& destination);
 
 }  // namespace gpubatch::batch

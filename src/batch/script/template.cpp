@@ -52,7 +52,7 @@ class TemplateWriter {
     } else if (piece.kind == inverted_section) {
       if (passes_of(find(piece, dot)).empty()) write(piece.body, dot);
     } else if (piece.kind == partial) {
-      const Words names{"begin", "work"};
+      const Words names{"begin", "work", "wait"};
       if (!is_among(piece.text, names)) refuse_name(piece, names);
       const std::string path = fmt::format("templates/{}.mustache", piece.text);
       write(parse_template(built_in_text(path), path), dot);
@@ -90,10 +90,14 @@ class TemplateWriter {
 
 }  // namespace
 
-std::string render_template(std::string_view text, const View& view, const std::string& source) {
+std::string render_template(const std::vector<TemplatePiece>& pieces, const View& view) {
   TemplateWriter writer(view);
-  writer.write(parse_template(text, source), false);
+  writer.write(pieces, false);
   return writer.script();
+}
+
+std::string render_template(std::string_view text, const View& view, const std::string& source) {
+  return render_template(parse_template(text, source), view);
 }
 
 }  // namespace gpubatch::batch

@@ -84,6 +84,11 @@ class TemplateParser {
   std::string closer_ = "}}";
 };
 
+bool has_partial(const TemplatePiece& piece, const std::string& name) {
+  return (piece.kind == TemplatePiece::Kind::partial && piece.text == name) ||
+         std::ranges::any_of(piece.body, [&](auto& inner) { return has_partial(inner, name); });
+}
+
 }  // namespace
 
 std::vector<TemplatePiece> parse_template(std::string_view text, const std::string& source) {
@@ -91,6 +96,21 @@ std::vector<TemplatePiece> parse_template(std::string_view text, const std::stri
   std::string plain(text);
   std::erase(plain, '\r');
   return TemplateParser(plain, source).pieces();
+}
+
+TemplateOutline::TemplateOutline(std::string_view text, const std::string& source)
+    : head(parse_template(text, source)) {
+  const auto find = [&](const std::string& name) {
+    const auto found =
+        std::ranges::find_if(head, [&](auto& piece) { return has_partial(piece, name); });
+    if (found == head.end()) Place{source, 1, 1}.refuse("the template lacks {{> " + name + "}}");
+    return found;
+  };
+  const auto work = find("work");
+  has_epilogue = !work->body.empty() || std::any_of(work + 1, head.end(), [](auto& piece) {
+    return piece.kind != TemplatePiece::Kind::comment && !trim(piece.text).empty();
+  });
+  head.erase(find("begin"), head.end());
 }
 
 }  // namespace gpubatch::batch

@@ -21,4 +21,14 @@ struct TemplatePiece {
 /// Reads Mustache. Drops a BOM and CRs, with which no scheduler would take the script.
 std::vector<TemplatePiece> parse_template(std::string_view text, const std::string& source);
 
+/// What a script's template has around {{> begin}} and {{> work}}. Refuses one that lacks either.
+struct TemplateOutline {
+  TemplateOutline(std::string_view text, const std::string& source);
+
+  /// What comes before them, and so holds the directives.
+  std::vector<TemplatePiece> head;
+  /// Whether the script goes on after the job.
+  bool has_epilogue = false;
+};
+
 }  // namespace gpubatch::batch

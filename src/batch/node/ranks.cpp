@@ -1,12 +1,15 @@
-#include "batch/run/ranks.hpp"
+#include "batch/node/ranks.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>
 
+#include "batch/node/child.hpp"
+#include "batch/node/gpu_binding.hpp"
+#include "batch/node/pack_worker.hpp"
+#include "batch/node/rendezvous.hpp"
 #include "batch/process.hpp"
-#include "batch/run/child.hpp"
 #include "batch/run/run.hpp"
 #include "core/environment.hpp"
 #include "core/file.hpp"
@@ -16,20 +19,20 @@
 namespace gpubatch::batch {
 namespace {
 
-/// Holds a file STATUS.HOST.PID for each rank that has ended, with its peak memory.
-constexpr std::string_view notes_folder = ".gpubatch-ranks";
+// Beside these, each rank that has ended has a note STATUS.HOST.PID, with its peak memory.
 constexpr std::string_view all_stopped_note = "stopped";
+constexpr std::string_view warning_note = "warned";
 
-Exit wait_for_rank(HeldSignals& signals, const Child& rank, bool has_launcher) {
-  // Open MPI, MPICH and srun signal all of a rank's processes, and once is enough.
-  const bool passes_on =
-      !has_launcher ||
-      !first_in_environment({"OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID", "SLURM_STEP_ID"});
+/// Slurm by default signals only this process, and mpirun its whole group. Nothing tells which has
+/// happened, so the program may get a signal twice.
+Exit wait_for_rank(HeldSignals& signals, const Child& rank, const Assignment& job) {
+  bool was_warned = false;
   std::optional<Exit> exit;
   while (!(exit = rank.reap())) {
-    const int signal = signals.take(1);
-    if (passes_on && signal > 0 && signal != SIGCHLD)
-      checked(kill(rank.pid(), signal), "signal a rank");
+    rank.pass_on(signals.take(1));
+    if (was_warned || !ranks_are_warned(job)) continue;
+    rank.pass_on(SIGUSR1);
+    was_warned = true;
   }
   while (signals.take(0) > 0) continue;
   return *exit;
@@ -43,25 +46,35 @@ size_t launched_ranks(size_t asked) {
   return launched_by_mpi() ? asked : 1;
 }
 
-size_t count_notes(const std::filesystem::path& notes) {
-  return static_cast<size_t>(std::distance(std::filesystem::directory_iterator(notes), {}));
+size_t count_ended(const std::filesystem::path& notes) {
+  const auto is_an_end = [](auto& note) {
+    return is_digit(note.path().filename().string().front());
+  };
+  return static_cast<size_t>(
+      std::count_if(std::filesystem::directory_iterator(notes), {}, is_an_end));
 }
 
 }  // namespace
 
-int run_rank(const std::filesystem::path& folder, std::optional<size_t> ranks,
-             const Words& command) {
+int run_rank(const Assignment& job, const Words& extra) {
+  bind_gpus(job.plan);
+  if (job.plan.at_once > 0) return run_points(job);
+  Words command = join_rendezvous(job, job.task.command);
+  append(command, extra);
+  enter_folder(job.task.workdir);
+  if (job.plan.kind != "command") exec_program(command);
+
   HeldSignals signals;
   const auto [status, peak_bytes] =
-      wait_for_rank(signals, Child(signals, command), ranks.has_value());
+      wait_for_rank(signals, Child(signals, [&] { return command; }), job);
   if (signals.was_told_to_end()) return status;
+  const size_t ranks = job.plan.nodes * job.plan.processes_per_node;
   try {
-    const auto notes = folder / notes_folder;
-    std::filesystem::create_directory(notes);
+    const auto notes = job.folder / notes_folder;
     File::open_for_update(notes / fmt::format("{}.{}.{}", status, host_name(), getpid()))
         .write_text(0, std::to_string(peak_bytes));
     if (status != stopped_status) return status;
-    while (ranks > 1 && count_notes(notes) < launched_ranks(*ranks)) {
+    while (ranks > 1 && count_ended(notes) < launched_ranks(ranks)) {
       signals.take(0.25);
       if (signals.was_told_to_end()) return 128 + SIGTERM;
     }
@@ -70,6 +83,21 @@ int run_rank(const std::filesystem::path& folder, std::optional<size_t> ranks,
     print_message(fmt::format("gpubatch: cannot note how a rank ended: {}\n", error.what()));
   }
   return status;
+}
+
+void clear_notes_of_ranks(const std::filesystem::path& folder) {
+  std::filesystem::remove_all(folder / notes_folder);
+  std::filesystem::create_directory(folder / notes_folder);
+}
+
+void warn_ranks(const std::filesystem::path& folder) {
+  File::open_for_update(folder / notes_folder / warning_note);
+}
+
+bool ranks_are_warned(const Assignment& job) {
+  if (!job.plan.uses_apptainer) return false;
+  refresh_folder(job.folder / notes_folder);
+  return stamp_of(job.folder / notes_folder / warning_note).has_value();
 }
 
 EndOfRanks take_end_of_ranks(const std::filesystem::path& folder) {

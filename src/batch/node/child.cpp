@@ -1,10 +1,12 @@
-#include "batch/run/child.hpp"
+#include "batch/node/child.hpp"
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "batch/process.hpp"
 #include "core/error.hpp"
@@ -13,12 +15,14 @@
 namespace gpubatch::batch {
 
 HeldSignals::HeldSignals() {
+  constexpr std::array all{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
   checked(sigemptyset(&held_), "hold signals");
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM}) {
-    checked(sigaddset(&held_, signal), "hold signals");
+  for (const int signal : all) checked(sigaddset(&held_, signal), "hold signals");
+  checked(sigprocmask(SIG_BLOCK, &held_, nullptr), "hold signals");
+  // The script leaves some ignored, which its programs would inherit. nohup's wish stands.
+  for (const int signal : all) {
+    if (signal != SIGHUP && std::signal(signal, SIG_DFL) == SIG_ERR) throw Error(errno_text());
   }
-  if (std::signal(SIGCHLD, SIG_DFL) == SIG_ERR) throw Error(errno_text());
-  checked(sigprocmask(SIG_BLOCK, &held_, &former_), "hold signals");
 }
 
 int HeldSignals::take(double patience_seconds) {
@@ -32,21 +36,25 @@ int HeldSignals::take(double patience_seconds) {
 }
 
 void HeldSignals::release() const {
-  checked(sigprocmask(SIG_SETMASK, &former_, nullptr), "release signals");
+  checked(sigprocmask(SIG_UNBLOCK, &held_, nullptr), "release signals");
 }
 
-Child::Child(const HeldSignals& signals, const Words& command, const std::function<void()>& prepare)
+Child::Child(const HeldSignals& signals, const std::function<Words()>& prepare)
     : pid_(checked(fork(), "start a process")) {
   if (pid_ > 0) return;
   try {
     checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a program to its parent");
-    if (prepare) prepare();
+    const Words command = prepare();
     signals.release();
     exec_program(command);
   } catch (const std::exception& error) {
     print_message(fmt::format("gpubatch: {}\n", error.what()));
   }
   _exit(127);
+}
+
+void Child::pass_on(int signal) const {
+  if (signal > 0 && signal != SIGCHLD) checked(kill(pid_, signal), "signal a program");
 }
 
 std::optional<Exit> Child::reap() const {

@@ -1,15 +1,17 @@
-#include "batch/run/pack_worker.hpp"
+#include "batch/node/pack_worker.hpp"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
 #include <sched.h>
 #include <unistd.h>
 
+#include "batch/node/child.hpp"
+#include "batch/node/job_end.hpp"
+#include "batch/node/launcher.hpp"
+#include "batch/node/ranks.hpp"
+#include "batch/node/rendezvous.hpp"
 #include "batch/process.hpp"
 #include "batch/run/chain.hpp"
-#include "batch/run/child.hpp"
-#include "batch/run/job_end.hpp"
-#include "batch/run/launcher.hpp"
 #include "batch/run/pack_list.hpp"
 #include "batch/run/run.hpp"
 #include "batch/run/stop_request.hpp"
@@ -55,15 +57,15 @@ class Claims {
 };
 
 /// Unless the launcher has given each rank its cores already, or there are too few to go round.
-void keep_to_own_cores(const Slots& slots, size_t local) {
+void keep_to_own_cores(size_t slots, size_t cpus, size_t local) {
   cpu_set_t mask;
   checked(sched_getaffinity(0, sizeof mask, &mask), "list the cores");
   std::vector<size_t> cores;
   for (size_t core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &mask)) cores.push_back(core);
   }
-  if (cores.size() < slots.per_node * slots.cpus) return;
-  const Range own = even_share({0, cores.size()}, slots.per_node, local);
+  if (cores.size() < slots * cpus) return;
+  const Range own = even_share({0, cores.size()}, slots, local);
   CPU_ZERO(&mask);
   for (size_t i = own.first; i < own.end(); ++i) CPU_SET(cores[i], &mask);
   checked(sched_setaffinity(0, sizeof mask, &mask), "keep to some cores");
@@ -102,7 +104,7 @@ class PointLog {
 
 class Worker {
  public:
-  explicit Worker(const std::filesystem::path& folder) : folder_(folder), list_(folder) {
+  explicit Worker(const Assignment& pack) : pack_(pack), folder_(pack.folder), list_(pack.folder) {
     if (const auto limit = environment("GPUBATCH_TIME_LIMIT")) limit_ = parse_real(*limit);
   }
 
@@ -113,14 +115,14 @@ class Worker {
       if (!position) break;
       if (const PackedPoint point = list_.read(*position); is_unfinished(point.folder)) run(point);
     }
-    return signals_.was_told_to_end() ? 128 + SIGTERM : 0;
+    return signals_.was_told_to_end() ? terminated_status : 0;
   }
 
  private:
   /// Not if a point as long as the longest so far would pass the limit.
   bool may_start() {
     while (take_signal(0) > 0) continue;
-    is_stopping_ = is_stopping_ || stop_is_requested(folder_);
+    is_stopping_ = is_stopping_ || stop_is_requested(folder_) || ranks_are_warned(pack_);
     return !is_stopping_ && !signals_.was_told_to_end() &&
            (!limit_ || clock_.seconds() + longest_ < *limit_);
   }
@@ -142,14 +144,14 @@ class Worker {
     std::filesystem::remove(point.folder / record_file);
     do {
       const auto verdict = try_once(point, log);
-      if (!verdict || !verdict->is_worth_a_retry() || chain.retries >= list_.retries ||
+      if (!verdict || !verdict->is_worth_a_retry() || chain.retries >= pack_.plan.retries ||
           stop_is_requested(point.folder)) {
         return;
       }
       std::filesystem::remove(point.folder / record_file);
       ++chain.retries;
       chain.save(point.folder);
-      log.add(fmt::format("retry {} of at most {}\n", chain.retries, list_.retries));
+      log.add(fmt::format("retry {} of at most {}\n", chain.retries, pack_.plan.retries));
     } while (may_start());
   }
 
@@ -167,11 +169,11 @@ class Worker {
     if (exit.status != 0 &&
         (signals_.was_told_to_end() || (is_stopping_ && exit.status == 128 + SIGUSR1))) {
       log.add(fmt::format("end:   {:%F %T %Z}, cut short with its job\n", local_now()));
-      if (list_.kind != "command") std::filesystem::remove(point.folder / record_file);
+      if (pack_.plan.kind != "command") std::filesystem::remove(point.folder / record_file);
       return std::nullopt;
     }
     Verdict verdict = record_end(
-        {point.folder, list_.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes});
+        {point.folder, pack_.plan.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes});
     log.add(end_line(verdict));
     return verdict;
   }
@@ -183,21 +185,22 @@ class Worker {
   }
 
   Child start(const PackedPoint& point, const PointLog& log) {
-    Values env = point.env;
-    env["GPUBATCH_RUN_DIR"] = point.folder;
-    env["GPUBATCH_RESULT"] = point.folder / result_file;
-    Words command = point.command;
+    Task task = point.task.resolved(point.folder, pack_.secrets);
+    task.env["GPUBATCH_RUN_DIR"] = point.folder;
+    task.env["GPUBATCH_RESULT"] = point.folder / result_file;
+    if (!pack_.plan.rendezvous.empty()) task.env.insert({{"MASTER_ADDR", ""}, {"MASTER_PORT", ""}});
     if (limit_) {
       const std::string left = fmt::format("{:.0f}", std::max(*limit_ - clock_.seconds(), 1.0));
-      env["GPUBATCH_TIME_LIMIT"] = left;
-      if (point.takes_limit) append(command, {"--time-limit", left + 's'});
+      task.env["GPUBATCH_TIME_LIMIT"] = left;
+      if (task.takes_limit) append(task.command, {"--time-limit", left + 's'});
     }
-    return {signals_, command, [&] {
+    return {signals_, [&] {
               log.take_output();
               // A group of its own, so that it can be cancelled with all that it starts.
               checked(setpgid(0, 0), "start a process group");
-              for (const auto& [name, value] : env) set_variable(name, value);
-              enter_folder(point.workdir);
+              for (const auto& [name, value] : task.env) set_variable(name, value);
+              enter_folder(task.workdir);
+              return join_rendezvous(pack_, task.command);
             }};
   }
 
@@ -212,6 +215,7 @@ class Worker {
     std::optional<Exit> exit;
     while (!(exit = child.reap())) {
       if (take_signal(1) == SIGCHLD) continue;
+      is_stopping_ = is_stopping_ || ranks_are_warned(pack_);
       const bool stops = stop_is_requested(folder) || stop_is_requested(folder_) || is_stopping_;
       if (ending) {
         if (ending->seconds() > seconds_to_end) signal_group(SIGKILL);
@@ -219,7 +223,7 @@ class Worker {
         signal_group(SIGTERM);
         ending.emplace();
       } else if (stops && !was_warned && handles_usr1(child.pid())) {
-        checked(kill(child.pid(), SIGUSR1), "signal a point");
+        child.pass_on(SIGUSR1);
         was_warned = true;
       }
     }
@@ -228,6 +232,7 @@ class Worker {
   }
 
   HeldSignals signals_;
+  const Assignment& pack_;
   std::filesystem::path folder_;
   PackList list_;
   Stopwatch clock_;
@@ -239,13 +244,16 @@ class Worker {
 
 }  // namespace
 
-int run_points(const std::filesystem::path& folder, const Slots& slots) {
-  Worker worker(folder);
+int run_points(const Assignment& pack) {
+  Worker worker(pack);
+  const Plan& plan = pack.plan;
+  const size_t hosts = plan.is_local ? 1 : plan.nodes;
+  const size_t slots = plan.nodes * plan.ranks_per_node / hosts;
   const size_t rank = launcher_rank().value_or(0);
-  const size_t local = local_rank().value_or(rank) % slots.per_node;
+  const size_t local = local_rank().value_or(rank) % slots;
   // Counted across the nodes first, so that a few points use them all.
-  if (local * slots.nodes + rank / slots.per_node >= slots.at_once) return 0;
-  keep_to_own_cores(slots, local);
+  if (local * hosts + rank / slots >= plan.at_once) return 0;
+  keep_to_own_cores(slots, plan.cpus_per_rank, local);
   // Each point is a program by itself, also to its MPI.
   hide_variables(ties_to_launcher);
   return worker.work();

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <csignal>
 #include <filesystem>
 #include <string>
 
 #include "batch/run/run.hpp"
 
 namespace gpubatch::batch {
+
+inline constexpr int terminated_status = 128 + SIGTERM;
 
 /// How a script came to its end.
 struct JobEnd {
@@ -24,9 +27,5 @@ struct JobEnd {
 Verdict record_end(const JobEnd& end);
 /// For the log.
 std::string end_line(const Verdict& verdict);
-
-/// Does both for a script. Gives the status that it exits with, which is 0 only if the record says
-/// complete.
-int end_job(JobEnd end);
 
 }  // namespace gpubatch::batch

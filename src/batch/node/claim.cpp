@@ -1,4 +1,4 @@
-#include "batch/run/claim.hpp"
+#include "batch/node/claim.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -3,18 +3,23 @@
 #include <filesystem>
 #include <optional>
 
-#include "batch/words.hpp"
-#include "core/arithmetic.hpp"
+#include "batch/script/plan.hpp"
 
 // Launchers kill all ranks when one exits with any status but 0, and then often report the kill.
 // So each rank of a command has a parent of ours, which notes in the point's folder how it ended.
 
 namespace gpubatch::batch {
 
-/// Runs one of `ranks` ranks, and gives its status. It gives 75 only once all of them have ended,
-/// since the others may still be saving. `ranks` is nothing for a command that has no launcher.
-int run_rank(const std::filesystem::path& folder, std::optional<size_t> ranks,
-             const Words& command);
+/// All that stands between a launcher and a rank's program, which gets `extra` as further
+/// arguments. For a command it gives 75 only once all ranks have ended, since the others may still
+/// be saving.
+int run_rank(const Assignment& job, const Words& extra);
+
+void clear_notes_of_ranks(const std::filesystem::path& folder);
+
+/// Has each rank's parent send its program USR1, without the launcher's help.
+void warn_ranks(const std::filesystem::path& folder);
+bool ranks_are_warned(const Assignment& job);
 
 struct EndOfRanks {
   /// Of the first rank that failed by itself; else 75 if the ranks stopped; else nothing.

@@ -1,4 +1,4 @@
-#include "batch/run/gpu_binding.hpp"
+#include "batch/node/gpu_binding.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <fstream>
 #include <thread>
 
+#include "batch/node/claim.hpp"
 #include "batch/process.hpp"
-#include "batch/run/claim.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -16,6 +16,13 @@
 
 namespace gpubatch::batch {
 namespace {
+
+/// 0 if that cannot be told.
+size_t gpus_installed() {
+  const std::string list = run_program({"nvidia-smi", "--list-gpus"}).out;
+  return static_cast<size_t>(std::ranges::count_if(
+      split(list, '\n'), [](std::string_view line) { return line.starts_with("GPU "); }));
+}
 
 /// Torque's lines are HOST-gpuN, and a host's own name may hold "-gpu" too.
 Words gpus_in_file(std::istream& file) {
@@ -27,6 +34,11 @@ Words gpus_in_file(std::istream& file) {
     if (at != std::string::npos && is_among(before(line.substr(0, at), "."), own_names)) {
       gpus.push_back(line.substr(at + mark.size()));
     }
+  }
+  // The file has the host's indices. A device cgroup hides other GPUs, and CUDA counts the rest
+  // anew.
+  if (gpus_installed() == gpus.size()) {
+    for (size_t i = 0; i < gpus.size(); ++i) gpus[i] = std::to_string(i);
   }
   return gpus;
 }
@@ -46,13 +58,6 @@ std::optional<Words> gpus_of_this_node() {
   return gpus;
 }
 
-/// 0 if that cannot be told.
-size_t gpus_installed() {
-  const std::string list = run_program({"nvidia-smi", "--list-gpus"}).out;
-  return static_cast<size_t>(std::ranges::count_if(
-      split(list, '\n'), [](std::string_view line) { return line.starts_with("GPU "); }));
-}
-
 /// With `job`, its ranks on this node get the same ones.
 std::string claim_gpus(size_t count, size_t installed, const std::optional<std::string>& job) {
   std::optional<File> turn;
@@ -70,8 +75,6 @@ std::string claim_gpus(size_t count, size_t installed, const std::optional<std::
   if (claimed.size() == count) return join(claimed, ",");
   throw Error(fmt::format("other jobs hold the {} of {}", counted(installed, "GPU"), host_name()));
 }
-
-}  // namespace
 
 std::optional<std::string> gpus_of_this_rank(const std::string& order, size_t gpus,
                                              bool node_is_shared) {
@@ -109,6 +112,14 @@ std::optional<std::string> gpus_of_this_rank(const std::string& order, size_t gp
         fmt::format("{} has more ranks than its {}", host_name(), counted(visible.size(), "GPU")));
   }
   return visible[order == "descending" ? visible.size() - 1 - rank : rank];
+}
+
+}  // namespace
+
+void bind_gpus(const Plan& plan) {
+  if (plan.gpu_order.empty()) return;
+  if (const auto gpus = gpus_of_this_rank(plan.gpu_order, plan.gpus, plan.node_is_shared))
+    set_variable("CUDA_VISIBLE_DEVICES", *gpus);
 }
 
 }  // namespace gpubatch::batch

@@ -24,7 +24,6 @@ class HeldSignals {
 
  private:
   sigset_t held_{};
-  sigset_t former_{};
   bool was_told_to_end_ = false;
 };
 
@@ -39,11 +38,12 @@ struct Exit {
 /// A program that is killed if this process dies.
 class Child {
  public:
-  /// `prepare` runs in the new process.
-  Child(const HeldSignals& signals, const Words& command,
-        const std::function<void()>& prepare = {});
+  /// `prepare` runs in the new process, and gives its command.
+  Child(const HeldSignals& signals, const std::function<Words()>& prepare);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
+  /// Takes what HeldSignals::take() gave.
+  void pass_on(int signal) const;
   /// Nothing while it runs. Gives its end only once.
   [[nodiscard]] std::optional<Exit> reap() const;
 

@@ -1,4 +1,4 @@
-#include "batch/run/job_end.hpp"
+#include "batch/node/job_end.hpp"
 
 #include <fmt/chrono.h>
 
@@ -9,7 +9,6 @@
 
 #include "batch/run/ending.hpp"
 #include "batch/run/pack_list.hpp"
-#include "batch/run/ranks.hpp"
 #include "batch/run/run.hpp"
 #include "batch/run/stop_request.hpp"
 #include "core/atomic_file.hpp"
@@ -47,8 +46,7 @@ std::string_view signal_behind(int status) {
 /// Empty if the job succeeded or stopped.
 std::string failure_of(const JobEnd& end) {
   if (has_stopped(end)) return "";
-  constexpr int terminated = 128 + 15;
-  if (end.early && end.exit_status == terminated)
+  if (end.early && end.exit_status == terminated_status)
     return "ended by SIGTERM, as at walltime or cancel";
   if (end.early) {
     return fmt::format("setup ended the job with status {}{}; see the log", end.exit_status,
@@ -155,6 +153,12 @@ Verdict record_end(const JobEnd& end) {
     write_file_atomically(end.folder / record_file, to_text(record));
     verdict = Verdict{record["status"], record["exit_status"], record.value("error", "")};
   }
+  // Without job history, only this tells a job that was deleted from one that failed.
+  if (end.early && end.exit_status == terminated_status && verdict->status == "failed") {
+    Json record = read_record(end.folder);
+    record["terminated"] = true;
+    write_file_atomically(end.folder / record_file, to_text(record));
+  }
   if (verdict->status == "complete" && is_workload) {
     remove_spent_checkpoint(end.folder / checkpoint_folder);
   }
@@ -164,18 +168,6 @@ Verdict record_end(const JobEnd& end) {
 std::string end_line(const Verdict& verdict) {
   return fmt::format("end:   {:%F %T %Z}, {}{}\n", local_now(), verdict.status,
                      verdict.error.empty() ? "" : ": " + verdict.error);
-}
-
-int end_job(JobEnd end) {
-  // Also makes a record show that a rank on another node has written.
-  const EndOfRanks ranks = take_end_of_ranks(end.folder);
-  if (ranks.status && !end.early) end.exit_status = *ranks.status;
-  end.peak_bytes = ranks.peak_bytes;
-  const Verdict verdict = record_end(end);
-  print_result(end_line(verdict));
-  std::error_code next_start_will;
-  if (!end.early) std::filesystem::remove_all(end.folder / claims_folder, next_start_will);
-  return verdict.exit_status;
 }
 
 }  // namespace gpubatch::batch
