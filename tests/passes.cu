@@ -45,6 +45,12 @@ struct Products : Sum {
   }
 };
 
+struct Moment : Sum {
+  GPUBATCH_FN void update(State& sum, double x, size_t index) const {
+    sum += x * static_cast<double>(index);
+  }
+};
+
 struct RowSums {
   GPUBATCH_FN void operator()(Row<double> row, Span<const double> weights, double& sum) const {
     for (size_t j = 0; j < row.size(); ++j) sum += row[j] * weights[j];
@@ -174,6 +180,8 @@ GPUBATCH_WORKLOAD(passes, "Tests the public interface.", command) {
       run.transform(RowSums{}, rows(x), run.share(run.load(b)), output);
     } else if (run[how] == "products") {
       run.result("sum", run.reduce(Products{}, rows(x), rows(b)));
+    } else if (run[how] == "moment") {
+      run.result("sum", run.reduce(Moment{}, b, Indices{}));
     } else if (run[how] == "five") {
       run.write(output, {5.0});
       run.write(integers, {5});

@@ -109,6 +109,10 @@ TEST_P(Passes, WhatIsLoadedOrTakenByRowsIsMatchedByItsLabels) {
   EXPECT_EQ(result(products + "same.csv")["sum"], 3 + 5);
   expect_refusal(products + "other.csv", "--ignore-labels");
   EXPECT_EQ(result(products + "other.csv --columns 'a,b,c;a,z,c'")["sum"], 3 + 5);
+
+  const std::string moment = "passes x.csv --case moment --b same.csv";
+  expect_refusal(moment, "the Indices of this pass are not those of its file");
+  EXPECT_EQ(result(moment + " --ignore-labels")["sum"], 0 + 5);
 }
 
 TEST_P(Passes, VerifyCannotPassByComparingNothing) {

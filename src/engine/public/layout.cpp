@@ -61,6 +61,18 @@ void require_meets_columns(const io::InputArray& table, const io::Side& side) {
   throw io::Disagreement(table.name(), "its columns in one order", side.name, "them in another");
 }
 
+/// A later input is read in the first one's order, so without the first beside it, the numbers of
+/// its items would be taken for places in its own files.
+void require_own_order(const std::vector<size_t>& sources, bool by_rows, const Job& job) {
+  if (sources.empty() || std::ranges::count(sources, 0) > 0) return;
+  const io::Manifest& input = job.inputs[sources.front()].manifest();
+  if (input.row_order.empty() && (by_rows || input.column_order.empty())) return;
+  throw InputError(fmt::format(
+      "{} is read in the order of the labels of {}, so the Indices of this pass are not those of "
+      "its file; --ignore-labels keeps its own order",
+      input.name(), job.inputs.front().name()));
+}
+
 }  // namespace
 
 std::optional<size_t> position_of_input(const Job& job, size_t number) {
@@ -159,6 +171,8 @@ Layout::Layout(const detail::Request& request, const Job& job)
                                    by_rows ? "rows" : "elements", argument.count));
     }
   }
+  if (std::ranges::count(request.arguments, Role::indices, &detail::Argument::role) > 0)
+    require_own_order(sources, by_rows, job);
   for (size_t i = 0; i < arrays.size(); ++i)
     arrays[i].labels = labels_of_output(arrays[i].shape, keep_columns[i], sources, job);
 }
