@@ -25,6 +25,9 @@ std::optional<std::string> why_read_otherwise(const Job& job, const Json& saved,
   if (const auto change = first_change(saved, current))
     return "the files are now read otherwise: " + *change;
   for (const io::InputArray& input : job.inputs) {
+    // An index of numbers was no label, and only a few rows may have moved.
+    if (input.manifest().has_text && !input.manifest().row_order.empty())
+      return "the rows of " + input.name() + " may now be matched otherwise";
     for (size_t shard = 0; shard < input.manifest().shards.size(); ++shard) {
       const io::ArrayFile file = input.manifest().file(shard);
       if (may_have_other_gaps(file, job.options()))
