@@ -26,7 +26,7 @@ int duplicate(int descriptor) {
   return copy;
 }
 
-extern "C" [[gnu::visibility("default")]] const Module* gpubatch_parquet_module_1() {
+extern "C" [[gnu::visibility("default")]] const Module* gpubatch_parquet_module_2() {
   static const ArrowModule module;
   return &module;
 }

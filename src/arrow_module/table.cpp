@@ -1,13 +1,17 @@
 #include <arrow/io/file.h>
+#include <arrow/type.h>
 #include <arrow/util/config.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/key_value_metadata.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/statistics.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -73,6 +77,40 @@ Column column_from(const parquet::ColumnDescriptor& leaf) {
   }
   if (leaf.max_repetition_level() > 1) column.holds = Column::Holds::other;
   return column;
+}
+
+std::int64_t nanoseconds_in(arrow::TimeUnit::type unit) {
+  constexpr std::array<std::int64_t, 4> nanoseconds{1'000'000'000, 1'000'000, 1000, 1};
+  return nanoseconds.at(static_cast<size_t>(unit));
+}
+
+/// Parquet has no type for durations or periods. Only Arrow's own schema tells them from integers.
+void note_times(const parquet::ColumnDescriptor& leaf, const arrow::Field& field, Column& column) {
+  if (leaf.physical_type() != parquet::Type::INT64 && leaf.physical_type() != parquet::Type::INT32)
+    return;
+  const arrow::DataType& type = *field.type();
+  if (const auto* duration = dynamic_cast<const arrow::DurationType*>(&type)) {
+    if (column.holds == Column::Holds::numbers) column.holds = Column::Holds::durations;
+    column.tick_nanoseconds = nanoseconds_in(duration->unit());
+    return;
+  }
+  if (const auto* stamp = dynamic_cast<const arrow::TimestampType*>(&type)) {
+    column.tick_nanoseconds = nanoseconds_in(stamp->unit());
+    column.is_utc = !stamp->timezone().empty();
+  } else if (type.id() == arrow::Type::DATE32) {
+    column.tick_nanoseconds = 86'400 * nanoseconds_in(arrow::TimeUnit::SECOND);
+  } else if (!field.metadata() ||
+             field.metadata()->Get("ARROW:extension:name").ValueOr("") != "pandas.period") {
+    return;
+  }
+  column.holds = Column::Holds::dates;
+  column.dtype = leaf.physical_type() == parquet::Type::INT64 ? DType::int64 : DType::int32;
+}
+
+/// Whether float64 lacks this whole number.
+bool is_rounded(const arrow::Decimal256& number, double nearest) {
+  return std::abs(nearest) >= 0x1p53 &&
+         number.ToIntegerString() + ".000000" != std::to_string(nearest);
 }
 
 double decimal_value(const arrow::Decimal256& number, int scale) {
@@ -144,8 +182,10 @@ class TypedCursor final : public Cursor {
     std::byte* to = entries_.values.data();
     if (reader_.descr()->logical_type()->is_decimal()) {
       for (size_t i = 0; i < count; ++i) {
-        reinterpret_cast<double*>(to)[i] =
-            decimal_value(unscaled(from[i]), reader_.descr()->type_scale());
+        const arrow::Decimal256 digits = unscaled(from[i]);
+        const int scale = reader_.descr()->type_scale();
+        const double value = reinterpret_cast<double*>(to)[i] = decimal_value(digits, scale);
+        entries_.has_rounded_integers |= scale == 0 && is_rounded(digits, value);
       }
     } else if constexpr (!std::is_arithmetic_v<Physical>) {
       entries_.texts.clear();
@@ -178,8 +218,17 @@ class ArrowTable final : public Table {
     file_bytes_ = static_cast<size_t>(bytes);
     properties_.set_page_checksum_verification(true);
     metadata_ = parquet::ParquetFileReader::Open(file, properties_)->metadata();
-    for (int i = 0; i < metadata_->num_columns(); ++i)
-      columns.push_back(column_from(*metadata_->schema()->Column(i)));
+    // Where Arrow has no type for some column, the others can still be read by Parquet's types.
+    parquet::arrow::SchemaManifest fields;
+    const bool has_fields =
+        parquet::arrow::SchemaManifest::Make(metadata_->schema(), metadata_->key_value_metadata(),
+                                             parquet::ArrowReaderProperties(), &fields)
+            .ok();
+    for (int i = 0; i < metadata_->num_columns(); ++i) {
+      const parquet::ColumnDescriptor& leaf = *metadata_->schema()->Column(i);
+      Column& column = columns.emplace_back(column_from(leaf));
+      if (has_fields) note_times(leaf, *fields.column_index_to_field.at(i)->field, column);
+    }
     for (int i = 0; i < metadata_->num_row_groups(); ++i) {
       group_rows.push_back(static_cast<size_t>(metadata_->RowGroup(i)->num_rows()));
     }

@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from programs import expect_array, expect_refusal, public, read, sample
+from programs import expect_array, expect_job_refusal, expect_refusal, job, public, read, sample
 from savers import parquet_list, parquet_table
 
 
@@ -40,9 +40,10 @@ def test_nulls_are_nan(statistics):
     expect_array("a.parquet", [[np.nan, np.nan], [1, np.nan], [3, 4], [np.nan, np.nan]])
 
 
-def test_an_index_that_came_from_text_is_warned_of():
+def test_an_index_that_came_from_text_is_left_out():
     save(**{"Unnamed: 0": [0, 1], "a": [5, 6]})
-    expect_array("a.parquet", [[0, 5], [1, 6]], "--columns 1 leaves it out")
+    expect_array("a.parquet", [5, 6], "left out as an index")
+    expect_array("a.parquet --columns 0-1", [[0, 5], [1, 6]])
 
 
 def test_null_vectors_in_a_large_group():
@@ -91,6 +92,103 @@ def test_integers_are_never_rounded_unasked():
     save(id=[2**60 + 1], x=[0.5])
     expect_refusal("a.parquet", "would round the integers of 'id'")
     expect_array("a.parquet --dtype float64", [[2.0**60, 0.5]])
+
+
+def test_decimal_ids_are_never_rounded_unasked():
+    save(id=[Decimal(2**60 + 1)], round=[Decimal(2**60)])
+    expect_refusal("a.parquet:id", "would round the integers of 'id'")
+    expect_array("a.parquet:id --dtype float64", [2.0**60])
+    expect_array("a.parquet:round", [2.0**60])
+
+
+@pytest.mark.parametrize(
+    "column, complaint",
+    [
+        (["1.5", "n/a", "2"], "numbers as text"),
+        ([[1.0, 2.0], [], [3.0, 4.0]], "ragged or nested"),
+        ([[[1.0]], [[2.0]], [[3.0]]], "ragged or nested"),
+        ([[1.0, 2.0]] * 3, "both vectors and columns"),
+    ],
+)
+def test_what_may_be_the_data_is_not_left_out_unasked(column, complaint):
+    save(a=[1, 2, 3], b=[4, 5, 6], c=column)
+    expect_refusal("a.parquet", complaint, "--columns 0-1")
+    expect_array("a.parquet --columns 0-1", [[1, 4], [2, 5], [3, 6]])
+
+
+def test_durations_keep_their_unit_and_periods_are_no_numbers():
+    for unit in "ns", "us":
+        trip = pd.to_timedelta([1, None], "s").as_unit(unit)
+        months = pd.period_range("2020-01", periods=2, freq="M")
+        pd.DataFrame({"fare": [1.5, 2], "trip": trip, "month": months}).to_parquet(
+            f"{unit}.parquet"
+        )
+    expect_array("?s.parquet", [1.5, 2, 1.5, 2], "'trip', 'month' are not numbers")
+    expect_array("us.parquet:trip", [1e6, np.nan])
+    expect_refusal("?s.parquet:trip", "'ns'", "'us'")
+    expect_refusal("us.parquet --columns fare,trip", "durations in us")
+
+
+def test_a_name_means_one_column():
+    pq.write_table(pa.table([[1], [2], [3], [4]], names=["a", "a", "1", "0"]), "a.parquet")
+    expect_refusal("a.parquet:a", "several columns have that name")
+    expect_array("a.parquet", [[1, 2, 3, 4]])
+    assert job("eval 'sum(10 * `0` + `1`)' a.parquet")["result"]["value"] == 43
+    save(title=["p"], e=[[1.0, 2.0]])
+    expect_array("a.parquet --columns '\"e\"'", [[1.0, 2.0]])
+
+
+DAYS = pd.date_range("1969-12-31", periods=3, freq="36h")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        [70, 30, 50],
+        [0.5, 0.25, 2.0],
+        pd.RangeIndex(5, 11, 2),
+        DAYS,
+        DAYS.tz_localize("Europe/Vienna"),
+        DAYS.to_period("D"),
+        DAYS - DAYS[0],
+        pd.MultiIndex.from_arrays([["x", "x", "y"], [1, 2, 1]]),
+    ],
+)
+def test_rows_are_matched_by_the_index_of_pandas(index):
+    frame = pd.DataFrame({"v": [1.0, 2, 4], "e": [[1.0, 2], [3.0, 4], [5.0, 6]]}, index)
+    frame.to_parquet("a.parquet")
+    other = frame[::-1]
+    if hasattr(index, "as_unit"):
+        other.index = other.index.as_unit("ms")
+    other.to_parquet("b.parquet")
+    assert job("eval 'max(abs(a - b))' a=a.parquet:v b=b.parquet:v")["result"]["value"] == 0
+    job("add a.parquet:e b.parquet:e -o sum.npy")
+    assert np.load("sum.npy")[:, 1].tolist() == [4, 8, 12]
+    frame[1:].to_parquet("a.parquet")
+    frame.iloc[[0, 1]].to_parquet("b.parquet")
+    expect_job_refusal("add a.parquet:v b.parquet:v -o sum.npy", "--ignore-labels")
+
+
+def test_keys_are_what_the_file_says():
+    def sums(arguments):
+        result = job(f"eval {arguments} a.parquet")["result"]
+        return dict(zip(result["keys"], result["value"], strict=True))
+
+    save(v=[1, 2, 4, 8], code=["007", "7", None, "NA"], id=[10, None, 2, -1])
+    assert sums("'sum(v, by=code)'") == {"007": 1, "7": 2, "NA": 8}
+    assert sums("'sum(v, by=code)' --missing NA") == {"007": 1, "7": 2}
+    assert sums("'sum(v, by=id)' --missing -1 -o sums.parquet") == {2: 4, 10: 1}
+
+
+def test_a_missing_flag_is_not_true():
+    save("p1.parquet", v=[1], flag=[True])
+    save("p2.parquet", v=[2, 4], flag=[None, False])
+    assert job("eval 'sum(where(flag, v, 0))' p?.parquet")["result"]["value"] == 1
+
+
+def test_a_mark_is_compared_as_its_column_stores_it():
+    save(a=np.float32([-999.9, 1]), b=[2, -999.9])
+    expect_array("a.parquet --missing -999.9", [[np.nan, 2], [1, np.nan]])
 
 
 def test_a_page_checksum_is_checked():

@@ -3,15 +3,18 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <map>
 #include <set>
 
 #include "core/shared_library.hpp"
 #include "core/text.hpp"
 #include "io/columns.hpp"
 #include "io/formats/members.hpp"
+#include "io/formats/pandas_index.hpp"
 #include "io/read/codecs.hpp"
 #include "io/read/picked_reader.hpp"
+#include "io/text/cells.hpp"
+#include "io/text/number.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -22,21 +25,17 @@ using parquet_module::Table;
 /// Works out which columns of a file are the array.
 class ParquetDescriber {
  public:
-  ParquetDescriber(const Source& source, const Table& table) : source_(source), table_(table) {
+  ParquetDescriber(const Source& source, const Table& table)
+      : source_(source), table_(table), index_(table) {
     for (const size_t rows : table.group_rows) {
       if (rows > Shape::max_elements - rows_) source.refuse("it is damaged");
       rows_ += rows;
     }
-    const auto pandas = nlohmann::json::parse(table.pandas_metadata, nullptr, false);
-    const auto index =
-        pandas.is_object() ? pandas.value("index_columns", nlohmann::json()) : nlohmann::json();
     for (const Column& column : table.columns) {
       const size_t number = names_.size();
       names_.push_back(column.name);
-      if (std::count(index.begin(), index.end(), column.name) > 0 ||
-          column.name.starts_with("__index_level_")) {
-        index_.push_back(number);
-      } else if (column.holds != Column::Holds::numbers) {
+      if (std::ranges::count(index_.columns, number) > 0) continue;
+      if (column.holds != Column::Holds::numbers) {
         others_.push_back(number);
       } else {
         (column.is_list() ? lists_ : numbers_).push_back(number);
@@ -48,12 +47,13 @@ class ParquetDescriber {
     const std::string& picks = source_.options.columns;
     if (!source_.member.empty()) {
       const size_t column = number_of(choose_member(source_, names_, {}));
+      if (std::ranges::count(names_, names_[column]) > 1)
+        source_.refuse("several columns have that name; give one's number with --columns");
       if (table_.columns[column].is_list()) return list_of(source_, column);
       if (!picks.empty()) source_.refuse("it is one column, so --columns has none to pick from");
       return table_of({column});
     }
-    if (!picks.empty() && (!numbers_.empty() || lists_.size() != 1 || picks == names_[lists_[0]] ||
-                           names_a_text_column(picks))) {
+    if (!picks.empty() && (!numbers_.empty() || lists_.size() != 1 || names_a_column(picks))) {
       ArrayFile all = whole_table();
       pick_columns(all, picks);
       const std::vector<size_t> columns = stored_columns(all);
@@ -70,9 +70,31 @@ class ParquetDescriber {
     return static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());
   }
 
-  [[nodiscard]] bool names_a_text_column(const std::string& name) const {
-    const size_t number = number_of(name);
-    return number < names_.size() && table_.columns[number].holds == Column::Holds::texts;
+  /// As against places within its vectors.
+  [[nodiscard]] bool names_a_column(const std::string& picks) const {
+    return number_of(CellCursor(picks, ',').next().value_or(Cell{}).unescaped()) < names_.size();
+  }
+
+  [[nodiscard]] bool are_flags(const std::vector<size_t>& columns) const {
+    return std::ranges::all_of(
+        columns, [&](size_t number) { return table_.columns[number].dtype == DType::boolean; });
+  }
+
+  /// Each file may count in its own unit, so durations are numbers only where that goes with them.
+  void note_duration(ArrayFile& array, const std::vector<size_t>& columns) const {
+    static const std::map<std::int64_t, std::string> units{
+        {1, "ns"}, {1000, "us"}, {1'000'000, "ms"}, {1'000'000'000, "s"}};
+    for (const size_t number : columns) {
+      const Column& column = table_.columns[number];
+      if (column.holds != Column::Holds::durations) continue;
+      const std::string& unit = units.at(column.tick_nanoseconds);
+      if (columns.size() > 1) {
+        source_.refuse(
+            fmt::format("column {} ('{}') holds durations in {}; read it alone, as {}:{}", number,
+                        column.name, unit, source_.path, column.name));
+      }
+      array.labels.attributes["units"] = unit;
+    }
   }
 
   [[nodiscard]] bool has_our_row_names() const {
@@ -96,27 +118,72 @@ class ParquetDescriber {
     for (const size_t list : lists_)
       (numbers_.empty() || width_of(list) > 0 ? vectors : left_out).push_back(list);
     if (vectors.size() > 1 || (vectors.empty() && numbers_.empty())) refuse_member(source_, names_);
-    if (!vectors.empty()) left_out = numbers_;
-    ArrayFile array = vectors.empty()
-                          ? table_of(numbers_)
-                          : list_of(with_member(source_, names_[vectors[0]]), vectors[0]);
-    if (vectors.empty() && numbers_.size() > 1 && names_[numbers_[0]].starts_with("Unnamed: 0")) {
-      array.warnings.push_back(
-          fmt::format("{}: '{}' may be an index that came from a CSV file, but is counted; "
-                      "--columns {} leaves it out",
-                      source_.path, names_[numbers_[0]],
-                      format_columns({numbers_.begin() + 1, numbers_.end()})));
+    return vectors.empty() ? numbers_without(left_out) : vectors_beside_numbers(vectors[0]);
+  }
+
+  [[nodiscard]] ArrayFile vectors_beside_numbers(size_t list) const {
+    ArrayFile array = list_of(with_member(source_, names_[list]), list);
+    if (numbers_.empty()) return array;
+    // A few ids and scores beside an embedding are plainly not the array. More may be.
+    if (numbers_.size() >= array.shape.columns()) {
+      source_.refuse(
+          fmt::format("it has both vectors and columns of numbers; give {} for the "
+                      "first, or --columns {} for the second",
+                      array.name(), format_columns(numbers_)));
     }
-    if (left_out.empty()) return array;
     array.warnings.push_back(
-        vectors.empty()
-            ? fmt::format("{}: {} {} not numbers, and left out; --columns {} says so", source_.path,
-                          listed(left_out), left_out.size() > 1 ? "are" : "is",
-                          format_columns(numbers_))
-            : fmt::format(
-                  "{0} is read as {1}, without {2}; name it so, or give --columns for those",
-                  source_.path, array.name(), listed(left_out)));
+        fmt::format("{0} is read as {1}, without {2}; name it so, or give --columns for those",
+                    source_.path, array.name(), listed(numbers_)));
     return array;
+  }
+
+  [[nodiscard]] ArrayFile numbers_without(const std::vector<size_t>& left_out) const {
+    std::vector<size_t> columns = numbers_;
+    std::vector<size_t> index;
+    while (columns.size() > 1 && names_[columns[0]].starts_with("Unnamed: 0")) {
+      index.push_back(columns[0]);
+      columns.erase(columns.begin());
+    }
+    const std::string option = "--columns " + format_columns(columns);
+    for (const size_t number : left_out) require_no_measurements(number, option);
+    ArrayFile array = table_of(columns);
+    if (!index.empty()) {
+      array.warnings.push_back(
+          fmt::format("{}: {} is left out as an index that came from a CSV file; {} says so",
+                      source_.path, listed(index), option));
+    }
+    if (!left_out.empty()) {
+      array.warnings.push_back(fmt::format("{}: {} {} not numbers, and left out; {} says so",
+                                           source_.path, listed(left_out),
+                                           left_out.size() > 1 ? "are" : "is", option));
+    }
+    return array;
+  }
+
+  /// Names, dates and tags go without saying. Fractions were most likely meant to count.
+  void require_no_measurements(size_t number, const std::string& option) const {
+    const Column& column = table_.columns[number];
+    const bool is_text = column.holds == Column::Holds::texts;
+    if (is_text ? !begins_with_fractions(number) : !column.is_list() || !is_float(column.dtype))
+      return;
+    source_.refuse(fmt::format("column {} ('{}') holds {}, which cannot be read; {} leaves it out",
+                               number, column.name,
+                               is_text ? "numbers as text" : "ragged or nested lists", option));
+  }
+
+  /// Whether most of the first texts of a column are numbers, and some have a fraction.
+  [[nodiscard]] bool begins_with_fractions(size_t number) const {
+    if (table_.group_rows.empty() || table_.entries_in(0, number) == 0) return false;
+    const auto cursor = table_.cursor(0, number, 0);
+    const std::vector<std::string>& texts = cursor->read(100).texts;
+    size_t numbers = 0;
+    bool has_fraction = false;
+    for (const std::string& text : texts) {
+      if (!number_in(text, '.')) continue;
+      ++numbers;
+      has_fraction |= text.find('.') != std::string::npos;
+    }
+    return has_fraction && 2 * numbers > texts.size();
   }
 
   [[nodiscard]] ArrayFile whole_table() const {
@@ -136,22 +203,18 @@ class ParquetDescriber {
     std::optional<DType> dtype;
     for (const size_t number : columns) {
       const Column& column = table_.columns[number];
-      if (column.is_list() ||
-          column.holds != (as_keys ? Column::Holds::texts : Column::Holds::numbers)) {
+      if (column.is_list() || (!as_keys && !column.is_numeric())) {
         source_.refuse(fmt::format("column {} ('{}') does not hold {}", number, column.name,
                                    as_keys ? "text" : "one number in each row"));
       }
       dtype = common_type(dtype.value_or(type_of(number)), type_of(number));
     }
-    if (index_.size() == 1 && table_.columns[index_[0]].holds == Column::Holds::texts)
-      array.label_column = index_[0];
     if (has_our_row_names()) array.label_column = 0;
     return finished(std::move(array), as_keys ? DType::int32 : dtype.value(), columns, 1);
   }
 
   [[nodiscard]] ArrayFile list_of(const Source& source, size_t column) const {
-    if (table_.columns[column].holds != Column::Holds::numbers)
-      source.refuse("its lists do not hold numbers");
+    if (!table_.columns[column].is_numeric()) source.refuse("its lists do not hold numbers");
     const size_t width = width_of(column);
     if (width == 0 && rows_ > 0)
       source.refuse("its lists are ragged or empty, so they are not the rows of an array");
@@ -166,6 +229,15 @@ class ParquetDescriber {
         source_.options.dtype == DType::float64 && array.holds != Content::text ? DType::float64
                                                                                 : dtype;
     array.may_widen = true;
+    array.labels.are_flags = are_flags(columns);
+    note_duration(array, columns);
+    const auto is_readable = [&](size_t level) {
+      return table_.columns[level].holds != Column::Holds::other &&
+             !table_.columns[level].is_list();
+    };
+    if (!array.label_column && index_.names_rows() &&
+        std::ranges::all_of(index_.columns, is_readable))
+      array.label_column = names_.size();
     // A page that two chunks share is decoded twice, so a chunk is a few pages at least.
     const size_t group = static_cast<size_t>(std::ranges::max_element(table_.group_rows) -
                                              table_.group_rows.begin());
@@ -177,7 +249,7 @@ class ParquetDescriber {
     const ParquetChoice choice{
         std::move(columns),
         ceil_div(chunk_bytes, std::max<size_t>(width, 1) * size_of(array.dtype)),
-        source_.options.dtype.has_value()};
+        source_.options.dtype.has_value(), source_.options.missing};
     array.details = pack_choice(choice);
     if (array.shape.elements() == 0) return array;
     array.chunks =
@@ -190,7 +262,7 @@ class ParquetDescriber {
   /// Integers that have nulls need a type with NaN.
   [[nodiscard]] DType type_of(size_t number) const {
     const Column& column = table_.columns[number];
-    if (is_float(column.dtype) || column.holds != Column::Holds::numbers) return column.dtype;
+    if (is_float(column.dtype) || !column.is_numeric()) return column.dtype;
     for (size_t group = 0; group < table_.group_rows.size(); ++group) {
       const auto nulls = table_.nulls_in(group, number);
       if (nulls.value_or(0) > 0) return DType::float64;
@@ -235,10 +307,11 @@ class ParquetDescriber {
 
   const Source& source_;
   const Table& table_;
+  PandasIndex index_;
   size_t rows_ = 0;
   std::vector<std::string> names_;
-  /// The columns, by what they are. `index_` is pandas'.
-  std::vector<size_t> index_, numbers_, lists_, others_;
+  /// The columns that are not the index, by what they are.
+  std::vector<size_t> numbers_, lists_, others_;
 };
 
 ArrayFile describe_parquet(const Source& source) {

@@ -13,7 +13,8 @@ namespace gpubatch::io {
 struct ParquetChoice {
   std::vector<size_t> columns{};  ///< those of a table, or one list column
   size_t chunk_rows = 0;
-  bool rounds_integers = false;  ///< the user asked for float64
+  bool rounds_integers = false;        ///< the user asked for float64
+  std::vector<std::string> missing{};  ///< the marks of --missing
 };
 
 std::string pack_choice(const ParquetChoice& choice);

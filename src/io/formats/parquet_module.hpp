@@ -14,7 +14,7 @@
 namespace gpubatch::io::parquet_module {
 
 struct Column {
-  enum class Holds { numbers, texts, other };
+  enum class Holds { numbers, texts, dates, durations, other };
 
   std::string name;
   Holds holds = Holds::numbers;
@@ -23,8 +23,14 @@ struct Column {
   /// and of one that has a value.
   std::int16_t item_level = 0;
   std::int16_t value_level = 0;
+  /// What a date or a duration counts in. It is 0 for pandas' periods, which may be months.
+  std::int64_t tick_nanoseconds = 0;
+  bool is_utc = false;  ///< Its dates have a time zone.
 
   [[nodiscard]] bool is_list() const { return item_level > 0; }
+  [[nodiscard]] bool is_numeric() const {
+    return holds == Holds::numbers || holds == Holds::durations;
+  }
 };
 
 /// Some entries of a column. A null, an empty list and each item of a list are one entry.
@@ -35,6 +41,7 @@ struct Entries {
   size_t present = 0;                     ///< those that have a value
   std::vector<std::byte> values;
   std::vector<std::string> texts;
+  bool has_rounded_integers = false;  ///< Decimals with no fraction, such as ids, lost digits.
 };
 
 class Cursor {
@@ -84,7 +91,7 @@ class Module {
 
 /// The module's one symbol, a function that gives a `const Module*`. Its number rises with any
 /// change to this file, since a user's workload may be older than the module.
-inline constexpr const char* entry_point = "gpubatch_parquet_module_1";
+inline constexpr const char* entry_point = "gpubatch_parquet_module_2";
 
 /// Throws InputError, naming what to install, if there is no module.
 const Module& load(const std::string& file);

@@ -3,13 +3,14 @@
 #include <cstring>
 #include <deque>
 
+#include "io/formats/pandas_index.hpp"
 #include "io/formats/parquet.hpp"
 #include "io/pack.hpp"
 #include "io/read/cast.hpp"
 
 namespace gpubatch::io {
 
-GPUBATCH_PACKED(ParquetChoice, it.columns, it.chunk_rows, it.rounds_integers)
+GPUBATCH_PACKED(ParquetChoice, it.columns, it.chunk_rows, it.rounds_integers, it.missing)
 
 namespace {
 
@@ -32,7 +33,30 @@ class ParquetReader final : public ChunkedReader {
     for (const size_t rows : table_->group_rows) first_rows_.push_back(first_rows_.back() + rows);
   }
 
+  /// The column past the last is pandas' index.
   [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
+    if (column == table_->columns.size()) return read_index(rows);
+    std::vector<std::string> texts = read_column(rows, column);
+    for (const std::string& mark : choice_.missing) std::ranges::replace(texts, mark, "");
+    return texts;
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::string> read_index(Range rows) const {
+    const PandasIndex index(*table_);
+    std::vector<std::string> names(rows.count);
+    for (size_t i = 0; index.columns.empty() && i < rows.count; ++i)
+      names[i] =
+          std::to_string(index.start + index.step * static_cast<std::int64_t>(rows.first + i));
+    for (const size_t level : index.columns) {
+      const std::vector<std::string> texts = read_column(rows, level);
+      for (size_t i = 0; i < rows.count; ++i)
+        names[i].append(level == index.columns.front() ? "" : ", ").append(texts[i]);
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::vector<std::string> read_column(Range rows, size_t column) const {
     return reading_parquet(name_, [&] {
       std::vector<std::string> texts;
       while (texts.size() < rows.count) {
@@ -44,7 +68,7 @@ class ParquetReader final : public ChunkedReader {
           const Entries& batch = cursor->read(std::min(left, entries_at_once));
           for (size_t i = 0, next = 0; i < batch.count; ++i) {
             texts.push_back(value_level == 0 || batch.definitions[i] == value_level
-                                ? batch.texts.at(next++)
+                                ? text_of_value(table_->columns[column], batch, next++)
                                 : "");
           }
           left -= batch.count;
@@ -54,7 +78,6 @@ class ParquetReader final : public ChunkedReader {
     });
   }
 
- private:
   /// The first entry of each chunk of a group in which some rows are null, and so take only one.
   struct RowIndex {
     std::mutex mutex;
@@ -107,6 +130,7 @@ class ParquetReader final : public ChunkedReader {
       const Range entries = column.is_list() ? entries_of(group, rows) : rows;
       const auto cursor = table_->cursor(group, number, entries.first);
       Placer placer{*this, column, to, box[0].first, box[1].count};
+      placer.marks.add_marks(choice_.missing, column.dtype);
       for (size_t left = entries.count; left > 0;) {
         const Entries& batch = cursor->read(std::min(left, entries_at_once));
         placer.place(batch);
@@ -124,6 +148,7 @@ class ParquetReader final : public ChunkedReader {
     size_t first_row;
     size_t row_length;
     size_t placed = 0;
+    Packing marks{};
 
     [[noreturn]] void refuse() const {
       reader.refuse_ragged(first_row + (placed - std::min<size_t>(placed, 1)) / row_length);
@@ -168,13 +193,29 @@ class ParquetReader final : public ChunkedReader {
 
     void place_values(const Entries& batch, Range values) {
       const Elements from = Elements{column.dtype, batch.values.data()}.from(values.first);
-      if (!cast(from, values.count, reader.dtype(), take(values.count),
-                reader.choice_.rounds_integers))
-        return;
+      std::byte* target = take(values.count);
+      const bool may_round = reader.choice_.rounds_integers;
+      if (!cast(from, values.count, reader.dtype(), target, may_round) &&
+          (may_round || !batch.has_rounded_integers))
+        return blank_marks(batch, values, target);
       throw InputError(
           fmt::format("{}: float64 would round the integers of '{}'; leave it out with --columns, "
                       "or give --dtype float64 to allow it",
                       reader.name_, column.name));
+    }
+
+    /// A mark such as -999.9 is another number in float32 than in the table's wider type.
+    void blank_marks(const Entries& batch, Range values, std::byte* target) const {
+      if (!is_float(column.dtype) || column.dtype == reader.dtype()) return;
+      const size_t size = size_of(column.dtype);
+      const size_t wide = size_of(reader.dtype());
+      for (const std::uint64_t mark : marks.fills) {
+        const std::uint64_t nan = exact_element(NAN, reader.dtype()).value();
+        for (size_t i = 0; i < values.count; ++i) {
+          if (std::memcmp(&batch.values[(values.first + i) * size], &mark, size) == 0)
+            std::memcpy(target + i * wide, &nan, wide);
+        }
+      }
     }
 
     void place_nulls(size_t count) {
