@@ -20,6 +20,8 @@ NodePtr leaf_for(const std::string& name, const Column& column) {
   };
   if (column.holds == Column::Holds::texts)
     return leaf(LogicalType::String(), parquet::Type::BYTE_ARRAY);
+  if (column.holds == Column::Holds::long_integers)
+    return leaf(LogicalType::Decimal(38, 0), parquet::Type::BYTE_ARRAY);
   if (column.dtype == DType::float16)
     return leaf(LogicalType::Float16(), parquet::Type::FIXED_LEN_BYTE_ARRAY, 2);
   return visit(column.dtype, [&]<class Stored>(Stored) {

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <random>
 #include <utility>
 
+#include "core/drafts.hpp"
 #include "core/error.hpp"
 #include "core/units.hpp"
 
@@ -24,16 +24,6 @@ fs::path final_target(fs::path path) {
     path = path.parent_path() / fs::read_symlink(path);
   }
   return path;
-}
-
-std::string draft_name() {
-  std::random_device random;
-  return fmt::format(".gpubatch-{:08x}{:08x}.part", random(), random());
-}
-
-int link_open_file(const File& file, const fs::path& path) {
-  const std::string self = fmt::format("/proc/self/fd/{}", file.descriptor());
-  return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW);
 }
 
 }  // namespace
@@ -78,42 +68,53 @@ void sync_folder(const fs::path& folder) {
 }
 
 fs::path link_under_new_name(const File& file, const fs::path& folder) {
-  const fs::path path = folder / draft_name();
-  return link_open_file(file, path) == 0 ? path : fs::path();
+  const fs::path path = claim_draft_name(file, folder);
+  const std::string self = fmt::format("/proc/self/fd/{}", file.descriptor());
+  return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0
+             ? path
+             : fs::path();
 }
 
-AtomicFile::AtomicFile(const fs::path& path)
-    : target_(final_target(path)),
-      draft_(folder_of(path) / draft_name()),
-      file_(create(path.string())) {}
+AtomicFile::AtomicFile(const fs::path& path, std::optional<Access> access)
+    : target_(final_target(path)), access_(std::move(access)), file_(create(path.string())) {}
+
+std::optional<Access> AtomicFile::access() const { return access_ ? access_ : Access::of(target_); }
 
 File AtomicFile::create(const std::string& name) {
+  const fs::path folder = folder_of(target_);
+  const std::optional<Access> wanted = access();
+  const mode_t mode = wanted ? 0600 : 0666;
   // An unnamed draft leaves nothing behind a killed job, but NFS and Lustre have none.
-  int descriptor = open(draft_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-  if (descriptor < 0) {
-    descriptor = open(draft_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
-    if (descriptor < 0) throw InputError(fmt::format("cannot write {}: {}", name, errno_text()));
-    draft_is_named_ = true;
+  File file(open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode), name);
+  if (file.descriptor() < 0) {
+    draft_ = unclaimed_draft_name(folder);
+    file = File(open(draft_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode), name);
+    if (file.descriptor() < 0)
+      throw InputError(fmt::format("cannot write {}: {}", name, errno_text()));
+    if (const fs::path claimed = claim_draft_name(file, folder);
+        rename(draft_.c_str(), claimed.c_str()) == 0)
+      draft_ = claimed;
   }
-  return {descriptor, name};
+  if (wanted) wanted->give_to_draft(file);
+  return file;
 }
 
 AtomicFile::~AtomicFile() {
-  if (draft_is_named_) unlink(draft_.c_str());
+  if (!draft_.empty()) unlink(draft_.c_str());
 }
 
 const fs::path& AtomicFile::name_draft() {
-  if (!draft_is_named_ && link_open_file(file_, draft_) != 0)
-    throw Error(fmt::format("cannot write {}: {}", file_.name(), errno_text()));
-  draft_is_named_ = true;
+  if (draft_.empty()) draft_ = link_under_new_name(file_, folder_of(target_));
+  if (draft_.empty()) throw Error(fmt::format("cannot write {}: {}", file_.name(), errno_text()));
   return draft_;
 }
 
 void AtomicFile::adopt(const File& finished) {
+  Access::of(file_).give_to_draft(finished);
   // By its descriptor, since its name may be another file's by now.
-  const fs::path linked = link_under_new_name(finished, draft_.parent_path());
+  const fs::path linked = link_under_new_name(finished, folder_of(target_));
   if (linked.empty()) return copy_from(finished);
-  if (std::exchange(draft_is_named_, true)) unlink(draft_.c_str());
+  if (!draft_.empty()) unlink(draft_.c_str());
   draft_ = linked;
   file_ = File::open_for_update(draft_).renamed(file_.name());
 }
@@ -126,10 +127,7 @@ void AtomicFile::copy_from(const File& source) {
 }
 
 void AtomicFile::commit() {
-  if (struct stat replaced{}; stat(target_.c_str(), &replaced) == 0) {
-    // File systems without modes refuse this; the contents matter more.
-    static_cast<void>(fchmod(file_.descriptor(), replaced.st_mode & 0777U));
-  }
+  if (const std::optional<Access> wanted = access()) wanted->give_to(file_);
   file_.sync();
   if (rename(name_draft().c_str(), target_.c_str()) != 0)
     throw Error(fmt::format("cannot write {}: {}", file_.name(), errno_text()));

@@ -1,5 +1,7 @@
 #include "core/csv.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/units.hpp"
 
@@ -16,6 +18,9 @@ bool reads_as_number(std::string_view text) {
 }
 
 bool needs_apostrophe(std::string_view text, CsvCell kind) {
+  // One more for a name that has some already keeps it apart from the name without them.
+  if (kind == CsvCell::name)
+    text.remove_prefix(std::min(text.find_first_not_of('\''), text.size()));
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == text.npos) return false;
   const bool is_like_formula = text.find_first_of("=+-@") == first;

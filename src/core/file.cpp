@@ -79,13 +79,6 @@ File File::open_for_update(const std::filesystem::path& path) {
   return file;
 }
 
-File File::create_anew(const std::filesystem::path& path) {
-  static_cast<void>(unlink(path.c_str()));  // If one stays, the next call fails.
-  File file(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666), path.string());
-  if (file.descriptor() < 0) fail_on(file, "write");
-  return file;
-}
-
 File File::scratch(const std::filesystem::path& folder) {
   std::string path = (folder / ".gpubatch-XXXXXX").string();
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);

@@ -36,8 +36,6 @@ class File {
   static File open(const std::filesystem::path& path);
   /// Makes the file if it is not there.
   static File open_for_update(const std::filesystem::path& path);
-  /// In place of any at that path, so that nobody else has it open.
-  static File create_anew(const std::filesystem::path& path);
   /// A file with no name, which vanishes when it is closed or its process is killed.
   static File scratch(const std::filesystem::path& folder);
 

@@ -20,6 +20,7 @@ struct Wanted {
   size_t place;
   std::string option{};  ///< of its file
   bool is_recorded = false;
+  io::Fields fields{};  ///< of a table of several results
 };
 
 Json json_of_key(const io::Axis& keys, size_t position) {
@@ -73,6 +74,15 @@ io::Labels labels_of(const Value& value) {
   return labels;
 }
 
+/// NumPy joins a 64-bit integer and a float, or an int64 and a uint64, in a type that rounds.
+bool have_common_type(const io::Fields& fields) {
+  DType common = fields.list[0].dtype;
+  for (const io::Field& field : fields.list) common = common_type(common, field.dtype);
+  return !is_float(common) || std::ranges::all_of(fields.list, [](const io::Field& field) {
+    return is_float(field.dtype) || size_of(field.dtype) < 8;
+  });
+}
+
 class Evaluation {
  public:
   Evaluation(const Formula& formula, const Request& request, engine::Runner& runner)
@@ -99,6 +109,8 @@ class Evaluation {
     std::vector<Write> writes;
     for (Wanted& wanted : wanted_) {
       auto masked = wanted.value.mask ? count_kept_rows(wanted) : std::nullopt;
+      if (masked)
+        require_file(wanted, masked->kept_before.back() * elements_in(wanted.value.lengths(), 1));
       if (!is_streamed(wanted.value)) continue;
       if (!is_needed(wanted)) {
         if (masked) wanted.value.axes[0].length = masked->kept_before.back();
@@ -109,11 +121,6 @@ class Evaluation {
       write.spec = spec_of(wanted);
       if (masked) write.spec.shape = write.spec.shape.with_rows(write.kept_before.back());
       if (masked) wanted.value.axes[0].length = write.kept_before.back();
-    }
-    const Wanted& first = wanted_[0];
-    if (wanted_.size() == 1 && first.option.empty() &&
-        elements_in(first.value.lengths()) > request_.most_values) {
-      runner_.warn("the result is too large for the record; -o FILE would keep it");
     }
     for (const Wanted& wanted : wanted_) {
       if (!is_streamed(wanted.value) && !wanted.option.empty()) runner_.reserve(spec_of(wanted));
@@ -135,7 +142,7 @@ class Evaluation {
     }
     if (!is_one && has_file &&
         (runner_.job.options().has("output") || runner_.job.options().has("expect"))) {
-      wanted_.push_back({builder.table_of_results(), wanted_[0].place, "output"});
+      wanted_.push_back(table_of_results());
     }
     for (const auto& [name, option] : request_.saves) {
       const Value& value = builder.names.at(name);
@@ -146,8 +153,32 @@ class Evaluation {
       wanted_.push_back({value, place, option});
     }
     for (Wanted& wanted : wanted_) {
-      if (!wanted.value.mask) collect_if_small(wanted);
+      if (wanted.value.mask) continue;
+      if (std::ranges::all_of(wanted.value.axes, &Dimension::is_known))
+        require_file(wanted, elements_in(wanted.value.lengths()));
+      collect_if_small(wanted);
     }
+  }
+
+  /// For a result that is too large for the record, unless --save writes it.
+  void require_file(const Wanted& result, size_t values) const {
+    const auto saves_it = [&](const Wanted& other) {
+      return !other.option.empty() && other.value.node == result.value.node &&
+             other.value.mask == result.value.mask;
+    };
+    if (values > request_.most_values && std::ranges::none_of(wanted_, saves_it))
+      engine::require_output_for(runner_.job, values);
+  }
+
+  Wanted table_of_results() {
+    io::Fields fields;
+    for (const Value& result : builder_->results)
+      fields.list.push_back({result.output_dtype(), result.attributes});
+    // Where the file has one type that is sure to hold them all, they are stored as they come.
+    if (!io::keeps_fields_apart(runner_.job.options().text("output")) && have_common_type(fields))
+      fields = {};
+    return {builder_->table_of_results(fields.are_mixed()), wanted_[0].place, "output", false,
+            fields};
   }
 
   [[nodiscard]] bool is_streamed(const Value& value) const {
@@ -226,7 +257,7 @@ class Evaluation {
     const Value& value = wanted.value;
     const DType own = value.output_dtype();
     const auto asked = wanted.option == "output" ? runner_.job.settings.output_dtype : std::nullopt;
-    if (!asked || value.type == Type::truth) return own;
+    if (!asked || value.type == Type::truth || wanted.fields.are_mixed()) return own;
     if (value.type == Type::real)
       return is_float(*asked) && *asked != DType::bfloat16 ? *asked : DType::float64;
     return value.has_all_bits ? DType::uint64 : DType::int64;
@@ -235,7 +266,7 @@ class Evaluation {
   [[nodiscard]] engine::OutputSpec spec_of(const Wanted& wanted) const {
     engine::OutputSpec spec{dtype_of_file(wanted), Shape(wanted.value.lengths()),
                             wanted.option.empty() ? "output" : wanted.option,
-                            labels_of(wanted.value)};
+                            labels_of(wanted.value), wanted.fields};
     if (wanted.value.mask && wanted.value.axes[0].labels)
       spec.labels.axes[0] = *wanted.value.axes[0].labels;
     return spec;

@@ -67,17 +67,20 @@ std::vector<const io::OutputArray*> Results::write(const std::vector<engine::Lis
   std::vector<const io::OutputArray*> arrays;
   for (const engine::ListOutput& output : outputs) arrays.push_back(runner_.reserve(output.spec));
   if (std::ranges::all_of(arrays, std::logical_not())) return arrays;
-  const io::BlockVisitor write_block = [&](size_t first, std::span<const io::Match> block) {
+  for_each_nearest([&](size_t first, std::span<const io::Match> block) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (arrays[i] == nullptr) continue;
       const size_t width = arrays[i]->shape().elements() / matches();
       arrays[i]->write({width * first, width * block.size()}, outputs[i].rows_of(block).data());
     }
-  };
-  io::MatchBlocks blocks(0, write_block);
+  });
+  return arrays;
+}
+
+void Results::for_each_nearest(const io::BlockVisitor& visit_block) const {
+  io::MatchBlocks blocks(0, visit_block);
   outcome_.nearest->for_each_in_order([&](const io::Match& match) { blocks.add(match); });
   blocks.flush();
-  return arrays;
 }
 
 DisjointSets<size_t>& Results::groups() { return groups_ ? *groups_ : groups_.emplace(rows_); }

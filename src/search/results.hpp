@@ -23,6 +23,8 @@ class Results {
   [[nodiscard]] size_t matches() const;
   /// As Runner::write_list, and collective. With -k, it writes the nearest.
   std::vector<const io::OutputArray*> write(const std::vector<engine::ListOutput>& outputs);
+  /// With -k, on rank 0: all the matches in their order, a block at a time.
+  void for_each_nearest(const io::BlockVisitor& visit_block) const;
 
   /// Writes each row's label, if there is an output, and the keys of the result. It warns of a
   /// group that has much of the set.

@@ -3,6 +3,7 @@
 // sync.
 
 #include "ceiling.hpp"
+#include "core/access.hpp"
 #include "core/host_memory.hpp"
 #include "core/thread_pool.hpp"
 #include "core/units.hpp"
@@ -13,7 +14,7 @@ namespace {
 double time_writing(const std::string& path, size_t bytes, size_t writers) {
   constexpr size_t piece_bytes = 4 * mib;
   const std::string piece(piece_bytes, 'x');
-  const File file = File::create_anew(path);
+  const File file = create_anew(path);
   file.reserve(bytes);
   return best_of(1, [&] {
     ThreadPool(writers).for_each(writers, [&](size_t writer, size_t) {

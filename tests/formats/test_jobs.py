@@ -105,7 +105,8 @@ def test_results_that_mislead_are_warned_of():
     assert warning("stats x.npy") == warning("cov x.npy --precision single -o c.npy") == ""
     for arguments in "stats huge.npy", "stats tiny.npy", "dot huge.npy huge.npy", "cov tiny.npy":
         assert "float64 ran out of range" in warning(arguments)
-    assert "--precision single ran out of range" in warning("cov small.npy --precision single")
+    expect_job_refusal("cov small.npy --precision single", "--precision double")
+    expect_job_refusal("cov tiny.npy --correlation", "float64 ran out of range")
 
     np.save("codes.npy", x.astype("i1"))
     assert "holds int8" in warning("hamming codes.npy --pairs --radius 1")

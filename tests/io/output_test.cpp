@@ -2,6 +2,7 @@
 #include <cmath>
 #include <random>
 
+#include "core/drafts.hpp"
 #include "io/match_list.hpp"
 #include "io/output/output_array.hpp"
 #include "support/arrays.hpp"
@@ -42,6 +43,31 @@ TEST(Output, LongCsvKeepsItsOrder) {
   output.complete(threads);
   output.publish();
   EXPECT_TRUE(folder.read("a.csv") == expected);
+}
+
+TEST(Output, RemovesOnlyDraftsThatAreKnownToBeAbandoned) {
+  const test::Folder folder;
+  AtomicFile live(folder / "live.npy");
+  const std::filesystem::path of_live = live.name_draft();
+  // Closing the file ends its lock, as a kill would.
+  const std::filesystem::path abandoned =
+      link_under_new_name(create_anew(folder / "killed"), folder.path());
+  const std::filesystem::path unlocked = unclaimed_draft_name(folder.path());
+  const std::filesystem::path of_another_host =
+      folder / ".gpubatch-elsewhere-0123456789abcdef.part";
+  for (const auto& path : {unlocked, of_another_host}) create_anew(path);
+  ASSERT_TRUE(exists(abandoned));
+
+  const OutputArray next({folder / "next.npy"}, DType::float64, Shape({1}));
+  EXPECT_FALSE(exists(abandoned));
+  for (const auto& path : {of_live, unlocked, of_another_host}) EXPECT_TRUE(exists(path)) << path;
+}
+
+TEST(Output, ADraftIsAsPrivateAsItsTarget) {
+  const test::Folder folder;
+  create_anew(folder / "a.npy", Access{});
+  AtomicFile draft(folder / "a.npy");
+  EXPECT_EQ(Access::of(draft.name_draft()).value().mode, 0600U);
 }
 
 TEST(MatchList, SortsMoreThanFitsInMemory) {

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/drafts.hpp"
 #include "core/version.hpp"
 #include "engine/checkpoint/format_1.hpp"
 #include "engine/checkpoint/identity.hpp"
@@ -64,9 +65,11 @@ void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& input
 
 Checkpoint::Checkpoint(const Job& job, Json identity)
     : folder_(job.settings.checkpoint),
+      access_(kept_access(job.settings)),
       identity_(std::move(identity)),
       contents_(job),
       tenancy_(checked(folder_)) {
+  remove_abandoned_drafts(folder_);
   if (!std::filesystem::exists(state_path())) {
     tenancy_.move_in();
     remove_results();
@@ -126,7 +129,8 @@ void Checkpoint::save(const std::vector<SavedWork>& steps) {
     state["steps"].push_back(step.entry);
     blocks.insert(blocks.end(), step.blocks.begin(), step.blocks.end());
   }
-  StateFile::write(state_path(), state.dump(), blocks, [&] { require_own(); });
+  StateFile::write(
+      state_path(), state.dump(), blocks, [&] { require_own(); }, access_);
 }
 
 std::vector<std::string> Checkpoint::other_devices() const {

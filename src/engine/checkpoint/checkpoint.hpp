@@ -54,6 +54,7 @@ class Checkpoint {
   void remove_results() const;
 
   std::filesystem::path folder_;
+  std::optional<Access> access_;
   Json identity_;
   InputContents contents_;
   Tenancy tenancy_;

@@ -22,8 +22,9 @@ struct StateHeader {
 
 void StateFile::write(const std::filesystem::path& path, const std::string& text,
                       const std::vector<std::span<const std::byte>>& blocks,
-                      const std::function<void()>& last_check) {
-  AtomicFile draft(path);
+                      const std::function<void()>& last_check,
+                      const std::optional<Access>& access) {
+  AtomicFile draft(path, access);
   Hasher hasher;
   size_t written = 0;
   const auto append = [&](std::span<const std::byte> bytes) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/access.hpp"
 #include "core/file.hpp"
 
 namespace gpubatch::engine {
@@ -18,7 +19,7 @@ class StateFile {
   static void write(
       const std::filesystem::path& path, const std::string& text,
       const std::vector<std::span<const std::byte>>& blocks,
-      const std::function<void()>& last_check = [] {});
+      const std::function<void()>& last_check = [] {}, const std::optional<Access>& access = {});
 
   /// Throws InputError if the file is damaged, or from a later release.
   explicit StateFile(const std::filesystem::path& path);

@@ -21,6 +21,7 @@ class DryRunner final : public Runner {
 
   Outcome run(const Pass& pass) override {
     record_.add_pass(job, pass, make_budget(job, pass, streamed_bytes(job, pass)));
+    check_first_pass(job, pass);
     for (const OutputSpec& array : pass.arrays) reserve(array);
     throw FirstPassIsPlanned{};
   }
@@ -31,7 +32,7 @@ class DryRunner final : public Runner {
     const DType stored = blaming_option(spec.option, [&] {
       return io::check_output(
           job.settings.destination_of(spec.option, kept_array(job.settings, spec.option)),
-          spec.dtype, spec.shape);
+          spec.dtype, spec.shape, spec.fields);
     });
     std::erase_if(record_.outputs,
                   [&](const OutputSpec& known) { return known.option == spec.option; });

@@ -55,7 +55,8 @@ void SharedList::make_own() {
   std::random_device random;
   own_id_ = std::uniform_int_distribution<std::uint64_t>()(random);
   std::optional<File> kept;
-  if (!job_.settings.checkpoint.empty()) kept = open_kept(kept_part(job_.settings, own_id_), false);
+  if (!job_.settings.checkpoint.empty())
+    kept = open_kept(job_.settings, kept_part(job_.settings, own_id_), false);
   own_.emplace(scratch_folder(job_), 0, rules_, std::move(kept));
 }
 
@@ -67,7 +68,7 @@ void SharedList::check_saved() {
     for (size_t i = 0; i < parts.size(); ++i) {
       if (keepers_[i % keepers_.size()] != ranks_.rank()) continue;
       const std::filesystem::path path = kept_part(job_.settings, parts[i].id);
-      io::MatchList list(scratch_folder(job_), 0, rules_, open_kept(path, true));
+      io::MatchList list(scratch_folder(job_), 0, rules_, open_kept(path));
       if (!list.resume(parts[i].count, parts[i].checksum)) refuse_damaged(path);
       taken_over_.push_back(parts[i]);
     }

@@ -10,6 +10,7 @@
 #include "engine/model/kernel.hpp"
 #include "io/labels.hpp"
 #include "io/match_list.hpp"
+#include "io/output/fields.hpp"
 
 namespace gpubatch::engine {
 
@@ -18,6 +19,7 @@ struct OutputSpec {
   Shape shape;
   std::string option = "output";  ///< the option that names its file
   io::Labels labels{};
+  io::Fields fields{};
 };
 
 /// Each task gives a partial, and partials merge into one.

@@ -8,7 +8,7 @@ MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_by
     : settings_(job.settings),
       kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
       list_(scratch_folder(job), sort_bytes, rules,
-            kept_.empty() ? std::optional<File>() : open_kept(kept_, resumes)) {}
+            kept_.empty() ? std::optional<File>() : open_kept(job.settings, kept_, resumes)) {}
 
 void MatchSink::accept(std::span<const io::Match> matches) {
   list_.append(matches);

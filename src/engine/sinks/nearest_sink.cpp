@@ -13,7 +13,7 @@ File table_file(const Job& job, bool resumes) {
   if (folder.empty()) return File::scratch(scratch_folder(job));
   const std::filesystem::path path = folder / NearestSink::kept_name;
   const bool has_only_a_list = !stamp_of(path) && stamp_of(folder / MatchSink::kept_name);
-  return open_kept(path, resumes && !has_only_a_list);
+  return open_kept(job.settings, path, resumes && !has_only_a_list);
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ void NearestSink::restore_from_list(const Json& saved) {
   };
   table_.clear_from(0);
   const std::filesystem::path path = folder_ / MatchSink::kept_name;
-  io::MatchList list(folder_, 0, {.keep = offer, .packed = true}, open_kept(path, true));
+  io::MatchList list(folder_, 0, {.keep = offer, .packed = true}, open_kept(path));
   if (!list.resume(saved.at("count"), saved.at("checksum"))) refuse_damaged(path);
   table_.offer(batch);
 }

@@ -11,7 +11,9 @@ io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::pa
   if (resumes && !stamp_of(kept)) refuse_damaged(kept);
   auto destination = named_ ? settings_.destination_of(spec.option, kept) : io::Destination{};
   destination.resumes = resumes;
-  return &arrays_.try_emplace(spec.option, destination, spec.dtype, spec.shape, spec.labels)
+  return &arrays_
+              .try_emplace(spec.option, destination, spec.dtype, spec.shape, spec.labels,
+                           spec.fields)
               .first->second;
 }
 

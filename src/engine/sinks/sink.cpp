@@ -11,9 +11,23 @@ std::filesystem::path scratch_folder(const Job& job) {
                                      : std::filesystem::temp_directory_path();
 }
 
-File open_kept(const std::filesystem::path& path, bool resumes) {
-  if (resumes && !stamp_of(path)) refuse_damaged(path);
-  return resumes ? File::open_for_update(path) : File::create_anew(path);
+std::optional<Access> kept_access(const Settings& settings) {
+  std::optional<Access> common;
+  for (const Option& option : settings.workload.options) {
+    if (option.names != Option::Names::output) continue;
+    if (const auto access = Access::of(settings.options.text(option.name)))
+      common = !common || common == access ? *access : Access{};
+  }
+  return common;
+}
+
+File open_kept(const std::filesystem::path& path) {
+  if (!stamp_of(path)) refuse_damaged(path);
+  return File::open_for_update(path);
+}
+
+File open_kept(const Settings& settings, const std::filesystem::path& path, bool resumes) {
+  return resumes ? open_kept(path) : create_anew(path, kept_access(settings));
 }
 
 void refuse_damaged(const std::string& path) {

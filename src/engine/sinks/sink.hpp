@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/access.hpp"
 #include "core/json.hpp"
 #include "engine/model/runner.hpp"
 
@@ -35,8 +36,14 @@ class Sink {
 /// Where results wait when there is no checkpoint: beside the output, if there is one.
 std::filesystem::path scratch_folder(const Job& job);
 
-/// A file of the checkpoint: the one that was saved, or else a new one.
-File open_kept(const std::filesystem::path& path, bool resumes);
+/// For the files of a checkpoint, which hold what the outputs will: the access of the files that
+/// those replace, or if they differ in it, only the owner's. Nothing if they replace none.
+std::optional<Access> kept_access(const Settings& settings);
+
+/// A file of the checkpoint, as it was saved.
+File open_kept(const std::filesystem::path& path);
+/// That, or else a new one.
+File open_kept(const Settings& settings, const std::filesystem::path& path, bool resumes);
 
 [[noreturn]] void refuse_damaged(const std::string& path);
 

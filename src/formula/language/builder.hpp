@@ -39,8 +39,9 @@ class Builder {
   std::optional<std::pair<Id, std::vector<size_t>>> kept_rows(const Value& masked);
   /// Values of one shape and type, side by side along a new axis.
   Value stacked(const std::vector<Value>& parts, size_t axis, const io::Axis& labels);
-  /// The results as the columns of one table.
-  Value table_of_results();
+  /// The results as the columns of one table: in their common type, or `as_words`, which count as
+  /// float64 and have the bits of each result's own node.
+  Value table_of_results(bool as_words = false);
   /// The value's mask, in a shape that broadcasts to it.
   Id predicate(const Value& value);
 

@@ -6,7 +6,7 @@
 
 namespace gpubatch::formula {
 
-Value Builder::table_of_results() {
+Value Builder::table_of_results(bool as_words) {
   const auto awaits_keys = [](const Value& result) {
     return !std::ranges::all_of(result.axes, &Dimension::is_known);
   };
@@ -29,12 +29,16 @@ Value Builder::table_of_results() {
   std::vector<Value> parts;
   for (const Value& result : results) {
     const Expression& place = formula_.results[parts.size()].expression;
-    parts.push_back(is_float(dtype)
+    parts.push_back(as_words ? with(result, result.node, Type::real, DType::float64)
+                    : is_float(dtype)
                         ? with(result, as_real(place, result), Type::real, dtype)
-                        : with(result, as_whole(place, result),
+                        : with(result,
+                               dtype == DType::uint64 ? result.node : as_whole(place, result),
                                dtype == DType::boolean ? Type::truth : Type::whole, dtype));
   }
-  return stacked(parts, results[0].axes.size(), columns);
+  Value table = stacked(parts, results[0].axes.size(), columns);
+  table.has_all_bits = !as_words && dtype == DType::uint64;
+  return table;
 }
 
 }  // namespace gpubatch::formula

@@ -14,7 +14,8 @@
 namespace gpubatch::io::parquet_module {
 
 struct Column {
-  enum class Holds { numbers, texts, dates, durations, other };
+  /// `long_integers` are only written, as texts of 16 bytes that are Parquet's decimals.
+  enum class Holds { numbers, texts, dates, durations, other, long_integers };
 
   std::string name;
   Holds holds = Holds::numbers;

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <iterator>
 
 #include "core/csv.hpp"
-#include "io/output/output_format.hpp"
+#include "io/output/table.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -15,58 +16,82 @@ namespace {
 std::string text_cell(const std::string& name) { return csv_cell(name, CsvCell::name); }
 
 template <class Stored>
-std::string format_cells(const Array& array, Range elements, const Labels& labels) {
-  std::vector<Stored> stored(elements.count);
-  array.read(elements, reinterpret_cast<std::byte*>(stored.data()));
+void append_number(fmt::memory_buffer& text, const std::byte* element) {
+  Stored stored{};
+  std::memcpy(&stored, element, sizeof(Stored));
+  auto value = +value_of(stored);
+  if constexpr (is_float_type<Stored>) value = std::isnan(value) ? std::abs(value) : value;
+  fmt::format_to(std::back_inserter(text), FMT_COMPILE("{}"), value);
+}
 
-  const size_t columns = array.shape().columns();
+/// `append_value(text, index, element)` spells one element.
+template <class AppendValue>
+std::string format_cells(const Writing& writing, const TableLayout& table, Range elements,
+                         const AppendValue& append_value) {
+  const size_t size = size_of(writing.array.dtype());
+  std::vector<std::byte> stored(elements.count * size);
+  writing.array.read(elements, stored.data());
+
+  const std::vector<std::string>& keys = writing.labels.row_names;
   fmt::memory_buffer text;
-  const auto out = std::back_inserter(text);
   for (size_t index = elements.first; index < elements.end(); ++index) {
-    if (!labels.rows.empty() && index % columns == 0) {
-      const size_t row = index / columns;
-      const auto& names = labels.row_names;
-      const bool are_numbers =
-          !labels.axes.empty() && !labels.axes[0].numbers.empty();  // as keys may be
-      fmt::format_to(out, "{},",
-                     names.empty() ? std::to_string(row)
-                     : are_numbers ? names.at(row)
-                                   : text_cell(names.at(row)));
+    if (!table.key_heading.empty() && index % table.columns == 0) {
+      const size_t row = index / table.columns;
+      fmt::format_to(std::back_inserter(text), "{},",
+                     keys.empty()                    ? std::to_string(row)
+                     : table.numeric_keys != nullptr ? keys.at(row)
+                                                     : text_cell(keys.at(row)));
     }
-    auto value = +value_of(stored[index - elements.first]);
-    if constexpr (is_float_type<Stored>) value = std::isnan(value) ? std::abs(value) : value;
-    fmt::format_to(out, FMT_COMPILE("{}"), value);
-    text.push_back((index + 1) % columns == 0 ? '\n' : ',');
+    append_value(text, index, &stored[(index - elements.first) * size]);
+    text.push_back((index + 1) % table.columns == 0 ? '\n' : ',');
   }
   return fmt::to_string(text);
+}
+
+std::string format_block(const Writing& writing, const TableLayout& table, Range elements) {
+  const Fields& fields = writing.fields;
+  if (fields.list.empty()) {
+    return visit(writing.array.dtype(), [&]<class Stored>(Stored) {
+      return format_cells(writing, table, elements,
+                          [](fmt::memory_buffer& text, size_t, const std::byte* element) {
+                            append_number<Stored>(text, element);
+                          });
+    });
+  }
+  const auto append_field = [&](fmt::memory_buffer& text, size_t index, const std::byte* element) {
+    const Field& field = fields.of_element(index);
+    if (field.long_integers.empty()) {
+      visit(field.dtype, [&]<class Stored>(Stored) { append_number<Stored>(text, element); });
+    } else {
+      fmt::format_to(std::back_inserter(text), "{}", field.long_integers.at(index / table.columns));
+    }
+  };
+  return format_cells(writing, table, elements, append_field);
 }
 
 }  // namespace
 
 void write_csv(const Writing& writing) {
-  const Array& array = writing.array;
-  const Labels& labels = writing.labels;
+  const TableLayout table(writing);
   size_t written = 0;
   const auto append = [&](const std::string& text) {
     writing.file.write_text(written, text);
     written += text.size();
   };
-  if (!labels.columns.empty()) {
+  if (!table.names.empty()) {
     std::vector<std::string> cells;
-    if (!labels.rows.empty()) cells.push_back(text_cell(labels.rows));
-    for (const std::string& name : labels.columns) cells.push_back(text_cell(name));
+    if (!table.key_heading.empty()) cells.push_back(text_cell(table.key_heading));
+    for (const std::string& name : table.names) cells.push_back(text_cell(name));
     append(fmt::format("{}\n", fmt::join(cells, ",")));
   }
 
   constexpr size_t cells_per_block = 4096;
-  const Split blocks{{0, array.shape().elements()}, cells_per_block};
+  const Split blocks{{0, writing.array.shape().elements()}, cells_per_block};
   const Split batches{{0, blocks.parts()}, 32};
   for (size_t batch = 0; batch < batches.parts(); ++batch) {
     std::vector<std::string> texts(batches[batch].count);
     writing.threads.for_each(texts.size(), [&](size_t i, size_t) {
-      texts[i] = visit(array.dtype(), [&]<class Stored>(Stored) {
-        return format_cells<Stored>(array, blocks[batches[batch].first + i], labels);
-      });
+      texts[i] = format_block(writing, table, blocks[batches[batch].first + i]);
     });
     std::for_each(texts.begin(), texts.end(), append);
   }

@@ -10,9 +10,11 @@
 #include <cmath>
 #include <set>
 
+#include "core/error.hpp"
 #include "io/formats/conventions.hpp"
 #include "io/output/output_format.hpp"
 #include "io/read/cast.hpp"
+#include "io/read/reader.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -30,12 +32,34 @@ size_t netcdf_type(DType dtype) {
   return static_cast<size_t>(netcdf::types.rend() - found);
 }
 
+/// Whether some are the value that readers take for missing in an integer without a _FillValue.
+bool holds_fill(Elements elements, size_t count) {
+  if (is_float(elements.dtype) || elements.dtype == DType::boolean) return false;
+  Packing packing;
+  // netCDF4-python masks these two as well, though the C library's tools do not.
+  const std::uint64_t of_bytes = elements.dtype == DType::int8 ? 0x81 : 0xff;
+  packing.fills = {default_fill_of(elements.dtype).value_or(of_bytes)};
+  return packing.misses_any(elements, count);
+}
+
+/// For integers that hold their fill value. Naming another would have xarray read them as floats.
+DType widened(DType dtype, const File& file) {
+  if (const auto wider = find_dtype('i', 2 * size_of(dtype))) return *wider;
+  throw InputError(
+      fmt::format("cannot write {}: a value is NetCDF's fill value for {}, which its readers take "
+                  "for missing; name it .parquet or .npy",
+                  file.name(), name_of(dtype)));
+}
+
 class NetcdfWriter {
  public:
-  explicit NetcdfWriter(const Writing& writing) {
+  explicit NetcdfWriter(const Writing& writing) : file_(writing.file) {
     const Labels& labels = writing.labels;
-    const DType dtype = writing.array.dtype();
-    const std::vector<Axis> axes = axes_of(labels, writing.array.shape());
+    const std::vector<Field>& fields = writing.fields.list;
+    std::vector<Axis> axes = axes_of(labels, writing.array.shape());
+    const std::vector<std::string> names =
+        fields.empty() ? std::vector{labels.name} : axes.back().texts;
+    if (!fields.empty()) axes.pop_back();
     std::vector<size_t> dimensions;
     for (const Axis& axis : axes) {
       const std::string usual =
@@ -43,14 +67,22 @@ class NetcdfWriter {
       dimensions.push_back(add_dimension(axis.name.empty() ? usual : axis.name, axis.length));
     }
     for (size_t i = 0; i < axes.size(); ++i) add_coordinates(i, axes[i]);
-    Item data{unused_name(labels.name.empty() ? "values" : labels.name), dimensions,
-              netcdf_type(dtype), writing.array.bytes(), labels.attributes};
-    if (dtype == DType::boolean) data.attributes["dtype"] = "bool";
-    data.nan_fill = is_float(dtype) ? std::optional(dtype) : std::nullopt;
-    items_.push_back(data);
+    // An axis of length 0 is the record dimension, and a variable then has the size of a record.
+    size_t elements = 1;
+    for (const Axis& axis : axes) elements *= std::max<size_t>(axis.length, 1);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const DType dtype = writing.dtype_at(i);
+      Item data{unused_name(names[i].empty() ? "values" : names[i]), dimensions, netcdf_type(dtype),
+                elements * size_of(dtype),
+                fields.empty() ? labels.attributes : fields[i].attributes};
+      if (dtype == DType::boolean) data.attributes["dtype"] = "bool";
+      data.nan_fill = is_float(dtype) ? std::optional(dtype) : std::nullopt;
+      items_.push_back(data);
+    }
 
-    const auto needs_version_5 = [](const Item& item) {
-      return item.type > netcdf_type(DType::float64);
+    const auto needs_version_5 = [&](const Item& item) {
+      return item.type > netcdf_type(DType::float64) ||
+             (&item != &items_.back() && item.bytes > INT32_MAX);
     };
     const bool is_large =
         std::ranges::any_of(dimensions_, [](const auto& it) { return it.second > INT32_MAX; });
@@ -80,6 +112,11 @@ class NetcdfWriter {
     std::ranges::replace_if(
         name, [](char letter) { return letter == '/' || (letter >= 0 && letter < ' '); }, '_');
     if (name[0] > 0 && std::isalnum(name[0]) == 0) name[0] = '_';
+    // Readers have room for 256 bytes, and some of those are for a suffix.
+    size_t length = std::min<size_t>(name.size(), 230);
+    while (length > 1 && (static_cast<unsigned char>(name[length]) & 0xc0U) == 0x80U) --length;
+    name.resize(length);
+    if (name.back() == ' ') name.back() = '_';
     std::string unused = name;
     for (size_t number = 2; !names_.insert(unused).second; ++number)
       unused = fmt::format("{}_{}", name, number);
@@ -106,11 +143,12 @@ class NetcdfWriter {
                         {{"_Encoding", "utf-8"}},
                         letters});
     } else if (!axis.numbers.empty()) {
-      const DType dtype =
-          is_float(axis.dtype) ? common_type(axis.dtype, DType::float32) : axis.dtype;
+      const Elements own{axis.dtype, reinterpret_cast<const std::byte*>(axis.numbers.data())};
+      const DType dtype = is_float(axis.dtype)           ? common_type(axis.dtype, DType::float32)
+                          : holds_fill(own, axis.length) ? widened(axis.dtype, file_)
+                                                         : axis.dtype;
       std::string numbers(axis.length * size_of(dtype), '\0');
-      cast({axis.dtype, reinterpret_cast<const std::byte*>(axis.numbers.data())}, axis.length,
-           dtype, reinterpret_cast<std::byte*>(numbers.data()), false);
+      cast(own, axis.length, dtype, reinterpret_cast<std::byte*>(numbers.data()), false);
       items_.push_back({name,
                         {dimension},
                         netcdf_type(dtype),
@@ -171,35 +209,45 @@ class NetcdfWriter {
     return bytes;
   }
 
+  const File& file_;
   std::vector<std::pair<std::string, size_t>> dimensions_;
-  std::vector<Item> items_;  ///< the variables; the array is the last, and so may be of any size
+  std::vector<Item> items_;  ///< the variables; the array's are the last
   std::set<std::string> names_;
   size_t version_ = 2;
 };
 
 }  // namespace
 
-void write_netcdf(const Writing& writing) {
+std::vector<DType> write_netcdf(const Writing& writing) {
   const std::string front = NetcdfWriter(writing).front();
-  const DType dtype = writing.array.dtype();
   writing.file.write_text(0, front);
-  Packing default_fill;
-  if (const auto fill = default_fill_of(dtype); fill && !is_float(dtype))
-    default_fill.fills = {*fill};
-  std::atomic<bool> holds_fill = false;
-  for_each_block(writing, 1, [&](Range elements, std::span<std::byte> values) {
-    if (!default_fill.is_plain() && default_fill.misses_any({dtype, values.data()}, elements.count))
-      holds_fill = true;
-    swap_bytes(values.data(), elements.count, size_of(dtype));
-    writing.file.write(front.size() + elements.first * size_of(dtype), values);
+  const size_t variables = std::max<size_t>(writing.fields.list.size(), 1);
+  const size_t length = writing.array.shape().elements() / variables;
+  std::vector<size_t> offsets{front.size()};
+  for (size_t i = 0; i < variables; ++i)
+    offsets.push_back(offsets.back() + round_up(length * size_of(writing.dtype_at(i)), 4));
+
+  const size_t pitch = size_of(writing.array.dtype());
+  std::vector<std::atomic<bool>> has_fill(variables);
+  for_each_block(writing, variables, [&](Range elements, std::span<std::byte> block) {
+    const size_t count = elements.count / variables;
+    std::vector<std::byte> gathered(variables > 1 ? count * pitch : 0);
+    std::byte* values = variables > 1 ? gathered.data() : block.data();
+    for (size_t i = 0; i < variables; ++i) {
+      const size_t size = size_of(writing.dtype_at(i));
+      if (variables > 1) copy_runs(&block[i * pitch], variables * pitch, values, size, count, size);
+      if (holds_fill({writing.dtype_at(i), values}, count)) has_fill[i] = true;
+      swap_bytes(values, count, size);
+      writing.file.write(offsets[i] + elements.first / variables * size, {values, count * size});
+    }
   });
-  const size_t bytes = writing.array.bytes();
-  writing.file.write_text(front.size() + bytes, std::string(round_up(bytes, 4) - bytes, '\0'));
-  if (!holds_fill) return;
-  writing.warnings.push_back(
-      fmt::format("{} holds NetCDF's fill value for {}, which readers take for missing; a wider "
-                  "--output-dtype avoids that",
-                  writing.file.name(), name_of(dtype)));
+  writing.file.truncate(offsets.back());  // which pads the last variable
+
+  std::vector<DType> needed;
+  for (size_t i = 0; i < variables; ++i)
+    needed.push_back(has_fill[i] ? widened(writing.dtype_at(i), writing.file)
+                                 : writing.dtype_at(i));
+  return needed;
 }
 
 }  // namespace gpubatch::io

@@ -4,68 +4,27 @@
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
+#include "core/drafts.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
+#include "io/output/cast_array.hpp"
 #include "io/read/cast.hpp"
 
 namespace gpubatch::io {
 namespace {
 
-bool needs_rewriting(const OutputFormat& format, DType dtype) {
-  return format.dtype() != dtype || !format.header({});
+bool needs_rewriting(const OutputFormat& format, DType dtype, const Fields& fields) {
+  return format.dtype() != dtype || !format.header({}) || fields.are_mixed();
 }
-
-/// An array as another type.
-class CastArray final : public Array {
- public:
-  CastArray(const Array& array, DType dtype, std::string name, NonFinite& non_finite,
-            const ThreadPool& threads)
-      : array_(array),
-        dtype_(dtype),
-        name_(std::move(name)),
-        non_finite_(non_finite),
-        threads_(threads) {}
-
-  [[nodiscard]] DType dtype() const override { return dtype_; }
-  [[nodiscard]] const Shape& shape() const override { return array_.shape(); }
-  [[nodiscard]] const std::vector<std::string>& names() const override { return array_.names(); }
-  [[nodiscard]] std::string description() const override { return array_.description(); }
-
-  void read(Range elements, std::byte* to) const override {
-    const Split blocks{elements, 32 * kib};
-    std::vector<std::byte> block(blocks[0].count * size_of(array_.dtype()));
-    for (size_t i = 0; i < blocks.parts(); to += blocks[i++].count * size_of(dtype_)) {
-      threads_.allow_interrupt();
-      array_.read(blocks[i], block.data());
-      if (const auto misfit =
-              cast({array_.dtype(), block.data()}, blocks[i].count, dtype_, to, true))
-        refuse(blocks[i].first + *misfit);
-      non_finite_.add({dtype_, to}, blocks[i].count);
-    }
-  }
-
- private:
-  [[noreturn]] void refuse(size_t index) const {
-    throw InputError(
-        fmt::format("cannot write {}: row {}, column {} is {:.17g}, which {} cannot hold", name_,
-                    index / shape().columns(), index % shape().columns(),
-                    ArrayValues(array_)[index], name_of(dtype_)));
-  }
-
-  const Array& array_;
-  DType dtype_;
-  std::string name_;
-  NonFinite& non_finite_;
-  const ThreadPool& threads_;
-};
 
 }  // namespace
 
-DType check_output(const Destination& destination, DType dtype, const Shape& shape) {
+DType check_output(const Destination& destination, DType dtype, const Shape& shape,
+                   const Fields& fields) {
   const auto& [path, kept, wanted, resumes] = destination;
-  const OutputFormat format(path, dtype, shape, wanted);
-  size_t bytes =
-      format.bytes() + (needs_rewriting(format, dtype) ? shape.elements() * size_of(dtype) : 0);
+  const OutputFormat format(path, dtype, shape, wanted, fields);
+  size_t bytes = format.bytes() +
+                 (needs_rewriting(format, dtype, fields) ? shape.elements() * size_of(dtype) : 0);
   struct stat file {};
   struct stat folder {};
   if (stat(kept.c_str(), &file) == 0 && stat(folder_of(path).c_str(), &folder) == 0 &&
@@ -76,19 +35,27 @@ DType check_output(const Destination& destination, DType dtype, const Shape& sha
   return format.dtype();
 }
 
-OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels)
-    : dtype_(dtype), shape_(std::move(shape)), labels_(std::move(labels)), kept_(destination.kept) {
+OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels,
+                         Fields fields)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      labels_(std::move(labels)),
+      fields_(std::move(fields)),
+      kept_(destination.kept) {
   const std::filesystem::path& path = destination.path;
   std::string header;
   if (!path.empty()) {
-    check_output(destination, dtype_, shape_);
-    is_rewritten_ =
-        needs_rewriting(format_.emplace(path, dtype_, shape_, destination.dtype), dtype_);
+    remove_abandoned_drafts(folder_of(path));
+    check_output(destination, dtype_, shape_, fields_);
+    is_rewritten_ = needs_rewriting(
+        format_.emplace(path, dtype_, shape_, destination.dtype, fields_), dtype_, fields_);
     destination_.emplace(path);
     if (!is_rewritten_) header = format_->header(labels_).value();
   }
   if (!kept_.empty()) {
-    spool_ = destination.resumes ? File::open_for_update(kept_) : File::create_anew(kept_);
+    const Access access = destination_ ? Access::of(destination_->file()) : Access{};
+    spool_ = destination.resumes ? File::open_for_update(kept_) : create_anew(kept_, access);
+    if (destination.resumes) access.give_to_draft(*spool_);
   } else if (path.empty() || is_rewritten_) {
     spool_ =
         File::scratch(is_rewritten_ ? folder_of(path) : std::filesystem::temp_directory_path());
@@ -107,11 +74,22 @@ std::string OutputArray::description() const {
   return fmt::format("{} ({} of {})", elements_->file().name(), to_string(shape_), name_of(dtype_));
 }
 
-void OutputArray::read(Range elements, std::byte* to) const { elements_->read(elements, to); }
+void OutputArray::read(Range elements, std::byte* to) const {
+  elements_->read(elements, to);
+  if (!fields_.are_mixed()) return;
+  for (size_t index = elements.first; index < elements.end(); ++index, to += sizeof(double))
+    cast({fields_.of_element(index).word_dtype(), to}, 1, DType::float64, to, true);
+}
 
 void OutputArray::write(Range elements, const std::byte* from) const {
   ensure(elements.end() <= shape_.elements(), "a write is past the end of its output");
   elements_->write(elements, from);
+}
+
+void OutputArray::write_distances(size_t first, std::span<const double> distances) const {
+  const std::vector<float> stored(distances.begin(), distances.end());
+  const size_t end = format_.value().header(labels_).value().size() + format_->bytes();
+  destination_.value().file().write(end + first * sizeof(float), std::as_bytes(std::span(stored)));
 }
 
 void OutputArray::lend_name(const std::function<void(const std::filesystem::path&)>& use) {
@@ -122,22 +100,28 @@ void OutputArray::lend_name(const std::function<void(const std::filesystem::path
   if (!link.empty()) std::filesystem::remove(link);
 }
 
+ElementFile::Counts OutputArray::rewrite(ThreadPool& threads) {
+  const File& file = destination_.value().file();
+  for (OutputFormat& format = format_.value();; file.truncate(0)) {
+    const CastArray stored({*elements_, shape_, labels_, fields_}, format, file.name(), threads);
+    if (format.write({stored, labels_, format.fields(), file, threads})) return stored.counts();
+  }
+}
+
 std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
   std::vector<std::string> warnings;
   if (!destination_) return warnings;
-  const File& file = destination_->file();
-  NonFinite found{elements_->counts().nans, elements_->counts().infinities};
+  ElementFile::Counts found = elements_->counts();
   if (is_rewritten_) {
-    format_->write({CastArray(*this, format_->dtype(), file.name(), found, threads), labels_, file,
-                    threads, warnings});
+    found = rewrite(threads);
   } else if (!kept_.empty()) {
     destination_->adopt(elements_->file());
   }
   destination_->file().sync();
 
   std::vector<std::string> counts;
-  if (found.nans > 0) counts.push_back(fmt::format("{} NaN", found.nans.load()));
-  if (found.infinities > 0) counts.push_back(fmt::format("{} infinite", found.infinities.load()));
+  if (found.nans > 0) counts.push_back(fmt::format("{} NaN", found.nans));
+  if (found.infinities > 0) counts.push_back(fmt::format("{} infinite", found.infinities));
   if (counts.empty()) return warnings;
   warnings.push_back(fmt::format(
       "{} holds {} of {}{}", destination_->file().name(), fmt::join(counts, " and "),

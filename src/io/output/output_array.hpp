@@ -26,17 +26,20 @@ struct Destination {
 
 /// Throws InputError unless the file can hold the array and has room, and gives the type that it
 /// will store. Writes nothing. What is kept already, on the same disk, counts as room.
-DType check_output(const Destination& destination, DType dtype, const Shape& shape);
+DType check_output(const Destination& destination, DType dtype, const Shape& shape,
+                   const Fields& fields = {});
 
 /// An array being written, in any order and from many threads, without being held in memory.
 class OutputArray final : public Array {
  public:
-  OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels = {});
+  OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels = {},
+              Fields fields = {});
 
   [[nodiscard]] DType dtype() const override { return dtype_; }
   [[nodiscard]] const Shape& shape() const override { return shape_; }
   [[nodiscard]] const std::vector<std::string>& names() const override { return labels_.columns; }
   [[nodiscard]] std::string description() const override;
+  /// Mixed fields come as the nearest float64.
   void read(Range elements, std::byte* to) const override;
 
   void write(Range elements, const std::byte* from) const;
@@ -46,6 +49,10 @@ class OutputArray final : public Array {
     ensure(dtype_of<Stored>() == dtype_, "an output is written in the wrong type");
     write({first, values.size()}, reinterpret_cast<const std::byte*>(values.data()));
   }
+
+  /// Whether its file has a place for the distances of the neighbours that its elements number.
+  [[nodiscard]] bool takes_distances() const { return format_ && format_->takes_distances(); }
+  void write_distances(size_t first, std::span<const double> distances) const;
 
   /// The type in its file.
   [[nodiscard]] DType stored_dtype() const { return format_ ? format_->dtype() : dtype_; }
@@ -65,9 +72,13 @@ class OutputArray final : public Array {
   void publish();
 
  private:
+  /// Gives the counts of what the file holds.
+  ElementFile::Counts rewrite(ThreadPool& threads);
+
   DType dtype_;
   Shape shape_;
   Labels labels_;
+  Fields fields_;
   std::optional<OutputFormat> format_;
   std::optional<AtomicFile> destination_;
   std::optional<File> spool_;  ///< holds the elements when the destination cannot

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -36,13 +37,36 @@ void write_vectors(const Writing& writing) {
   });
 }
 
+std::string extension_of(const std::filesystem::path& path) {
+  return to_lower(path.extension().string());
+}
+
+/// The type that NumPy would join the fields in.
+DType common_type_of(const Fields& fields, DType dtype) {
+  if (!fields.are_mixed()) return dtype;
+  dtype = fields.list[0].dtype;
+  for (const Field& field : fields.list) dtype = common_type(dtype, field.dtype);
+  return dtype;
+}
+
+/// NetCDF has no floats of 16 bits.
+DType netcdf_dtype(DType dtype) {
+  return is_float(dtype) ? common_type(dtype, DType::float32) : dtype;
+}
+
 }  // namespace
 
+bool keeps_fields_apart(const std::filesystem::path& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".csv" || extension == ".parquet" || extension == ".nc";
+}
+
 OutputFormat::OutputFormat(const std::filesystem::path& path, DType dtype, const Shape& shape,
-                           std::optional<DType> wanted)
-    : extension_(to_lower(path.extension().string())),
-      dtype_(wanted.value_or(dtype)),
-      shape_(shape) {
+                           std::optional<DType> wanted, const Fields& fields)
+    : extension_(extension_of(path)),
+      dtype_(wanted.value_or(common_type_of(fields, dtype))),
+      shape_(shape),
+      may_round_(wanted.has_value()) {
   const auto refuse = [&](const std::string& why) {
     throw InputError(fmt::format("cannot write {}: {}", path.string(), why));
   };
@@ -52,7 +76,7 @@ OutputFormat::OutputFormat(const std::filesystem::path& path, DType dtype, const
       refuse(fmt::format("its header cannot hold the shape {}", to_string(shape)));
     }
   } else if (extension_ == ".nc") {
-    if (size_of(dtype_) == 2 && is_float(dtype_)) dtype_ = DType::float32;
+    dtype_ = netcdf_dtype(dtype_);
   } else if (extension_ == ".parquet" || extension_ == ".npy") {
     if (extension_ == ".parquet") parquet_module::load(path.string());
     if (dtype_ == DType::bfloat16)
@@ -64,6 +88,14 @@ OutputFormat::OutputFormat(const std::filesystem::path& path, DType dtype, const
   }
   if (wanted && wanted != dtype_)
     refuse(fmt::format("it holds {}, and --output-dtype is {}", name_of(dtype_), name_of(*wanted)));
+
+  if (!keeps_fields_apart(path) || (extension_ == ".nc" && !fields.are_variables)) return;
+  fields_ = fields;
+  for (Field& field : fields_.list) {
+    if (wanted) field = {*wanted, field.attributes};
+    if (extension_ == ".nc") field.dtype = netcdf_dtype(field.dtype);
+  }
+  if (fields_.are_mixed()) dtype_ = DType::float64;
 }
 
 size_t OutputFormat::bytes() const {
@@ -82,16 +114,28 @@ std::optional<std::string> OutputFormat::header(const Labels& labels) const {
   return std::nullopt;
 }
 
-void OutputFormat::write(const Writing& writing) const {
-  if (extension_ == ".csv") return write_csv(writing);
-  if (extension_ == ".nc") return write_netcdf(writing);
-  if (extension_ == ".parquet") return write_parquet(writing);
-  const auto first = header(writing.labels);
-  if (!first) return write_vectors(writing);
-  writing.file.write_text(0, *first);
-  for_each_block(writing, 1, [&](Range elements, std::span<std::byte> values) {
-    writing.file.write(first->size() + elements.first * size_of(dtype_), values);
-  });
+bool OutputFormat::write(const Writing& writing) {
+  if (extension_ == ".nc") {
+    const std::vector<DType> needed = write_netcdf(writing);
+    bool suffice = true;
+    for (size_t i = 0; i < needed.size(); ++i) suffice &= needed[i] == writing.dtype_at(i);
+    for (size_t i = 0; i < fields_.list.size(); ++i) fields_.list[i].dtype = needed[i];
+    dtype_ = fields_.are_mixed() ? DType::float64 : needed[0];
+    return suffice;
+  }
+  if (extension_ == ".csv") {
+    write_csv(writing);
+  } else if (extension_ == ".parquet") {
+    write_parquet(writing);
+  } else if (const auto first = header(writing.labels)) {
+    writing.file.write_text(0, *first);
+    for_each_block(writing, 1, [&](Range elements, std::span<std::byte> values) {
+      writing.file.write(first->size() + elements.first * size_of(dtype_), values);
+    });
+  } else {
+    write_vectors(writing);
+  }
+  return true;
 }
 
 void for_each_block(const Writing& writing, size_t multiple,

@@ -61,7 +61,7 @@ def run_with(
         arguments = Arguments(description, Path(folder))
         for name, value in inputs:
             arguments.add_input(value, name)
-        options = ({"output": True} if arguments.option_for("output") else {}) | options
+        options = default_outputs(arguments, options) | options
         options["record"] = options.get("record") or Path(folder, "record.json")
         for keyword, value in options.items():
             arguments.add_option(keyword, value)
@@ -75,6 +75,17 @@ def run_with(
     return Outcome(with_floats(record["result"]), record, outputs)
 
 
+def default_outputs(arguments: Arguments, options: dict[str, Any]) -> dict[str, bool]:
+    wanted = {
+        "output": True,
+        "no_output": not options.get("output", True),
+        "save_histogram": "histogram" in options,
+    }
+    return {
+        keyword: True for keyword in wanted if wanted[keyword] and arguments.option_for(keyword)
+    }
+
+
 def eval(formula: str, /, *inputs: Input, ranks: int = 1, **named: Any) -> Outcome:
     """Computes a NumPy formula. A keyword that it uses is an input, and another is an option."""
     code = re.sub(r"""`(\w+)`|([`'"]).*?\2|#.*""", r"\1", formula)
@@ -82,6 +93,7 @@ def eval(formula: str, /, *inputs: Input, ranks: int = 1, **named: Any) -> Outco
     arrays = [("", value) for value in inputs]
     # Several results may differ in shape, and then fit in no one file.
     options: dict[str, Any] = {"output": len(split_outside_brackets(code, ",")) == 1}
+    options["no_output"] = not named.get("output", True)
     for name, value in named.items():
         if name not in used:
             options[name] = value

@@ -128,7 +128,7 @@ Outputs reserve_outputs(engine::Runner& runner, size_t columns, size_t component
 }
 
 /// Squares of tiny deviations become 0, or lose their digits, and no flag is raised.
-void warn_of_underflow(const Matrix& matrix, const Problem& problem, engine::Runner& runner) {
+void check_underflow(const Matrix& matrix, const Problem& problem, engine::Runner& runner) {
   const double least = problem.single_precision ? 1e-36 : 1e-300;
   size_t count = 0;
   for (size_t i = 0; i < problem.columns; ++i) {
@@ -137,9 +137,14 @@ void warn_of_underflow(const Matrix& matrix, const Problem& problem, engine::Run
     if (variance < least && (variance > 0 || (mean > 0 && mean < 1e6 * std::sqrt(least)))) ++count;
   }
   if (count == 0) return;
-  runner.warn(fmt::format(
-      "{} ran out of range: the variance of {} is too small for it; scale the values",
-      problem.single_precision ? "--precision single" : "float64", counted(count, "column")));
+  const std::string complaint = fmt::format(
+      "{} ran out of range: the variance of {} is too small for it; {}",
+      problem.single_precision ? "--precision single" : "float64", counted(count, "column"),
+      problem.single_precision ? "give --precision double" : "scale the values");
+  // Otherwise the covariances are still the nearest that float64 has.
+  if (problem.single_precision || runner.job.options().has("correlation"))
+    throw InputError(complaint);
+  runner.warn(complaint);
 }
 
 void write_matrix(const Matrix& matrix, const io::OutputArray& output, ThreadPool& threads) {
@@ -186,6 +191,8 @@ void covariance(engine::Runner& runner) {
   options.require_companion("save-components", "pca");
   const size_t components = options.has("pca") ? options.count("pca", 1, columns) : 0;
   require_enough_rows(input, input.shape().rows(), "row", problem.ddof);
+  if (components == 0 && !options.has("save-mean"))
+    engine::require_output_for(runner.job, columns * columns);
   const Outputs outputs = reserve_outputs(runner, columns, components);
   std::optional<spectrum::Solver> solver;
   if (components > 0) solver.emplace(runner, columns);
@@ -210,7 +217,7 @@ void covariance(engine::Runner& runner) {
     mean[i] = matrix.mean(i);
     trace += matrix(i, i);
   }
-  warn_of_underflow(matrix, problem, runner);
+  check_underflow(matrix, problem, runner);
   if (outputs.matrix != nullptr) {
     ThreadPool threads(runner.job.seat.threads);
     write_matrix(matrix, *outputs.matrix, threads);

@@ -55,15 +55,18 @@ Problem problem_from(const Options& options, const io::InputArray& database,
   return problem;
 }
 
-void warn_of_doubtful_codes(engine::Runner& runner) {
-  const auto& inputs = runner.job.inputs;
-  const auto signed_rows = std::ranges::find(inputs, DType::int8, &io::InputArray::dtype);
-  if (signed_rows != inputs.end()) {
-    runner.warn(
-        signed_rows->name() +
-        " holds int8, whose bits are compared as they are; quantised vectors are not binary codes, "
-        "and codes that were shifted by 128 match only others like them");
-  }
+void check_signed_codes(engine::Runner& runner) {
+  const io::InputArray& database = runner.job.inputs.front();
+  const io::InputArray& queries = runner.job.inputs.back();
+  const bool are_signed = database.dtype() == DType::int8;
+  require_fit(
+      are_signed == (queries.dtype() == DType::int8), database, queries,
+      "codes in int8 are often shifted by 128, so they match only others in int8; eval "
+      "'int64(x) + 128' or 'int64(x) & 255', with --output-dtype uint8, makes bytes of them");
+  if (!are_signed) return;
+  runner.warn(
+      database.name() +
+      " holds int8, whose bits are compared as they are; quantised vectors are not binary codes");
 }
 
 /// Hex text and rows of several numbers can have their bytes in either order.
@@ -145,7 +148,7 @@ void hamming(engine::Runner& runner) {
 
   search::Results results(runner, problem, grid, true);
   require_hex_order(runner.job);
-  warn_of_doubtful_codes(runner);
+  check_signed_codes(runner);
   const io::OutputArray* output = nullptr;
   engine::Pass pass = grid.pass(problem.step_rows);
   pass.kernel = engine::kernels_for(problem);

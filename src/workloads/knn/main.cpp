@@ -132,6 +132,15 @@ std::vector<engine::ListOutput> outputs_of(const Problem& problem, size_t querie
           {{DType::float64, Shape({count}), "save-distances", {{"distance"}}}, distance}};
 }
 
+/// Ground truth in .ibin has the distances after the indices.
+void write_truth(const search::Results& results, Metric metric, const io::OutputArray& output) {
+  results.for_each_nearest([&](size_t first, std::span<const io::Match> block) {
+    std::vector<double> distances;
+    for (const io::Match& match : block) distances.push_back(as_reported(metric, match.distance));
+    output.write_distances(first, distances);
+  });
+}
+
 void knn(engine::Runner& runner) {
   const io::InputArray& database = runner.job.inputs.front();
   const io::InputArray& queries = runner.job.inputs.back();
@@ -155,8 +164,12 @@ void knn(engine::Runner& runner) {
     for (const auto& output : outputs_of(problem, query_count, 0)) runner.reserve(output.spec);
   }
   results.gather(pass_of(problem, grid, runner.job));
-  if (problem.mode != Mode::groups)
-    distances = results.write(outputs_of(problem, query_count, results.matches())).back();
+  if (problem.mode != Mode::groups) {
+    const auto arrays = results.write(outputs_of(problem, query_count, results.matches()));
+    distances = arrays.back();
+    if (problem.mode == Mode::nearest && arrays[0] != nullptr && arrays[0]->takes_distances())
+      write_truth(results, problem.space.metric, *arrays[0]);
+  }
   if (!runner.job.is_root()) return;
 
   Json& result = runner.answer.result;

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -10,12 +10,11 @@
 #include "engine/model/runner.hpp"
 #include "formula/results.hpp"
 #include "workloads/stats/reference.hpp"
+#include "workloads/stats/table.hpp"
 
 namespace gpubatch::stats {
 namespace {
 
-constexpr std::array statistics{"count", "nan_count", "inf_count", "min",   "max",
-                                "sum",   "mean",      "variance",  "stddev"};
 constexpr size_t most_bins = size_t{1} << 20;
 constexpr size_t record_bytes_per_number = 64;
 
@@ -25,6 +24,11 @@ Histogram histogram_from(const Options& options) {
   options.require_companion("save-histogram", "histogram");
   if (!options.has("histogram")) return {};
   const size_t bins = options.count("histogram", 1, most_bins);
+  if (options.has("output") && !options.has("save-histogram")) {
+    throw InputError(
+        "-o holds the statistics, and has no place for the histogram; give --save-histogram FILE",
+        {.option = "histogram"});
+  }
   return options.parsed("range", [&](const std::string& text) {
     const auto ends = split(text, ':');
     if (ends.size() != 2) throw InputError(fmt::format("'{}' is not LO:HI", text));
@@ -47,24 +51,6 @@ Problem problem_from(const engine::Job& job) {
           .histogram = histogram_from(job.options())};
 }
 
-double variance_of(const Moments& moments, size_t ddof) {
-  if (moments.count <= static_cast<double>(ddof)) return NAN;
-  if (!std::isfinite(moments.squares)) return HUGE_VAL;
-  const double spread = moments.squares - moments.deviations * (moments.deviations / moments.count);
-  return std::max(spread, 0.0) / (moments.count - static_cast<double>(ddof));
-}
-
-template <class Wide>
-double mean_of(const Summary<Wide>& summary) {
-  if (summary.count == 0) return NAN;
-  const auto mean = static_cast<double>(static_cast<long double>(summary.sum) / summary.count);
-  if (summary.infinities == 0 && !std::isfinite(mean)) {  // only the sum has overflowed
-    return summary.finite.pivot + summary.finite.deviations / summary.finite.count;
-  }
-  // Rounding in the sum must not move the mean of equal values.
-  return std::clamp(mean, static_cast<double>(summary.min), static_cast<double>(summary.max));
-}
-
 void merge(const Problem& problem, std::byte* left, const std::byte* right) {
   if (is_float(problem.dtype)) {
     engine::add_into<Summary<double>>(left, right, problem.columns);
@@ -75,51 +61,23 @@ void merge(const Problem& problem, std::byte* left, const std::byte* right) {
   engine::add_into<size_t>(left + offset, right + offset, problem.histogram.counters());
 }
 
-/// Adds each statistic to `result`, and returns them as a table.
-template <class Wide>
-std::vector<double> tabulate(std::span<const Summary<Wide>> summaries, size_t ddof, bool as_lists,
-                             Json& result) {
-  std::vector<double> table;
-  const auto put = [&](auto value) {
-    Json& slot = result[statistics.at(table.size() % statistics.size())];
-    (as_lists ? slot.emplace_back() : slot) = json_number(value);
-    table.push_back(static_cast<double>(value));
-  };
-  for (const auto& summary : summaries) {
-    const double variance = summary.infinities > 0 ? NAN : variance_of(summary.finite, ddof);
-    for (const size_t count : {summary.count, summary.nans, summary.infinities}) put(Int128{count});
-    for (const Wide extreme : {summary.min, summary.max}) {
-      summary.count > 0 ? put(extreme) : put(double{NAN});
-    }
-    put(summary.sum);
-    for (const double moment : {mean_of(summary), variance, std::sqrt(variance)}) put(moment);
-  }
-  return table;
-}
-
-/// The record's numbers end at 64 bits, so larger sums are also spelled out.
-void add_exact_sums(std::span<const Summary<Int128>> summaries, bool as_list, Json& result) {
-  const auto is_rounded = [](const auto& summary) {
-    return json_number(summary.sum).is_number_float();
-  };
-  if (std::ranges::none_of(summaries, is_rounded)) return;
-  Json& sums = result["exact_sum"];
-  for (const auto& summary : summaries)
-    (as_list ? sums.emplace_back() : sums) = fmt::to_string(summary.sum);
-}
-
 const io::OutputArray* reserve_histogram(engine::Runner& runner, const Histogram& histogram) {
   const Options& options = runner.job.options();
   if (!options.has("save-histogram")) return nullptr;
   return runner.reserve(
-      {DType::float64, Shape({histogram.bins(), 3}), "save-histogram", {{"low", "high", "count"}}});
+      {DType::float64,
+       Shape({histogram.bins(), 3}),
+       "save-histogram",
+       {{"low", "high", "count"}},
+       {.list = {{DType::float64}, {DType::float64}, {DType::int64}}, .are_variables = false}});
 }
 
+/// As mixed fields are written, so each count has the bits of its integer.
 std::vector<double> table_of_bins(const Histogram& histogram, const size_t* counters) {
   std::vector<double> table;
   for (size_t bin = 0; bin < histogram.bins(); ++bin)
     table.insert(table.end(), {histogram.edge(bin), histogram.edge(bin + 1),
-                               static_cast<double>(counters[bin])});
+                               std::bit_cast<double>(counters[bin])});
   return table;
 }
 
@@ -143,7 +101,7 @@ engine::Outcome summarise(engine::Runner& runner, Problem problem) {
         runner.steps_of(tasks[number], row_bytes, rows_worth_a_merge),
         [&](Range step) { return engine::Step{{engine::Slice::of_rows(step, problem.columns)}}; });
   };
-  const size_t numbers = problem.columns * statistics.size() + problem.histogram.bins();
+  const size_t numbers = problem.columns * Table::statistics + problem.histogram.bins();
   return runner.run(
       {.tasks = tasks.parts(),
        .task = task,
@@ -156,59 +114,78 @@ engine::Outcome summarise(engine::Runner& runner, Problem problem) {
                 .finish_bytes = numbers * record_bytes_per_number}});
 }
 
-io::Labels labels_of_table(const io::InputArray& input, bool per_column) {
-  const std::vector<std::string> names(statistics.begin(), statistics.end());
-  io::Labels labels = io::grid_labels(per_column ? input.column_axes() : std::vector<io::Axis>{},
-                                      {{names.size(), "statistic", names}});
-  labels.columns = names;
-  labels.name = input.labels().name;
-  if (!per_column) return labels;
-  labels.rows = "column";
-  labels.row_names = input.names();
-  return labels;
-}
-
-void warn_of_range(std::span<const Summary<double>> summaries, size_t ddof,
-                   engine::Runner& runner) {
-  const auto count = std::ranges::count_if(summaries, [&](const Summary<double>& summary) {
-    const double variance = variance_of(summary.finite, ddof);
-    const bool underflows =
-        summary.min < summary.max && variance < std::numeric_limits<double>::min();
-    return summary.infinities == 0 &&
-           (!std::isfinite(summary.sum) || std::isinf(variance) || underflows);
+std::vector<double> fractions_from(const Options& options) {
+  if (!options.has("quantiles")) return {};
+  return options.parsed("quantiles", [](const std::string& text) {
+    std::vector<double> all;
+    for (const std::string_view item : split(text, ',')) {
+      if (all.emplace_back(parse_real(item)) < 0 || all.back() > 1)
+        throw InputError(fmt::format("{} is not from 0 to 1", item));
+    }
+    return all;
   });
-  if (count == 0) return;
-  runner.warn(fmt::format(
-      "float64 ran out of range in the sum or the variance{}; scale the values",
-      summaries.size() > 1 ? " of " + counted(static_cast<size_t>(count), "column") : ""));
 }
 
-/// For each fraction a number, or with --per-column a list.
-Json quantiles_of(engine::Runner& runner, bool per_column) {
-  const std::vector<double> fractions =
-      runner.job.options().parsed("quantiles", [](const std::string& text) {
-        std::vector<double> all;
-        for (const std::string_view item : split(text, ',')) {
-          if (all.emplace_back(parse_real(item)) < 0 || all.back() > 1)
-            throw InputError(fmt::format("{} is not from 0 to 1", item));
-        }
-        return all;
-      });
+Json evaluate(engine::Runner& runner, const std::string& text) {
+  return formula::evaluate(formula::parse(text), {.writes_results = false, .most_values = SIZE_MAX},
+                           runner);
+}
+
+/// The numbers of a formula's value, in row order.
+void flatten(const Json& value, std::vector<double>& numbers) {
+  if (value.is_array()) {
+    for (const Json& item : value) flatten(item, numbers);
+  } else if (value.is_string()) {
+    numbers.push_back(value == "inf" ? HUGE_VAL : -HUGE_VAL);
+  } else {
+    numbers.push_back(value.is_null() ? NAN : value.get<double>());
+  }
+}
+
+/// For each fraction, a value for each column.
+std::vector<double> quantiles_of(engine::Runner& runner, std::span<const double> fractions,
+                                 bool per_column) {
+  std::vector<double> quantiles;
+  if (fractions.empty()) return quantiles;
   const std::string text = fmt::format("nanquantile(x, [{:#}]{})", fmt::join(fractions, ", "),
                                        per_column ? ", axis=0" : "");
-  Json value = formula::evaluate(
-      formula::parse(text), {.writes_results = false, .most_values = SIZE_MAX}, runner)["value"];
-  if (!per_column) return value;
-  Json lists = Json::array();
-  for (const Json& grid : value) {
-    Json& list = lists.emplace_back(Json::array());
-    const std::function<void(const Json&)> flatten = [&](const Json& part) {
-      if (!part.is_array()) return list.push_back(part);
-      for (const Json& item : part) flatten(item);
-    };
-    flatten(grid);
+  flatten(evaluate(runner, text)["value"], quantiles);
+  return quantiles;
+}
+
+void add_quantiles(std::span<const double> quantiles, size_t columns, bool per_column, Table& table,
+                   Json& result) {
+  for (size_t i = 0; i < quantiles.size(); ++i) {
+    table.set(i % columns, Table::statistics + i / columns, quantiles[i]);
+    Json& of_fraction = result["quantiles"][i / columns];
+    (per_column ? of_fraction.emplace_back() : of_fraction) = json_number(quantiles[i]);
   }
-  return lists;
+}
+
+/// Works out again what ran out of range, from values that a power of 2 brings near to 1.
+void mend_range(engine::Runner& runner, size_t ddof, bool per_column, Table& table) {
+  std::vector<size_t> columns;
+  bool is_needed = false;
+  runner.from_root(std::as_writable_bytes(std::span(&is_needed, 1)), [&] {
+    columns = table.out_of_range();
+    is_needed = !columns.empty();
+  });
+  if (!is_needed) return;
+  const Json scaled = evaluate(
+      runner,
+      fmt::format("s = exp2(clip(-floor(log2(nanmax(abs(x){0}))), -1000, 1000)); "
+                  "v = nanvar(x * s{0}, ddof={1}); nansum(x * s{0}) / s, v / s / s, sqrt(v) / s",
+                  per_column ? ", axis=0" : "", ddof));
+  size_t next = 0;
+  for (const size_t statistic : {Table::sum, Table::variance, Table::stddev}) {
+    std::vector<double> values;
+    flatten(scaled["results"][next++]["value"], values);
+    for (const size_t column : columns) table.set(column, statistic, values.at(column));
+  }
+  if (const size_t left = table.out_of_range().size(); left > 0) {
+    runner.warn(fmt::format("float64 ran out of range: the sum or the variance{} is beyond it",
+                            per_column ? " of " + counted(left, "column") : ""));
+  }
 }
 
 void stats(engine::Runner& runner) {
@@ -216,38 +193,30 @@ void stats(engine::Runner& runner) {
   const Problem problem = problem_from(runner.job);
   const size_t ddof = runner.job.options().count("ddof");
   const bool per_column = runner.job.options().has("per-column");
-  const auto* output = runner.reserve({.dtype = DType::float64,
-                                       .shape = Shape({problem.columns, statistics.size()}),
-                                       .labels = labels_of_table(input, per_column)});
+  const std::vector<double> fractions = fractions_from(runner.job.options());
+  Table table(input, per_column, fractions);
+  runner.reserve(table.spec());
   const auto* bins = reserve_histogram(runner, problem.histogram);
-  if (output != nullptr && bins == nullptr && problem.histogram.bins() > 0)
-    runner.warn("-o holds only the statistics; --save-histogram FILE writes the histogram");
-  const Json quantiles =
-      runner.job.options().has("quantiles") ? quantiles_of(runner, per_column) : Json();
-  const engine::Outcome outcome = summarise(runner, problem);
+  const std::vector<double> quantiles = quantiles_of(runner, fractions, per_column);
+  std::vector<size_t> counters;
+  if (const std::byte* partial = summarise(runner, problem).partial; runner.job.is_root()) {
+    table.fill(partial, ddof);
+    counters.assign(problem.counters_in(partial),
+                    problem.counters_in(partial) + problem.histogram.counters());
+  }
+  mend_range(runner, ddof, per_column, table);
   if (!runner.job.is_root()) return;
 
-  Json& result = runner.answer.result;
-  if (per_column && !input.names().empty()) result["names"] = input.names();
-  const auto table_of = [&]<class Wide>(Wide) {
-    return tabulate<Wide>({outcome.partial_as<Summary<Wide>>(), problem.columns}, ddof, per_column,
-                          result);
-  };
-  engine::write_all<double>(output,
-                            is_float(problem.dtype) ? table_of(double{}) : table_of(Int128{}));
-  if (is_float(problem.dtype)) {
-    warn_of_range({outcome.partial_as<Summary<double>>(), problem.columns}, ddof, runner);
-  } else {
-    add_exact_sums({outcome.partial_as<Summary<Int128>>(), problem.columns}, per_column, result);
-  }
-  if (!quantiles.is_null()) result["quantiles"] = quantiles;
-  const size_t* counters = problem.counters_in(outcome.partial);
-  if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters));
-  engine::write_all<double>(bins, table_of_bins(problem.histogram, counters));
+  Json& result = runner.answer.result = table.describe();
+  add_quantiles(quantiles, problem.columns, per_column, table, result);
+  table.write(runner.reserve(table.spec()));
+  if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters.data()));
+  engine::write_all<double>(bins, table_of_bins(problem.histogram, counters.data()));
 
   runner.answer.tolerance = tolerance_of(DType::float64);
-  runner.reference(
-      [&](Comparison& comparison) { reference(problem, ddof, input, counters, comparison); });
+  runner.reference([&](Comparison& comparison) {
+    reference(problem, ddof, input, counters.data(), comparison);
+  });
 }
 
 }  // namespace

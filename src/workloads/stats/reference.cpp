@@ -66,8 +66,9 @@ void reference(const Problem& problem, size_t ddof, const Array& input, const si
     column.squares += offset * offset;
   }
 
-  size_t index = 0;
-  for (const PlainColumn& column : columns) {
+  for (size_t row = 0; row < columns.size(); ++row) {
+    const PlainColumn& column = columns[row];
+    size_t index = row * comparison.output().shape().columns();  // A row ends with its quantiles.
     const long double spread =
         column.squares - column.deviations * column.deviations / column.count;
     const long double variance = column.count > ddof ? spread / (column.count - ddof) : NAN;
