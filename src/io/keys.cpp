@@ -7,6 +7,7 @@
 #include <atomic>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <set>
@@ -16,6 +17,7 @@
 #include "io/columns.hpp"
 #include "io/format.hpp"
 #include "io/read/chunk_cache.hpp"
+#include "io/text/cells.hpp"
 #include "io/text/number.hpp"
 #include "io/text/plain_number.hpp"
 
@@ -36,6 +38,7 @@ struct Cells {
 };
 
 unsigned spelling_of(std::string_view cell, const TextFormat& format) {
+  cell = without_blanks(cell);
   std::int64_t whole = 0;
   const auto [end, error] = std::from_chars(cell.begin(), cell.end(), whole);
   if (error == std::errc::result_out_of_range) return Cells::word;

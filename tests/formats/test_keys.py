@@ -32,6 +32,7 @@ def write_keys(cells, path="a.csv"):
         (["01", "NA", "", "None", "1"], "", ["01", "", "", "", "1"]),
         (['"clay"', "NA", '"NA"'], "", ["clay", "", "NA"]),
         (["clay", "NA", "NULL", "nan", "None", "Na"], "", ["clay", "", "", "", "None", "Na"]),
+        (['"a "', '"a"', '"a ""b"""'], "", ["a ", "a", 'a "b"']),
         (["US", "NA", "", "DE"], "", ["US", "NA", "", "DE"]),
         (["US", "NA", "?", "DE"], "--missing NA,?", ["US", "", "", "DE"]),
     ],

@@ -66,9 +66,20 @@ READ = [
     (",0,1\n0,1.5,10\n1,2.5,20\n", "--columns '\"0\"'", [1.5, 2.5], None),
     (",0,1\n0,1.5,10\n1,2.5,20\n", "--columns @0", [0, 1], None),
     ("0,1\n1.5,10\n2.5,20\n", "--header yes --columns 1", [10, 20], None),
+    ("k,v\na,1\nb,1\n,1\n", "--columns v", [1, 1, 1], None),
+    ("a,b\n0,0\n0,1\n1,0\n1,1\n", "", [[0, 0], [0, 1], [1, 0], [1, 1]], None),
+    (
+        "k,v\na,1\nSum,1\nb,2\nMean,2\nSD,1\n",
+        "--columns v --totals skip --skip-footer 2",
+        [1, 2],
+        None,
+    ),
+    ("k,v\na,1\n# b,2\nc,4\n", "--columns v --comments yes", [1, 4], None),
 ]
 
 REFUSED = [
+    ("k,v\na,1\n# b,2\nc,4\n", "--columns v", "--comments"),
+    ("g1 1 2 late\ng2 1 2\ng3 3 4\ng4 3 4\n", "--columns 1", "may be a title or a row"),
     ("0,1,2\n7,3,9\n4,4,1\n", "", "--header"),
     ("0\n0.5\n0.25\n", "", "--header"),
     ("1,2\n0.5,1.5\n2.5,0.5\n", "", "--header"),
@@ -136,6 +147,12 @@ def test_a_column_named_by_a_number_is_found_by_its_name():
     pd.DataFrame(XY).to_csv("a.csv")
     expect_array("a.csv:0", [1.5, 2.5])
     assert job("eval 'sum(`1`)' a.csv")["result"]["value"] == 30
+
+
+def test_a_result_that_looks_like_a_header_can_be_expected():
+    Path("a.csv").write_text("0,1,2\n7,3,9\n4,4,1\n")
+    np.save("a.npy", np.loadtxt("a.csv", delimiter=","))
+    assert job("eval x a.npy --expect a.csv")["checks"]["expect"]["compared"] == 9
 
 
 def test_rows_are_matched_by_the_index_that_pandas_wrote():

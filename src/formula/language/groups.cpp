@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "formula/language/builder.hpp"
+#include "io/text/cells.hpp"
 #include "io/text/number.hpp"
 
 namespace gpubatch::formula {
@@ -57,7 +58,7 @@ Value Builder::as_used(const Expression& name, Value value) {
     return value;
   std::vector<Word> numbers;
   for (const std::string& text : *value.texts)
-    numbers.push_back(as<Word>(io::number_in(text, '.').value_or(NAN)));
+    numbers.push_back(as<Word>(io::number_in(io::without_blanks(text), '.').value_or(NAN)));
   const Lengths lengths = graph_[value.node].shape;
   const Id table = graph_.table(std::move(numbers), {value.texts->size()});
   value.node = graph_.reshape(

@@ -49,7 +49,11 @@ class DelimitedReader final : public ChunkedReader {
       parser.split(record);
       CellCursor cursor(record, format_.delimiter);
       for (size_t i = 0; i < column; ++i) cursor.next();
-      const Cell cell = cursor.next().value_or(Cell{});
+      const std::string_view ahead = cursor.ahead();
+      Cell cell = cursor.next().value_or(Cell{});
+      // Blanks within quotes are part of a key.
+      if (cell.quoted && !cell.text.empty())
+        cell.text = ahead.substr(1, end_of_quotes(ahead.substr(1)) - 1);
       const bool is_absent = format_.quotes_text && column == columns_[0] && !cell.quoted &&
                              (is_missing(cell.text, format_) || cell.text == "NaN");
       texts.push_back(is_absent ? "" : csv_name(cell.unescaped()));

@@ -246,8 +246,9 @@ class HeaderFinder {
     }
     const auto above = static_cast<size_t>(body_.data() - rows_.data()) - 1;
     if (title_above != nullptr &&
-        (survey_.numeric[0] ? could_be_short_header(above) && survey_.are_counted(body_)
-                            : survey_.fits(*title_above))) {
+        (survey_.numeric[0]
+             ? could_be_short_header(above) && survey_.are_counted(body_)
+             : survey_.fits(*title_above) || title_above->count(CellKind::number) > 0)) {
       survey_.refuse(
           *title_above,
           fmt::format("'{:.40}' may be a title or a {}; give --skip-rows or --header {}",
@@ -259,8 +260,12 @@ class HeaderFinder {
     const bool may_be_names = numbered > 1 ? !second_row_counts_on()
                                            : numbered == 1 && format_.cells == 1 &&
                                                  share_of_fractions(body_.subspan(1), 1) > 0.9;
-    if ((survey_.fits(first) && in_numeric_columns(first, CellKind::text) > 0) || may_be_names ||
-        first_row_stands_out()) {
+    // Where the rows are known, as for --expect, a header that is counted will show as one too
+    // many.
+    const bool rows_are_known =
+        options_.shape && options_.shape->rows() > 1 && options_.rows_from_size;
+    if ((survey_.fits(first) && in_numeric_columns(first, CellKind::text) > 0) ||
+        (!rows_are_known && (may_be_names || first_row_stands_out()))) {
       survey_.refuse(
           first, fmt::format("'{:.60}' may be a header or a row; give --header yes or --header no",
                              without_blanks(first.text)));

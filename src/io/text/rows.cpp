@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/encoding.hpp"
 #include "core/error.hpp"
@@ -65,7 +68,7 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
     const bool is_own = is_first || scan.rows > 0;
     if (kind == RecordKind::empty_line && is_own) empty_lines.add(line);
     if (kind == RecordKind::comment && is_own && could_be_row(*record, format)) {
-      // No name or number begins with "# ".
+      // No number begins with "# ".
       const std::string_view text = without_blanks(*record);
       const size_t after_mark = text.find_first_not_of("#%/");
       const bool is_plain = after_mark < text.size() && is_blank(text[after_mark]) &&
@@ -80,6 +83,8 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
       scan.marks.emplace_back(scan.rows, reader.start());
     }
     ++scan.rows;
+    if (format.comments == Comments::detected && record->starts_with("# "))
+      scan.doubtful_comments.add(line);
     if (kind == RecordKind::missing_row) {
       scan.missing_rows.add(line);
       scan.last_missing_rows.add(line);
@@ -149,7 +154,7 @@ class RowJudge {
                "may be a row or a comment; give --comments yes or no");
       warn(scan.commented_rows, "is like a row, but is passed over as a comment");
     }
-    rows -= std::min(rows, options_.skip_footer.value_or(0));
+    rows -= rows_in_footer(scan, rows);
     for (const auto& [row, offset] : scan.marks) {
       if (row >= rows) break;
       table_.format.marked_rows.push_back(row);
@@ -178,6 +183,23 @@ class RowJudge {
     table_.array.warnings.push_back(
         fmt::format("{}: the line{} {}", place,
                     lines.count > 1 ? fmt::format(", like {} more,", lines.count - 1) : "", what));
+  }
+
+  /// Totals that are skipped are not among the rows, but --skip-footer counts them.
+  [[nodiscard]] size_t rows_in_footer(const RowScan& scan, size_t rows) const {
+    const size_t footer = options_.skip_footer.value_or(0);
+    const size_t most = std::min(rows, footer);
+    if (most == 0 || !table_.format.skips_totals) return most;
+    auto [row, offset] =
+        *std::prev(std::ranges::upper_bound(scan.marks, std::pair(rows - most, SIZE_MAX)));
+    std::vector<bool> are_rows;
+    for (RecordReader reader(file_, table_.format, offset); const auto record = reader.record();) {
+      const RecordKind kind = kind_of_record(*record, table_.format);
+      const bool is_row = kind <= RecordKind::missing_row && row++ < rows;
+      if (is_row || kind == RecordKind::skipped_total) are_rows.push_back(is_row);
+    }
+    const auto last = static_cast<std::ptrdiff_t>(std::min(footer, are_rows.size()));
+    return static_cast<size_t>(std::count(are_rows.end() - last, are_rows.end(), true));
   }
 
   [[noreturn]] void refuse(size_t offset, std::string_view why) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -55,31 +56,41 @@ std::vector<double> numbers_in(std::string_view row, const TextFormat& format) {
   return numbers;
 }
 
+struct ColumnSum {
+  double sum = 0;
+  double count = 0;
+  double greatest = -std::numeric_limits<double>::infinity();
+};
+
 /// Whether the numbers of the last row are the sums of those above. If it `is_suspect` already,
 /// they may be rounded, or means.
 bool sums_up(const File& file, const TextFormat& format, size_t rows,
              const std::vector<double>& last, bool is_suspect) {
-  std::vector<double> sums(format.cells);
-  std::vector<double> counts(format.cells);
+  std::vector<ColumnSum> columns(format.cells);
   RecordReader reader(file, format, format.marked_offsets.front());
   for (size_t row = 0; row + 1 < rows; ++row) {
     const std::vector<double> numbers = numbers_in(reader.row().value(), format);
-    for (size_t i = 0; i < sums.size(); ++i) {
+    for (size_t i = 0; i < columns.size(); ++i) {
       if (std::isnan(numbers[i])) continue;
-      sums[i] += numbers[i];
-      ++counts[i];
+      auto& [sum, count, greatest] = columns[i];
+      sum += numbers[i];
+      ++count;
+      greatest = std::max(greatest, numbers[i]);
       // Ordinary tables end here within a few rows, so this costs them no pass.
-      if (!is_suspect && (numbers[i] < 0 || sums[i] > last[i] * (1 + 1e-9))) return false;
+      if (!is_suspect && (numbers[i] < 0 || sum > last[i] * (1 + 1e-9))) return false;
     }
   }
   const auto all_match = [&](bool as_means) {
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const double due = as_means ? sums[i] / counts[i] : sums[i];
-      if (std::abs(due - last[i]) > (is_suspect ? 2e-3 : 1e-9) * std::abs(due)) return false;
+    size_t telling = 0;  // A match says nothing if the number also stands above.
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (std::isnan(last[i])) continue;
+      const double due = columns[i].sum / (as_means ? columns[i].count : 1);
+      if (!(std::abs(due - last[i]) <= (is_suspect ? 1e-4 : 1e-9) * std::abs(due))) return false;
+      if (last[i] != columns[i].greatest) ++telling;
     }
-    return true;
+    return telling >= (is_suspect ? 1U : 2U);
   };
-  return all_match(false) || (is_suspect && all_match(true));
+  return all_match(false) || (is_suspect && !format.label_columns.empty() && all_match(true));
 }
 
 }  // namespace
@@ -115,11 +126,11 @@ std::optional<size_t> total_in_last_row(const File& file, const TextFormat& form
     is_first = false;
   }
   const std::vector<double> last = numbers_in(row, format);
-  const auto telling =
-      std::ranges::count_if(last, [](double number) { return std::abs(number) > 0; });
+  if (std::ranges::all_of(last, [](double number) { return std::isnan(number); }))
+    return std::nullopt;
   // With nothing else to go by, a match must be beyond chance.
   const bool has_label = !format.label_columns.empty() && !is_suspect;
-  if (has_label || telling < (is_suspect ? 1 : 2) || rows < (is_suspect ? 3U : 4U))
+  if (has_label || (format.cells == 1 && !is_suspect) || rows < (is_suspect ? 3U : 4U))
     return std::nullopt;
   return sums_up(file, format, rows, last, is_suspect) ? std::optional(reader.start())
                                                        : std::nullopt;
