@@ -199,6 +199,15 @@ def test_only_text_that_is_needed_must_decode():
     expect_refusal("b.csv", "--encoding")
 
 
+def test_names_must_decode_where_they_are_written():
+    Path("a.csv").write_text("Größe,v\n1,1.5\n2,3.5\n", encoding="cp1252")
+    assert job("stats a.csv")["result"]["sum"] == 8
+    assert job("cov a.csv -o c.npy")["result"]["names"] == ["Gr\\xf6\\xdfe", "v"]
+    for command in "stats a.csv --per-column", "cov a.csv -o c.csv":
+        expect_job_refusal(command, "--encoding")
+        assert job(f"{command} --encoding cp1252")["result"]["names"] == ["Größe", "v"]
+
+
 def test_hex_text_meets_bytes_only_in_a_stated_order():
     codes = np.random.default_rng(1).integers(0, 256, (5, 8), "u1")
     Path("a.txt").write_text("".join(row.tobytes().hex() + "\n" for row in codes))

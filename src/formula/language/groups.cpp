@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/encoding.hpp"
 #include "formula/language/builder.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/number.hpp"
@@ -133,7 +134,8 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
 
   labels.length = sorted->size();
   for (const Word word : *sorted) {
-    if (key.type == Type::text) labels.texts.push_back(key.texts->at(word));
+    if (key.type == Type::text)
+      require_utf8(labels.texts.emplace_back(key.texts->at(word)), "the key");
     if (key.type != Type::text)
       labels.numbers.append(reinterpret_cast<const char*>(&word), size_of(labels.dtype));
   }

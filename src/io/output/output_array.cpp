@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/drafts.hpp"
+#include "core/encoding.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
 #include "io/output/cast_array.hpp"
@@ -15,6 +16,15 @@ namespace {
 
 bool needs_rewriting(const OutputFormat& format, DType dtype, const Fields& fields) {
   return format.dtype() != dtype || !format.header({}) || fields.are_mixed();
+}
+
+void require_decoded(const Labels& labels) {
+  require_utf8(labels.rows, "the name");
+  for (const std::string& name : labels.columns) require_utf8(name, "the name");
+  for (const std::string& name : labels.row_names) require_utf8(name, "the name");
+  for (const Axis& axis : labels.axes) {
+    for (const std::string& text : axis.texts) require_utf8(text, "the label");
+  }
 }
 
 }  // namespace
@@ -49,6 +59,8 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
     check_output(destination, dtype_, shape_, fields_);
     is_rewritten_ = needs_rewriting(
         format_.emplace(path, dtype_, shape_, destination.dtype, fields_), dtype_, fields_);
+    const bool holds_names = !format_->header({});
+    if (holds_names) require_decoded(labels_);
     destination_.emplace(path);
     if (!is_rewritten_) header = format_->header(labels_).value();
   }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/encoding.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 #include "cpu/blas.hpp"
@@ -227,7 +228,8 @@ void covariance(engine::Runner& runner) {
   Json& result = runner.answer.result;
   result = {
       {"rows", rows}, {"columns", columns}, {"trace", json_number(static_cast<double>(trace))}};
-  if (!input.names().empty()) result["names"] = input.names();
+  for (const std::string& name : input.names())
+    result["names"].push_back(is_utf8(name) ? name : printable(name));
   for (size_t i = 0; columns <= most_columns_in_result && i < columns * columns; ++i)
     result["matrix"][i / columns].push_back(json_number(matrix(i / columns, i % columns)));
   if (problem.omit_non_finite) result["omitted_rows"] = input.shape().rows() - rows;

@@ -1,4 +1,5 @@
 #include "workloads/stats/table.hpp"
+#include "core/encoding.hpp"
 
 #include <fmt/format.h>
 
@@ -43,6 +44,9 @@ Table::Table(const io::InputArray& input, bool per_column, std::span<const doubl
       per_column_(per_column),
       columns_(per_column ? input.shape().columns() : 1),
       names_{"count", "nan_count", "inf_count", "min", "max", "sum", "mean", "variance", "stddev"} {
+  if (per_column) {
+    for (const std::string& name : input.names()) require_utf8(name, "the name");
+  }
   for (const double fraction : fractions) names_.push_back(fmt::format("q{}", fraction));
   fields_ = {.list = std::vector(width(), io::Field{DType::float64}), .are_variables = false};
   for (const size_t statistic : {count, nan_count, inf_count})
