@@ -40,6 +40,11 @@ class DryRunner final : public Runner {
     return nullptr;
   }
 
+  void warn(const std::string& warning) override {
+    record_.warnings.push_back(warning);
+    record_.print_warnings(job.settings);
+  }
+
  private:
   Record& record_;
   Checks checks_;

@@ -1,8 +1,10 @@
 // From argv to exit status: who prints what, and how every rank ends.
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -70,11 +72,19 @@ ExitStatus report(const Settings& settings, const Record& record) {
 }
 
 ExitStatus run_dry(const Settings& settings, Record& record) {
+  // What a workload's own code prints must not mingle with the record, which `submit` parses.
+  const File out(dup(STDOUT_FILENO), "the standard output");
+  const auto print_to = [&](int descriptor) {
+    if (!settings.options.has("json")) return;
+    if (std::fflush(stdout) != 0 || dup2(descriptor, STDOUT_FILENO) < 0) throw Error(errno_text());
+  };
+  print_to(STDERR_FILENO);
   try {
     dry_run(settings, record);
   } catch (...) {
     record.failure = to_error(std::current_exception());
   }
+  print_to(out.descriptor());
   return report(settings, record);
 }
 

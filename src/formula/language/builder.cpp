@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numbers>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/philox.hpp"
@@ -38,6 +39,43 @@ std::string Value::shape_text() const {
 }
 
 bool is_constant_name(const std::string& name) { return real_constants().contains(name); }
+
+namespace {
+
+/// A function that does not exist, or does not take those arguments whatever their values.
+struct BadCall : InputError {
+  using InputError::InputError;
+};
+
+[[noreturn]] void refuse_call(const Formula& formula, const Expression& part,
+                              const std::string& why) {
+  throw BadCall(formula.pointing(part.place, why), {.option = "formula"});
+}
+
+void check_calls_in(const Formula& formula, Expression expression) {
+  for (Expression& part : expression.parts) {
+    Expression& value = part.kind == Expression::Kind::keyword ? part.parts.front() : part;
+    const size_t place = value.place;
+    check_calls_in(formula, std::exchange(value, {Expression::Kind::number, place, "1"}));
+  }
+  if (expression.kind != Expression::Kind::call) return;
+  try {
+    Graph graph;
+    const Builder builder({formula.text, {}, {{"", std::move(expression)}}}, {}, graph);
+  } catch (const BadCall&) {
+    throw;
+  } catch (const InputError&) {
+    // Any other complaint is about the ones that stand in for its arguments.
+  }
+}
+
+}  // namespace
+
+void check_calls(const Formula& formula) {
+  for (const auto* lines : {&formula.assignments, &formula.results}) {
+    for (const Formula::Line& line : *lines) check_calls_in(formula, line.expression);
+  }
+}
 
 Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
     : formula_(formula), context_(context), graph_(graph) {
@@ -191,18 +229,19 @@ Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::
   for (const Expression& part : call.parts) {
     const bool is_named = part.kind == Expression::Kind::keyword;
     if (is_named && std::ranges::count(all, part.text) == 0)
-      refuse(part, fmt::format("{}, and no '{}'", usage, part.text));
+      refuse_call(formula_, part, fmt::format("{}, and no '{}'", usage, part.text));
     if (!is_named && next == keywords)
-      refuse(part, usage + (keywords == parameters.end() ? ", and no more"
-                                                         : "; give this one by its name"));
+      refuse_call(
+          formula_, part,
+          usage + (keywords == parameters.end() ? ", and no more" : "; give this one by its name"));
     const std::string& name = is_named ? part.text : *next++;
     if (is_named) next = keywords;
     if (!arguments.emplace(name, is_named ? part.parts.data() : &part).second)
-      refuse(part, fmt::format("'{}' is given twice", name));
+      refuse_call(formula_, part, fmt::format("'{}' is given twice", name));
   }
   for (size_t i = 0; i < required; ++i) {
     if (!arguments.contains(all[i]))
-      refuse(call, fmt::format("{}; '{}' is missing", usage, all[i]));
+      refuse_call(formula_, call, fmt::format("{}; '{}' is missing", usage, all[i]));
   }
   std::erase_if(arguments, [&](const auto& entry) {
     const bool is_required =
@@ -221,8 +260,9 @@ Value Builder::call(const Expression& call) {
   std::vector<std::string> known = elementwise_names();
   for (const auto& more : {sources, reduction_names()})
     known.insert(known.end(), more.begin(), more.end());
-  refuse(call,
-         fmt::format("there is no function '{}'{}", call.text, did_you_mean(call.text, known)));
+  refuse_call(
+      formula_, call,
+      fmt::format("there is no function '{}'{}", call.text, did_you_mean(call.text, known)));
 }
 
 Value Builder::arange(const Expression& call) {

@@ -24,6 +24,9 @@ struct Context {
 /// pi, e, nan or inf. An input of that name hides it, but not `np.pi`.
 bool is_constant_name(const std::string& name);
 
+/// Refuses an unknown function or keyword, or a wrong number of arguments. It needs no inputs.
+void check_calls(const Formula& formula);
+
 /// Gives a formula its meaning, as nodes. Shapes that depend on the keys of groups are provisional
 /// until those are found; it is then built again. Throws InputError, pointing into the formula.
 class Builder {

@@ -77,6 +77,8 @@ void align(const std::vector<io::Manifest*>& inputs) {
 
 std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
                                       const engine::Settings& settings) {
+  // A later step of a pipeline has no inputs yet.
+  if (settings.options.has("dry-run")) formula::check_calls(formula);
   const auto arrays = arrays_in(settings.options.operands());
   const auto array_named = [&](const std::string& name) {
     return std::ranges::find(arrays, name, &std::pair<std::string, Patterns>::first);
@@ -89,7 +91,13 @@ std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
   };
   std::vector<io::Manifest> inputs;
   const auto keys = formula.names_used_as_keys();
-  for (const formula::Expression* use : formula.free_names()) {
+  std::vector<const formula::Expression*> uses = formula.free_names();
+  // An unknown name is refused before a file that is missing, which an earlier step may yet make.
+  if (array_named("") == arrays.end()) {
+    std::ranges::stable_partition(
+        uses, [&](auto* use) { return array_named(use->text) == arrays.end(); });
+  }
+  for (const formula::Expression* use : uses) {
     const std::string& name = use->text;
     const auto own = array_named(name);
     const auto nameless = array_named("");
