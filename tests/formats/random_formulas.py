@@ -30,6 +30,8 @@ JUMPING_OPERATORS = {
     "//": operator.floordiv,
     "%": operator.mod,
 }
+ARITHMETIC = [*OPERATORS.values(), np.add, np.subtract, np.multiply, np.divide, np.clip]
+ARITHMETIC += [np.minimum, np.maximum, np.fmin, np.fmax]
 # IEEE 754 fixes each bit of these, so a jump after them falls alike on both sides.
 EXACT = """abs absolute fabs sign square negative positive invert isnan isinf isfinite logical_not
     bitwise_count sqrt float32 float64 minimum maximum fmin fmax heaviside logical_and logical_or
@@ -55,37 +57,49 @@ class Term:
     text: str
     stored: object  # What NumPy gives the inputs as they are stored. Its type and shape count.
     wide: object  # What it gives them in float64 and int64. Its values count.
+    before_jump: object  # The same, with each literal rounded to the type that it meets.
 
     @property
     def is_literal(self):
         return type(self.stored) in (int, float)
 
     def rounded(self, beside):
-        dtype = beside if self.is_literal else self.stored.dtype
-        return np.float64(np.asarray(self.wide).astype(dtype)) if dtype.kind == "f" else self.wide
+        dtype, value = beside if self.is_literal else self.stored.dtype, self.before_jump
+        return np.float64(np.asarray(value).astype(dtype)) if dtype.kind == "f" else value
 
 
 def widened(array):
     return array.astype({"f": "f8", "b": "?"}.get(array.dtype.kind, "i8"))
 
 
+def as_stored(text, array):
+    return Term(text, array, widened(array), widened(array))
+
+
 def apply(text, function, *terms, jumps=False):
     stored = np.asarray(function(*(term.stored for term in terms)))
     common = np.result_type(*(term.stored for term in terms))
-    operands = [term.rounded(common) if jumps else term.wide for term in terms]
     shifts_left = function in (operator.lshift, np.left_shift)
-    if shifts_left and not np.isin(operands[1], range(20)).all():
+    if shifts_left and not np.isin(terms[1].wide, range(20)).all():
         raise NoAnswerError
-    if stored.dtype.kind == "f" and function is not np.where:
+
+    def in_64_bits(operands):
+        if stored.dtype.kind != "f":
+            return widened(np.asarray(function(*operands)))
         # NumPy takes the root of a bool in float16.
-        operands = [np.float64(it) if np.result_type(it) == "?" else it for it in operands]
-    wide = widened(np.asarray(function(*operands)))
-    if stored.dtype.kind == "f":
-        return Term(text, stored, np.asarray(wide, "f8"))
-    is_flag = stored.dtype == "?"
-    if not is_flag and (not np.array_equal(stored, wide) or np.abs(wide).max(initial=0) > 2**40):
+        numbers = [np.float64(it) if np.result_type(it) == "?" else it for it in operands]
+        return np.asarray(function(*numbers), "f8")
+
+    rounds_literals = function in ARITHMETIC
+    before_jump = in_64_bits(
+        it.rounded(common) if jumps or (rounds_literals and it.is_literal) else it.before_jump
+        for it in terms
+    )
+    wide = before_jump if jumps else in_64_bits(term.wide for term in terms)
+    is_integer = stored.dtype.kind in "iu"
+    if is_integer and (not np.array_equal(stored, wide) or np.abs(wide).max(initial=0) > 2**40):
         raise NoAnswerError
-    return Term(text, stored, wide)
+    return Term(text, stored, wide, before_jump)
 
 
 def by_groups(function, keys, keepdims):
@@ -128,11 +142,11 @@ class Formulas:
         self.inputs["w"] = numbers.integers(1, 9, shape) / 4
 
     def input(self, name):
-        return Term(name, self.inputs[name], widened(self.inputs[name]))
+        return as_stored(name, self.inputs[name])
 
     def literal(self):
         number = self.draw.choice(LITERALS)
-        return Term(f"({number})", number, number)
+        return Term(f"({number})", number, number, number)
 
     def operands(self, count, depth):
         """The first that is drawn has the whole shape, and the others broadcast to it."""
@@ -154,7 +168,7 @@ class Formulas:
             raise NoAnswerError
         text = f"{name}({', '.join(term.text for term in terms)})"
         if name == "nan_to_num":
-            return Term(text, function(terms[0].stored), widened(function(terms[0].stored)))
+            return as_stored(text, function(terms[0].stored))
         return apply(text, function, *terms, jumps=jumps)
 
     def exact(self, depth):

@@ -44,6 +44,14 @@ def test_a_threshold_is_exact_at_the_edges_of_its_rounding():
     expect_numpy(formulas, x=x, y=y)
 
 
+def test_literals_on_the_way_to_a_jump_are_rounded_too():
+    t = np.float32(np.arange(27000, 31000, 5) / 100)
+    formulas = ["sum(t - 273.15 >= 25)", "sum(floor(t - 273.15))", "sum(t * 0.1 <= 29.5)"]
+    expect_numpy([*formulas, "max(t[:564] - 273.15) >= 25"], t=t)
+    found = job("eval 'c = t - 273.15; sum(c[1:] >= 25), max(c)' t=t.npy")["result"]["results"]
+    assert [it["value"] for it in found] == [np.sum(t - 273.15 >= 25), float(t.max()) - 273.15]
+
+
 def test_a_literal_beyond_the_type_is_not_infinity():
     np.save("x", np.float32([1, np.inf]))
     assert list(values(["x > 1e300", "x == 1e300"], "x.npy").values()) == [[0, 1], [0, 0]]

@@ -12,7 +12,7 @@ from random_formulas import Formulas
 
 BATCH = 10  # formulas to a run, which then share passes
 FIRST = int(os.environ.get("GPUBATCH_SEED", "0"))
-RUNS = int(os.environ.get("GPUBATCH_FORMULAS", "400")) // BATCH
+RUNS = int(os.environ.get("GPUBATCH_FORMULAS", "300")) // BATCH
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

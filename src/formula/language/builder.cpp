@@ -81,10 +81,15 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
     : formula_(formula), context_(context), graph_(graph) {
   for (const auto& [name, number] : real_constants()) names[name] = constant(number);
   for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
+  names_before_jumps_ = names;
   for (const Formula::Line& line : formula.assignments) {
+    const size_t streams = streams_;
     Value value = build(line.expression);
-    value.name = line.name;
+    streams_ = streams;
+    Value before_jump = build_with_rounded_literals(line.expression);
+    value.name = before_jump.name = line.name;
     names[line.name] = std::move(value);
+    names_before_jumps_[line.name] = std::move(before_jump);
   }
   for (const Formula::Line& line : formula.results) {
     const Value& result = results.emplace_back(build(line.expression));
@@ -137,8 +142,16 @@ Value Builder::number(const Expression& literal) {
   return constant(*real);
 }
 
+Value Builder::build_with_rounded_literals(const Expression& expression) {
+  rounds_literals_ = true;
+  Value value = build(expression);
+  rounds_literals_ = false;
+  return value;
+}
+
 Value Builder::build(const Expression& expression) {
   using Kind = Expression::Kind;
+  if (!rounds_literals_ && jumps(expression)) return build_with_rounded_literals(expression);
   const std::vector<Expression>& parts = expression.parts;
   switch (expression.kind) {
     case Kind::number: return number(expression);
@@ -147,7 +160,8 @@ Value Builder::build(const Expression& expression) {
               .type = Type::text,
               .texts = std::make_shared<const std::vector<std::string>>(1, expression.text)};
     case Kind::name: {
-      if (names.contains(expression.text)) return as_used(expression, names.at(expression.text));
+      const auto& values = rounds_literals_ ? names_before_jumps_ : names;
+      if (values.contains(expression.text)) return as_used(expression, values.at(expression.text));
       std::vector<std::string> known;
       for (const auto& entry : names) known.push_back(entry.first);
       refuse(expression, fmt::format("'{}' is not a value{}", expression.text,

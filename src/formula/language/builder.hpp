@@ -62,6 +62,9 @@ class Builder {
 
   // builder.cpp
   Value build(const Expression& expression);
+  /// For what decides a jump. Each literal is rounded to the type that it meets, as in NumPy, so
+  /// that a float32 298.15 less 273.15 is not below 25.
+  Value build_with_rounded_literals(const Expression& expression);
   Value number(const Expression& literal);
   Value call(const Expression& call);
   Value list(const Expression& written);
@@ -133,6 +136,8 @@ class Builder {
   Value flags_from(const Value& shaped, Id is_true, Id is_false);
 
   // functions.cpp
+  /// Whether it is an operation whose result jumps, as that of a comparison or of floor() does.
+  [[nodiscard]] static bool jumps(const Expression& expression);
   std::optional<Value> elementwise_call(const Expression& call);
   Value function_of_one(const Expression& call, const std::string& name);
   Value function_of_two(const Expression& call, const std::string& name);
@@ -168,6 +173,8 @@ class Builder {
   const Context& context_;
   Graph& graph_;
   size_t streams_ = 0;
+  bool rounds_literals_ = false;
+  std::map<std::string, Value> names_before_jumps_;  ///< As `names`, with rounded literals.
 };
 
 }  // namespace gpubatch::formula

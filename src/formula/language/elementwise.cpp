@@ -108,9 +108,10 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   const Value shaped = broadcast(place, {&a, &b});
   Value result;
   if (sign == "/" || shaped.type >= Type::real) {
-    const bool jumps = sign == "//" || sign == "%" || sign == "fmod";
+    const bool is_remainder = sign == "//" || sign == "%" || sign == "fmod";
     const auto operand = [&](const Value& value) {
-      return jumps ? as_numpy_holds(place, value, shaped.dtype) : as_real(place, value);
+      const bool is_rounded = is_remainder || (rounds_literals_ && value.is_weak);
+      return is_rounded ? as_numpy_holds(place, value, shaped.dtype) : as_real(place, value);
     };
     const Id node =
         graph_.apply(sign == "/" ? Op::divide : arithmetic.at(sign).first, operand(a), operand(b));

@@ -38,6 +38,10 @@ const std::map<std::string, std::string>& synonyms() {
   return names;
 }
 
+std::string usual_name(const std::string& name) {
+  return synonyms().contains(name) ? synonyms().at(name) : name;
+}
+
 const Names& others_of_one() {
   static const Names names{"abs",        "fabs",     "sign",    "square",      "negative",
                            "positive",   "invert",   "radians", "degrees",     "isnan",
@@ -69,8 +73,16 @@ std::vector<std::string> Builder::elementwise_names() {
   return names;
 }
 
+bool Builder::jumps(const Expression& expression) {
+  using Kind = Expression::Kind;
+  static const Names jumping{"<",    "<=",    ">",    ">=",    "==",    "!=",   "//",   "%",
+                             "fmod", "floor", "ceil", "trunc", "round", "rint", "int64"};
+  if (expression.kind != Kind::operation && expression.kind != Kind::call) return false;
+  return std::ranges::count(jumping, usual_name(expression.text)) > 0;
+}
+
 std::optional<Value> Builder::elementwise_call(const Expression& call) {
-  const std::string name = synonyms().contains(call.text) ? synonyms().at(call.text) : call.text;
+  const std::string name = usual_name(call.text);
   Value value;
   if (name == "where") {
     const Arguments given = bind(call, {"condition", "x", "y"}, 3);
@@ -111,9 +123,8 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   if (!is_real && (name == "floor" || name == "ceil" || name == "trunc" || name == "nan_to_num"))
     return x;
   if (real_functions().contains(name)) {
-    const bool jumps = name == "floor" || name == "ceil" || name == "trunc" || name == "rint";
     return real(graph_.apply(real_functions().at(name),
-                             jumps ? as_numpy_holds(call, x) : as_real(call, x)));
+                             jumps(call) ? as_numpy_holds(call, x) : as_real(call, x)));
   }
   if (name == "negative" || name == "positive" || name == "invert")
     return operate(call, name == "negative" ? "-" : name == "invert" ? "~" : "+", x);

@@ -17,6 +17,13 @@ void find_free_names(const Expression& expression, std::set<std::string>& known,
   for (const Expression& part : expression.parts) find_free_names(part, known, found);
 }
 
+void find_uses(const Expression& expression, const std::string& name,
+               std::vector<const Expression*>& found) {
+  if (expression.kind == Expression::Kind::name && expression.text == name)
+    found.push_back(&expression);
+  for (const Expression& part : expression.parts) find_uses(part, name, found);
+}
+
 void find_keys(const Expression& expression, bool is_key, std::vector<const Expression*>& found) {
   using Kind = Expression::Kind;
   const std::vector<Expression>& parts = expression.parts;
@@ -61,6 +68,14 @@ std::vector<const Expression*> Formula::free_names() const {
     known.insert(line.name);
   }
   for (const Line& line : results) find_free_names(line.expression, known, found);
+  return found;
+}
+
+std::vector<const Expression*> Formula::uses_of(const std::string& name) const {
+  std::vector<const Expression*> found;
+  for (const auto* lines : {&assignments, &results}) {
+    for (const Line& line : *lines) find_uses(line.expression, name, found);
+  }
   return found;
 }
 

@@ -61,6 +61,7 @@ struct Formula {
 
   /// The names that are used before they are assigned, each where it first appears.
   [[nodiscard]] std::vector<const Expression*> free_names() const;
+  [[nodiscard]] std::vector<const Expression*> uses_of(const std::string& name) const;
   /// Each use of a name whose spelling counts: as a key of by=, or compared with text.
   [[nodiscard]] std::vector<const Expression*> names_used_as_keys() const;
 };

@@ -46,7 +46,10 @@ class TableFinder {
     pick_columns(array, wanted_columns(names));
     const std::vector<size_t> columns = stored_columns(array);
     const bool has_index = names.size() > 1 && is_index_name(names[0]);
-    if ((format_.starts_with_text || has_index) && std::ranges::count(columns, 0) == 0) {
+    // A first column that is read alone, as a key, names its own rows, and so moves with the
+    // others.
+    const bool is_among_values = std::ranges::count(columns, 0) > 0 && columns.size() > 1;
+    if ((format_.starts_with_text || has_index) && format_.cells > 1 && !is_among_values) {
       array.label_column = 0;
       if (!names.empty() && !is_index_name(names[0])) array.labels.rows = names[0];
     }

@@ -8,14 +8,15 @@
 #include "core/text.hpp"
 #include "engine/model/input_options.hpp"
 #include "formula/language/builder.hpp"
-#include "io/alignment.hpp"
 #include "io/format.hpp"
 #include "io/keys.hpp"
+#include "workloads/eval/reordering.hpp"
 
 namespace gpubatch::eval {
 namespace {
 
 using Patterns = std::vector<std::string>;
+using formula::Expression;
 
 /// The files of one array, by the name before them; those that have none, under "".
 std::vector<std::pair<std::string, Patterns>> arrays_in(const std::vector<std::string>& operands) {
@@ -32,113 +33,149 @@ std::vector<std::pair<std::string, Patterns>> arrays_in(const std::vector<std::s
   return arrays;
 }
 
-/// What `name` stands for in files that have no name of their own. Nothing if they lack it.
-std::optional<io::Manifest> part_named(const std::string& name, const Patterns& patterns,
-                                       io::ReadOptions options, bool is_key, Patterns& known) {
-  options.columns = "";
-  options.member = name;
-  try {
-    return io::describe_numbers_or_keys(patterns, options, is_key);
+/// Gives each free name of a formula its one meaning: an input, a column or a constant.
+class Names {
+ public:
+  Names(const formula::Formula& formula, const Options& options)
+      : formula_(formula), options_(options), arrays_(arrays_in(options.operands())) {}
+
+  std::vector<io::Manifest> resolve() && {
+    const std::vector<const Expression*> uses = formula_.free_names();
+    // A mistake in a name is refused before a file that is missing, which an earlier step may yet
+    // make.
+    if (!array_named("")) refuse_unknown(uses);
+    for (const auto& array : arrays_) {
+      if (!array.first.empty() && std::ranges::count(uses, array.first, &Expression::text) == 0)
+        refuse_unused(array.first);
+    }
+    for (const Expression* use : uses) {
+      if (auto input = meaning_of(*use)) {
+        input->role = use->text;
+        io::require_values(inputs_.emplace_back(std::move(*input)));
+      } else {
+        refuse_unknown({use});
+      }
+    }
+    if (array_named("") && nameless_uses_.empty()) refuse_unused("");
+    if (hidden_coordinate_ != nullptr && nameless_uses_.size() > 1) {
+      const auto whole = std::ranges::find(inputs_, "x", &io::Manifest::role);
+      formula_.refuse(hidden_coordinate_->place,
+                      fmt::format("x may be the file's one array or its coordinate; write {0} for "
+                                  "the one and {0}.x for the other",
+                                  whole->labels.name));
+    }
+    return std::move(inputs_);
+  }
+
+ private:
+  [[nodiscard]] std::optional<size_t> array_named(const std::string& name) const {
+    const auto found = std::ranges::find(arrays_, name, &std::pair<std::string, Patterns>::first);
+    if (found == arrays_.end()) return std::nullopt;
+    return found - arrays_.begin();
+  }
+
+  [[nodiscard]] io::Manifest describe(size_t array, const std::string& name, bool is_member) const {
+    io::ReadOptions options = engine::read_options(options_, array, arrays_.size());
+    options.stacks_one_file = array == 0;
+    if (is_member) {
+      options.columns = "";
+      options.member = name;
+    }
+    const bool is_key = std::ranges::count(keys_, name, &Expression::text) > 0;
+    return io::describe_numbers_or_keys(arrays_[array].second, options, is_key);
+  }
+
+  /// Nothing if the files that have no name of their own lack it.
+  std::optional<io::Manifest> member_named(const std::string& name, size_t nameless) try {
+    if (!io::split_member(arrays_[nameless].second.front()).second.empty()) return std::nullopt;
+    return describe(nameless, name, true);
   } catch (const io::NoSuchMember& absent) {
-    known.insert(known.end(), absent.names.begin(), absent.names.end());
+    members_ = absent.names;
     return std::nullopt;
   }
-}
 
-/// Indices and axis numbers keep their meaning unless inputs have to be reordered.
-bool fits_as_stored(const formula::Formula& formula, const std::vector<io::Manifest>& inputs,
-                    bool has_output) try {
-  formula::Context context;
-  for (const io::Manifest& input : inputs) context.inputs.push_back(&input);
-  formula::Graph graph;
-  formula::Builder builder(formula, context, graph);
-  if (has_output && builder.results.size() > 1) builder.table_of_results();
-  return true;
-} catch (const InputError&) {
-  return false;  // If the order is not to blame, the same error comes again.
-}
-
-/// Each by the first before it that has its labels in another order.
-void align(const std::vector<io::Manifest*>& inputs) {
-  for (size_t i = 1; i < inputs.size(); ++i) {
-    io::Manifest& later = *inputs[i];
-    for (const io::Manifest* earlier : std::span(inputs).first(i)) {
-      io::align_as_far_as_possible(*earlier, later);
-      if (later.row_order.empty() && later.column_order.empty()) continue;
-      later.warnings.push_back(fmt::format(
-          "{} is reordered to match the labels of {}, and its indices and axes count in that order",
-          later.role, earlier->role));
-      break;
-    }
-  }
-}
-
-}  // namespace
-
-std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
-                                      const engine::Settings& settings) {
-  // A later step of a pipeline has no inputs yet.
-  if (settings.options.has("dry-run")) formula::check_calls(formula);
-  const auto arrays = arrays_in(settings.options.operands());
-  const auto array_named = [&](const std::string& name) {
-    return std::ranges::find(arrays, name, &std::pair<std::string, Patterns>::first);
-  };
-  const auto options_of = [&](auto array) {
-    io::ReadOptions options = engine::read_options(
-        settings.options, static_cast<size_t>(array - arrays.begin()), arrays.size());
-    options.stacks_one_file = array == arrays.begin();
-    return options;
-  };
-  std::vector<io::Manifest> inputs;
-  const auto keys = formula.names_used_as_keys();
-  std::vector<const formula::Expression*> uses = formula.free_names();
-  // An unknown name is refused before a file that is missing, which an earlier step may yet make.
-  if (array_named("") == arrays.end()) {
-    std::ranges::stable_partition(
-        uses, [&](auto* use) { return array_named(use->text) == arrays.end(); });
-  }
-  for (const formula::Expression* use : uses) {
-    const std::string& name = use->text;
-    const auto own = array_named(name);
+  std::optional<io::Manifest> meaning_of(const Expression& use) {
+    const std::string& name = use.text;
+    if (const auto own = array_named(name); own && !name.empty())
+      return describe(*own, name, false);
     const auto nameless = array_named("");
-    const bool is_key = std::ranges::count(keys, name, &formula::Expression::text) > 0;
-    Patterns known;
-    std::optional<io::Manifest> input;
-    if (own != arrays.end() && !name.empty()) {
-      input = io::describe_numbers_or_keys(own->second, options_of(own), is_key);
-    } else if (nameless != arrays.end()) {
-      if (io::split_member(nameless->second.front()).second.empty())
-        input = part_named(name, nameless->second, options_of(nameless), is_key, known);
-      if (!input && name == "x")
-        input = io::describe_numbers_or_keys(nameless->second, options_of(nameless), is_key);
-      known.emplace_back("x");
+    if (!nameless || name.empty()) return std::nullopt;
+    std::optional<io::Manifest> input = member_named(name, *nameless);
+    if (input && formula::is_constant_name(name)) require_quotes(name);
+    if (name == "x") input = array_x(use, *nameless, std::move(input));
+    if (input) nameless_uses_.push_back(name);
+    return input;
+  }
+
+  /// x is the one array, unless a column or another array has that name. A coordinate is neither.
+  io::Manifest array_x(const Expression& use, size_t nameless, std::optional<io::Manifest> member) {
+    if (!member) return describe(nameless, "x", false);
+    const std::vector<io::Axis>& axes = member->labels.axes;
+    if (axes.size() != 1 || axes[0].name != "x") return std::move(*member);
+    hidden_coordinate_ = &use;
+    return describe(nameless, "x", false);
+  }
+
+  void require_quotes(const std::string& column) const {
+    for (const Expression* use : formula_.uses_of(column)) {
+      if (use->is_quoted) continue;
+      formula_.refuse(use->place,
+                      fmt::format("{0} is both a column and a constant; write `{0}` for "
+                                  "the column, and np.{0} for the constant",
+                                  column));
     }
-    if (input) {
-      input->role = name;
-      io::require_values(inputs.emplace_back(std::move(*input)));
-    } else if (!formula::is_constant_name(name)) {
-      for (const auto& array : arrays) known.push_back(array.first);
-      for (const formula::Formula::Line& line : formula.assignments) known.push_back(line.name);
+  }
+
+  void refuse_unknown(const std::vector<const Expression*>& uses) const {
+    for (const Expression* use : uses) {
+      const std::string& name = use->text;
+      if ((formula::is_constant_name(name) && !use->is_quoted) ||
+          (!name.empty() && array_named(name)))
+        continue;
+      Patterns known = members_;
+      for (const auto& array : arrays_) known.push_back(array.first.empty() ? "x" : array.first);
+      for (const formula::Formula::Line& line : formula_.assignments) known.push_back(line.name);
       known.insert(known.end(), {"pi", "nan", "inf"});
       std::erase(known, name);
       const std::string suggestion = did_you_mean(name, known);
-      formula.refuse(
+      formula_.refuse(
           use->place,
           fmt::format("the name '{0}' is unknown{1}", name,
                       suggestion.empty() ? fmt::format("; give {}=FILE", name) : suggestion));
     }
   }
-  if (inputs.size() < 2 || settings.options.has("ignore-labels") ||
-      fits_as_stored(formula, inputs,
-                     settings.options.has("output") || settings.options.has("expect")))
-    return inputs;
-  std::vector<io::Manifest*> as_given;
-  for (io::Manifest& input : inputs) as_given.push_back(&input);
-  std::ranges::stable_sort(as_given, {}, [&](const io::Manifest* input) {
-    const auto own = array_named(input->role);
-    return own != arrays.end() ? own : array_named("");
+
+  [[noreturn]] void refuse_unused(const std::string& name) const {
+    const std::string& first = arrays_[array_named(name).value()].second.front();
+    throw InputError(fmt::format("the formula does not use the input {}{}",
+                                 name.empty() ? "" : name + '=', first));
+  }
+
+  const formula::Formula& formula_;
+  const Options& options_;
+  std::vector<std::pair<std::string, Patterns>> arrays_;
+  std::vector<const Expression*> keys_ = formula_.names_used_as_keys();
+  std::vector<io::Manifest> inputs_;
+  Patterns members_;        // What the files without a name hold, for suggestions.
+  Patterns nameless_uses_;  // The names that have been found in them.
+  const Expression* hidden_coordinate_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
+                                      const engine::Settings& settings) {
+  const Options& options = settings.options;
+  std::vector<io::Manifest> inputs = Names(formula, options).resolve();
+  if (inputs.size() < 2 || options.has("ignore-labels")) return inputs;
+  reorder_to_fit(formula, inputs, [&](formula::Builder& builder) {
+    if (builder.results.size() > 1 && (options.has("output") || options.has("expect")))
+      builder.table_of_results();
+    for (const auto& [name, value] : builder.names) {
+      if (!options.has(std::string(save_prefix) + name)) continue;
+      for (const formula::Dimension& axis : value.axes) axis.require_stored_order();
+    }
   });
-  align(as_given);
   return inputs;
 }
 

@@ -10,8 +10,6 @@
 namespace gpubatch::eval {
 namespace {
 
-constexpr std::string_view save_prefix = "save-";
-
 formula::Formula formula_in(const Options& options) {
   return formula::parse(options.text("formula"));
 }
