@@ -21,24 +21,27 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, kind, at_once, secrets, launcher, expor
 
 namespace {
 
-using nlohmann::json;
+// The macros above serve only this kind. Its sorted keys put these first in a line.
+using SortedJson = nlohmann::json;
 
 constexpr std::string_view plan_start = R"({"plan":)";
 constexpr std::string_view task_start = R"({"folder":)";
 
 /// A path need not be UTF-8, as JSON must. Such text is written as {"bytes": [...]}.
-std::string exact_text(json value) try { return value.dump(); } catch (const json::type_error&) {
+std::string exact_text(SortedJson value) try {
+  return value.dump();
+} catch (const SortedJson::type_error&) {
   if (value.is_string()) {
     const std::string text = value;
-    return json{{"bytes", std::vector<unsigned char>(text.begin(), text.end())}}.dump();
+    return SortedJson{{"bytes", std::vector<unsigned char>(text.begin(), text.end())}}.dump();
   }
-  for (json& part : value) part = json::parse(exact_text(part));
+  for (SortedJson& part : value) part = SortedJson::parse(exact_text(part));
   return value.dump();
 }
 
-json parse_exact(std::string_view text) {
-  return json::parse(text, [](int, json::parse_event_t event, json& value) {
-    if (event == json::parse_event_t::object_end && value.contains("bytes") &&
+SortedJson parse_exact(std::string_view text) {
+  return SortedJson::parse(text, [](int, SortedJson::parse_event_t event, SortedJson& value) {
+    if (event == SortedJson::parse_event_t::object_end && value.contains("bytes") &&
         value["bytes"].is_array()) {
       const std::vector<unsigned char> bytes = value["bytes"];
       value = std::string(bytes.begin(), bytes.end());
@@ -78,7 +81,7 @@ std::string line_of(const std::string& folder, const Task& task) {
 }
 
 std::pair<std::string, Task> task_in_line(std::string_view line) {
-  const json entry = parse_exact(line);
+  const SortedJson entry = parse_exact(line);
   return {entry.at("folder"), entry.at("task")};
 }
 

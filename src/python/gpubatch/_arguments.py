@@ -20,7 +20,7 @@ class Arguments:
     def __init__(self, description: Mapping[str, Any], folder: Path) -> None:
         self._workload = description["workload"]
         self._options = {option["name"]: option for option in description["options"]}
-        self._names_inputs = description.get("names_inputs", False)
+        self._names_inputs = description["names_inputs"]
         self._joins_operands = self._names_inputs or any(
             declared["joins"] for declared in description["inputs"]
         )
