@@ -16,8 +16,15 @@ bool meet_as_vectors(const Manifest& first, const Manifest& later) {
   return first.shape.rows() != later.shape.rows() && same_table(first.shape, later.shape);
 }
 
-bool has_loose_row_names(const Manifest& input) {
-  return !input.labels.rows.empty() && input.labels.rows != "column";
+/// Equal coordinates may show that "lat" is "latitude", but not that x is y in an array with both.
+void require_same_row_axis(const Manifest& first, const Manifest& later) {
+  if (first.labels.axes.empty() || later.labels.axes.empty()) return;
+  const std::string& ours = first.labels.axes[0].name;
+  const std::string& theirs = later.labels.axes[0].name;
+  if (ours == theirs || ours.empty() || theirs.empty() || first.shape.rows() == 1) return;
+  if (find_named(later.labels.axes, ours) != nullptr ||
+      find_named(first.labels.axes, theirs) != nullptr)
+    throw Disagreement(first.name(), "rows along " + ours, later.name(), "rows along " + theirs);
 }
 
 void require_in_order(const Side& wanted, const Side& given) {
@@ -49,7 +56,7 @@ void align_columns(const Manifest& first, Manifest& later) {
     order_columns_as(columns_of(first), later);
 }
 
-void align_rows(const Manifest& first, Manifest& later) try {
+void align_rows(const Manifest& first, Manifest& later) {
   if (meet_as_vectors(first, later)) {
     return first.shape.rows() == 1 ? align_rows_with_columns(first, later)
                                    : order_columns_as(rows_of(first), later);
@@ -57,12 +64,6 @@ void align_rows(const Manifest& first, Manifest& later) try {
   if (first.shape.rows() != later.shape.rows()) return;
   later.row_order = match_positions(rows_of(first), rows_of(later));
   if (!later.row_order.empty()) relabel(later, rows_of(first).axes, columns_of(later).axes);
-} catch (const Disagreement& disagreement) {
-  if (!has_loose_row_names(first) && !has_loose_row_names(later)) throw;
-  const std::string what = disagreement.what();
-  later.warnings.push_back(what.substr(0, what.rfind(';')) +
-                           "; their rows are combined by position, as --ignore-labels would say");
-  later.labels.row_names = {};
 }
 
 void align_rows_with_columns(const Manifest& first, Manifest& later) {
@@ -97,8 +98,10 @@ void align_as_far_as_possible(const Manifest& first, Manifest& later) {
 }
 
 void require_aligned_rows(const Manifest& first, const Manifest& later) {
-  if (first.shape.rows() == later.shape.rows())
+  if (first.shape.rows() == later.shape.rows()) {
+    require_same_row_axis(first, later);
     return require_in_order(rows_of(first), rows_of(later));
+  }
   require_in_order({first.name(), axes_of(first.labels, first.shape)},
                    {later.name(), axes_of(later.labels, later.shape)});
 }
@@ -106,6 +109,7 @@ void require_aligned_rows(const Manifest& first, const Manifest& later) {
 void require_aligned_columns(const Manifest& first, const Manifest& later) {
   if (first.shape.columns() != later.shape.columns() || later.is_paired) return;
   require_same_points(columns_of(first), columns_of(later));
+  require_same_scalars({first.name(), first.labels.scalars}, {later.name(), later.labels.scalars});
   require_in_order(columns_of(first), columns_of(later));
 }
 

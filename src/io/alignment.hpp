@@ -8,7 +8,7 @@ namespace gpubatch::io {
 
 /// Column by column.
 void align_columns(const Manifest& first, Manifest& later);
-/// Row by row. Rows that are named by an ordinary column of text, which may be no key, only warn.
+/// Row by row.
 void align_rows(const Manifest& first, Manifest& later);
 /// Each row of `later`, or each value if it is one row, meets a column of `first`. Several of its
 /// axes may together be those rows, as (lat, lon) of (lat, lon, component) are.

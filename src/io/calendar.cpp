@@ -1,131 +1,239 @@
 #include "io/calendar.hpp"
 
+#include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
+#include <regex>
 #include <sstream>
+#include <tuple>
 
 #include "core/text.hpp"
 
 namespace gpubatch::io {
 namespace {
 
-using Calendar = TimeScale::Calendar;
+constexpr Instant microsecond = 1000;
+constexpr Instant millisecond = 1000 * microsecond;
+constexpr Instant one_second = 1000 * millisecond;
+constexpr Instant one_minute = 60 * one_second;
+constexpr Instant one_hour = 60 * one_minute;
+constexpr Instant one_day = 24 * one_hour;
+
+Int128 floor_div(Int128 number, Int128 divisor) {
+  return number / divisor - (number % divisor < 0 ? 1 : 0);
+}
+
+Instant rounded(Instant instant, Instant step) {
+  return floor_div(instant + step / 2, step) * step;
+}
 
 std::optional<Calendar> calendar_named(const std::string& name) {
   static const std::map<std::string, Calendar> calendars{
       {"", Calendar::standard},          {"standard", Calendar::standard},
       {"gregorian", Calendar::standard}, {"proleptic_gregorian", Calendar::proleptic},
-      {"julian", Calendar::julian},      {"noleap", Calendar::no_leap},
-      {"365_day", Calendar::no_leap},    {"all_leap", Calendar::all_leap},
-      {"366_day", Calendar::all_leap},   {"360_day", Calendar::days_360}};
+      {"tai", Calendar::proleptic},      {"julian", Calendar::julian},
+      {"noleap", Calendar::no_leap},     {"365_day", Calendar::no_leap},
+      {"all_leap", Calendar::all_leap},  {"366_day", Calendar::all_leap},
+      {"360_day", Calendar::days_360}};
   const auto found = calendars.find(to_lower(name));
   return found == calendars.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<long double> seconds_in(std::string unit) {
-  static const std::map<std::string, long double> units{{"day", 86400},
-                                                        {"d", 86400},
-                                                        {"hour", 3600},
-                                                        {"hr", 3600},
-                                                        {"h", 3600},
-                                                        {"minute", 60},
-                                                        {"min", 60},
-                                                        {"second", 1},
-                                                        {"sec", 1},
-                                                        {"s", 1},
-                                                        {"millisecond", 1e-3L},
-                                                        {"microsecond", 1e-6L},
-                                                        {"nanosecond", 1e-9L}};
-  if (unit.size() > 1 && unit.ends_with('s')) unit.pop_back();
+/// A month or a year counts only where all are of one length. UDUNITS has an average one, which is
+/// seldom what a file means.
+std::optional<Instant> length_of(std::string unit, Calendar calendar) {
+  static const std::map<std::string, Instant> units{{"common_year", 365 * one_day},
+                                                    {"week", 7 * one_day},
+                                                    {"day", one_day},
+                                                    {"d", one_day},
+                                                    {"hour", one_hour},
+                                                    {"hr", one_hour},
+                                                    {"h", one_hour},
+                                                    {"minute", one_minute},
+                                                    {"min", one_minute},
+                                                    {"second", one_second},
+                                                    {"sec", one_second},
+                                                    {"s", one_second},
+                                                    {"millisecond", millisecond},
+                                                    {"millisec", millisecond},
+                                                    {"msec", millisecond},
+                                                    {"ms", millisecond},
+                                                    {"microsecond", microsecond},
+                                                    {"microsec", microsecond},
+                                                    {"usec", microsecond},
+                                                    {"us", microsecond},
+                                                    {"nanosecond", 1},
+                                                    {"ns", 1}};
+  if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();
+  if (unit == "month" && calendar == Calendar::days_360) return 30 * one_day;
   const auto found = units.find(unit);
   return found == units.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// From 1970 in the calendars of the real world.
-long day_number(Calendar calendar, int year, unsigned month, unsigned day) {
-  constexpr std::array days_before{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
-  const long in_year = days_before.at(month - 1) + long{day} - 1;
-  if (calendar == Calendar::days_360) return 360L * year + 30 * (long{month} - 1) + day - 1;
-  if (calendar == Calendar::no_leap) return 365L * year + in_year;
-  if (calendar == Calendar::all_leap) return 366L * year + in_year + (month > 2 ? 1 : 0);
-  const bool before_reform = std::tuple(year, month, day) < std::tuple(1582, 10U, 15U);
-  if (calendar == Calendar::julian || (calendar == Calendar::standard && before_reform)) {
-    constexpr long julian_days_to_1970 = 719530;
-    return 365L * year + (year + (month > 2 ? 4 : 3)) / 4 + in_year - julian_days_to_1970;
-  }
-  const auto date = std::chrono::year(year) / std::chrono::month(month) / std::chrono::day(day);
-  return std::chrono::sys_days(date).time_since_epoch().count();
+bool lacks_year_zero(Calendar calendar) {
+  return calendar == Calendar::standard || calendar == Calendar::julian;
 }
 
-/// " 06:30:00.5 -03:00", of which the end, or all, may be left out.
-std::optional<long double> seconds_into_day(std::istringstream& text) {
-  const auto read_clock = [&] {
-    long double seconds = 0;
-    long double part = 0;
-    for (long double unit = 3600; std::isdigit(text.peek()) != 0 && text >> part; unit /= 60) {
-      seconds += part * unit;
-      if (text.peek() == ':') text.get();
-    }
-    return seconds;
+/// Days from 1970. Here every calendar has a year 0.
+Int128 day_number(Calendar calendar, int year, int month, int day) {
+  constexpr std::array days_before{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
+  const Int128 years = year - 1970;
+  if (calendar == Calendar::days_360) return 360 * years + Int128{30} * (month - 1) + day - 1;
+  const Int128 without_leaps =
+      365 * years + days_before.at(static_cast<size_t>(month - 1)) + day - 1;
+  const int last_february = month > 2 ? year : year - 1;
+  if (calendar == Calendar::no_leap) return without_leaps;
+  if (calendar == Calendar::all_leap) return without_leaps + last_february - 1969;
+  const auto leaps_every = [&](int period) {
+    return floor_div(last_february, period) - 1969 / period;
   };
-  while (text.peek() == ' ' || text.peek() == 't') text.get();
-  long double seconds = read_clock();
-  while (text.peek() == ' ') text.get();
-  if (text.peek() == '+' || text.peek() == '-' || std::isdigit(text.peek()) != 0) {
-    const int sign = std::isdigit(text.peek()) != 0 ? '+' : text.get();
-    const long double zone = read_clock();
-    if (zone > 24 * 3600) return std::nullopt;
-    seconds += sign == '+' ? -zone : zone;
+  const bool before_reform = std::tuple(year, month, day) < std::tuple(1582, 10, 15);
+  constexpr int julian_lag_in_1970 = 13;
+  if (calendar == Calendar::julian || (calendar == Calendar::standard && before_reform))
+    return without_leaps + leaps_every(4) + julian_lag_in_1970;
+  return without_leaps + leaps_every(4) - leaps_every(100) + leaps_every(400);
+}
+
+int whole_in(const std::ssub_match& digits, int absent = 0) {
+  return digits.matched ? std::stoi(digits) : absent;
+}
+
+/// "06:30:00.5 -03:00", "063000z" or "6", from midnight in UTC.
+std::optional<Instant> parse_clock(const std::string& text) {
+  static const std::regex form(
+      R"((?:(\d\d?)(?::(\d\d?)(?::(\d\d?)(\.\d*)?)?)?|(\d\d)(\d\d)(?:(\d\d)(\.\d*)?)?)?)"
+      R"((?: *(?:z|utc|gmt))?(?:( *[-+]| +)(\d\d?)(?::?(\d\d))?)?(?: +(?:utc|gmt))?)");
+  std::smatch parts;
+  if (!std::regex_match(text, parts, form)) return std::nullopt;
+  const size_t first = parts[5].matched ? 5 : 1;
+  const int hour = whole_in(parts[first]);
+  const int minute = whole_in(parts[first + 1]);
+  const int second = whole_in(parts[first + 2]);
+  const int nanoseconds = std::stoi((parts[first + 3].str() + "0000000000").substr(1, 9));
+  const Instant zone = whole_in(parts[10]) * one_hour + whole_in(parts[11]) * one_minute;
+  const std::string sign = parts[9];
+  // Without a sign, as in "12 30", the second number could as well be the minutes.
+  if (hour > 23 || minute > 59 || second > 60 || whole_in(parts[11]) > 59 || zone > 14 * one_hour ||
+      (zone != 0 && sign.ends_with(' '))) {
+    return std::nullopt;
   }
-  std::string rest;
-  text >> rest;
-  return rest.empty() || rest == "z" || rest == "utc" ? std::optional(seconds) : std::nullopt;
+  return hour * one_hour + minute * one_minute + second * one_second + nanoseconds +
+         (sign.ends_with('-') ? zone : -zone);
+}
+
+/// The coarsest step of a clock that a float32 cannot tell from `exact`.
+Instant rounded_to_precision(Instant exact, float time, Instant unit) {
+  const float size = std::abs(time);
+  const long double spacing =
+      (std::nextafter(size, HUGE_VALF) - size) * static_cast<long double>(unit);
+  // A fraction was often worked out in float32 too, and so rounded more than once.
+  const long double slack =
+      std::max(spacing / 2, time == std::trunc(time) ? 0 : std::min(2 * spacing, 0.25e9L));
+  for (const Instant step : {one_day, one_hour, 30 * one_minute, 10 * one_minute, 5 * one_minute,
+                             one_minute, one_second, millisecond, microsecond}) {
+    const Instant round = rounded(exact, step);
+    if (std::abs(static_cast<long double>(round - exact)) <= slack) return round;
+  }
+  return exact;
 }
 
 }  // namespace
 
-std::optional<Date> TimeScale::date_at(long double time) const {
-  // To a millisecond, since a float's share of a day is seldom the hour that was meant.
-  const long double hours = std::floor(std::round(seconds(time) * 1e3L) / 3600e3L);
-  const long double days = std::floor(hours / 24);
-  const auto start_of = [&](int year, int month) {
-    return static_cast<long double>(day_number(calendar, year, static_cast<unsigned>(month), 1));
-  };
-  if (!(days >= start_of(0, 1) && days < start_of(30000, 1))) return std::nullopt;
-  auto year = static_cast<int>((days - start_of(0, 1)) / 366);
+std::optional<Instant> TimeScale::instant_at(long double time, DType stored) const {
+  constexpr long double million_years = 3.2e22L;
+  if (!(std::abs(time * static_cast<long double>(unit)) < million_years)) return std::nullopt;
+  if (!is_float(stored)) {
+    if (time == INT64_MIN) return std::nullopt;  // NumPy's NaT
+    return origin + static_cast<Int128>(time) * unit;
+  }
+  const long double whole = std::floor(time);
+  const Instant exact = origin + static_cast<Int128>(whole) * unit +
+                        std::llround((time - whole) * static_cast<long double>(unit));
+  if (stored == DType::float32) return rounded_to_precision(exact, static_cast<float>(time), unit);
+  // Even in float64, a share of a day is seldom exactly the hour that was meant.
+  return rounded(exact, unit >= one_minute ? millisecond : unit >= millisecond ? microsecond : 1);
+}
+
+double TimeScale::time_at(Instant instant) const {
+  return static_cast<double>(static_cast<long double>(instant - origin) /
+                             static_cast<long double>(unit));
+}
+
+bool TimeScale::counts_like(const TimeScale& other) const {
+  return calendar == other.calendar ||
+         (calendar <= Calendar::proleptic && other.calendar <= Calendar::proleptic);
+}
+
+bool counts_from_date(const TextAttributes& attributes) {
+  std::istringstream text(to_lower(attribute_of(attributes, "units")));
+  std::string unit;
+  std::string word;
+  text >> unit >> word;
+  return word == "since" || word == "after" || word == "from" || word == "ref" || word == "@";
+}
+
+std::optional<TimeScale> time_scale(const TextAttributes& attributes) {
+  const auto calendar = calendar_named(attribute_of(attributes, "calendar"));
+  if (!calendar || !counts_from_date(attributes)) return std::nullopt;
+  std::istringstream text(to_lower(attribute_of(attributes, "units")));
+  std::string unit;
+  std::string since;
+  std::string date;
+  std::getline(text >> unit >> since >> std::ws, date);
+  const auto length = length_of(unit, *calendar);
+  const auto origin = parse_instant(date, *calendar);
+  if (!length || !origin) return std::nullopt;
+  return TimeScale{*calendar, *length, *origin};
+}
+
+std::optional<Instant> parse_instant(std::string_view text, Calendar calendar) {
+  // A sign right after the day is left out: to cftime it starts the clock, and to ISO the zone.
+  static const std::regex form(
+      R"((?:([-+]?\d{1,6})-(\d\d?)(?:-(\d\d?))?|(\d{4})(\d\d)(\d\d)?|(\d{1,4})))"
+      R"((?:(?:[t_]| +)(.*?)|z)? *)");
+  constexpr size_t longest = 80;
+  const std::string lower = to_lower(text);
+  std::smatch parts;
+  if (text.size() > longest || !std::regex_match(lower, parts, form)) return std::nullopt;
+  const size_t first = parts[1].matched ? 1 : 4;
+  const int year = whole_in(parts[first], whole_in(parts[7]));
+  const int month = whole_in(parts[first + 1], 1);
+  const int day = whole_in(parts[first + 2], 1);
+  const auto clock = parse_clock(parts[8]);
+  const bool is_whole_date = parts[first + 2].matched;
+  if (month < 1 || month > 12 || !clock || (*clock != 0 && !is_whole_date)) return std::nullopt;
+
+  const int shift = year < 0 && lacks_year_zero(calendar) ? 1 : 0;
+  const Instant midnight = day_number(calendar, year + shift, month, day) * one_day;
+  const Date date = date_of(midnight, calendar);
+  if (std::tie(date.year, date.month, date.day) != std::tie(year, month, day)) return std::nullopt;
+  return midnight + *clock;
+}
+
+Date date_of(Instant instant, Calendar calendar) {
+  const Int128 days = floor_div(instant, one_day);
+  const auto start_of = [&](int year, int month) { return day_number(calendar, year, month, 1); };
+  const Int128 days_in_400_years = start_of(2400, 1) - start_of(2000, 1);
+  int year = 1970 + static_cast<int>(floor_div(400 * days, days_in_400_years));
+  while (start_of(year, 1) > days) --year;
   while (start_of(year + 1, 1) <= days) ++year;
   int month = 12;
   while (start_of(year, month) > days) --month;
   int day = static_cast<int>(days - start_of(year, month)) + 1;
   if (calendar == Calendar::standard && year == 1582 && month == 10 && day > 4)
-    day += 10;  // left out by the reform
-  return Date{year, month, day, static_cast<int>(days - start_of(year, 1)) + 1,
-              static_cast<int>(hours - 24 * days)};
+    day += 10;  // The reform left these out.
+  return {year <= 0 && lacks_year_zero(calendar) ? year - 1 : year, month, day,
+          static_cast<int>(days - start_of(year, 1)) + 1,
+          static_cast<int>((instant - days * one_day) / one_hour)};
 }
 
-bool TimeScale::counts_like(const TimeScale& other) const {
-  return calendar == other.calendar ||
-         (calendar <= Calendar::julian && other.calendar <= Calendar::julian);
-}
-
-std::optional<TimeScale> time_scale(const TextAttributes& attributes) {
-  std::istringstream text(to_lower(attribute_of(attributes, "units")));
-  std::string unit;
-  std::string since;
-  int year = 0;
-  unsigned month = 0;
-  unsigned day = 0;
-  char dash = 0;
-  if (!(text >> unit >> since >> year >> dash >> month >> dash >> day) || since != "since" ||
-      year < 0 || year > 9999 || month < 1 || month > 12 || day < 1 || day > 31) {
-    return std::nullopt;
-  }
-  const auto calendar = calendar_named(attribute_of(attributes, "calendar"));
-  const auto unit_seconds = seconds_in(unit);
-  const auto clock = seconds_into_day(text);
-  if (!calendar || !unit_seconds || !clock) return std::nullopt;
-  return {{*calendar, *unit_seconds, 86400.0L * day_number(*calendar, year, month, day) + *clock}};
+std::optional<Date> date_at(const Axis& time, const TimeScale& scale, size_t position) {
+  const auto stamp = scale.instant_at(time.number(position), time.dtype);
+  if (!stamp) return std::nullopt;
+  const auto start = time.period_starts.empty()
+                         ? stamp
+                         : scale.instant_at(time.period_starts[position], DType::float64);
+  return date_of(floor_div(*stamp + start.value_or(*stamp), 2), scale.calendar);
 }
 
 }  // namespace gpubatch::io

@@ -95,7 +95,7 @@ void pick_columns(ArrayFile& array, std::vector<Range> runs) {
     labels.columns = Axis{.texts = std::move(labels.columns)}.at(stored_columns(array)).texts;
   }
   if (labels.axes.empty()) return;
-  const bool keeps_coordinates = labels.axes.size() == 2 && labels.axes[1].has_coordinates();
+  const bool keeps_coordinates = labels.axes.size() == 2 && labels.axes[1].has_labels();
   const Axis columns = keeps_coordinates ? labels.axes[1].at(stored_columns(array)) : Axis{count};
   labels.axes.resize(1);
   if (count > 1) labels.axes.push_back(columns);

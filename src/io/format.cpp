@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
 #include "io/columns.hpp"
+#include "io/digest.hpp"
 #include "io/formats/foreign.hpp"
 #include "io/formats/npy.hpp"
 #include "io/read/chunk_cache.hpp"
@@ -103,11 +104,19 @@ bool has_missing_values(const ArrayFile& array, const Source& source) {
 }
 
 void read_row_names(ArrayFile& array, const Source& source) {
-  if (!array.label_column || array.shape.elements() == 0 || array.shape.rows() > most_text_columns)
-    return;
+  if (!array.label_column || array.shape.elements() == 0) return;
   ChunkCache cache;
-  array.labels.row_names = open_stored(array, cache, source.file)
-                               ->read_texts({0, array.shape.rows()}, *array.label_column);
+  const auto reader = open_stored(array, cache, source.file);
+  const Range rows{0, array.shape.rows()};
+  if (rows.count <= most_names) {
+    array.labels.row_names = reader->read_texts(rows, *array.label_column);
+    return;
+  }
+  const Split blocks{rows, 256 * kib};
+  for (size_t i = 0; i < blocks.parts(); ++i) {
+    extend(array.labels.row_digest, {.length = blocks[i].count,
+                                     .texts = reader->read_texts(blocks[i], *array.label_column)});
+  }
 }
 
 /// Floats hold NaN as they are. Integers stay exact unless they must hold it.
@@ -116,7 +125,9 @@ void choose_unpacked_type(ArrayFile& array, const Source& source) {
   if (array.format != delimited_format.name && array.holds != Content::text) {
     packing.add_marks(source.options.missing, array.stored_dtype);
   }
-  if (packing.is_plain()) return;
+  if (!packing.unread_mark.empty() && source.options.missing.empty())
+    source.refuse(packing.unread_mark + "; say with --missing which values it means");
+  if (packing.is_plain() && array.dtype == array.stored_dtype) return;
   array.may_widen = true;
   if (!packing.scales() && is_float(array.stored_dtype)) return;
   const bool may_be_whole = packing.fill_is_default || size_of(array.stored_dtype) == 8;
@@ -124,7 +135,7 @@ void choose_unpacked_type(ArrayFile& array, const Source& source) {
       !has_missing_values(array, source)) {
     packing = {};
   } else {
-    array.dtype = DType::float64;
+    array.dtype = packing.scaled_type;
   }
 }
 

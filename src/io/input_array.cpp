@@ -134,6 +134,7 @@ InputArray::InputArray(Manifest manifest) : manifest_(std::move(manifest)), firs
   for (const Manifest::Shard& shard : manifest_.shards)
     first_rows_.push_back(first_rows_.back() + shard.rows);
   reader_ = std::make_unique<ShardReader>(manifest_, first_rows_, cache_);
+  reader_ = picking_row_runs(std::move(reader_), manifest_.row_runs);
   reader_ = picking_rows(std::move(reader_), shape().columns(), manifest_.row_order);
   reader_ = picking_columns(std::move(reader_), manifest_.column_order);
 }
@@ -143,9 +144,9 @@ InputArray::Place InputArray::place_of(size_t element) const {
   const size_t row =
       manifest_.row_order.empty() ? element / width : manifest_.row_order[element / width];
   const size_t stored = row * width + position_in(manifest_.column_order, element % width);
-  const size_t shard = shard_holding(first_rows_, stored / manifest_.file_columns);
-  return {shard, stored / manifest_.file_columns - first_rows_[shard],
-          stored % manifest_.file_columns};
+  const size_t file_row = position_in(manifest_.row_runs, stored / manifest_.file_columns);
+  const size_t shard = shard_holding(first_rows_, file_row);
+  return {shard, file_row - first_rows_[shard], stored % manifest_.file_columns};
 }
 
 std::string InputArray::locate_row(size_t row) const {

@@ -9,22 +9,61 @@
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
 #include "io/columns.hpp"
+#include "io/digest.hpp"
+#include "io/file_list.hpp"
 #include "io/format.hpp"
-#include "io/glob.hpp"
 #include "io/manifest.hpp"
 #include "io/matching.hpp"
 #include "io/read/chunk_cache.hpp"
 #include "io/read/picked_reader.hpp"
+#include "io/row_joiner.hpp"
 
 namespace gpubatch::io {
 namespace {
 
 constexpr size_t most_file_warnings = 10;
 
+/// The axes of an array's columns. A coordinate that also runs along the rows, as the latitudes of
+/// a swath do, is another in each file, and so says nothing of the columns.
+std::vector<Axis> shared_column_axes(const Labels& labels, const Shape& shape) {
+  std::vector<Axis> axes = column_axes(labels, shape);
+  for (Axis& axis : axes) {
+    std::erase_if(axis.auxiliary, [&](const Axis& coordinate) {
+      return find_named(labels.axes[0].auxiliary, coordinate.name) != nullptr;
+    });
+  }
+  return axes;
+}
+
+/// A file as one row of a stack, with all the coordinates that hold for the whole of it.
+Axis stacked_row(const Labels& labels) {
+  Axis row{.length = 1, .auxiliary = labels.scalars};
+  for (const Axis& axis : labels.axes) {
+    if (axis.length == 1 && axis.has_coordinates()) row.auxiliary.push_back(axis);
+  }
+  return row;
+}
+
 class Joiner {
  public:
-  Joiner(const ReadOptions& options, size_t files) : options_(options) {
-    manifest_.shards.reserve(files);
+  /// With `are_maps`, the files are stacked because of their times, and not at the user's word.
+  Joiner(const ReadOptions& options, const FileList& files, bool are_maps)
+      : options_(options), are_maps_(are_maps), row_joiner_(options) {
+    manifest_.shards.reserve(files.entries.size());
+    manifest_.order_doubt = files.order_doubt;
+  }
+
+  /// Whether the file is the first one's map at another time, and so must be stacked on it.
+  [[nodiscard]] bool is_another_map(const ArrayFile& file) const {
+    if (!first_ || options_.stack || options_.ignore_labels) return false;
+    const auto has_time = [](const Axis& axis) {
+      return is_time(axis) || std::ranges::any_of(axis.auxiliary, is_time);
+    };
+    if (std::ranges::any_of(file.labels.axes, has_time)) return false;
+    return std::ranges::any_of(file.labels.scalars, [&](const Axis& time) {
+      const Axis* first = find_named(first_->labels.scalars, time.name);
+      return first != nullptr && is_time(time) && digest_of(*first).hash != digest_of(time).hash;
+    });
   }
 
   void add(ArrayFile file) {
@@ -44,6 +83,12 @@ class Joiner {
       misfit_ = {file.path, file.shape.rows()};
     if (options_.stack && file.shape.elements() == 0)
       throw InputError(file.path + " holds no values, so it cannot be a row");
+    if (options_.stack) {
+      row_joiner_.add(manifest_.shards.size(), file.path, stacked_row(file.labels));
+    } else if (file.shape.rows() > 0 && !file.shape.axes().empty()) {
+      row_joiner_.add(manifest_.shards.size(), file.path,
+                      row_axes(file.labels, file.shape).front());
+    }
     enter(std::move(file));
   }
 
@@ -60,6 +105,7 @@ class Joiner {
     manifest_.shape = files == 1 ? first_->shape : shape_.with_rows(rows_);
     if (options_.stack) stack();
     if (manifest_.may_widen && options_.dtype == DType::float64) manifest_.dtype = DType::float64;
+    if (files > 1) join_rows();
     if (hidden_warnings_ > 0)
       manifest_.warnings.push_back(
           fmt::format("there are {} like those", counted(hidden_warnings_, "more warning")));
@@ -109,7 +155,10 @@ class Joiner {
     if (file.dtype != manifest_.dtype && !manifest_.may_widen) refuse_unlike(file);
     manifest_.dtype = common_type(manifest_.dtype, file.dtype);
     if (!options_.ignore_labels) match_labels(file);
-    if (!options_.stack) join_row_labels(file);
+    std::erase_if(manifest_.labels.scalars, [&](const Axis& scalar) {
+      const Axis* theirs = find_named(file.labels.scalars, scalar.name);
+      return theirs != nullptr && digest_of(*theirs).hash != digest_of(scalar).hash;
+    });
   }
 
   void match_labels(ArrayFile& file) {
@@ -127,9 +176,13 @@ class Joiner {
                          "'" + file.labels.columns[0] + "'");
     }
     require_same_first_axis(file);
-    const std::vector<Axis> columns = column_axes(file.labels, file.shape);
-    const Side wanted{labelled_by_, column_axes(labels, shape_)};
-    if (!options_.stack) require_same_points(wanted, {name, columns});
+    const auto axes_of_columns = options_.stack ? column_axes : shared_column_axes;
+    const std::vector<Axis> columns = axes_of_columns(file.labels, file.shape);
+    const Side wanted{labelled_by_, axes_of_columns(labels, shape_)};
+    if (!options_.stack || are_maps_) {
+      require_same_points(wanted, {name, columns});
+      require_same_scalars({first_->name(), first_->labels.scalars}, {name, file.labels.scalars});
+    }
     file.reordered = runs_of(match_positions(wanted, {name, columns}));
 
     // Later files are held to all that the earlier ones have said.
@@ -142,8 +195,6 @@ class Joiner {
          columns.size() + 1 > shape_.axes().size())) {
       labels.columns = file.labels.columns;
       labels.axes = file.labels.axes;
-      if (!labels.axes.empty())
-        labels.axes[0] = {options_.stack ? file.shape.rows() : rows_, labels.axes[0].name};
       shape_ = file.shape;
       labelled_by_ = name;
     }
@@ -168,18 +219,22 @@ class Joiner {
     }
   }
 
-  void join_row_labels(const ArrayFile& file) {
+  void join_rows() {
     Labels& labels = manifest_.labels;
-    const size_t rows = file.shape.rows();
-    if (!labels.axes.empty())
-      append_axis(labels.axes[0], file.labels.axes.empty() ? Axis{rows} : file.labels.axes[0]);
-    if (labels.row_names.size() == rows_ && !file.labels.row_names.empty() &&
-        rows_ + rows <= most_text_columns) {
-      labels.row_names.insert(labels.row_names.end(), file.labels.row_names.begin(),
-                              file.labels.row_names.end());
-    } else {
-      labels.row_names = {};
+    if (options_.stack) {
+      row_joiner_.choose_coordinate(labels.axes, are_maps_);
+    } else if (shape_.axes().empty()) {
+      return;
+    } else if (!labels.axes.empty()) {
+      labels.axes = grid_labels({labels.axes[0]}, shared_column_axes(labels, shape_)).axes;
     }
+    Axis rows = std::move(row_joiner_).finish(manifest_);
+    manifest_.shape = manifest_.shape.with_rows(rows.length);
+    labels.row_digest = labels.axes.empty() ? rows.digest : Digest{};
+    labels.row_names = labels.axes.empty() ? std::move(rows.texts) : std::vector<std::string>{};
+    if (labels.axes.empty()) return;
+    if (rows.name.empty()) rows.name = labels.axes[0].name;
+    labels.axes[0] = std::move(rows);
   }
 
   void stack() {
@@ -188,6 +243,7 @@ class Joiner {
     std::vector<Axis> axes = axes_of(labels, shape_);
     if (!axes.empty() && axes[0].length == 1) axes[0] = {1, axes[0].name};  // each file had its own
     labels = {.axes = grid_labels({{files}}, axes).axes,
+              .scalars = labels.scalars,
               .name = labels.name,
               .attributes = labels.attributes};
     std::vector<size_t> lengths = shape_.axes();
@@ -223,6 +279,8 @@ class Joiner {
   }
 
   const ReadOptions& options_;
+  bool are_maps_;
+  RowJoiner row_joiner_;
   Manifest manifest_;
   std::optional<ArrayFile> first_;  ///< that has values, if any has
   Shape shape_;                     ///< of the file that the labels are from
@@ -234,51 +292,45 @@ class Joiner {
   std::unordered_map<size_t, size_t> kinds_by_hash_;
 };
 
-template <class Step>
-auto blaming_operand(const std::string& pattern, const Step& step) {
-  try {
-    return step();
-  } catch (InputError& error) {
-    error.blame.operand = pattern;
-    throw;
+/// Nothing if the files turn out to be maps, and were not taken for such.
+std::optional<Manifest> join_files(const std::vector<std::string>& patterns, const FileList& list,
+                                   const ReadOptions& options, bool are_maps) {
+  const size_t count = list.entries.size();
+  // Opening a file takes milliseconds on a parallel file system, so threads share the files.
+  const size_t threads = std::min({options.threads, count, size_t{16}});
+  ThreadPool pool(threads);
+  ReadOptions each = options;
+  each.rows_from_size = options.rows_from_size || count > 1;
+  each.compares_labels = !options.ignore_labels && (options.wants_row_names || count > 1);
+  each.threads = std::max<size_t>(options.threads / threads,
+                                  std::min<size_t>(options.threads, count < 64 ? 4 : 1));
+  ReadOptions all = options;
+  all.stack = are_maps || (options.stack && (options.stacks_one_file || count > 1));
+  Joiner joiner(all, list, are_maps);
+  const Split batches{{0, count}, 4 * threads};
+  for (size_t batch = 0; batch < batches.parts(); ++batch) {
+    const auto part = std::span(list.entries).subspan(batches[batch].first, batches[batch].count);
+    std::vector<ArrayFile> files(part.size());
+    pool.for_each(part.size(), [&](size_t i, size_t) {
+      files[i] = blaming_operand(patterns[part[i].pattern],
+                                 [&] { return describe_file(part[i].name, each); });
+      if (batch > 0) files[i].unpacked.reset();
+    });
+    for (size_t i = 0; i < part.size(); ++i) {
+      if (joiner.is_another_map(files[i])) return std::nullopt;
+      blaming_operand(patterns[part[i].pattern], [&] { joiner.add(std::move(files[i])); });
+    }
   }
+  return std::move(joiner).finish();
 }
 
 }  // namespace
 
 Manifest describe_files(const std::vector<std::string>& patterns, const ReadOptions& options) {
-  std::vector<std::pair<std::string, const std::string*>> names;  // each with its pattern
-  for (const std::string& pattern : patterns) {
-    const auto name = split_member(pattern);
-    for (std::string& path : blaming_operand(pattern, [&] { return expand_glob(name.first); })) {
-      names.emplace_back(
-          name.second.empty() ? std::move(path) : fmt::format("{}:{}", path, name.second),
-          &pattern);
-    }
-  }
-  // Opening a file takes milliseconds on a parallel file system, so threads share the files.
-  const size_t threads = std::min({options.threads, names.size(), size_t{16}});
-  ThreadPool pool(threads);
-  ReadOptions each = options;
-  each.rows_from_size = options.rows_from_size || names.size() > 1;
-  each.threads = std::max<size_t>(options.threads / threads,
-                                  std::min<size_t>(options.threads, names.size() < 64 ? 4 : 1));
-  ReadOptions all = options;
-  all.stack &= options.stacks_one_file || names.size() > 1;
-  Joiner joiner(all, names.size());
-  const Split batches{{0, names.size()}, 4 * threads};
-  for (size_t batch = 0; batch < batches.parts(); ++batch) {
-    const auto part = std::span(names).subspan(batches[batch].first, batches[batch].count);
-    std::vector<ArrayFile> files(part.size());
-    pool.for_each(part.size(), [&](size_t i, size_t) {
-      files[i] = blaming_operand(
-          *part[i].second, [&] { return describe_file(std::exchange(part[i].first, {}), each); });
-      if (batch > 0) files[i].unpacked.reset();
-    });
-    for (size_t i = 0; i < part.size(); ++i)
-      blaming_operand(*part[i].second, [&] { joiner.add(std::move(files[i])); });
-  }
-  return std::move(joiner).finish();
+  const FileList list(patterns, options.order);
+  std::optional<Manifest> manifest = join_files(patterns, list, options, false);
+  if (!manifest) manifest = join_files(patterns, list, options, true);
+  return std::move(manifest).value();
 }
 
 }  // namespace gpubatch::io

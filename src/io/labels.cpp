@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace gpubatch::io {
@@ -20,25 +21,41 @@ long double Axis::number(size_t position) const {
 
 std::string Axis::shown(size_t position) const {
   if (!texts.empty()) return fmt::format("'{}'", texts.at(position));
+  if (numbers.empty())
+    return auxiliary.empty() ? std::to_string(position) : auxiliary.front().shown(position);
   if (dtype == DType::float32) return fmt::format("{}", static_cast<float>(number(position)));
   if (is_float(dtype)) return fmt::format("{}", static_cast<double>(number(position)));
   return fmt::format("{:.0f}", number(position));
 }
 
 Axis Axis::at(const std::vector<size_t>& positions) const {
-  Axis part{.length = positions.size(), .name = name, .dtype = dtype, .attributes = attributes};
+  Axis part{.length = positions.size(),
+            .name = name,
+            .dtype = dtype,
+            .attributes = attributes,
+            .digest = digest,
+            .is_projection = is_projection};
   const size_t size = size_of(dtype);
   for (const size_t position : positions) {
     if (!texts.empty()) part.texts.push_back(texts.at(position));
     if (!numbers.empty()) part.numbers.append(numbers, position * size, size);
+    if (!period_starts.empty()) part.period_starts.push_back(period_starts.at(position));
   }
+  for (const Axis& coordinate : auxiliary) part.auxiliary.push_back(coordinate.at(positions));
+  // Some of the rows are no longer 0, 1, 2 and so on.
+  if (digest.of == Digest::Of::row_numbers) part.digest = {};
   return part;
+}
+
+const Axis* find_named(const std::vector<Axis>& axes, const std::string& name) {
+  const auto found = std::ranges::find(axes, name, &Axis::name);
+  return found == axes.end() ? nullptr : &*found;
 }
 
 std::vector<Axis> row_axes(const Labels& labels, const Shape& shape) {
   if (shape.axes().empty()) return {};
   if (!labels.axes.empty()) return {labels.axes.front()};
-  return {{.length = shape.rows(), .texts = labels.row_names}};
+  return {{.length = shape.rows(), .texts = labels.row_names, .digest = labels.row_digest}};
 }
 
 std::vector<Axis> column_axes(const Labels& labels, const Shape& shape) {

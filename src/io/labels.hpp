@@ -22,7 +22,7 @@ inline constexpr size_t most_names = size_t{1} << 20;
 
 /// Stands for labels that are not held. It shows whether two axes agree, but cannot reorder one.
 struct Digest {
-  enum class Of { nothing, many_labels, undecoded_labels };
+  enum class Of { nothing, row_numbers, many_labels, undecoded_labels };
 
   Of of = Of::nothing;
   std::uint64_t hash = 0;
@@ -41,7 +41,7 @@ struct Axis {
   std::string numbers{};  ///< elements of `dtype`
   TextAttributes attributes{};
   Digest digest{};
-  // Of times that are stamped at the ends of their periods: where each period starts.
+  // Of times that are stamped at the ends of their periods: where each starts. NaN for any other.
   std::vector<double> period_starts{};
   // Further coordinates along this axis, such as the latitude of each station.
   std::vector<Axis> auxiliary{};
@@ -49,10 +49,8 @@ struct Axis {
   bool is_projection = false;
 
   [[nodiscard]] bool has_coordinates() const { return !texts.empty() || !numbers.empty(); }
-  /// Whether anything tells its positions apart: coordinates, their digest or auxiliary ones.
-  [[nodiscard]] bool has_labels() const {
-    return has_coordinates() || digest || !auxiliary.empty();
-  }
+  [[nodiscard]] bool has_own_labels() const { return has_coordinates() || digest; }
+  [[nodiscard]] bool has_labels() const { return has_own_labels() || !auxiliary.empty(); }
   [[nodiscard]] long double number(size_t position) const;
   /// A coordinate as a message shows it.
   [[nodiscard]] std::string shown(size_t position) const;
@@ -60,13 +58,16 @@ struct Axis {
   [[nodiscard]] Axis at(const std::vector<size_t>& positions) const;
 };
 
+/// Null if none has that name.
+const Axis* find_named(const std::vector<Axis>& axes, const std::string& name);
+
 /// What an array's values are, and what its rows and columns stand for.
 struct Labels {
   /// The header of a table. A name that does not decode is not UTF-8, and fails where it is used.
   std::vector<std::string> columns{};
   std::string rows{};  ///< heads its column of row names, or in an output of row numbers
   std::vector<std::string> row_names{};
-  Digest row_digest{};  // In place of more than `most_names` of them.
+  Digest row_digest{};  // In place of too many of them, or of 0, 1, 2 and so on.
 
   /// Of a grid. An output may have more of them than its shape, which then flattens some.
   std::vector<Axis> axes{};

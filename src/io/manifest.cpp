@@ -17,7 +17,8 @@ GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.row_digest, it.axe
                 it.name, it.attributes, it.rows_are_vectors, it.keys, it.keys_are_numbers,
                 it.are_flags)
 GPUBATCH_PACKED(ChunkSizes, it.chunk_bytes, it.work_bytes, it.band_bytes)
-GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest, it.scaled_type)
+GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest, it.scaled_type,
+                it.differs_from_0_2)
 GPUBATCH_PACKED(Wrapping, it.kind, it.bytes, it.unpacked_bytes, it.crc)
 GPUBATCH_PACKED(ArrayFile, it.wrapping, it.format, it.details, it.stored_dtype, it.stored_shape,
                 it.chunks, it.picked, it.format_picks, it.packing, it.reordered, it.dtype, it.shape,

@@ -9,7 +9,11 @@
 #include <numeric>
 #include <utility>
 
+#include "core/encoding.hpp"
+#include "core/text.hpp"
 #include "io/calendar.hpp"
+#include "io/digest.hpp"
+#include "io/text/number.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -30,6 +34,7 @@ std::string plain_units(const TextAttributes& attributes) {
                                                            {"degree_north", "degrees_north"},
                                                            {"degree_east", "degrees_east"}};
   std::string units = attribute_of(attributes, "units");
+  if (counts_from_date(attributes)) return units;  // There, a space parts the day from the hour.
   std::erase_if(units, [](char letter) { return letter == ' ' || letter == '*' || letter == '^'; });
   return synonyms.contains(units) ? synonyms.at(units) : units;
 }
@@ -72,16 +77,15 @@ std::vector<size_t> find_each(const std::vector<Value>& wanted, const std::vecto
 
 /// Coordinates in a form in which those that are meant to be the same are equal.
 std::vector<long double> comparable(const Axis& axis, const Axis& other) {
-  const bool are_times = time_scale(axis.attributes) && time_scale(other.attributes);
-  const TimeScale time = time_scale(axis.attributes).value_or(TimeScale{});
+  const auto time = time_scale(other.attributes) ? time_scale(axis.attributes) : std::nullopt;
   std::vector<long double> values(axis.length);
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = axis.number(i);
-    if (std::isnan(values[i])) {
+    if (time) {
+      const auto instant = time->instant_at(values[i], axis.dtype);
+      values[i] = instant ? static_cast<long double>(*instant) : HUGE_VALL;
+    } else if (std::isnan(values[i])) {
       values[i] = HUGE_VALL;
-    } else if (are_times) {
-      const bool is_exact = !is_float(axis.dtype) && !is_float(other.dtype);
-      values[i] = std::round(time.seconds(values[i]) * (is_exact ? 1e9L : 1e3L));
     } else if (axis.dtype == DType::float32 || other.dtype == DType::float32) {
       values[i] = static_cast<float>(values[i]);
     }
@@ -89,38 +93,134 @@ std::vector<long double> comparable(const Axis& axis, const Axis& other) {
   return values;
 }
 
-bool have_comparable_coordinates(const Axis& left, const Axis& right) {
-  return (!left.texts.empty() && !right.texts.empty()) ||
-         (!left.numbers.empty() && !right.numbers.empty());
+/// The texts of an axis as the numbers or dates of `model`, unless any is something else.
+std::optional<Axis> as_numbers(const Axis& axis, const Axis& model) {
+  const auto time = time_scale(model.attributes);
+  Axis parsed{.length = axis.length, .name = axis.name, .attributes = model.attributes};
+  for (const std::string& text : axis.texts) {
+    std::optional<double> number = number_in(text, '.');
+    if (const auto instant = !number && time ? parse_instant(text, time->calendar) : std::nullopt)
+      number = time->time_at(*instant);
+    if (!number) return std::nullopt;
+    parsed.numbers.append(reinterpret_cast<const char*>(&*number), sizeof(double));
+  }
+  return parsed;
 }
 
-std::vector<size_t> match_coordinates(const std::string& left, const Axis& wanted,
-                                      const std::string& right, const Axis& given) {
-  if (!have_comparable_coordinates(wanted, given)) return {};
+/// The two arrays whose axes are being matched, as messages call them.
+struct Names {
+  const std::string& left;
+  const std::string& right;
+};
+
+std::vector<size_t> match_numbers(Names names, const Axis& wanted, const Axis& given,
+                                  const std::function<void(size_t)>& refuse) {
+  require_convertible_units(names.left + "'s " + wanted.name, wanted.attributes,
+                            names.right + "'s " + given.name, given.attributes);
+  const std::vector<long double> have = comparable(given, wanted);
+  const std::vector<long double> want = comparable(wanted, given);
+  // Two programs that work out one grid seldom agree on its last digits.
+  const bool may_round =
+      !time_scale(wanted.attributes) && (is_float(wanted.dtype) || is_float(given.dtype));
+  const long double slack = want.size() > 1 ? 1e-6L * std::abs(want[1] - want[0]) : 0;
+  const auto is_near = [&](long double a, long double b) { return std::abs(a - b) <= slack; };
+  if (may_round && std::isfinite(slack) && std::ranges::equal(want, have, is_near)) return {};
+  return find_each(want, have, refuse);
+}
+
+void require_same_digest(Names names, const Axis& wanted, const Axis& given) {
+  require_convertible_units(names.left + "'s " + wanted.name, wanted.attributes,
+                            names.right + "'s " + given.name, given.attributes);
+  if (digest_of(wanted).hash == digest_of(given).hash) return;
+  const std::string labels = wanted.name.empty() ? "row names" : "coordinates of " + wanted.name;
+  const bool are_undecoded =
+      std::max(wanted.digest.of, given.digest.of) == Digest::Of::undecoded_labels;
+  throw Disagreement(names.left, labels, names.right,
+                     are_undecoded ? "ones that are stored differently, and some cannot be decoded"
+                                   : "others or another order of them, and too many to be matched");
+}
+
+/// A table's default index only counts its rows. It can be matched with other row numbers, but says
+/// nothing against words, or against the coordinates of a grid.
+bool meet_by_position(const Axis& index, const Axis& other) {
+  if (!index.name.empty() || !counts_from(index)) return false;
+  const auto is_word = [](const std::string& text) { return !number_in(text, '.'); };
+  if (!other.texts.empty() && std::ranges::all_of(other.texts, is_word)) return true;
+  if (other.name.empty()) return std::isnan(other.digest.first);  // Many, and the first is a word.
+  const Axis numbers = with_row_numbers(index);
+  if (numbers.digest || other.digest) return true;
+  const auto sorted_hashes = [](const Axis& axis) {
+    std::vector<std::uint64_t> hashes = hashes_of(axis);
+    std::ranges::sort(hashes);
+    return hashes;
+  };
+  return sorted_hashes(numbers) != sorted_hashes(other);
+}
+
+/// By their own coordinates, without the auxiliary ones.
+std::vector<size_t> match_coordinates(Names names, const Axis& wanted, const Axis& given) {
+  if (!wanted.has_own_labels() || !given.has_own_labels()) return {};
+  if (!wanted.texts.empty() && wanted.texts == given.texts) return {};
+  const auto has_row_numbers = [](const Axis& axis) {
+    return axis.digest.of == Digest::Of::row_numbers;
+  };
+  if (has_row_numbers(wanted) && has_row_numbers(given)) return {};
+  if (meet_by_position(wanted, given) || meet_by_position(given, wanted)) return {};
+  if (has_row_numbers(wanted) || has_row_numbers(given))
+    return match_coordinates(names, with_row_numbers(wanted), with_row_numbers(given));
+  if (wanted.digest || given.digest) {
+    require_same_digest(names, wanted, given);
+    return {};
+  }
   const auto refuse = [&](size_t position) {
+    if (wanted.is_projection || given.is_projection)
+      throw Disagreement(names.left, "one grid of " + wanted.name, names.right, "another");
     const auto label = [&](const Axis& axis) {
       const std::string units = attribute_of(axis.attributes, "units");
       return fmt::format("{} {}{}{}", axis.name.empty() ? "the name" : axis.name + " =",
                          axis.shown(position), units.empty() ? "" : " ", units);
     };
-    throw Disagreement(left, fmt::format("{} at position {}", label(wanted), position), right,
-                       label(given));
+    throw Disagreement(names.left, fmt::format("{} at position {}", label(wanted), position),
+                       names.right, label(given));
   };
-  if (!wanted.texts.empty()) return find_each(wanted.texts, given.texts, refuse);
-  const auto left_time = time_scale(wanted.attributes);
-  const auto right_time = time_scale(given.attributes);
-  if (!left_time || !right_time || !left_time->counts_like(*right_time)) {
-    require_same_units(left + "'s " + wanted.name, wanted.attributes, right + "'s " + given.name,
-                       given.attributes);
+  if (wanted.texts.empty() == given.texts.empty()) {
+    return wanted.texts.empty() ? match_numbers(names, wanted, given, refuse)
+                                : find_each(wanted.texts, given.texts, refuse);
   }
-  std::vector<long double> have = comparable(given, wanted);
-  const std::vector<long double> want = comparable(wanted, given);
-  // Two programs that work out one grid seldom agree on its last digits.
-  const bool may_round = !left_time && (is_float(wanted.dtype) || is_float(given.dtype));
-  const long double slack = want.size() > 1 ? 1e-6L * std::abs(want[1] - want[0]) : 0;
-  const auto is_near = [&](long double a, long double b) { return std::abs(a - b) <= slack; };
-  if (may_round && std::isfinite(slack) && std::ranges::equal(want, have, is_near)) return {};
-  return find_each(want, have, refuse);
+  const auto parsed = wanted.texts.empty() ? as_numbers(given, wanted) : as_numbers(wanted, given);
+  if (!parsed) refuse(0);
+  return wanted.texts.empty() ? match_numbers(names, wanted, parsed.value(), refuse)
+                              : match_numbers(names, parsed.value(), given, refuse);
+}
+
+/// The order that the first auxiliary coordinate gives in which no value repeats.
+std::vector<size_t> match_auxiliary(Names names, const Axis& wanted, const Axis& given) {
+  for (const Axis& ours : wanted.auxiliary) {
+    const Axis* theirs = find_named(given.auxiliary, ours.name);
+    try {
+      auto order =
+          theirs == nullptr ? std::vector<size_t>{} : match_coordinates(names, ours, *theirs);
+      if (!order.empty()) return order;
+    } catch (const Disagreement&) {
+      continue;  // If no other gives an order either, the check of all of them reports this.
+    }
+  }
+  return {};
+}
+
+std::vector<size_t> match_axis(Names names, const Axis& wanted, const Axis& given) {
+  const bool have_own = wanted.has_own_labels() && given.has_own_labels();
+  std::vector<size_t> order =
+      have_own ? match_coordinates(names, wanted, given) : match_auxiliary(names, wanted, given);
+  // A forecast and an analysis of the same times differ in all that is said of those times.
+  if (have_own && is_time(wanted)) return order;
+  for (const Axis& ours : wanted.auxiliary) {
+    const Axis* theirs = find_named(given.auxiliary, ours.name);
+    if (theirs == nullptr) continue;
+    if (!match_coordinates(names, ours, order.empty() ? *theirs : theirs->at(order)).empty())
+      throw Disagreement(names.left, ours.name + " in one order", names.right, "it in another");
+  }
+  return order;
 }
 
 /// For each wanted axis, the given one: that of its name, or else that in its place.
@@ -138,7 +238,7 @@ std::vector<size_t> pair_axes(const Side& wanted, const Side& given) {
     const Axis& right = given.axes[pairs[i]];
     // Equal coordinates show that "latitude" is "lat".
     const bool may_be_one = left.name == right.name || left.name.empty() || right.name.empty() ||
-                            have_comparable_coordinates(left, right);
+                            (left.has_own_labels() && right.has_own_labels());
     if (!may_be_one || left.length != right.length || std::ranges::count(pairs, pairs[i]) > 1) {
       throw Disagreement(wanted.name, listed(wanted.axes), given.name, listed(given.axes));
     }
@@ -155,8 +255,7 @@ std::vector<size_t> match_axes(const Side& wanted, const Side& given) {
   const std::vector<size_t> pairs = pair_axes(wanted, given);
   std::vector<std::vector<size_t>> orders;
   for (size_t i = 0; i < pairs.size(); ++i) {
-    orders.push_back(
-        match_coordinates(wanted.name, wanted.axes[i], given.name, given.axes[pairs[i]]));
+    orders.push_back(match_axis({wanted.name, given.name}, wanted.axes[i], given.axes[pairs[i]]));
   }
   const auto is_kept = [](const std::vector<size_t>& order) { return order.empty(); };
   if (std::ranges::is_sorted(pairs) && std::ranges::all_of(orders, is_kept)) return {};
@@ -183,8 +282,28 @@ std::vector<size_t> match_axes(const Side& wanted, const Side& given) {
 
 Disagreement::Disagreement(const std::string& left, const std::string& left_has,
                            const std::string& right, const std::string& right_has)
-    : InputError(fmt::format("{} has {}, but {} has {}; --ignore-labels combines them by position",
-                             left, left_has, right, right_has)) {}
+    : InputError(fmt::format(
+          "{} has {}, but {} has {}; {}--ignore-labels combines them by position", left, left_has,
+          right, right_has,
+          is_utf8(left_has + right_has) ? "" : "a name is not UTF-8, so give --encoding; ")) {}
+
+Disagreement Disagreement::in_attribute(const std::string& name, const std::string& left,
+                                        const TextAttributes& left_attributes,
+                                        const std::string& right,
+                                        const TextAttributes& right_attributes) {
+  const auto has = [&](const TextAttributes& attributes) {
+    const std::string value = attribute_of(attributes, name);
+    return fmt::format("the {} '{}'", name,
+                       value.empty() && name == "calendar" ? "standard" : value);
+  };
+  return {left, has(left_attributes), right, has(right_attributes)};
+}
+
+bool is_time(const Axis& axis) {
+  if ((axis.numbers.empty() && !axis.digest) || axis.is_projection) return false;
+  return counts_from_date(axis.attributes) || attribute_of(axis.attributes, "axis") == "T" ||
+         attribute_of(axis.attributes, "standard_name") == "time" || to_lower(axis.name) == "time";
+}
 
 std::vector<size_t> match_positions(const Side& wanted, const Side& given) {
   const Side left = without_unit_axes(wanted);
@@ -197,70 +316,48 @@ std::vector<size_t> match_positions(const Side& wanted, const Side& given) {
 void require_same_points(const Side& left, const Side& right) {
   for (const Axis& axis : left.axes) {
     if (axis.length != 1 || axis.name.empty() || axis.numbers.empty()) continue;
-    const auto other = std::ranges::find(right.axes, axis.name, &Axis::name);
-    if (other != right.axes.end() && other->length == 1)
-      match_coordinates(left.name, axis, right.name, *other);
+    const Axis* other = find_named(right.axes, axis.name);
+    if (other != nullptr && other->length == 1)
+      match_coordinates({left.name, right.name}, axis, *other);
   }
 }
 
-void require_same_units(const std::string& left, const TextAttributes& left_attributes,
-                        const std::string& right, const TextAttributes& right_attributes) {
+void require_same_scalars(const Side& left, const Side& right) {
+  for (const Axis& scalar : left.axes) {
+    const Axis* other = find_named(right.axes, scalar.name);
+    const bool is_lead_time = attribute_of(scalar.attributes, "standard_name") == "forecast_period";
+    if (other != nullptr && !is_time(scalar) && !is_lead_time)
+      match_coordinates({left.name, right.name}, scalar, *other);
+  }
+}
+
+void require_convertible_units(const std::string& left, const TextAttributes& left_attributes,
+                               const std::string& right, const TextAttributes& right_attributes) {
   const auto refuse = [&](const std::string& name) {
-    const auto has = [&](const TextAttributes& attributes) {
-      return fmt::format("the {} '{}'", name, attribute_of(attributes, name));
-    };
-    throw Disagreement(left, has(left_attributes), right, has(right_attributes));
+    throw Disagreement::in_attribute(name, left, left_attributes, right, right_attributes);
   };
   const auto left_time = time_scale(left_attributes);
   const auto right_time = time_scale(right_attributes);
   if (left_time && right_time) {
     if (!left_time->counts_like(*right_time)) refuse("calendar");
-    if (left_time->seconds(0) != right_time->seconds(0) ||
-        left_time->unit_seconds != right_time->unit_seconds) {
-      refuse("units");
-    }
     return;
   }
   const std::string left_units = plain_units(left_attributes);
   const std::string right_units = plain_units(right_attributes);
   if (!left_units.empty() && !right_units.empty() && left_units != right_units) refuse("units");
+  if (counts_from_date(left_attributes) && counts_from_date(right_attributes) &&
+      attribute_of(left_attributes, "calendar") != attribute_of(right_attributes, "calendar")) {
+    refuse("calendar");
+  }
 }
 
-void append_axis(Axis& axis, const Axis& more) {
-  if (more.length == 0) return;
-  if (axis.length == 0) {
-    axis = more;
-    return;
-  }
-  const auto time = time_scale(axis.attributes);
-  const auto more_time = time_scale(more.attributes);
-  const bool same_units = plain_units(axis.attributes) == plain_units(more.attributes);
-  const bool are_times = time && more_time;
-  if (axis.length + more.length > most_coordinates || !have_comparable_coordinates(axis, more) ||
-      (are_times ? !time->counts_like(*more_time) : !same_units)) {
-    axis = {axis.length + more.length, axis.name};
-    return;
-  }
-  axis.texts.insert(axis.texts.end(), more.texts.begin(), more.texts.end());
-  if (same_units && axis.dtype == more.dtype) {
-    axis.numbers += more.numbers;
-  } else {
-    const auto append = [&](long double number) {
-      const auto rounded = static_cast<double>(number);
-      axis.numbers.append(reinterpret_cast<const char*>(&rounded), sizeof(rounded));
-    };
-    if (axis.dtype != DType::float64) {
-      const Axis narrow =
-          std::exchange(axis, {axis.length, axis.name, {}, DType::float64, {}, axis.attributes});
-      for (size_t i = 0; i < narrow.length; ++i) append(narrow.number(i));
-    }
-    for (size_t i = 0; i < more.length; ++i) {
-      append(are_times
-                 ? (more_time->seconds(more.number(i)) - time->seconds(0)) / time->unit_seconds
-                 : more.number(i));
-    }
-  }
-  axis.length += more.length;
+void require_same_units(const std::string& left, const TextAttributes& left_attributes,
+                        const std::string& right, const TextAttributes& right_attributes) {
+  require_convertible_units(left, left_attributes, right, right_attributes);
+  const auto left_time = time_scale(left_attributes);
+  const auto right_time = time_scale(right_attributes);
+  if (left_time && right_time && !left_time->has_units_of(*right_time))
+    throw Disagreement::in_attribute("units", left, left_attributes, right, right_attributes);
 }
 
 }  // namespace gpubatch::io

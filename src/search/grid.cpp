@@ -19,6 +19,8 @@ size_t triangle_side(size_t rows, size_t chunk_rows) {
 
 Grid::Grid(engine::Runner& runner, Problem& problem)
     : inputs_(runner.job.inputs), triangular_(problem.is_triangular()) {
+  // Matches are given by their row numbers.
+  io::require_settled_order(inputs_.front().manifest());
   const std::vector<size_t> size = runner.task_size({problem.tile_queries, problem.task_rows});
   query_tiles_ = {{0, inputs_.back().shape().rows()}, size[0]};
   row_tiles_ = {{0, inputs_.front().shape().rows()}, size[1]};

@@ -81,7 +81,7 @@ TEST_F(Sweep, RangesAreAsInPython) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"{range: 1e18}", "more than 100000 points"}, {"{range: [3, 3]}", "holds no number"},
       {"{range: [0, 3, 0]}", "cannot be 0"},        {"{range: 1.5}", "2:20: range"},
-      {"{glob: '*.npy'}", "no file matches"},       {"{glob: '**/*'}", "not **"},
+      {"{glob: '*.npy'}", "no file matches"},       {"{glob: 'a**'}", "must stand alone"},
       {"{rnage: 2}", "did you mean 'range'"}};
   for (const auto& item : cases)
     EXPECT_THAT(refusal("command: [a]\nsweep: {i: " + item.first + '}'), HasSubstr(item.second));

@@ -8,6 +8,7 @@
 #include "core/thread_pool.hpp"
 #include "core/units.hpp"
 #include "engine/model/input_options.hpp"
+#include "io/calendar.hpp"
 #include "io/input_array.hpp"
 #include "io/keys.hpp"
 
@@ -59,6 +60,20 @@ Json describe_axes(const io::InputArray& input) {
   return axes;
 }
 
+/// Of the rows, as far as they have any.
+Json describe_dates(const io::InputArray& input) {
+  Json dates = Json::array();
+  for (const io::Axis& time : input.row_axes()) {
+    const auto scale = io::time_scale(time.attributes);
+    for (size_t i = 0; scale && time.has_coordinates() && i < time.length; ++i) {
+      if (const auto date = io::date_at(time, *scale, i))
+        dates.push_back(
+            Json::array({date->year, date->month, date->day, date->day_of_year, date->hour}));
+    }
+  }
+  return dates;
+}
+
 void read_array(const std::vector<std::string>& arguments) {
   const Options options(arguments, {engine::input_options(),
                                     {"", {{"keys", "", ""}, {"cache", "SIZE", "", "512M"}}}});
@@ -75,6 +90,7 @@ void read_array(const std::vector<std::string>& arguments) {
                         {"shape", input.shape().axes()},
                         {"names", input.names()},
                         {"axes", describe_axes(input)},
+                        {"dates", describe_dates(input)},
                         {"keys", input.labels().keys},
                         {"warnings", input.manifest().warnings},
                         {"decoded", decoded}}));

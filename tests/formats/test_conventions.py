@@ -1,4 +1,4 @@
-"""Missing and packed values are what netCDF4-python gives."""
+"""Missing and packed values are what netCDF4-python and xarray give."""
 
 import warnings
 
@@ -29,14 +29,13 @@ def attribute_sets(dtype):
     yield {"missing_value": own(3)}
     yield {"missing_value": np.array([3, 5], dtype)}
     yield {"missing_value": 3.0, "valid_max": np.int8(99)}
-    yield {"missing_value": 3.3}
-    yield {"missing_value": "3"}
     yield {"valid_range": np.array([2, 50], dtype), "valid_min": own(4)}
     yield {"valid_range": "0 to 5"}
     yield {"valid_range": np.array([2, 5, 9], dtype), "valid_min": own(4)}
     yield {"valid_min": own(3), "scale_factor": np.float32(0.5), "add_offset": np.float32(8)}
-    yield {"valid_min": np.float32(-1.8), "valid_max": np.float32(30.5), "scale_factor": 0.01}
-    yield {"valid_max": 1e30, "scale_factor": "none"}
+    if np.dtype(dtype).kind != "f":
+        yield {"valid_min": np.float32(-1.8), "valid_max": np.float32(30.5), "scale_factor": 0.01}
+        yield {"missing_value": 3.3, "valid_max": 1e30}
     if np.dtype(dtype).kind == "i":
         yield {"_Unsigned": "true", "valid_range": np.array([2, -3], dtype)}
         yield {"_Unsigned": "True", "missing_value": own(-2), "scale_factor": 0.5}
@@ -72,12 +71,68 @@ def test_types_are_kept_where_they_can_be():
     expect_array("a.h5", np.uint16([1, 65535]))
 
 
-def test_an_ignored_attribute_is_named_with_its_remedy():
-    write_netcdf("a.nc", np.float32([1, 1e20]))
-    with h5py.File("a.nc", "a") as file:
-        file["v"].attrs["missing_value"] = 1e20
-    expect_array("a.nc", np.float32([1, 1e20]), "--missing 1e+20")
-    np.testing.assert_array_equal(read("a.nc --missing 1e+20").values, [1, np.nan])
+def with_attributes(path, values, **attributes):
+    """netCDF4-python would give the attributes the type of the values."""
+    write_netcdf(path, values)
+    with h5py.File(path, "a") as file:
+        file["v"].attrs.update(attributes)
+
+
+@pytest.mark.parametrize(
+    ("stored", "attributes", "expected"),
+    [
+        (np.float32([1, 1e20]), {"missing_value": 1e20}, np.float32([1, np.nan])),
+        (np.float32([1, -99.9]), {"_FillValue": -99.9}, np.float32([1, np.nan])),
+        (np.float32([1, 1e20]), {"missing_value": "1.e+20f"}, np.float32([1, np.nan])),
+        (np.float32([0.3, 0.31]), {"valid_max": 0.3}, np.float32([0.3, np.nan])),
+        (np.float64([1, 1e20]), {"missing_value": np.float32(1e20)}, [1, np.nan]),
+        (np.int16([1, -999]), {"missing_value": "-999"}, [1, np.nan]),
+        (np.int16([1, 2]), {"valid_min": 1.5}, [np.nan, 2]),
+        (np.int16([1, 2]), {"missing_value": "none"}, np.int16([1, 2])),
+        (np.int8([1, -1]), {"_Unsigned": "true", "missing_value": 255}, [1, np.nan]),
+        (np.int16([2, -199]), {"scale_factor": 0.5, "missing_value": -99.5}, [1, np.nan]),
+        (np.int16([2, 600]), {"scale_factor": 0.5, "valid_range": [0.0, 400.0]}, [1.0, 300]),
+        (np.int64([1, -(2**63)]), {"units": "days since 2000-01-01"}, [1, np.nan]),
+    ],
+)
+def test_a_mark_of_another_type_counts(stored, attributes, expected):
+    with_attributes("a.nc", stored, **attributes)
+    expect_array("a.nc", expected)
+
+
+def test_an_unreadable_attribute_is_refused():
+    for bad in "none", [0.5, 2], np.nan:
+        with_attributes("a.nc", np.int16([1, 2]), scale_factor=bad)
+        expect_refusal("a.nc", "scale_factor")
+    with_attributes("a.nc", np.int16([1, -9]), missing_value="-9 (no data)")
+    expect_refusal("a.nc", "missing_value", "--missing")
+    expect_array("a.nc --missing -9", [1, np.nan])
+
+
+@pytest.mark.parametrize("format", ["NETCDF4", "NETCDF3_64BIT_DATA"])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "i8", "f4", "f8"])
+def test_packed_values_are_those_of_xarray_to_the_bit(format, dtype):
+    stored = sample(5000, dtype)
+    single = np.float32
+    for attributes in [
+        {"scale_factor": single(0.01)},
+        {"scale_factor": single(0.01), "add_offset": single(273.15)},
+        {"scale_factor": single(0.01), "add_offset": 273.15},
+        {"scale_factor": 0.01},
+        {"scale_factor": 1.0, "add_offset": 0.1},
+        {"add_offset": single(0.1)},
+    ]:
+        write_netcdf("a.nc", stored, format=format, options={"fill_value": 50}, **attributes)
+        expected = xr.load_dataarray("a.nc").values
+        expect_array("a.nc", expected)
+        expect_array("a.nc --dtype float64", expected.astype("f8"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_zarr_has_no_valid_range():
+    celsius = xr.DataArray([-10.0, 10], dims="x", name="t", attrs={"valid_range": [0.0, 400.0]})
+    celsius.to_zarr("a.zarr")
+    expect_array("a.zarr", celsius.values)
 
 
 def test_shards_may_differ_in_their_packing():

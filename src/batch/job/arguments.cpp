@@ -5,6 +5,7 @@
 #include <set>
 
 #include "batch/run_files.hpp"
+#include "core/glob.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {

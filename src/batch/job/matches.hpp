@@ -16,7 +16,4 @@ using Matches = std::map<std::string, Words>;
 const Words& matches_of(const YamlNode& pattern, const std::filesystem::path& folder,
                         Matches& known);
 
-/// A pattern that matches only `path`.
-std::string literal_pattern(const std::filesystem::path& path);
-
 }  // namespace gpubatch::batch

@@ -10,7 +10,7 @@ namespace {
 
 /// These change too few values for a sample to show it.
 bool may_have_other_gaps(const io::ArrayFile& file, const Options& options) {
-  return !file.packing.lowest.empty() || (file.format == "parquet" && options.has("missing"));
+  return file.packing.differs_from_0_2 || (file.format == "parquet" && options.has("missing"));
 }
 
 }  // namespace

@@ -24,6 +24,9 @@ void Checks::require_expected_file() const {
 }
 
 void Checks::foresee(const OutputSpec& output) {
+  for (const io::InputArray& input : job_.inputs) {
+    if (output.shape.rows() == input.shape().rows()) io::require_settled_order(input.manifest());
+  }
   if (!job_.options().has("expect") || output.option != job_.workload().main_output()) return;
   if (!expected_) {
     expected_ = blaming_option("expect", [&] {

@@ -71,6 +71,9 @@ OptionGroup input_options() {
        {"sparse-values", "", "allow reading just the stored values of a sparse matrix"},
        {"missing", "MARK,...", "further values or words that stand for a missing value"},
        {"stack", "", "make each file one row"},
+       {"order", "natural|given|text",
+        "of an array's files: part2 before part10, as given, or as pandas sorts them (default: by "
+        "time, or else as given)"},
        {"ignore-labels", "",
         "combine arrays by position, whatever their names, coordinates and units"},
        {"encoding", "NAME", "of text: such as cp1252 (default: its byte order mark's, or UTF-8)"},
@@ -104,6 +107,12 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
   layout.hex_is_bytes =
       options.has("hex-order") && options.choice("hex-order", {"number", "bytes"}) == "bytes";
   layout.stack = options.has("stack");
+  if (options.has("order")) {
+    const std::string order = options.choice("order", {"natural", "given", "text"});
+    layout.order = order == "natural" ? io::FileOrder::natural
+                   : order == "text"  ? io::FileOrder::text
+                                      : io::FileOrder::given;
+  }
   layout.ignore_labels = options.has("ignore-labels");
   layout.wants_row_names = arrays > 1 && !layout.ignore_labels;
   options.require_companion("raw", "dtype");

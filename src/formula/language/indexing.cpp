@@ -240,7 +240,7 @@ Value Builder::time_field(const Expression& access, const Value& time) {
                                                              {"hour", &io::Date::hour}};
   std::vector<Word> words(labels.length);
   for (size_t i = 0; i < words.size(); ++i) {
-    const auto date = scale->date_at(labels.number(i));
+    const auto date = io::date_at(labels, *scale, i);
     if (!date)
       refuse(access,
              fmt::format("{} has the value {}, which is no date", labels.name, labels.shown(i)));

@@ -4,9 +4,11 @@
 
 #include <cmath>
 #include <set>
+#include <sstream>
 
 #include "core/dtype.hpp"
 #include "core/text.hpp"
+#include "io/calendar.hpp"
 #include "io/formats/members.hpp"
 #include "io/read/cast.hpp"
 #include "io/read/chunk_cache.hpp"
@@ -15,78 +17,140 @@
 namespace gpubatch::io {
 namespace {
 
-std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 class Conventions {
  public:
   Conventions(ArrayFile& array, const Attributes& attributes)
-      : array_(array), attributes_(attributes), declared_(array.stored_dtype) {}
+      : array_(array),
+        packing_(array.packing),
+        attributes_(attributes),
+        declared_(array.stored_dtype) {}
 
   void follow(bool default_fill) {
-    const std::string is_unsigned = text_of(attributes_, "_Unsigned");
-    if (kind_of(declared_) == 'i' && (is_unsigned == "true" || is_unsigned == "True")) {
+    if (kind_of(declared_) == 'i' && to_lower(text_of(attributes_, "_Unsigned")) == "true")
       array_.stored_dtype = array_.dtype = find_dtype('u', size_of(declared_)).value();
-    }
-    Packing& packing = array_.packing;
-    const auto scale = factor("scale_factor", 1);
-    const auto offset = factor("add_offset", 0);
-    if (scale && offset) packing = {*scale, *offset};
+    read_scaling();
     if (declared_ == DType::boolean) return;
-
-    if (const auto range = elements("valid_range", 2); !range.empty()) {
-      packing.lowest = {range[0]};
-      packing.highest = {range[1]};
-    } else {
-      packing.lowest = elements("valid_min", 1);
-      packing.highest = elements("valid_max", 1);
+    read_range();
+    read_marks("missing_value");
+    read_marks("_FillValue");
+    const auto fill = default_fill_of(declared_);
+    if (fill && default_fill && numbers_of("_FillValue").empty()) {
+      packing_.fill_is_default = packing_.is_plain();
+      packing_.add_fill(*fill, array_.stored_dtype);
     }
-    for (const auto missing : elements("missing_value", 0)) packing.add_fill(missing, array_.dtype);
-    const auto fills = elements("_FillValue", 1);
-    for (const auto fill : fills) packing.add_fill(fill, array_.dtype);
-    if (const auto fill = default_fill_of(declared_); fill && default_fill && fills.empty()) {
-      packing.fill_is_default = packing.is_plain();
-      packing.add_fill(*fill, array_.dtype);
+    // NumPy's NaT, which xarray writes with no attribute to mark it.
+    if (declared_ == DType::int64 && (counts_from_date(array_.labels.attributes) ||
+                                      text_of(attributes_, "dtype").starts_with("timedelta64"))) {
+      packing_.differs_from_0_2 = true;
+      add_mark(INT64_MIN);
     }
   }
 
  private:
-  std::optional<double> factor(const std::string& name, double usual) {
+  [[nodiscard]] const Attribute* find(const std::string& name) const {
     const auto found = attributes_.find(name);
-    if (found == attributes_.end()) return usual;
-    if (found->second.numbers.size() == 1)
-      return static_cast<double>(found->second.numbers.front());
-    const auto number = number_in(found->second.text, '.');
-    if (!number) warn(name, "is not one number, so the values are not scaled");
-    return number;
+    return found == attributes_.end() ? nullptr : &found->second;
   }
 
-  /// The attribute's numbers as stored elements; none unless each is exactly one. A `count` of 0
-  /// allows any number of them.
-  std::vector<std::uint64_t> elements(const std::string& name, size_t count) {
-    const auto found = attributes_.find(name);
-    if (found == attributes_.end()) return {};
-    const std::vector<long double>& numbers = found->second.numbers;
-    std::vector<std::uint64_t> words;
-    for (const long double number : numbers) {
-      if (const auto word = exact_element(number, declared_)) words.push_back(*word);
+  /// Some programs write numbers as text, even with the f that CDL puts after a float.
+  [[nodiscard]] std::vector<long double> numbers_of(const std::string& name) const {
+    const Attribute* attribute = find(name);
+    if (attribute == nullptr) return {};
+    if (!attribute->numbers.empty()) return attribute->numbers;
+    std::vector<long double> numbers;
+    std::istringstream words(attribute->text);
+    for (std::string word; words >> word;) {
+      if (word.ends_with(',')) word.pop_back();
+      auto number = number_in(word, '.');
+      if (!number && word.ends_with('f')) number = number_in(word.substr(0, word.size() - 1), '.');
+      if (!number) return {};
+      numbers.push_back(*number);
     }
-    if (!words.empty() && words.size() == numbers.size() && (count == 0 || words.size() == count))
-      return words;
-    const std::string shown =
-        numbers.empty() ? found->second.text : fmt::format("{}", static_cast<double>(numbers[0]));
-    warn(name,
-         fmt::format(
-             "is not {} of {}, and is ignored{}", count == 2 ? "two numbers" : "a number",
-             name_of(declared_),
-             name.starts_with("valid") ? "" : fmt::format("; --missing {} would count it", shown)));
-    return {};
+    return numbers;
   }
 
-  void warn(const std::string& name, const std::string& why) {
-    array_.warnings.push_back(fmt::format("{}: its {} {}", array_.name(), name, why));
+  [[nodiscard]] double factor(const std::string& name, double usual) const {
+    if (find(name) == nullptr) return usual;
+    const std::vector<long double> numbers = numbers_of(name);
+    if (numbers.size() == 1 && std::isfinite(numbers[0])) return static_cast<double>(numbers[0]);
+    throw InputError(
+        fmt::format("{}: its {} is not one finite number, so its values cannot be unpacked",
+                    array_.name(), name));
+  }
+
+  /// In the type that xarray chooses, so that a threshold counts the same values.
+  void read_scaling() {
+    const Attribute* scale = find("scale_factor");
+    const Attribute* offset = find("add_offset");
+    if (scale == nullptr && offset == nullptr) return;
+    packing_.scale = factor("scale_factor", 1);
+    packing_.offset = factor("add_offset", 0);
+    const bool is_int32 = !is_float(declared_) && size_of(declared_) == 4;
+    const bool in_float32 =
+        scale != nullptr && scale->float_type == DType::float32 &&
+        (offset == nullptr || (offset->float_type == DType::float32 && !is_int32));
+    if (in_float32 && packing_.scales()) packing_.scaled_type = DType::float32;
+    // A scale of 1 leaves the values exact, but may still ask for them in float64.
+    if (!in_float32 && is_float(declared_)) array_.dtype = DType::float64;
+  }
+
+  /// An integer may be written with or without the sign that _Unsigned takes away.
+  [[nodiscard]] std::optional<std::uint64_t> element_of(long double number) {
+    if (const auto exact = exact_element(number, declared_)) return exact;
+    packing_.differs_from_0_2 = true;
+    return nearest_element(number, array_.stored_dtype);
+  }
+
+  void add_mark(long double number) {
+    if (const auto element = element_of(number)) packing_.add_fill(*element, array_.stored_dtype);
+  }
+
+  void read_marks(const std::string& name) {
+    const Attribute* attribute = find(name);
+    if (attribute == nullptr) return;
+    const std::vector<long double> numbers = numbers_of(name);
+    packing_.differs_from_0_2 |= attribute->numbers.empty() && !numbers.empty();
+    if (numbers.empty() && attribute->text.find_first_of("0123456789") != std::string::npos)
+      packing_.unread_mark = fmt::format("its {} '{}' is not a number", name, attribute->text);
+    for (const long double number : numbers) {
+      add_mark(number);
+      // The float32 that is nearest to 1e20 stands for that number among float64 values.
+      if (attribute->float_type == DType::float32 && declared_ == DType::float64) {
+        const double meant =
+            number_in(fmt::format("{}", static_cast<float>(number)), '.').value_or(NAN);
+        packing_.differs_from_0_2 |= std::isfinite(meant) && meant != number;
+        add_mark(meant);
+      }
+      // One that no packed integer can equal was given as it is once unpacked.
+      const long double packed = (number - packing_.offset) / packing_.scale;
+      if (!element_of(number) && std::abs(packed - std::round(packed)) < 0.01L)
+        add_mark(std::round(packed));
+    }
+  }
+
+  void read_range() {
+    const std::vector<long double> range = numbers_of("valid_range");
+    const auto limit = [&](size_t end, const std::string& own_name) -> std::vector<std::uint64_t> {
+      const Attribute* attribute = find(range.size() == 2 ? "valid_range" : own_name);
+      const std::vector<long double> numbers =
+          range.size() == 2 ? std::vector{range[end]} : numbers_of(own_name);
+      if (numbers.size() != 1) return {};
+      // Arithmetic in xarray leaves a range behind, and no reader of Zarr applies one. Floats on
+      // packed integers are in the unpacked units more often than not.
+      const bool is_ignored = array_.format == zarr_format.name ||
+                              (packing_.scales() && !is_float(declared_) && attribute->float_type);
+      const long double inward = end == 0 ? std::ceil(numbers[0]) : std::floor(numbers[0]);
+      const long double number = is_float(declared_) ? numbers[0] : inward;
+      packing_.differs_from_0_2 |= is_ignored || number != numbers[0] || attribute->numbers.empty();
+      const auto element = is_ignored ? std::nullopt : element_of(number);
+      return element ? std::vector{*element} : std::vector<std::uint64_t>{};
+    };
+    packing_.lowest = limit(0, "valid_min");
+    packing_.highest = limit(1, "valid_max");
   }
 
   ArrayFile& array_;
+  Packing& packing_;
   const Attributes& attributes_;
   DType declared_;
 };
@@ -107,17 +171,19 @@ std::string text_of(const Attributes& attributes, const std::string& name) {
   return found == attributes.end() ? "" : found->second.text;
 }
 
+std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 void follow_conventions(ArrayFile& array, const Attributes& attributes, bool default_fill) {
+  array.labels.name = last_part(array.member);
+  for (const char* name : {"units", "calendar", "long_name", "standard_name", "axis", "positive"}) {
+    if (const std::string text = text_of(attributes, name); !text.empty())
+      array.labels.attributes[name] = text;
+  }
   Conventions(array, attributes).follow(default_fill);
   // xarray's mark on the bytes that it writes for truth values.
   if (array.dtype == DType::int8 && text_of(attributes, "dtype") == "bool" &&
       array.packing.is_plain()) {
     array.stored_dtype = array.dtype = DType::boolean;
-  }
-  array.labels.name = last_part(array.member);
-  for (const char* name : {"units", "calendar", "long_name", "standard_name", "axis", "positive"}) {
-    if (const std::string text = text_of(attributes, name); !text.empty())
-      array.labels.attributes[name] = text;
   }
 }
 
@@ -137,39 +203,6 @@ std::vector<std::string> fixed_width_texts(std::string_view bytes, size_t width)
     texts.emplace_back(text.substr(0, text.find('\0')));
   }
   return texts;
-}
-
-Axis bare_axis(const std::string& name, size_t length) {
-  const std::string plain = last_part(name);
-  const std::string stem = plain.substr(0, plain.find_last_not_of("0123456789") + 1);
-  return {length, stem == "dim_" || stem == "phony_dim_" ? "" : plain};
-}
-
-Axis axis_from(const ArrayFile& variable, const Source& source, size_t length) {
-  Axis axis = bare_axis(variable.member, length);
-  if (variable.shape.axes().size() != 1 || variable.shape.rows() < length || length == 0 ||
-      length > most_coordinates) {
-    return axis;
-  }
-  ArrayFile coordinates = variable;
-  coordinates.packing = {variable.packing.scale, variable.packing.offset};
-  if (coordinates.packing.scales()) coordinates.dtype = DType::float64;
-  axis.dtype = coordinates.dtype;
-  axis.attributes = variable.labels.attributes;
-  coordinates.shape = Shape({length});
-  axis.numbers = read_whole(coordinates, source);
-  return axis;
-}
-
-Axis axis_from(const std::string& name, std::vector<std::string> texts, size_t length) {
-  Axis axis = bare_axis(name, length);
-  if (texts.size() == length) axis.texts = std::move(texts);
-  return axis;
-}
-
-void set_axes(ArrayFile& array, std::vector<Axis> axes) {
-  if (axes.size() == 2) array.labels.columns = axes[1].texts;
-  array.labels.axes = std::move(axes);
 }
 
 std::string choose_variable(const Source& source, const std::vector<Variable>& variables) {

@@ -5,19 +5,22 @@
 #include "io/format.hpp"
 
 // What NetCDF, HDF5 and Zarr have in common: variables with attributes and named axes, under the
-// CF conventions as netCDF4-python reads them.
+// CF conventions.
 namespace gpubatch::io {
 
 /// A text, or numbers.
 struct Attribute {
   std::string text{};
   std::vector<long double> numbers{};
+  std::optional<DType> float_type{};  // Of the numbers, if they were stored as floats.
 };
 using Attributes = std::map<std::string, Attribute>;
 /// No convention asks for more.
 inline constexpr size_t most_attribute_numbers = 64;
 
 std::string text_of(const Attributes& attributes, const std::string& name);
+/// "t" of "/group/t".
+std::string last_part(const std::string& path);
 
 /// The element that NetCDF leaves where nothing was written. Bytes have none.
 std::optional<std::uint64_t> default_fill_of(DType dtype);
@@ -30,16 +33,6 @@ void follow_conventions(ArrayFile& array, const Attributes& attributes, bool def
 std::string read_whole(const ArrayFile& array, const Source& source);
 /// Texts that are padded with zeros to one length.
 std::vector<std::string> fixed_width_texts(std::string_view bytes, size_t width);
-
-/// The axis whose coordinates `variable` holds, if it is a vector of `length` or more.
-Axis axis_from(const ArrayFile& variable, const Source& source, size_t length);
-/// The same for coordinates that are texts.
-Axis axis_from(const std::string& name, std::vector<std::string> texts, size_t length);
-/// An axis without coordinates. A name that a library made up counts as none.
-Axis bare_axis(const std::string& name, size_t length);
-
-/// Gives the array those axes. Texts along the second of two are its column names too.
-void set_axes(ArrayFile& array, std::vector<Axis> axes);
 
 struct Variable {
   std::string name;

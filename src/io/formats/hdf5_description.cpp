@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "io/formats/coordinates.hpp"
 #include "io/formats/hdf5.hpp"
 #include "io/formats/hdf5_dataset.hpp"
 #include "io/formats/hdf5_metadata.hpp"
@@ -110,20 +111,60 @@ ArrayFile array_of(const Source& source, hid_t file, const hdf5::Dataset& datase
   return array;
 }
 
-Axis axis_of_scale(const Source& data, hid_t file, const std::string& name, size_t length) {
-  auto scale = name.empty() ? std::nullopt : hdf5::open_dataset(file, name);
-  if (!scale) return {length};
-  const Attributes attributes = hdf5::attributes_of(*scale);
-  if (hdf5::is_bare_dimension(attributes) || length > most_coordinates)
-    return bare_axis(name, length);
+/// The scale of each axis. A scale is its own.
+std::vector<std::string> dimensions_of(hid_t dataset, const std::string& path,
+                                       const Attributes& attributes, size_t axes) {
+  std::vector<std::string> scales = hdf5::scales_of(dataset, axes);
+  if (axes > 0 && text_of(attributes, "CLASS") == "DIMENSION_SCALE")
+    scales[0] = path.starts_with('/') ? path : '/' + path;
+  return scales;
+}
+
+/// NetCDF's classic model stores a text as single letters along one more axis.
+void find_texts(Coordinate& coordinate, hid_t file, hid_t dataset,
+                const std::vector<size_t>& lengths) {
+  const hdf5::Handle type(GPUBATCH_HDF5(H5Dget_type)(dataset));
+  const bool has_letters = GPUBATCH_HDF5(H5Tget_size)(type) == 1 && !lengths.empty() &&
+                           coordinate.dimensions.back() != coordinate.name;
+  if (has_letters) coordinate.dimensions.pop_back();
+  coordinate.read_texts = [file, path = coordinate.name, width = has_letters ? lengths.back() : 1] {
+    const std::vector<std::string> pieces =
+        hdf5::strings_of(hdf5::open_dataset(file, path).value());
+    std::vector<std::string> texts(pieces.empty() ? 0 : pieces.size() / width);
+    for (size_t i = 0; i < pieces.size(); ++i) texts[i / width] += pieces[i];
+    return texts;
+  };
+}
+
+std::optional<Coordinate> coordinate_at(const Source& data, hid_t file, const std::string& path) {
+  auto opened = path.empty() ? std::nullopt : hdf5::open_dataset(file, path);
+  if (!opened) return std::nullopt;
+  const Attributes attributes = hdf5::attributes_of(*opened);
+  if (hdf5::is_bare_dimension(attributes)) return std::nullopt;
+  const hdf5::Handle space(GPUBATCH_HDF5(H5Dget_space)(*opened));
+  std::array<hsize_t, H5S_MAX_RANK> extent{};
+  const int axes = checked(GPUBATCH_HDF5(H5Sget_simple_extent_dims)(space, extent.data(), nullptr));
+  const std::vector<size_t> lengths(extent.begin(), extent.begin() + axes);
+  Coordinate coordinate{path, dimensions_of(*opened, path, attributes, lengths.size()), attributes};
   const H5T_class_t kind =
-      GPUBATCH_HDF5(H5Tget_class)(hdf5::Handle(GPUBATCH_HDF5(H5Dget_type)(*scale)));
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT)
-    return axis_from(name, hdf5::strings_of(*scale), length);
+      GPUBATCH_HDF5(H5Tget_class)(hdf5::Handle(GPUBATCH_HDF5(H5Dget_type)(*opened)));
+  if (kind == H5T_STRING) find_texts(coordinate, file, *opened, lengths);
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT) return coordinate;
   Source source = data;
-  source.member = name;
-  return axis_from(array_of(source, file, hdf5::Dataset(std::move(*scale)), attributes), source,
-                   length);
+  source.member = path;
+  coordinate.numbers = array_of(source, file, hdf5::Dataset(std::move(*opened)), attributes);
+  return coordinate;
+}
+
+/// A name is looked for in the variable's group, and then in those above it.
+std::optional<Coordinate> coordinate_named(const Source& data, hid_t file,
+                                           const std::string& name) {
+  if (name.starts_with('/')) return coordinate_at(data, file, name);
+  for (auto group = "/" / std::filesystem::path(group_of(data.member));;
+       group = group.parent_path()) {
+    auto coordinate = coordinate_at(data, file, (group / name).lexically_normal());
+    if (coordinate || !group.has_relative_path()) return coordinate;
+  }
 }
 
 void refuse_matlab_objects(const Source& source, const Attributes& attributes) {
@@ -157,16 +198,18 @@ ArrayFile describe_dataset(const Source& source, hid_t file) {
   }
   ArrayFile array = array_of(source, file, dataset, attributes);
 
-  const std::vector<size_t>& lengths = array.shape.axes();
-  std::vector<std::string> scales = hdf5::scales_of(dataset.id(), lengths.size());
-  if (lengths.size() == 1 && text_of(attributes, "CLASS") == "DIMENSION_SCALE")
-    scales = {source.member};
-  std::vector<Axis> axes;
-  for (const std::string& label : hdf5::labels_of(dataset.id(), lengths.size())) {
-    axes.push_back(axis_of_scale(source, file, scales[axes.size()], lengths[axes.size()]));
-    if (axes.back().name.empty()) axes.back().name = label;
+  const size_t axes = array.shape.axes().size();
+  const std::vector<std::string> scales =
+      dimensions_of(dataset.id(), source.member, attributes, axes);
+  const std::vector<std::string> labels = hdf5::labels_of(dataset.id(), axes);
+  std::vector<Dimension> dimensions;
+  for (size_t i = 0; i < axes; ++i)
+    dimensions.push_back({scales[i], coordinate_at(source, file, scales[i])});
+  read_coordinates(array, source, attributes, dimensions,
+                   [&](const std::string& name) { return coordinate_named(source, file, name); });
+  for (size_t i = 0; i < axes; ++i) {
+    if (array.labels.axes[i].name.empty()) array.labels.axes[i].name = labels[i];
   }
-  set_axes(array, std::move(axes));
   return array;
 }
 

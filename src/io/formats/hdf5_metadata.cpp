@@ -68,7 +68,12 @@ Attribute read_attribute(hid_t attribute) {
     checked(GPUBATCH_HDF5(H5Aread)(attribute, predefined(native), numbers.data()));
     return {"", {numbers.begin(), numbers.end()}};
   };
-  if (kind == H5T_FLOAT) return read_as(double{}, "H5T_NATIVE_DOUBLE_g");
+  if (kind == H5T_FLOAT) {
+    Attribute floats = read_as(double{}, "H5T_NATIVE_DOUBLE_g");
+    floats.float_type =
+        GPUBATCH_HDF5(H5Tget_size)(type) == sizeof(float) ? DType::float32 : DType::float64;
+    return floats;
+  }
   if (checked(GPUBATCH_HDF5(H5Tget_sign)(type)) == H5T_SGN_NONE)
     return read_as(std::uint64_t{}, "H5T_NATIVE_UINT64_g");
   return read_as(std::int64_t{}, "H5T_NATIVE_INT64_g");

@@ -9,7 +9,7 @@
 
 #include "core/error.hpp"
 #include "io/formats/byte_cursor.hpp"
-#include "io/formats/conventions.hpp"
+#include "io/formats/coordinates.hpp"
 #include "io/formats/members.hpp"
 #include "io/formats/plain.hpp"
 
@@ -32,9 +32,15 @@ class ClassicFile {
     const Source source = with_member(source_, variables_[number].name);
     if (places_[number].is_text) source.refuse("it holds strings, not numbers");
     ArrayFile array = array_of(source, number);
-    std::vector<Axis> axes;
-    for (const size_t dimension : places_[number].dimensions) axes.push_back(axis_of(dimension));
-    set_axes(array, std::move(axes));
+    std::vector<io::Dimension> dimensions;
+    for (const size_t dimension : places_[number].dimensions) {
+      const std::string& name = dimensions_[dimension].name;
+      const auto own = find(name);
+      dimensions.push_back(
+          {name, own && variables_[*own].is_axis ? coordinate(name) : std::nullopt});
+    }
+    read_coordinates(array, source, variables_[number].attributes, dimensions,
+                     [&](const std::string& name) { return coordinate(name); });
     return array;
   }
 
@@ -83,6 +89,7 @@ class ClassicFile {
       const size_t length = count();
       Axis values{
           .length = length, .dtype = kind.dtype, .numbers = padded(length, size_of(kind.dtype))};
+      if (is_float(kind.dtype)) attribute.float_type = kind.dtype;
       if (kind.is_text) attribute.text = values.numbers.substr(0, values.numbers.find('\0'));
       swap_bytes(reinterpret_cast<std::byte*>(values.numbers.data()), length, size_of(kind.dtype));
       for (size_t i = 0; !kind.is_text && i < std::min<size_t>(length, most_attribute_numbers);
@@ -181,19 +188,27 @@ class ClassicFile {
     return array;
   }
 
-  [[nodiscard]] Axis axis_of(size_t dimension) const {
-    const std::string& axis = dimensions_[dimension].name;
-    const size_t length = length_of(dimension);
-    const auto number = find(axis);
-    if (!number || !variables_[*number].is_axis || length > most_coordinates)
-      return bare_axis(axis, length);
+  [[nodiscard]] std::optional<Coordinate> coordinate(const std::string& variable) const {
+    const auto number = find(variable);
+    if (!number) return std::nullopt;
+    const Place& place = places_[*number];
     Source source = source_;
-    source.member = axis;
-    if (!places_[*number].is_text) return axis_from(array_of(source, *number), source, length);
-
-    const ArrayFile letters = stored_array(source, places_[*number]);
-    const size_t width = letters.shape.columns();
-    return axis_from(axis, fixed_width_texts(read_whole(letters, source), width), length);
+    source.member = variable;
+    Coordinate found{variable, {}, variables_[*number].attributes};
+    for (const size_t dimension : place.dimensions)
+      found.dimensions.push_back(dimensions_[dimension].name);
+    if (!place.is_text) {
+      found.numbers = array_of(source, *number);
+      return found;
+    }
+    // The last axis runs along the letters, unless it is the axis that these label.
+    const bool has_words = !place.dimensions.empty() && found.dimensions.back() != variable;
+    const size_t width = has_words ? length_of(place.dimensions.back()) : 1;
+    if (has_words) found.dimensions.pop_back();
+    found.read_texts = [source, width, letters = stored_array(source, place)] {
+      return fixed_width_texts(read_whole(letters, source), width);
+    };
+    return found;
   }
 
   const Source& source_;

@@ -56,6 +56,7 @@ PandasIndex::PandasIndex(const parquet_module::Table& table) {
       if (std::ceil(span / static_cast<long double>(stride)) != rows) continue;
       start = first;
       step = stride;
+      is_range = true;
     }
   }
   // Other programs keep an unnamed index as a column, and drop what says so.

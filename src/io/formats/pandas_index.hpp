@@ -15,6 +15,7 @@ struct PandasIndex {
   std::vector<size_t> columns;  ///< One for each level; a RangeIndex has none.
   std::int64_t start = 0;       ///< Of a RangeIndex.
   std::int64_t step = 1;
+  bool is_range = false;
 
   /// False if it only counts the rows from 0, as each part of a larger table does anew.
   [[nodiscard]] bool names_rows() const { return !columns.empty() || start != 0 || step != 1; }

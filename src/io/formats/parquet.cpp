@@ -238,6 +238,8 @@ class ParquetDescriber {
     if (!array.label_column && index_.names_rows() &&
         std::ranges::all_of(index_.columns, is_readable))
       array.label_column = names_.size();
+    if (!array.label_column && index_.is_range && source_.options.wants_row_names)
+      array.labels.row_digest = {Digest::Of::row_numbers};
     // A page that two chunks share is decoded twice, so a chunk is a few pages at least.
     const size_t group = static_cast<size_t>(std::ranges::max_element(table_.group_rows) -
                                              table_.group_rows.begin());

@@ -6,7 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/hash.hpp"
 #include "core/text.hpp"
+#include "io/formats/coordinates.hpp"
 #include "io/formats/json_metadata.hpp"
 #include "io/formats/members.hpp"
 #include "io/read/chunked_reader.hpp"
@@ -15,6 +17,22 @@ namespace gpubatch::io {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Of the names and bytes of all the files in a folder, in whatever order they are listed.
+std::uint64_t hash_of_files(const fs::path& folder) {
+  std::uint64_t sum = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_regular_file()) continue;
+    const File file = File::open(entry.path());
+    Hasher hasher;
+    hasher.add(entry.path().string().substr(folder.string().size()));
+    const Split blocks{{0, file.stamp().bytes}, mib};
+    for (size_t i = 0; i < blocks.parts(); ++i)
+      hasher.add(file.read_text(blocks[i].first, blocks[i].count));
+    sum += hasher.value();
+  }
+  return sum;
+}
 
 /// A Zarr store's folders.
 class Store {
@@ -45,11 +63,18 @@ class Store {
     ArrayFile array = array_of(source, *metadata);
     if (member.empty()) array.labels.name = fs::absolute(root_ / "").parent_path().stem();
 
-    std::vector<Axis> axes;
+    std::vector<Dimension> dimensions;
     for (const std::string& name : metadata->dimensions) {
-      axes.push_back(axis_of(member, name, array.shape.axes()[axes.size()]));
+      auto own = coordinate(member, name);
+      if (own && (own->dimensions.size() != 1 ||
+                  (!own->dimensions[0].empty() && own->dimensions[0] != name)))
+        own.reset();
+      dimensions.push_back({name, std::move(own)});
     }
-    set_axes(array, std::move(axes));
+    if (dimensions.size() == array.shape.axes().size()) {
+      read_coordinates(array, source, metadata->attributes, dimensions,
+                       [&](const std::string& name) { return coordinate(member, name); });
+    }
     if (array.labels.name == "data" && are_sparse_parts(children_of(member + "/..")))
       require_sparse_values_wanted(source);
     return array;
@@ -141,22 +166,27 @@ class Store {
     return array;
   }
 
-  /// Coordinates are the array of the axis's name, in the same group.
-  [[nodiscard]] Axis axis_of(const std::string& member, const std::string& name,
-                             size_t length) const {
+  /// The array of that name in the member's group, or else in the nearest one above it.
+  [[nodiscard]] std::optional<Coordinate> coordinate(const std::string& member,
+                                                     const std::string& name) const {
+    if (name.empty() || name.find('/') != std::string::npos) return std::nullopt;
     Source source = source_;
-    source.member = fmt::format("{}/../{}", member, name);
-    const bool may_be_there =
-        !name.empty() && name.find('/') == std::string::npos && is_group(member + "/..");
-    const auto vector = may_be_there ? array_at(source.member) : std::nullopt;
-    using Holds = zarr::Metadata::Holds;
-    if (!vector || vector->shape != Shape({length}) || length > most_coordinates ||
-        vector->holds == Holds::other) {
-      return bare_axis(name, length);
+    std::optional<zarr::Metadata> stored;
+    for (std::string group = member + "/.."; !stored && is_group(group); group += "/..") {
+      source.member = fmt::format("{}/{}", group, name);
+      stored = array_at(source.member);
     }
-    if (vector->holds == Holds::numbers)
-      return axis_from(array_of(source, *vector), source, length);
-    return axis_from(name, zarr::read_texts(folder_of_member(source.member), *vector), length);
+    if (!stored) return std::nullopt;
+    const fs::path folder = folder_of_member(source.member);
+    Coordinate found{name, stored->dimensions, stored->attributes};
+    found.dimensions.resize(stored->shape.axes().size());
+    found.hash_stored_bytes = [folder] { return hash_of_files(folder); };
+    if (stored->holds == zarr::Metadata::Holds::numbers) {
+      found.numbers = array_of(source, *stored);
+    } else if (stored->holds != zarr::Metadata::Holds::other) {
+      found.read_texts = [folder, vector = *stored] { return zarr::read_texts(folder, vector); };
+    }
+    return found;
   }
 
   const Source& source_;

@@ -25,11 +25,11 @@ struct Storage {
 
 /// What an array's metadata says.
 struct Metadata {
-  enum class Holds { numbers, utf32, utf8, other };
+  enum class Holds { numbers, utf32, padded_bytes, utf8, other };
 
   Holds holds = Holds::numbers;
   std::string complaint{};  ///< why it cannot be read as numbers
-  size_t text_bytes = 0;    ///< of each element of UTF-32
+  size_t text_bytes = 0;    ///< of each element, if all have one length
   DType dtype = DType::uint8;
   Shape shape{};
   Storage storage{};
@@ -44,7 +44,7 @@ Metadata parse_version_3(const nlohmann::json& array);
 std::string pack_storage(const Storage& storage);
 std::unique_ptr<Reader> open(const Opening& opening);
 
-/// The strings of a vector, in UTF-8.
+/// The strings of a vector or a scalar, in UTF-8.
 std::vector<std::string> read_texts(const std::filesystem::path& folder, const Metadata& vector);
 
 }  // namespace gpubatch::io::zarr

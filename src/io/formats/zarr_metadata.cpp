@@ -85,7 +85,7 @@ void add_codec(Metadata& metadata, std::string name, const json& settings) {
       {"zlib", Codec::zlib},   {"gzip", Codec::gzip},       {"zstd", Codec::zstd},
       {"blosc", Codec::blosc}, {"shuffle", Codec::shuffle}, {"crc32c", Codec::crc32c}};
   if (name.starts_with("numcodecs.")) name.erase(0, name.find('.') + 1);
-  if (name == "vlen-utf8") {
+  if (name == "vlen-utf8" || name == "vlen-bytes") {
     metadata.holds = Metadata::Holds::utf8;
     metadata.complaint = "it holds strings, not numbers";
   } else if (known.contains(name) &&
@@ -200,6 +200,10 @@ Metadata parse_version_2(const json& array, const json& attributes) {
     metadata.holds = code.starts_with("<U") ? Metadata::Holds::utf32 : Metadata::Holds::other;
     metadata.complaint = error.what();
     if (code.starts_with("<U")) metadata.text_bytes = 4 * std::strtoull(&code[2], nullptr, 10);
+    if (code.starts_with("|S")) {
+      metadata.holds = Metadata::Holds::padded_bytes;
+      metadata.text_bytes = std::strtoull(&code[2], nullptr, 10);
+    }
   }
   for (const json& filter : array.value("filters", json()))
     add_codec(metadata, filter.at("id"), filter);
@@ -239,6 +243,7 @@ Metadata parse_version_3(const json& array) {
     storage.fill = fill_of(array.at("fill_value"), *dtype);
   } else {
     metadata.holds = type == "fixed_length_utf32" ? Metadata::Holds::utf32 : Metadata::Holds::other;
+    if (type == "null_terminated_bytes") metadata.holds = Metadata::Holds::padded_bytes;
     metadata.complaint = fmt::format("it holds {}, not bool, integers or floats", type);
     metadata.text_bytes = settings_of(array["data_type"]).value("length_bytes", size_t{0});
   }

@@ -153,7 +153,7 @@ std::unique_ptr<Reader> open(const Opening& opening) {
 
 std::vector<std::string> read_texts(const std::filesystem::path& folder, const Metadata& vector) {
   const ChunkFiles files(folder, vector.storage);
-  const Split chunks{{0, vector.shape.rows()}, vector.storage.chunk.at(0)};
+  const Split chunks{{0, vector.shape.rows()}, Shape(vector.storage.chunk).rows()};
   Buffer buffer;
   const std::span room = buffer.hold(256 * mib);  // of which only what is used takes memory
   Workbench work;
@@ -163,6 +163,8 @@ std::vector<std::string> read_texts(const std::filesystem::path& folder, const M
                                  files.read({i}, room, 0, work).value_or(0));
     if (vector.holds == Metadata::Holds::utf8)
       std::ranges::move(counted_texts(bytes), std::back_inserter(texts));
+    if (vector.holds == Metadata::Holds::padded_bytes && vector.text_bytes > 0)
+      std::ranges::move(fixed_width_texts(bytes, vector.text_bytes), std::back_inserter(texts));
     for (size_t at = 0; vector.holds == Metadata::Holds::utf32 && at < bytes.size() &&
                         texts.size() < chunks[i].end();
          at += vector.text_bytes) {

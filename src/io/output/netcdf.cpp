@@ -2,6 +2,7 @@
 // same array gives the same bytes.
 
 #include "io/formats/netcdf.hpp"
+#include "io/calendar.hpp"
 
 #include <fmt/format.h>
 
@@ -66,7 +67,18 @@ class NetcdfWriter {
           axis.texts.empty() ? fmt::format("dim_{}", dimensions.size()) : "column";
       dimensions.push_back(add_dimension(axis.name.empty() ? usual : axis.name, axis.length));
     }
-    for (size_t i = 0; i < axes.size(); ++i) add_coordinates(i, axes[i]);
+    std::string auxiliary;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const std::string own_name = dimensions_[i].first;
+      add_coordinates(own_name, i, axes[i]);
+      for (const Axis& coordinate : axes[i].auxiliary) {
+        if (coordinate.is_projection || !coordinate.has_coordinates() || coordinate.name.empty())
+          continue;
+        const std::string name = unused_name(coordinate.name);
+        add_coordinates(name, i, coordinate);
+        auxiliary += (auxiliary.empty() ? "" : " ") + name;
+      }
+    }
     // An axis of length 0 is the record dimension, and a variable then has the size of a record.
     size_t elements = 1;
     for (const Axis& axis : axes) elements *= std::max<size_t>(axis.length, 1);
@@ -75,6 +87,7 @@ class NetcdfWriter {
       Item data{unused_name(names[i].empty() ? "values" : names[i]), dimensions, netcdf_type(dtype),
                 elements * size_of(dtype),
                 fields.empty() ? labels.attributes : fields[i].attributes};
+      if (!auxiliary.empty()) data.attributes["coordinates"] = auxiliary;
       if (dtype == DType::boolean) data.attributes["dtype"] = "bool";
       data.nan_fill = is_float(dtype) ? std::optional(dtype) : std::nullopt;
       items_.push_back(data);
@@ -128,8 +141,29 @@ class NetcdfWriter {
     return dimensions_.size() - 1;
   }
 
-  void add_coordinates(size_t dimension, const Axis& axis) {
-    const std::string name = dimensions_[dimension].first;
+  /// For the time that was added last, whose stamps would otherwise pass for the next period's.
+  void add_bounds(size_t dimension, const Axis& time) {
+    const auto scale = time_scale(time.attributes);
+    if (time.period_starts.empty() || !scale) return;
+    std::vector<double> bounds;
+    for (size_t i = 0; i < time.length; ++i) {
+      const auto stamp = scale->instant_at(time.number(i), time.dtype);
+      const double end = stamp ? scale->time_at(*stamp) : std::nan("");
+      bounds.insert(bounds.end(), {std::fmin(time.period_starts[i], end), end});
+    }
+    const std::string name = unused_name(items_.back().name + "_bnds");
+    items_.back().attributes["bounds"] = name;
+    const std::string bytes(reinterpret_cast<const char*>(bounds.data()),
+                            bounds.size() * sizeof(double));
+    items_.push_back({name,
+                      {dimension, add_dimension("bnds", 2)},
+                      netcdf_type(DType::float64),
+                      bytes.size(),
+                      {},
+                      big_endian_copy(bytes, DType::float64)});
+  }
+
+  void add_coordinates(const std::string& name, size_t dimension, const Axis& axis) {
     if (!axis.texts.empty()) {
       const size_t width =
           std::max<size_t>(std::ranges::max(axis.texts, {}, &std::string::size).size(), 1);
@@ -155,6 +189,7 @@ class NetcdfWriter {
                         numbers.size(),
                         axis.attributes,
                         big_endian_copy(numbers, dtype)});
+      add_bounds(dimension, axis);
     }
   }
 

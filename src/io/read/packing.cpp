@@ -62,47 +62,59 @@ class Unpacker final : public Reader {
         name_(std::move(name)) {}
 
   void read(Range elements, std::byte* to) const override {
-    stored_->read(elements, tail_of(to, elements.count));
-    unpack_in_place(to, elements.count);
+    unpack(elements.count, to, [&](std::byte* stored) { stored_->read(elements, stored); });
   }
 
   void read_tile(Range rows, Range columns, std::byte* to) const override {
-    stored_->read_tile(rows, columns, tail_of(to, rows.count * columns.count));
-    unpack_in_place(to, rows.count * columns.count);
+    unpack(rows.count * columns.count, to,
+           [&](std::byte* stored) { stored_->read_tile(rows, columns, stored); });
   }
 
  private:
-  /// Stored elements are no longer than ours, so from here each is read before it is overwritten.
-  [[nodiscard]] std::byte* tail_of(std::byte* to, size_t count) const {
-    return to + count * (size_of(dtype()) - size_of(stored_->dtype()));
+  template <class Read>
+  void unpack(size_t count, std::byte* to, const Read& read_stored) const {
+    const size_t stored_size = size_of(stored_->dtype());
+    const size_t size = size_of(dtype());
+    // Shorter elements go at the end of `to`, where each is read before it is overwritten.
+    std::vector<std::byte> longer(stored_size > size ? count * stored_size : 0);
+    std::byte* stored = longer.empty() ? to + count * (size - stored_size) : longer.data();
+    read_stored(stored);
+    const Split blocks{{0, count}, block_elements};
+    for (size_t i = 0; i < blocks.parts(); ++i) {
+      const Range part = blocks[i];
+      unpack_block(stored + part.first * stored_size, part.count, to + part.first * size);
+    }
   }
 
-  void unpack_in_place(std::byte* to, size_t count) const {
+  void unpack_block(std::byte* from, size_t count, std::byte* to) const {
     const DType stored = stored_->dtype();
-    const Split blocks{{0, count}, block_elements};
+    const bool in_float32 = packing_.scaled_type == DType::float32;
     MissingFlags flags;
-    for (size_t block = 0; block < blocks.parts(); ++block) {
-      const Range part = blocks[block];
-      std::byte* from = tail_of(to, count) + part.first * size_of(stored);
-      std::byte* target = to + part.first * size_of(dtype());
-      const bool misses = find_missing(packing_, {stored, from}, part.count, flags);
-      if (stored != dtype()) {
-        if (misses) overwrite(from, part.count, stored, flags, 0);
-        if (cast({stored, from}, part.count, dtype(), target, false)) {
-          throw InputError(fmt::format(
-              "{} needs float64, for its missing values, its scale or the files beside it, and "
-              "float64 would round its integers",
-              name_));
-        }
+    const bool misses = find_missing(packing_, {stored, from}, count, flags);
+    if (stored != dtype()) {
+      if (misses) overwrite(from, count, stored, flags, 0);
+      if (cast({stored, from}, count, dtype(), to, in_float32)) {
+        throw InputError(fmt::format(
+            "{} needs float64, for its missing values, its scale or the files beside it, and "
+            "float64 would round its integers",
+            name_));
       }
-      if (packing_.scales()) {
-        auto* values = reinterpret_cast<double*>(target);
-        for (size_t i = 0; i < part.count; ++i)
-          values[i] = values[i] * packing_.scale + packing_.offset;
-      }
-      if (misses)
-        overwrite(target, part.count, dtype(), flags, exact_element(NAN, dtype()).value());
     }
+    if (packing_.scales() && dtype() == DType::float32) {
+      scale<float, float>(to, count);
+    } else if (packing_.scales()) {
+      in_float32 ? scale<double, float>(to, count) : scale<double, double>(to, count);
+    }
+    if (misses) overwrite(to, count, dtype(), flags, exact_element(NAN, dtype()).value());
+  }
+
+  template <class Element, class Arithmetic>
+  void scale(std::byte* elements, size_t count) const {
+    auto* values = reinterpret_cast<Element*>(elements);
+    const auto factor = static_cast<Arithmetic>(packing_.scale);
+    const auto offset = static_cast<Arithmetic>(packing_.offset);
+    for (size_t i = 0; i < count; ++i)
+      values[i] = static_cast<Arithmetic>(values[i]) * factor + offset;
   }
 
   std::unique_ptr<Reader> stored_;

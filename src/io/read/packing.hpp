@@ -18,6 +18,9 @@ struct Packing {
   std::vector<std::uint64_t> highest{};  ///< likewise
   bool fill_is_default = false;          ///< and nothing says that any value is missing
   DType scaled_type = DType::float64;    // Each step of the scaling is rounded to this.
+  bool differs_from_0_2 =
+      false;                  // That release marked other values, so its checkpoints are redone.
+  std::string unread_mark{};  // What is wrong with a mark that --missing has to give instead.
 
   [[nodiscard]] bool scales() const { return scale != 1 || offset != 0; }
   [[nodiscard]] bool is_plain() const {

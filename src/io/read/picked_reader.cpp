@@ -5,6 +5,13 @@
 namespace gpubatch::io {
 namespace {
 
+/// Where each run starts once they are put end to end, and then their total length.
+std::vector<size_t> starts_of(const std::vector<Range>& runs) {
+  std::vector<size_t> starts{0};
+  for (const Range run : runs) starts.push_back(starts.back() + run.count);
+  return starts;
+}
+
 class ColumnPicker final : public Reader {
  public:
   ColumnPicker(std::unique_ptr<Reader> whole, std::vector<Range> runs, std::vector<size_t> starts)
@@ -90,6 +97,31 @@ class RowPicker final : public Reader {
   std::vector<size_t> rows_;
 };
 
+class RowRunPicker final : public Reader {
+ public:
+  RowRunPicker(std::unique_ptr<Reader> whole, std::vector<Range> runs)
+      : Reader(whole->dtype(), whole->width()),
+        whole_(std::move(whole)),
+        runs_(std::move(runs)),
+        starts_(starts_of(runs_)) {}
+
+  void read_tile(Range rows, Range columns, std::byte* to) const override {
+    auto i =
+        static_cast<size_t>(std::ranges::upper_bound(starts_, rows.first) - starts_.begin()) - 1;
+    for (size_t row = rows.first; row < rows.end(); ++i) {
+      const size_t count = std::min(rows.end(), starts_[i + 1]) - row;
+      whole_->read_tile({runs_[i].first + row - starts_[i], count}, columns,
+                        to + (row - rows.first) * columns.count * size_of(dtype()));
+      row += count;
+    }
+  }
+
+ private:
+  std::unique_ptr<Reader> whole_;
+  std::vector<Range> runs_;
+  std::vector<size_t> starts_;
+};
+
 }  // namespace
 
 std::vector<Range> runs_of(const std::vector<size_t>& positions) {
@@ -112,8 +144,7 @@ std::vector<size_t> positions_in(const std::vector<Range>& runs) {
 
 std::unique_ptr<Reader> picking_columns(std::unique_ptr<Reader> reader, std::vector<Range> runs) {
   if (runs.empty()) return reader;
-  std::vector<size_t> starts{0};
-  for (const Range run : runs) starts.push_back(starts.back() + run.count);
+  std::vector<size_t> starts = starts_of(runs);
   return std::make_unique<ColumnPicker>(std::move(reader), std::move(runs), std::move(starts));
 }
 
@@ -121,6 +152,11 @@ std::unique_ptr<Reader> picking_rows(std::unique_ptr<Reader> reader, size_t widt
                                      std::vector<size_t> rows) {
   if (rows.empty() && width == reader->width()) return reader;
   return std::make_unique<RowPicker>(std::move(reader), width, std::move(rows));
+}
+
+std::unique_ptr<Reader> picking_row_runs(std::unique_ptr<Reader> reader, std::vector<Range> runs) {
+  if (runs.empty()) return reader;
+  return std::make_unique<RowRunPicker>(std::move(reader), std::move(runs));
 }
 
 }  // namespace gpubatch::io

@@ -6,6 +6,7 @@
 #include "engine/model/runner.hpp"
 #include "formula/results.hpp"
 #include "workloads/eval/inputs.hpp"
+#include "workloads/eval/row_order.hpp"
 
 namespace gpubatch::eval {
 namespace {
@@ -47,7 +48,9 @@ void evaluate(engine::Runner& runner) {
     if (option.name.starts_with(save_prefix))
       request.saves.emplace_back(option.name.substr(save_prefix.size()), option.name);
   }
-  Json result = formula::evaluate(formula_in(options), request, runner);
+  const formula::Formula formula = formula_in(options);
+  require_settled_order(formula, request, runner.job);
+  Json result = formula::evaluate(formula, request, runner);
   if (!options.has("dry-run")) runner.answer.result = std::move(result);
 }
 

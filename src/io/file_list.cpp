@@ -1,0 +1,77 @@
+#include "io/file_list.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <span>
+
+#include "core/glob.hpp"
+#include "core/text.hpp"
+#include "io/format.hpp"
+
+namespace gpubatch::io {
+namespace {
+
+using Entry = FileList::Entry;
+
+std::vector<std::string> paths_of(const std::string& pattern) {
+  std::error_code ignored;
+  const bool is_name = pattern.find_first_of("*?[") == std::string::npos ||
+                       std::filesystem::exists(pattern, ignored);
+  return is_name ? std::vector{pattern} : expand_glob(pattern);
+}
+
+/// What a shell sorts by in most locales but C.
+std::string letters_and_digits(const Entry& entry) {
+  std::string key = to_lower(entry.name);
+  std::erase_if(key, [](unsigned char letter) { return std::ispunct(letter) != 0; });
+  return key;
+}
+
+std::string without_digits(std::string name) {
+  std::erase_if(name, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+  return name;
+}
+
+std::string doubt_about(std::span<const Entry> files) {
+  const auto late = std::ranges::is_sorted_until(files, natural_less, &Entry::name);
+  if (late == files.end() || !(std::ranges::is_sorted(files, {}, &Entry::name) ||
+                               std::ranges::is_sorted(files, {}, letters_and_digits))) {
+    return {};
+  }
+  return fmt::format(
+      "{} comes before {}, as a shell sorts them, but a quoted glob has them in the other order, "
+      "and this result goes by row; say which is meant with --order given, natural or text",
+      std::prev(late)->name, late->name);
+}
+
+/// The whole list may come from one of the shell's globs, or each series of names from its own.
+std::string doubt_about_any_series(std::span<const Entry> files) {
+  std::string doubt = doubt_about(files);
+  while (doubt.empty() && !files.empty()) {
+    const std::string stem = without_digits(files[0].name);
+    size_t count = 1;
+    while (count < files.size() && without_digits(files[count].name) == stem) ++count;
+    doubt = doubt_about(files.first(count));
+    files = files.subspan(count);
+  }
+  return doubt;
+}
+
+}  // namespace
+
+FileList::FileList(const std::vector<std::string>& patterns, FileOrder order) {
+  for (size_t i = 0; i < patterns.size(); ++i) {
+    const auto name = split_member(patterns[i]);
+    for (std::string& path : blaming_operand(patterns[i], [&] { return paths_of(name.first); }))
+      entries.push_back({name.second.empty() ? std::move(path) : path + ':' + name.second, i});
+  }
+  if (order == FileOrder::natural) std::ranges::stable_sort(entries, natural_less, &Entry::name);
+  if (order == FileOrder::text) std::ranges::stable_sort(entries, {}, &Entry::name);
+  if (order == FileOrder::by_labels && patterns.size() > 1)
+    order_doubt = doubt_about_any_series(entries);
+}
+
+}  // namespace gpubatch::io
