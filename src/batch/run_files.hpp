@@ -25,9 +25,12 @@ inline constexpr std::string_view pipeline_file = "pipeline.json";
 inline constexpr std::string_view run_file = "run.json";
 inline constexpr std::string_view resolved_job_file = "job.json";
 inline constexpr std::string_view record_file = "record.json";
+/// A workload's record until it has been held to the job's `expect`, so that none takes it for
+/// complete.
+inline constexpr std::string_view unjudged_file = ".gpubatch-record";
 inline constexpr std::string_view result_file = "result.json";
 inline constexpr std::string_view log_file = "job.log";
-/// Where qsub is told to log. Each job overwrites it, and many sites deliver it only at the end.
+/// Where qsub is told to log. A job may append to it, or replace it when it ends.
 inline constexpr std::string_view scheduler_log_file = "scheduler.log";
 inline constexpr std::string_view ending_file = "ending.json";
 inline constexpr std::string_view stop_file = ".gpubatch-stop";

@@ -49,6 +49,10 @@ void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNod
   const Json record = batch::read_record(subject.folder);
   describe(subject, record);
 
+  if (record.contains("missed")) {
+    for (const Json& miss : record["missed"]) subject.fail(Verdict::wrong, miss);
+    return;
+  }
   // A job that says how it should end is not held to success.
   const bool ended_by_itself = status.state == State::failed || status.state == State::stopped;
   const bool may_fail = expect["status"] || expect["exit_status"];

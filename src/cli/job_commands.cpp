@@ -16,7 +16,6 @@
 #include "cli/status_command.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/encoding.hpp"
-#include "core/expectation.hpp"
 #include "core/file.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
@@ -104,27 +103,10 @@ int render(const Options& options) {
   return 0;
 }
 
-/// Only `check` turns a miss into an exit status.
-void warn_of_misses(const Run& run, Range points, const RunStatus& status,
-                    const batch::YamlNode& expect) {
-  for (size_t i = points.first; expect && i < points.end(); ++i) {
-    if (status.points[i].state != batch::State::complete) continue;
-    for (const std::string& miss :
-         misses_of(to_json(expect), batch::read_record(run.folder_of(i)))) {
-      warn(fmt::format("{}: expect: {}", run.folder_of(i).string(), miss));
-    }
-  }
-}
-
-/// `jobs` are those of the target's runs, or none.
-int wait_if_asked(const Target& target, std::span<const Job> jobs, const Options& options) {
+int wait_if_asked(const Target& target, const Options& options) {
   if (!options.has("wait")) return 0;
   const std::vector<RunStatus> found = target.wait();
   print_message(status_table(target, found));
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    warn_of_misses(target.runs[i], target.points_of(target.runs[i]), found[i],
-                   jobs[i].file.root["expect"]);
-  }
   return target.deciding(found).exit_status.value_or(1);
 }
 
@@ -140,7 +122,7 @@ int submit(const Options& options) {
     warn_of_dry_runs(run);
   }
   print_result(target.folder.string() + '\n');
-  return wait_if_asked(target, jobs, options);
+  return wait_if_asked(target, options);
 }
 
 Target target_of(const Options& options) {
@@ -166,7 +148,7 @@ int resume(const Options& options) {
     warn_of_dry_runs(run);
   }
   print_result(target.folder.string() + '\n');
-  return wait_if_asked(target, jobs, options);
+  return wait_if_asked(target, options);
 }
 
 /// From the last step back, so that none starts because an earlier one has ended.
@@ -190,7 +172,7 @@ int cancel(const Options& options) {
 int stop(const Options& options) {
   Target target = target_of(options);
   halt_runs(target, batch::stop, "is told to save and stop");
-  return wait_if_asked(target, {}, options);
+  return wait_if_asked(target, options);
 }
 
 }  // namespace

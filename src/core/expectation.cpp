@@ -1,12 +1,14 @@
 #include "core/expectation.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -144,6 +146,16 @@ std::vector<std::string> misses_of(const Json& expect, const Json& record) {
     if (!complaint.empty()) misses.push_back(std::move(complaint));
   }
   return misses;
+}
+
+void hold_to(const Json& expect, Json& record) {
+  if (record.at("status") != "complete") return;
+  const std::vector<std::string> misses = misses_of(expect, record);
+  if (misses.empty()) return;
+  record.update({{"status", "failed"},
+                 {"exit_status", ExitStatus::check_failed},
+                 {"error", fmt::format("expect: {}", fmt::join(misses, "; "))},
+                 {"missed", misses}});
 }
 
 }  // namespace gpubatch

@@ -182,6 +182,7 @@ Point point_of(const Json& record, const std::filesystem::path& folder) {
         fmt::format("{} of {} tasks are done", text_of(tasks["done"]), text_of(tasks.at("total")));
   } else {
     point.note = text_of(member(record, "error"));
+    if (record.contains("missed")) read_result(record, folder, point);
   }
   if (number_or_zero(member(tasks, "resumed")) > 0) point.mark_resumed();
   return point;

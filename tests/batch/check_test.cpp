@@ -290,11 +290,26 @@ TEST_F(Check, RefusesBadUsageBeforeAnyJob) {
   }
 }
 
-TEST_F(Check, SubmitOnlyWarnsOfAMiss) {
-  write_job("job.yaml", "echo 1", "expect: {result: 2}");
-  const Outcome outcome = run("gpubatch submit job.yaml --wait --run-dir run");
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("warning: run: expect: result is 1, not 2\n"));
+TEST_F(Check, AMissFailsThePointAndWhatWaitsForIt) {
+  write_job("job.yaml", "echo {{n}}", "sweep: {n: [1, 2]}\nexpect: {result: 2}");
+  const Outcome outcome = run("gpubatch submit job.yaml --wait --run-dir sweep");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("expect: result is 1, not 2\n"));
+  EXPECT_EQ(status("sweep")["points"][1]["state"], "complete");
+
+  for (const std::string pack : {"true", "null"}) {
+    const std::string steps =
+        "steps:\n  b: {after: a, command: [touch, ran]}\n"
+        "  a: {workload: pi, sweep: {samples: [5, 6]}, expect: {result.samples: 5}, pack: ";
+    EXPECT_EQ(submit(steps + pack + '}', "--site local").status, 3);
+    EXPECT_EQ(status("run/a")["points"][0]["state"], "complete");
+    EXPECT_EQ(read_json("run/a/point-1/record.json")["result"]["samples"], 6);
+    EXPECT_EQ(status("run/b")["state"], "cancelled");
+    EXPECT_FALSE(std::filesystem::exists(folder / "run/b/ran"));
+  }
+
+  write_job("job.yaml", "echo 1", "expect: {status: failed}");
+  EXPECT_EQ(check("job.yaml", 3), "job: wrong\n") << "it failed only by its miss";
 }
 
 }  // namespace

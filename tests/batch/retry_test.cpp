@@ -65,6 +65,22 @@ TEST_P(QsubRetry, TheWalltimeIsRetriedButACancelIsNot) {
   EXPECT_EQ(status()["retries"], 0);
 }
 
+TEST_P(QsubRetry, TheKillOfAnEarlierJobIsNotTakenForThisOnes) {
+  ok("echo $PWD/run/tried >overdue");
+  enqueue("command: ['true']\nlaunch: once\nsetup: [mkdir tried, sleep 60]");
+  finish();
+  EXPECT_THAT(status()["reason"].dump(), HasSubstr("job killed"));
+  const std::map<std::string, std::string> states{{"kill -TERM $$", "cancelled"},
+                                                  {"exit 2", "failed"}};
+  for (const auto& ending : states) {
+    ok("gpubatch resume run --set retries=1 --set 'setup=[" + ending.first + "]'");
+    finish();
+    EXPECT_EQ(status()["state"], ending.second);
+    EXPECT_EQ(status()["retries"], 0);
+    EXPECT_THAT(status()["reason"].dump(), Not(HasSubstr("job killed")));
+  }
+}
+
 TEST_P(QsubRetry, ACommandThatOutlivesItsTermIsRetried) {
   ok("echo $PWD/run/tried >overdue");
   complete(

@@ -99,8 +99,8 @@ void collect_placeholders(const YamlNode& node, std::set<std::string>& names) {
 
 /// Holds the program to what the scheduler was asked for, unless an option says otherwise.
 Words options_from_resources(const Job& job, const Resources& resources, const YamlNode& options) {
-  Words arguments{"--record", std::string(record_file), "--expect-ranks",
-                  std::to_string(job.pack ? 1 : resources.ranks())};
+  Words arguments{"--record", std::string(job.file.root["expect"] ? unjudged_file : record_file),
+                  "--expect-ranks", std::to_string(job.pack ? 1 : resources.ranks())};
   if (!options["checkpoint"]) append(arguments, {"--checkpoint", std::string(checkpoint_folder)});
   if (resources.gpus_per_node > 0) {
     if (!options["device"]) append(arguments, {"--device", "gpu"});

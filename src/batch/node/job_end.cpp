@@ -13,6 +13,7 @@
 #include "batch/run/stop_request.hpp"
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
+#include "core/expectation.hpp"
 #include "core/local_time.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
@@ -145,19 +146,19 @@ Json record_of_pack(const JobEnd& end) {
 
 }  // namespace
 
-Verdict record_end(const JobEnd& end) {
+Verdict record_end(const JobEnd& end, const std::string& expect) {
   const bool is_workload = end.kind != "command" && end.kind != pack_kind;
+  const bool is_terminated = end.early && end.exit_status == terminated_status;
   auto verdict = is_workload ? read_verdict(end.folder) : std::nullopt;
-  if (!verdict) {
-    const Json record = end.kind == pack_kind ? record_of_pack(end) : record_of(end);
+  if (!verdict || is_terminated) {
+    Json record = read_record(end.folder, verdict ? record_file : unjudged_file);
+    if (record.is_null()) record = end.kind == pack_kind ? record_of_pack(end) : record_of(end);
+    if (!expect.empty() && end.kind != pack_kind) hold_to(Json::parse(expect), record);
+    // Without job history, only this tells a job that was deleted from one that failed.
+    if (is_terminated && record["status"] == "failed") record["terminated"] = true;
     write_file_atomically(end.folder / record_file, to_text(record));
-    verdict = Verdict{record["status"], record["exit_status"], record.value("error", "")};
-  }
-  // Without job history, only this tells a job that was deleted from one that failed.
-  if (end.early && end.exit_status == terminated_status && verdict->status == "failed") {
-    Json record = read_record(end.folder);
-    record["terminated"] = true;
-    write_file_atomically(end.folder / record_file, to_text(record));
+    if (!expect.empty()) std::filesystem::remove(end.folder / unjudged_file);
+    verdict = verdict_of(record);
   }
   if (verdict->status == "complete" && is_workload) {
     remove_spent_checkpoint(end.folder / checkpoint_folder);

@@ -23,8 +23,8 @@ struct JobEnd {
   size_t peak_bytes = 0;
 };
 
-/// Writes the record, unless a workload has left its own.
-Verdict record_end(const JobEnd& end);
+/// Writes the record, unless a workload has left its own, and holds it to a Plan's `expect`.
+Verdict record_end(const JobEnd& end, const std::string& expect);
 /// For the log.
 std::string end_line(const Verdict& verdict);
 

@@ -72,7 +72,8 @@ class JobRunner {
   int finish(bool early, const Exit& exit, double seconds) {
     const Verdict verdict =
         record_end({job_.folder, is_pack() ? std::string(pack_kind) : plan_.kind, early,
-                    exit.status, seconds, exit.peak_bytes});
+                    exit.status, seconds, exit.peak_bytes},
+                   plan_.expect);
     print_result(end_line(verdict));
     std::error_code next_start_will;
     std::filesystem::remove(job_.folder / repeat_file, next_start_will);

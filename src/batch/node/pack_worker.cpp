@@ -157,7 +157,8 @@ class Worker {
 
   /// Nothing if the point was cut short with its job, and so has not failed.
   std::optional<Verdict> try_once(const PackedPoint& point, const PointLog& log) {
-    std::filesystem::remove(point.folder / result_file);
+    std::filesystem::remove(point.folder /
+                            (pack_.plan.kind == "command" ? result_file : unjudged_file));
     log.add(fmt::format("start: {:%F %T %Z}, in {}\nhost:  {}\nGPUs:  CUDA_VISIBLE_DEVICES={}\n",
                         local_now(), folder_.filename().string(), host_name(),
                         environment("CUDA_VISIBLE_DEVICES").value_or("(unset)")));
@@ -173,7 +174,8 @@ class Worker {
       return std::nullopt;
     }
     Verdict verdict = record_end(
-        {point.folder, pack_.plan.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes});
+        {point.folder, pack_.plan.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes},
+        pack_.plan.expect);
     log.add(end_line(verdict));
     return verdict;
   }

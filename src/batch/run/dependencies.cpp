@@ -29,8 +29,8 @@ void add_run(const Job& job, const Run& run, const RunStatus& status, bool may_h
       throw InputError(fmt::format("{} runs on {}, which site {} cannot wait for", folder,
                                    run.scheduler, job.site.name));
     }
-    const std::string& name = run.scheduler == "local" ? path : point.job.id;
-    const bool can_wait = run.scheduler == "local" || !point.has_ended();
+    const std::string& name = job.site.traits.has_queue() ? point.job.id : path;
+    const bool can_wait = !job.site.traits.has_queue() || !point.has_ended();
     if (can_wait && named.insert(name).second) after.jobs.push_back(name);
   }
   after.runs.push_back(path);

@@ -72,7 +72,7 @@ PointStatus PackStatus::without_record(size_t point) const {
   if (job_.state == State::stopped) return stopped("");
   if (has_run_all_) {
     PointStatus lost = with(State::lost, {}, "its job has run it, but it has no record");
-    lost.record_may_follow = run_.scheduler != "local";
+    lost.record_may_follow = run_.has_queue();
     return lost;
   }
   const bool was_killed =

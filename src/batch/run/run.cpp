@@ -150,8 +150,8 @@ Words list_runs(const std::filesystem::path& folder) {
   return folders;
 }
 
-Json read_record(const std::filesystem::path& folder) {
-  Json record = Json::parse(std::ifstream(folder / record_file), nullptr, false);
+Json read_record(const std::filesystem::path& folder, std::string_view name) {
+  Json record = Json::parse(std::ifstream(folder / name), nullptr, false);
   return record.is_object() ? record : Json();
 }
 
@@ -186,6 +186,13 @@ bool Verdict::is_worth_a_retry() const {
          exit_status != cannot_execute && exit_status != not_found;
 }
 
+Verdict verdict_of(const Json& record) {
+  const std::string status = record.at("status");
+  const int usual = status == "complete" ? 0 : status == "stopped" ? stopped_status : 1;
+  return Verdict{status, record.value("exit_status", usual), record.value("error", ""),
+                 record.value("warnings", Words{}), record.value("terminated", false)};
+}
+
 std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {
   const auto path = folder / record_file;
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
@@ -197,11 +204,7 @@ std::optional<Verdict> read_verdict(const std::filesystem::path& folder) {
         !contains(text, "\"warnings\"")) {
       return Verdict{"complete", 0, ""};
     }
-    const Json record = Json::parse(text);
-    const std::string status = record.at("status");
-    const int usual = status == "complete" ? 0 : status == "stopped" ? stopped_status : 1;
-    return Verdict{status, record.value("exit_status", usual), record.value("error", ""),
-                   record.value("warnings", Words{}), record.value("terminated", false)};
+    return verdict_of(Json::parse(text));
   } catch (const Json::exception&) {
     return std::nullopt;
   } catch (const Error&) {

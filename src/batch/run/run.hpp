@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "batch/job/dialect_traits.hpp"
 #include "batch/run_files.hpp"
 #include "batch/scheduler/ticket.hpp"
 #include "batch/words.hpp"
@@ -44,6 +45,7 @@ struct Run {
   [[nodiscard]] std::filesystem::path folder_of(size_t point) const;
   /// Where the point's job runs and keeps its log and chain: its own folder, or its pack's.
   [[nodiscard]] std::filesystem::path job_folder_of(size_t point) const;
+  [[nodiscard]] bool has_queue() const { return traits_of(scheduler).has_queue(); }
   [[nodiscard]] size_t index_of(size_t point) const;
   /// Of the point's first job.
   [[nodiscard]] Ticket ticket_of(size_t point) const;
@@ -86,7 +88,7 @@ Words list_runs(const std::filesystem::path& folder);
 void refresh_folder(const std::filesystem::path& folder);
 
 /// Null if the folder holds no record that is a JSON object.
-Json read_record(const std::filesystem::path& folder);
+Json read_record(const std::filesystem::path& folder, std::string_view name = record_file);
 
 /// Whether a record is of a workload that examines the ranks' devices, and not data.
 bool lists_devices(const Json& record);
@@ -107,6 +109,7 @@ struct Verdict {
   [[nodiscard]] bool is_worth_a_retry() const;
 };
 
+Verdict verdict_of(const Json& record);
 /// Nothing if the folder holds no readable record.
 std::optional<Verdict> read_verdict(const std::filesystem::path& folder);
 

@@ -126,7 +126,7 @@ class Inquiry::Survey {
     const bool cancelled =
         is_pack ? stop_request_in(folder) == StopRequest::cancel : run_.points[point].cancelled;
     const bool is_complete = verdict && verdict->status == "complete";
-    if (run_.scheduler == "local") {
+    if (!run_.has_queue()) {
       seen = sight_locally(seen, run_, point, verdict, chain);
     } else if (!is_complete && !cancelled && answer.failure.empty()) {
       seen = with_hindsight(seen, point, job.id, verdict);
@@ -154,7 +154,7 @@ class Inquiry::Survey {
     status.restarts = chain.restarts;
     const bool may_have_stopped =
         seen.phase == Phase::failed && seen.exit_status.value_or(stopped_status) == stopped_status;
-    status.record_may_follow = run_.scheduler != "local" && !verdict && !cancelled &&
+    status.record_may_follow = run_.has_queue() && !verdict && !cancelled &&
                                (status.state == State::lost || may_have_stopped);
 
     // A finished run can be read where its scheduler is not. One that stopped may be queued again.

@@ -52,7 +52,7 @@ std::optional<RunStatus> Watch::look() {
     run_stamp_ = stamp;
   }
   const Run& run = run_;
-  const bool is_local = run.scheduler == "local";
+  const bool is_local = !run.has_queue();
   pause_ = std::clamp(waited_.seconds() / 20, is_local ? 0.05 : 0.25, 30.0);
   if (!is_local && !query_is_due(run)) return std::nullopt;
   try {

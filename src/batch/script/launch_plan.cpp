@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
 #include "batch/job/built_in.hpp"
 #include "batch/process.hpp"
 #include "batch/script/stop_plan.hpp"
@@ -147,6 +149,7 @@ Plan plan_of(const Request& request) {
   plan.kind = job.workload.empty() ? "command" : job.workload;
   plan.at_once = job.pack ? job.at_once(asked) : 0;
   for (const auto& secret : job.secrets) plan.secrets.push_back(secret.first);
+  if (const YamlNode& expect = job.file.root["expect"]) plan.expect = to_text(to_json(expect));
   plan.uses_pyxis = job.uses_pyxis();
   plan.uses_apptainer = job.container && !plan.uses_pyxis;
   plan.nodes = processes.nodes;

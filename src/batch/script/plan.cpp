@@ -13,7 +13,7 @@
 namespace gpubatch::batch {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, command, env, workdir, takes_limit)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, kind, at_once, secrets, launcher, export_option,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, kind, at_once, secrets, expect, launcher, export_option,
                                    uses_pyxis, uses_apptainer, nodes, ranks_per_node,
                                    processes_per_node, cpus_per_rank, is_local, rendezvous, gpus,
                                    gpu_order, node_is_shared, deadline, due, max_restarts, retries,

@@ -27,6 +27,8 @@ struct Plan {
   /// How many points of a pack run side by side. 0 if the job is no pack.
   size_t at_once = 0;
   Words secrets;
+  /// As JSON. Empty if the job has none.
+  std::string expect;
 
   /// Empty if the job starts its one process itself.
   Words launcher;

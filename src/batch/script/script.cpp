@@ -117,6 +117,8 @@ View common_view(const Request& request, const Destination& destination, const P
       {"retries", unless_zero(job.retries)},
       {"requeues", job.retries + job.max_restarts > 0},
       {"directives", Words{}},
+      {"has_expect", !plan.expect.empty()},
+      {"has_scheduler_log", job.site.traits.has_node_file()},
       {"own_log", false},
       {"optional_modules", false},
       {"job_json", destination.folder_exists || job.pack

@@ -139,8 +139,9 @@ def values_of_points(
         run = runs[name]
         row = dict(flattened("sweep", swept[name][number]["sweep"] or {})) if name in swept else {}
         point = run.get("points", [run])[number]
-        if point["state"] == "complete":
-            result = (record_in(point.get("folder", run["run"])) or {}).get("result")
+        record = record_in(point.get("folder", run["run"])) or {}
+        if record.get("status") == "complete" or "missed" in record:
+            result = record["result"]
             row.update(
                 flattened("result", result if isinstance(result, dict) else {"value": result})
             )
