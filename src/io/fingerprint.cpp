@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t most_reads = 4096;
-constexpr size_t block_bytes = 64 * kib;
+constexpr size_t read_bytes = 64 * kib;
 
 /// The file itself, or those under a folder in the order of their names.
 std::vector<std::string> files_at(const fs::path& place) {
@@ -62,7 +62,7 @@ Fingerprint fingerprint_of(const Manifest& input) {
   });
 
   const size_t bytes = starts.back();
-  const bool is_sampled = bytes > most_reads * block_bytes || files.size() > most_reads;
+  const bool is_sampled = bytes > most_reads * read_bytes || files.size() > most_reads;
   for (size_t i = 0; !is_sampled && i < files.size(); ++i) {
     const File file = File::open(files[i]);
     for (size_t offset = 0; offset < starts[i + 1] - starts[i]; offset += mib)
@@ -72,7 +72,7 @@ Fingerprint fingerprint_of(const Manifest& input) {
     const auto offset = static_cast<size_t>(Uint128{bytes} * i / most_reads);
     const auto file =
         static_cast<size_t>(std::ranges::upper_bound(starts, offset) - starts.begin()) - 1;
-    contents.add(File::open(files[file]).read_text(offset - starts[file], block_bytes));
+    contents.add(File::open(files[file]).read_text(offset - starts[file], read_bytes));
   }
   return {contents.value(), is_sampled, paths.value(), change_times.value()};
 }

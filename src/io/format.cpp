@@ -45,12 +45,25 @@ const Format& format_of(const Source& source) {
   throw std::logic_error("no format takes a file");
 }
 
+void decode_texts(std::vector<Axis>& axes, const std::string& encoding) {
+  for (Axis& axis : axes) {
+    for (std::string& text : axis.texts) text = to_utf8(text, encoding);
+    decode_texts(axis.auxiliary, encoding);
+  }
+}
+
 ArrayFile describe_source(const Source& source) {
   const Format& format = format_of(source);
   if (!source.member.empty() && !format.is_container) {
     throw NoSuchMember(
         fmt::format("{} holds one array, so it has none named '{}'", source.path, source.member),
         {});
+  }
+  // Of the binary formats, only these may hold text that is not UTF-8.
+  if ((&format == &netcdf_format || &format == &hdf5_format) && !source.encoding().empty()) {
+    ArrayFile array = format.describe(source);
+    decode_texts(array.labels.axes, source.encoding());
+    return array;
   }
   const bool is_text = &format == &delimited_format || &format == &hex_format;
   if (!is_text || source.encoding().empty()) return format.describe(source);

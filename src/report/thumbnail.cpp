@@ -19,8 +19,8 @@ io::ReadOptions layout_of(const std::filesystem::path& path, const MatrixFile& m
   if (extension != ".csv" && extension != ".bin") return layout;
   layout.dtype = extension == ".csv" ? DType::float64 : parse_dtype(matrix.dtype);
   if (extension == ".csv") {
-    layout.text = {.delimiter = ',', .header = matrix.has_names};
-    if (matrix.has_names) layout.columns = fmt::format("1-{}", matrix.columns);
+    layout.text = {.delimiter = ',', .header = matrix.has_names, .keep_totals = true};
+    if (matrix.has_names) layout.columns = fmt::format("@1-{}", matrix.columns);
   } else {
     layout.shape = Shape({matrix.columns, matrix.columns});
   }

@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,6 +207,16 @@ def test_names_must_decode_where_they_are_written():
     for command in "stats a.csv --per-column", "cov a.csv -o c.csv":
         expect_job_refusal(command, "--encoding")
         assert job(f"{command} --encoding cp1252")["result"]["names"] == ["Größe", "v"]
+
+
+def test_the_encoding_reaches_coordinates_of_text():
+    with netCDF4.Dataset("a.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("city", 2)
+        file.createDimension("letter", 4)
+        letters = np.frombuffer("KölnBonn".encode("latin1"), "S1").reshape(2, 4)
+        file.createVariable("city", "S1", ["city", "letter"])[:] = letters
+        file.createVariable("v", "f8", ["city"])[:] = [1, 2]
+    assert read("a.nc:v --encoding latin1").axes == [["city", ["Köln", "Bonn"]]]
 
 
 def test_hex_text_meets_bytes_only_in_a_stated_order():
