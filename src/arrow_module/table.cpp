@@ -1,3 +1,4 @@
+#include <arrow/extension/fixed_shape_tensor.h>
 #include <arrow/io/file.h>
 #include <arrow/type.h>
 #include <arrow/util/config.h>
@@ -105,6 +106,16 @@ void note_times(const parquet::ColumnDescriptor& leaf, const arrow::Field& field
   }
   column.holds = Column::Holds::dates;
   column.dtype = leaf.physical_type() == parquet::Type::INT64 ? DType::int64 : DType::int32;
+}
+
+/// The values of such a tensor are not stored in the order in which Arrow gives them.
+bool is_in_permuted_tensor(const parquet::arrow::SchemaManifest& fields,
+                           const parquet::arrow::SchemaField& leaf) {
+  const parquet::arrow::SchemaField* list = fields.GetParent(&leaf);
+  if (list == nullptr) return false;
+  const auto* tensor =
+      dynamic_cast<const arrow::extension::FixedShapeTensorType*>(list->field->type().get());
+  return tensor != nullptr && !std::ranges::is_sorted(tensor->permutation());
 }
 
 /// Whether float64 lacks this whole number.
@@ -227,7 +238,10 @@ class ArrowTable final : public Table {
     for (int i = 0; i < metadata_->num_columns(); ++i) {
       const parquet::ColumnDescriptor& leaf = *metadata_->schema()->Column(i);
       Column& column = columns.emplace_back(column_from(leaf));
-      if (has_fields) note_times(leaf, *fields.column_index_to_field.at(i)->field, column);
+      if (!has_fields) continue;
+      const parquet::arrow::SchemaField& field = *fields.column_index_to_field.at(i);
+      note_times(leaf, *field.field, column);
+      if (is_in_permuted_tensor(fields, field)) column.holds = Column::Holds::other;
     }
     for (int i = 0; i < metadata_->num_row_groups(); ++i) {
       group_rows.push_back(static_cast<size_t>(metadata_->RowGroup(i)->num_rows()));

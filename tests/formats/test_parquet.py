@@ -129,6 +129,14 @@ def test_durations_keep_their_unit_and_periods_are_no_numbers():
     expect_refusal("us.parquet --columns fare,trip", "durations in us")
 
 
+def test_tensors_are_read_only_in_their_own_order():
+    x = sample((2, 3, 2))
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray
+    save(plain=tensors(x), turned=tensors(x.transpose(0, 2, 1)))
+    expect_array("a.parquet:plain", x.reshape(2, 6))
+    expect_refusal("a.parquet:turned", "transposed tensors")
+
+
 def test_a_name_means_one_column():
     pq.write_table(pa.table([[1], [2], [3], [4]], names=["a", "a", "1", "0"]), "a.parquet")
     expect_refusal("a.parquet:a", "several columns have that name")
