@@ -170,8 +170,8 @@ def test_rows_are_matched_by_the_index_of_pandas(index):
         other.index = other.index.as_unit("ms")
     other.to_parquet("b.parquet")
     assert job("eval 'max(abs(a - b))' a=a.parquet:v b=b.parquet:v")["result"]["value"] == 0
-    job("add a.parquet:e b.parquet:e -o sum.npy")
-    assert np.load("sum.npy")[:, 1].tolist() == [4, 8, 12]
+    job("add a.parquet:e b.parquet:e --columns 1 -o sum.npy")
+    assert np.load("sum.npy").tolist() == [4, 8, 12]
     frame[1:].to_parquet("a.parquet")
     frame.iloc[[0, 1]].to_parquet("b.parquet")
     expect_job_refusal("add a.parquet:v b.parquet:v -o sum.npy", "--ignore-labels")
@@ -186,6 +186,7 @@ def test_keys_are_what_the_file_says():
     assert sums("'sum(v, by=code)'") == {"007": 1, "7": 2, "NA": 8}
     assert sums("'sum(v, by=code)' --missing NA") == {"007": 1, "7": 2}
     assert sums("'sum(v, by=id)' --missing -1 -o sums.parquet") == {2: 4, 10: 1}
+    assert pq.read_schema("sums.parquet").field("id").type == pa.int64()
 
 
 def test_a_missing_flag_is_not_true():

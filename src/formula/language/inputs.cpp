@@ -57,8 +57,9 @@ Value Builder::input(size_t number) {
       .dtype = dtype,
       .has_all_bits = dtype == DType::uint64,
       .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
-      .nan_is_missing = is_float(dtype) && (array.has_text || !is_float(file.stored_dtype) ||
-                                            (file.format_picks && array.may_widen)),
+      .nan_is_missing =
+          is_float(dtype) && (array.has_text || labels.are_flags || !is_float(file.stored_dtype) ||
+                              (file.format_picks && array.may_widen)),
       .are_flags = labels.are_flags && is_float(dtype),
       .library = has_named_axes                                        ? Value::Library::xarray
                  : file.format_picks && array.shape.axes().size() == 1 ? Value::Library::pandas

@@ -180,9 +180,9 @@ void follow_conventions(ArrayFile& array, const Attributes& attributes, bool def
       array.labels.attributes[name] = text;
   }
   Conventions(array, attributes).follow(default_fill);
-  // xarray's mark on the bytes that it writes for truth values.
-  if (array.dtype == DType::int8 && text_of(attributes, "dtype") == "bool" &&
-      array.packing.is_plain()) {
+  // xarray's mark on the bytes that it writes for truth values. With gaps, they come as floats.
+  array.labels.are_flags = text_of(attributes, "dtype") == "bool";
+  if (array.dtype == DType::int8 && array.labels.are_flags && array.packing.is_plain()) {
     array.stored_dtype = array.dtype = DType::boolean;
   }
 }

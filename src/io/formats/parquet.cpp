@@ -214,7 +214,8 @@ class ParquetDescriber {
   }
 
   [[nodiscard]] ArrayFile list_of(const Source& source, size_t column) const {
-    if (!table_.columns[column].is_numeric()) source.refuse("its lists do not hold plain numbers, or are transposed tensors");
+    if (!table_.columns[column].is_numeric())
+      source.refuse("its lists do not hold plain numbers, or are transposed tensors");
     const size_t width = width_of(column);
     if (width == 0 && rows_ > 0)
       source.refuse("its lists are ragged or empty, so they are not the rows of an array");

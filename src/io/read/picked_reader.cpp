@@ -49,6 +49,10 @@ class ColumnPicker final : public Reader {
     flush();
   }
 
+  [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
+    return whole_->read_texts(rows, column);
+  }
+
  private:
   static constexpr size_t widest_span_bytes = 16 * mib;
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._arguments import Arguments, PathLike
-from ._errors import InputError, Record, error_for
+from ._errors import Error, InputError, Record, error_for
 from ._inputs import Input
 from ._program import attempt, call
 
@@ -134,7 +134,10 @@ def record_of(program: str, ranks: int, words: list[str], path: Path) -> Record:
     is_new = path.exists() and (not earlier or path.stat().st_ino != earlier.st_ino)
     if not (finished.out if is_dry else is_new):
         raise finished.error()
-    record: Record = json.loads(finished.out if is_dry else path.read_bytes())
+    try:
+        record: Record = json.loads(finished.out if is_dry else path.read_bytes())
+    except json.JSONDecodeError:
+        raise Error(f"{program} prints text of its own, so its dry run cannot be read") from None
     if record["status"] in ("failed", "stopped"):
         raise error_for(record.get("error") or record["reason"], record["exit_status"], record)
     if finished.status != 0:

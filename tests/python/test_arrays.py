@@ -1,0 +1,176 @@
+"""Arrays and tables of other libraries keep their labels and their missing values."""
+
+import cftime
+import gpubatch
+import netCDF4
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+from programs import sample
+
+X = sample((3, 3), "f8")
+DAYS = pd.date_range("2000-01-01", periods=4)
+GRID = xr.DataArray(X, {"time": DAYS[:3], "lat": [0.0, 30, 60]}, attrs={"units": "K"}, name="t")
+TABLE = pd.DataFrame(X, index=[70, 30, 50], columns=list("abc"))
+
+
+def in_calendar(name):
+    return GRID.assign_coords(
+        time=[cftime.datetime(2000, 1, day, calendar=name) for day in (1, 2, 3)]
+    )
+
+
+def stations(*heights):
+    return xr.DataArray(X[0], {"height": ("station", list(heights))}, "station")
+
+
+def difference(a, b, **options):
+    return gpubatch.eval("a - b", a=a, b=b, **options).output
+
+
+@pytest.mark.parametrize(
+    "a, b",
+    [
+        (GRID, GRID[::-1, ::-1]),
+        (GRID, GRID.assign_coords(time=DAYS[:3].astype("M8[s]"))),
+        (in_calendar("360_day"), in_calendar("360_day")[::-1]),
+        (TABLE, TABLE.iloc[::-1, ::-1]),
+        (pd.DataFrame(X), pd.DataFrame(X).iloc[::-1, ::-1]),
+        (
+            TABLE.set_index([["x", "x", "y"], DAYS[:3]]),
+            TABLE.set_index([["x", "x", "y"], DAYS[:3]])[::-1],
+        ),
+        (TABLE, pa.Table.from_pandas(TABLE[::-1])),
+        (pa.table(TABLE.to_dict("list")), pa.table(TABLE[list("cab")].to_dict("list"))),
+        (TABLE.a, TABLE.a.sort_index()),
+        ([TABLE.a, TABLE.a], [TABLE.a[::-1], TABLE.a[::-1]]),
+        (GRID, X),
+    ],
+)
+def test_the_same_labels_are_matched(a, b):
+    assert not difference(a, b).any()
+
+
+@pytest.mark.parametrize(
+    "a, b",
+    [
+        (GRID, GRID.assign_coords(time=DAYS[1:])),
+        (GRID, GRID.assign_coords(lat=[0.0, 30, 61])),
+        (GRID, GRID.assign_attrs(units="degC")),
+        (GRID, in_calendar("360_day")),
+        (GRID, GRID.isel(lat=0, drop=True)),
+        (xr.DataArray(X), xr.DataArray(X).T),
+        (stations(1, 2, 3), stations(1, 2, 4)),
+        (TABLE, TABLE.set_axis([1, 2, 3])),
+        (TABLE, TABLE.reset_index(drop=True)),
+        (TABLE, pa.table({"a": X[0], "b": X[1], "d": X[2]})),
+        (TABLE, TABLE.iloc[0].set_axis(list("abd"))),
+        (TABLE.a, GRID.isel(time=0, drop=True)),
+        (pd.Series(range(4))[1:], pd.Series(range(3))),
+    ],
+)
+def test_other_labels_are_refused(a, b):
+    with pytest.raises(gpubatch.InputError, match="--ignore-labels"):
+        difference(a, b)
+
+
+def test_labels_may_be_ignored():
+    assert not difference(TABLE, TABLE.set_axis([1, 2, 3]), ignore_labels=True).any()
+
+
+def test_only_the_axes_that_meet_must_agree():
+    queries = TABLE.iloc[[2, 0], ::-1].set_axis(["p", "q"])
+    assert gpubatch.run("knn", TABLE, queries=queries, k=1).output.tolist() == [[2], [0]]
+    weights = pd.Series([1.0, 2, 3], list("cab"))
+    np.testing.assert_allclose(gpubatch.run("matvec", TABLE, weights).output, TABLE @ weights)
+
+
+def test_labels_are_matched_with_those_of_a_file():
+    GRID.to_netcdf("t.nc")
+    TABLE.to_parquet("t.parquet")
+    assert not difference("t.nc", GRID[::-1, ::-1]).any()
+    assert not difference("t.parquet", TABLE.iloc[::-1, ::-1]).any()
+    for path, other in (
+        ("t.nc", GRID.assign_coords(time=DAYS[1:])),
+        ("t.parquet", TABLE.add_prefix("_")),
+    ):
+        with pytest.raises(gpubatch.InputError, match="--ignore-labels"):
+            difference(path, other)
+
+
+def test_a_large_labelled_array_keeps_its_values():
+    large = xr.DataArray(sample((3, 1_100_001)), dims=["time", "cell"])
+    found = gpubatch.run("add", large, large).output
+    np.testing.assert_array_equal(found, 2 * large.values, strict=True)
+
+
+def test_the_items_of_a_list_must_agree():
+    assert gpubatch.run("stats", list(GRID)).result["max"] == X.max()
+    with pytest.raises(gpubatch.InputError, match="items of .* differ"):
+        gpubatch.run("stats", [TABLE.a, TABLE.a[::-1]])
+    with pytest.raises(TypeError, match="one of its variables"):
+        gpubatch.run("stats", GRID.to_dataset())
+
+
+MASKED = np.ma.masked_equal([1, -999, 3], -999)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [[MASKED]],
+        list(MASKED),
+        pd.array([1, None, 3], "Int8"),
+        pd.DataFrame({"a": pd.array([1, None, 3], "int64[pyarrow]")}),
+        pd.Series([1, pd.NA, 3], dtype=object),
+        pa.table({"a": [1, None, 3]}),
+    ],
+)
+def test_missing_values_stay_missing(value):
+    np.testing.assert_array_equal(gpubatch.eval("x", x=value).output.ravel(), [1, np.nan, 3])
+
+
+def test_a_netcdf_variable_keeps_its_mask():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("n", 3)
+        file.createVariable("v", "i4", ["n"], fill_value=-999)[:] = MASKED
+        assert gpubatch.run("stats", file["v"]).result["mean"] == 2
+
+
+def test_a_missing_flag_is_not_true():
+    flags = pd.array([True, None, False], "boolean")
+    assert gpubatch.eval("sum(where(m, v, 0))", m=flags, v=[1, 2, 4]).result["value"] == 1
+
+
+BIG = 2**60 + 1
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [BIG, 0.5],
+        [[BIG], [0.5]],
+        np.ma.masked_equal([BIG, 0], 0),
+        pd.array([BIG, None]),
+        pd.DataFrame({"id": [BIG], "score": [0.5]}),
+        pa.array([BIG, None]),
+    ],
+)
+def test_integers_are_never_rounded(value):
+    with pytest.raises(gpubatch.InputError, match="would round its integers"):
+        gpubatch.run("stats", value)
+
+
+def test_integers_with_no_gap_stay_integers():
+    for value in pd.array([BIG]), pa.table({"id": [BIG]}), np.ma.masked_equal([BIG], 0):
+        assert gpubatch.eval("max(x)", x=value).result["value"] == BIG
+
+
+def test_polars():
+    frame = pl.DataFrame({"a": [1, None], "b": [True, False]})
+    np.testing.assert_array_equal(difference(frame, frame["b", "a"]), [[0, 0], [np.nan, 0]])
+    with pytest.raises(gpubatch.InputError, match="would round its integers"):
+        gpubatch.run("stats", pl.Series([BIG, None]))
