@@ -89,7 +89,7 @@ TEST_P(Upgrading, WorkOfFormat2IsKeptUnlessAFaultMayHaveTouchedIt) {
       EXPECT_EQ(resumed["result"].at("sum"), unbroken["result"].at("sum"));
     }
   }
-  EXPECT_EQ(count, 7U);
+  EXPECT_EQ(count, 8U);
 }
 
 TEST_P(Upgrading, WorkIsRedoneOnceAndOnlyForTheSameJob) {
@@ -111,6 +111,20 @@ TEST_P(Upgrading, WorkIsRedoneOnceAndOnlyForTheSameJob) {
   EXPECT_FALSE(says_redone(resumed));
   EXPECT_EQ(resumed["tasks"]["resumed"], 1);
   EXPECT_EQ(resumed["result"], result("cov b.npy a.npy --chunk-size 32"));
+}
+
+TEST_P(Upgrading, OnlyMissingValuesThatAreNowFoundOtherwiseRedoTheWork) {
+  std::filesystem::create_directory(folder / "x.zarr");
+  folder.write("x.zarr/.zarray", R"({"zarr_format": 2, "shape": [64], "chunks": [64], "order": "C",
+      "dtype": "<f4", "compressor": null, "filters": null, "fill_value": null})");
+  folder.write("x.zarr/0", std::string(64 * sizeof(float), '\0'));
+  // Release 0.2.0 applied both, and the second no longer counts in Zarr.
+  for (const std::string attribute : {"missing_value", "valid_max"}) {
+    folder.write("x.zarr/.zattrs", fmt::format(R"({{"{}": 999}})", attribute));
+    const std::string job = "stats x.zarr --chunk-size 64";
+    begin_as_0_2(job);
+    EXPECT_EQ(says_redone(run(job + " --checkpoint saved")), attribute == "valid_max");
+  }
 }
 
 TEST_P(Upgrading, OwnKernelsRedoTheirTilesAndKeepTheirItems) {
