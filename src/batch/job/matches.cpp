@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "batch/job/expansion.hpp"
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "core/glob.hpp"
 #include "core/text.hpp"
@@ -33,7 +34,7 @@ const Words& matches_of(const YamlNode& pattern, const std::filesystem::path& fo
                           ? Words{itself}
                           : list_matches(pattern, relative_to(literal_pattern(folder), written));
   for (const std::string& path : paths) {
-    if (Json::parse(to_text(path)) == path) continue;
+    if (is_utf8(path)) continue;
     pattern.refuse(fmt::format("the name of {} is not UTF-8, so a run cannot keep it", path));
   }
   return known[pattern.scalar] = paths;
