@@ -234,10 +234,12 @@ Value Builder::clip(const Expression& call) {
   }
   std::vector<const Value*> all{&whole};
   for (const auto& bound : bounds) all.push_back(&bound.second);
-  Value clipped = whole;
-  for (const auto& [operation, bound] : bounds) clipped = operate(call, operation, clipped, bound);
   const DType dtype = broadcast(call, all).dtype;
-  if (is_float(dtype) == is_float(clipped.dtype)) clipped.dtype = dtype;
+  Value clipped = whole;
+  for (const auto& [operation, bound] : bounds) {
+    clipped = operate(call, operation, clipped, bound);
+    if (is_float(dtype) == is_float(clipped.dtype)) clipped.dtype = dtype;
+  }
   clipped.attributes = whole.attributes;
   return clipped;
 }
