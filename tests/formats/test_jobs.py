@@ -45,9 +45,9 @@ def test_outputs_open_in_their_libraries(dtype):
     for name in "g.npy", "g.nc", "g.parquet":
         job(f"{generate} {name}")
     x = np.load("g.npy")
-    np.testing.assert_array_equal(
-        xr.load_dataarray("g.nc"), x.astype("f4") if dtype == "f2" else x, strict=True
-    )
+    # These bytes include 255, which is NetCDF's fill value for them.
+    stored = {"f2": "f4", "u1": "i2"}.get(dtype, dtype)
+    np.testing.assert_array_equal(xr.load_dataarray("g.nc"), x.astype(stored), strict=True)
     np.testing.assert_array_equal(pd.read_parquet("g.parquet").to_numpy(), x, strict=True)
 
 
