@@ -14,7 +14,7 @@ setup:
       }
     }'
 inputs: ["${GPUBATCH_RUN_DIR}/up.txt", "${GPUBATCH_RUN_DIR}/down.txt"]
-options: {ddof: 0, pca: 3, chunk-size: 100K, expect: "${GPUBATCH_RUN_DIR}/known.txt"}
+options: {header: false, ddof: 0, pca: 3, chunk-size: 100K, expect: "${GPUBATCH_RUN_DIR}/known.txt"}
 resources: {ranks_without_gpus: 2, walltime: 10m}
 expect:
   checks.expect.passed: true

@@ -6,7 +6,7 @@ setup:
   - |
     awk 'BEGIN { for (i = 1; i <= 10000; i++) print i, -3 * i, i % 10, (i % 2 ? i : "NaN") }' >x.txt
 inputs: ["${GPUBATCH_RUN_DIR}/x.txt"]
-options: {per-column: true, ddof: 0, chunk-size: 30K}
+options: {per-column: true, columns: 0-3, ddof: 0, chunk-size: 30K}
 resources: {ranks_without_gpus: 2, walltime: 10m}
 expect:
   result.count: [10000, 10000, 10000, 5000]

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/expectation.hpp"
+#include "report/record.hpp"
 
 namespace gpubatch::check {
 namespace {
@@ -68,8 +69,8 @@ void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNod
 
 Rates rates_in(const Json& record) {
   // The record's own rates time only the moment in which each rank is identified.
-  if (batch::lists_devices(record)) {
-    Rates trials = batch::slowest_trial_rates(record);
+  if (report::lists_devices(record)) {
+    Rates trials = report::slowest_trial_rates(record);
     if (!spans_hosts(record)) trials.erase("gb_per_second.mpi");
     return trials;
   }

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "batch/run/run.hpp"
 #include "batch/words.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -53,7 +52,7 @@ void read_times(const Json& record, Point& point) {
   const Json& seconds = record.at("seconds");
   point.measures["total_seconds"] = seconds.at("total");
   // The trials of `devices --test` lie outside the phases, which time only a moment's kernel.
-  if (point.is_command() || !batch::slowest_trial_rates(record).empty()) {
+  if (point.is_command() || !slowest_trial_rates(record).empty()) {
     point.measures[compared_seconds] = seconds["total"];
     return;
   }
@@ -137,10 +136,10 @@ void read_result(const Json& record, const std::filesystem::path& folder, Point&
   }
   if (point.is_command()) return;
 
-  for (const auto& [trial, rate] : batch::slowest_trial_rates(record)) {
+  for (const auto& [trial, rate] : slowest_trial_rates(record)) {
     point.result.emplace_back(trial, text_of(rate));
   }
-  point.lists_devices = batch::lists_devices(record);
+  point.lists_devices = lists_devices(record);
   point.result_hash = std::hash<std::string>{}(result.dump());
   if (!member(result, "histogram").empty()) point.histogram = histogram_of(result);
   constexpr size_t most_components = 100;
@@ -189,6 +188,30 @@ Point point_of(const Json& record, const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+bool lists_devices(const Json& record) {
+  const Json::json_pointer first("/result/devices/0");
+  return record.contains(first) && record[first].is_object() &&
+         record.value("workload", Json()) != "command";
+}
+
+std::map<std::string, double> slowest_trial_rates(const Json& record) {
+  const Json::json_pointer devices("/result/devices");
+  std::map<std::string, double> slowest;
+  if (!lists_devices(record)) return slowest;
+  for (const Json& device : record[devices]) {
+    for (const std::string unit : {"gb_per_second", "tflops"}) {
+      if (!device.contains(unit)) continue;
+      for (const auto& trial : device[unit].items()) {
+        if (!trial.value().is_number()) continue;
+        const double rate = trial.value();
+        double& least = slowest.try_emplace(unit + '.' + trial.key(), rate).first->second;
+        least = std::min(least, rate);
+      }
+    }
+  }
+  return slowest;
+}
 
 Settings settings_of(const Json& object) {
   Settings settings;

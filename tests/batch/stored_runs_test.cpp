@@ -31,7 +31,7 @@ class StoredRuns : public JobTest {
       EXPECT_THAT(ok("gpubatch report " + stored.name), HasSubstr(' ' + stored.state + ' '));
       if (!stored.logged.empty())
         EXPECT_THAT(ok("gpubatch logs " + stored.name), HasSubstr(stored.logged));
-      if (is_active) ok("gpubatch cancel " + stored.name);
+      if (is_active) ok("gpubatch cancel " + stored.name + " && rm -f running-*");
       ok(fmt::format("gpubatch resume {} && while run-next; do :; done", stored.name));
       ok("gpubatch status --wait " + stored.name);
     }
@@ -39,12 +39,16 @@ class StoredRuns : public JobTest {
 };
 
 TEST_F(StoredRuns, OfTheFirstRelease) {
-  expect_usable("format-1", {{"pi", "complete", "start: "},
-                             {"sweep", "stopped", "start: "},
-                             {"failed", "failed", "said hello"},
-                             {"lost", "lost", "start: "},
-                             {"cancelled", "cancelled"},
-                             {"running", "running", "start: "}});
+  expect_usable("stored-0.1.0", {{"pi", "complete", "start: "},
+                                 {"sweep", "stopped", "start: "},
+                                 {"failed", "failed", "said hello"},
+                                 {"lost", "lost", "start: "},
+                                 {"cancelled", "cancelled"},
+                                 {"running", "running", "start: "},
+                                 {"queued", "queued"}});
+  EXPECT_THAT(ok("gpubatch report pi | tr -s ' '"), HasSubstr("complete 1 cpu 209 µs"));
+  EXPECT_EQ(ok("wc -l <sweep/point-0/starts; wc -l <sweep/point-1/starts"), "1\n3\n");
+  EXPECT_EQ(status("queued")["restarts"], 1);
 }
 
 TEST_F(StoredRuns, OfTheSecondRelease) {

@@ -55,7 +55,7 @@ def test_of_a_command():
 
 
 def test_of_release_0_1_0_and_not_of_a_damaged_one():
-    record = json.loads((ROOT / "tests/batch/format-1/pi/record.json").read_text())
+    record = json.loads((ROOT / "tests/batch/stored-0.1.0/pi/record.json").read_text())
     assert validate(record) == "complete"
     for damage in {"status": "failed"}, {"tasks": {}}, {"ranks": [{"rank": 0}]}, {"new": 1}:
         with pytest.raises(jsonschema.ValidationError):

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "batch/job/expansion.hpp"
 #include "core/encoding.hpp"
 #include "core/error.hpp"

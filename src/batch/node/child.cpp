@@ -11,6 +11,7 @@
 #include "batch/process.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/stopwatch.hpp"
 
 namespace gpubatch::batch {
 
@@ -33,6 +34,15 @@ int HeldSignals::take(double patience_seconds) {
   if (signal < 0 && errno != EAGAIN && errno != EINTR) checked(signal, "wait for a signal");
   was_told_to_end_ = was_told_to_end_ || signal == SIGTERM || signal == SIGINT;
   return signal;
+}
+
+bool HeldSignals::await_own(int childs_status) {
+  const int signal = childs_status - 128;
+  if (signal != SIGTERM && signal != SIGKILL && signal != SIGUSR1) return false;
+  bool was_warned = false;
+  for (const Stopwatch waited; waited.seconds() < 1 && !was_told_to_end_;)
+    was_warned = take(0.1) == SIGUSR1 || was_warned;
+  return was_warned;
 }
 
 void HeldSignals::release() const {

@@ -18,6 +18,9 @@ class HeldSignals {
 
   /// Negative if none came in that time.
   int take(double patience_seconds);
+  /// A scheduler signals a job's processes in no fixed order, so after a child's death by a signal
+  /// this waits a moment for our own. Gives whether USR1 came.
+  bool await_own(int childs_status);
   [[nodiscard]] bool was_told_to_end() const { return was_told_to_end_; }
   /// For a child, before it execs.
   void release() const;

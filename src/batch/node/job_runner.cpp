@@ -147,6 +147,7 @@ class JobRunner {
       }
       if (!ending && signals_.was_told_to_end()) ending.emplace();
     }
+    if (exit) signals_.await_own(exit->status);
     while (signals_.take(0) > 0) continue;
     return exit;
   }

@@ -165,8 +165,7 @@ class Worker {
     const Stopwatch stopwatch;
     const Exit exit = supervise(start(point, log), point.folder);
     longest_ = std::max(longest_, stopwatch.seconds());
-    // A scheduler signals a job's processes in no fixed order.
-    if (exit.status > 128) await_own_signal(exit.status - 128);
+    is_stopping_ = signals_.await_own(exit.status) || is_stopping_;
     if (exit.status != 0 &&
         (signals_.was_told_to_end() || (is_stopping_ && exit.status == 128 + SIGUSR1))) {
       log.add(fmt::format("end:   {:%F %T %Z}, cut short with its job\n", local_now()));
@@ -178,12 +177,6 @@ class Worker {
         pack_.plan.expect);
     log.add(end_line(verdict));
     return verdict;
-  }
-
-  void await_own_signal(int childs) {
-    if (childs != SIGTERM && childs != SIGKILL && childs != SIGUSR1) return;
-    for (const Stopwatch waited; waited.seconds() < 1 && !signals_.was_told_to_end();)
-      take_signal(0.1);
   }
 
   Child start(const PackedPoint& point, const PointLog& log) {

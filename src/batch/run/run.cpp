@@ -155,30 +155,6 @@ Json read_record(const std::filesystem::path& folder, std::string_view name) {
   return record.is_object() ? record : Json();
 }
 
-bool lists_devices(const Json& record) {
-  const Json::json_pointer first("/result/devices/0");
-  return record.contains(first) && record[first].is_object() &&
-         record.value("workload", Json()) != "command";
-}
-
-std::map<std::string, double> slowest_trial_rates(const Json& record) {
-  const Json::json_pointer devices("/result/devices");
-  std::map<std::string, double> slowest;
-  if (!lists_devices(record)) return slowest;
-  for (const Json& device : record[devices]) {
-    for (const std::string unit : {"gb_per_second", "tflops"}) {
-      if (!device.contains(unit)) continue;
-      for (const auto& trial : device[unit].items()) {
-        if (!trial.value().is_number()) continue;
-        const double rate = trial.value();
-        double& least = slowest.try_emplace(unit + '.' + trial.key(), rate).first->second;
-        least = std::min(least, rate);
-      }
-    }
-  }
-  return slowest;
-}
-
 bool Verdict::is_worth_a_retry() const {
   constexpr int cannot_execute = 126;
   constexpr int not_found = 127;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
 
 #include "batch/job/dialect_traits.hpp"
@@ -89,12 +88,6 @@ void refresh_folder(const std::filesystem::path& folder);
 
 /// Null if the folder holds no record that is a JSON object.
 Json read_record(const std::filesystem::path& folder, std::string_view name = record_file);
-
-/// Whether a record is of a workload that examines the ranks' devices, and not data.
-bool lists_devices(const Json& record);
-/// From a record of `devices --test`: each trial's rate on the slowest device, under names such as
-/// "tflops.float64". Empty for any other record.
-std::map<std::string, double> slowest_trial_rates(const Json& record);
 
 /// What a record says of how its program ended.
 struct Verdict {

@@ -176,7 +176,7 @@ class Inquiry::Survey {
     } catch (const Error& error) {
       print_message(fmt::format("gpubatch: job {} is still held: {}\n", job.id, error.what()));
     }
-    return {Phase::cancelled, "", {}};
+    return {Phase::cancelled, failed_dependency(), {}};
   }
 
   /// Adds what the run's files know of a job's end, and has them keep what the scheduler says.
@@ -196,12 +196,11 @@ class Inquiry::Survey {
       const bool has_messages = !scheduler_log(run_, point).empty();
       // Some versions of PBS give a job that they killed the status of one that was deleted.
       if (const std::string cause = cause_in_logs(run_, point); !cause.empty()) {
-        seen = {Phase::killed, seen.phase == Phase::killed ? with_cause(seen.reason, cause) : cause,
-                seen.exit_status};
+        if (seen.phase != Phase::killed || has_messages)
+          seen = {Phase::killed, cause, seen.exit_status};
       } else if (!has_started && (is_forgotten(seen.phase) || seen.phase == Phase::cancelled) &&
                  !failed_dependency().empty()) {
-        seen = {
-            Phase::cancelled, failed_dependency() + ", which it waited for, did not complete", {}};
+        seen = {Phase::cancelled, failed_dependency(), {}};
       } else if (seen.phase == Phase::unlisted && !has_started && !has_messages) {
         return {Phase::cancelled, "it left the queue without starting", {}};
       } else if (seen.phase == Phase::unlisted && verdict && verdict->terminated && has_messages) {
@@ -213,9 +212,12 @@ class Inquiry::Survey {
     return seen;
   }
 
-  const std::string& failed_dependency() {
+  /// As a reason. Empty if there is none.
+  std::string failed_dependency() {
     if (!failed_dependency_) failed_dependency_ = inquiry_.failed_dependency(run_);
-    return *failed_dependency_;
+    return failed_dependency_->empty()
+               ? ""
+               : *failed_dependency_ + ", which it waited for, did not complete";
   }
 
   /// Seeks the job of a submission that had no answer.

@@ -166,6 +166,8 @@ class Names {
 std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
                                       const engine::Settings& settings) {
   const Options& options = settings.options;
+  // A later step of a pipeline has no inputs yet.
+  if (options.has("dry-run")) formula::check_calls(formula);
   std::vector<io::Manifest> inputs = Names(formula, options).resolve();
   if (inputs.size() < 2 || options.has("ignore-labels")) return inputs;
   reorder_to_fit(formula, inputs, [&](formula::Builder& builder) {
