@@ -3,7 +3,7 @@
 # `gpubatch report` gives the speed-up; benchmarks/ has sweeps that are large enough to show one.
 workload: cov
 inputs: [../inputs/fashion-mnist-500.npy]
-options: {chunk-size: 32K, output: cov.npy}
+options: {chunk-size: 32K}
 sweep: {resources.gpus_per_node: [1, 2, 4]}
 resources: {walltime: 10m}
 expect: {result.rows: 500}

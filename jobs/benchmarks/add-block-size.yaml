@@ -13,7 +13,7 @@ setup:
     done
   - cat ../1.npy ../2.npy >/dev/null  # into this node's page cache
 inputs: ["${GPUBATCH_RUN_DIR}/../1.npy", "${GPUBATCH_RUN_DIR}/../2.npy"]
-options: {chunk-size: 512M, checkpoint: false, no-output: true}
+options: {chunk-size: 512M, checkpoint: false}
 sweep: {block-size: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024]}
 repeat: 3
 resources: {gpus_per_node: 1, cpus_per_rank: 8, walltime: 5m}

@@ -166,8 +166,13 @@ class Evaluation {
       return !other.option.empty() && other.value.node == result.value.node &&
              other.value.mask == result.value.mask;
     };
-    if (values > request_.most_values && std::ranges::none_of(wanted_, saves_it))
-      engine::require_output_for(runner_.job, values);
+    if (values <= request_.most_values || std::ranges::any_of(wanted_, saves_it) ||
+        runner_.job.settings.wants("output") || runner_.job.options().has("no-output"))
+      return;
+    throw InputError(
+        fmt::format("the result has {} values, and nothing would keep them; give -o FILE, or "
+                    "--no-output to only time the job",
+                    values));
   }
 
   Wanted table_of_results() {

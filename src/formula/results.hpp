@@ -5,13 +5,16 @@
 
 namespace gpubatch::formula {
 
+/// A result of up to so many numbers is in the record too.
+inline constexpr size_t most_recorded_values = 1000;
+
 /// What is wanted of a formula.
 struct Request {
   std::uint64_t seed = 0;
   bool writes_results = true;  ///< to --output
   /// Assigned names, each with the option that names its file.
   std::vector<std::pair<std::string, std::string>> saves{};
-  size_t most_values = engine::most_values_without_file;  ///< in a result that the record holds
+  size_t most_values = most_recorded_values;
 };
 
 /// Works a formula out on a job's inputs, writes what is to be written, and gives the keys of the

@@ -46,17 +46,11 @@ class Bench:
             sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
         return done.stdout, time.perf_counter() - start
 
-    def takes_no_output(self, program: str, workload: str) -> bool:
-        """A job that is timed without -o must say so, unless its release lacks the option."""
-        return "--no-output" in self.execute(*program.split(), workload, "--help")[0]
-
     def product(
         self, arguments: str, runs: int | None = None, ranks: int = 1, program: str = "gpubatch"
     ) -> Timing:
         launcher = "mpirun -n 1" if ranks == 1 else f"mpirun --oversubscribe -n {ranks}"
         command = f"{launcher} {program} {arguments} --device {self.device} --json".split()
-        if self.takes_no_output(program, arguments.split()[0]):
-            command.append("--no-output")
         samples = []
         for _ in range(runs or self.runs):
             output, wall = self.execute(*command)

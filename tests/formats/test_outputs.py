@@ -179,11 +179,7 @@ def test_signed_codes_meet_only_others_like_them():
         "eval 'x + 1' x.npy",
         "eval 'mean(x), x + 1' x.npy",
         "eval 'x[x[:, 0] > 0]' x.npy",
-        "add x.npy x.npy",
-        "matmul x.npy x.npy --dry-run",
-        "cov x.npy",
-        "knn x.npy -k 30",
-        "hamming x.npy --queries x.npy --all",
+        "eval 'x + 1' x.npy --dry-run",
     ],
 )
 def test_a_large_result_needs_a_file(command):

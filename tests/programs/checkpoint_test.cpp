@@ -175,7 +175,7 @@ TEST_P(Resuming, DamageIsFoundAndNothingSavedIsLost) {
 
 TEST_P(Resuming, ASaveThatDoesNotFitKeepsTheOneBefore) {
   save("wide.npy", TestArray::random(DType::float32, {64, 1500}));
-  const std::string job = "cov wide.npy --no-output --chunk-size 1 --threads 1 --streams 1";
+  const std::string job = "cov wide.npy --chunk-size 1 --threads 1 --streams 1";
   ASSERT_EQ(attempt(job + one_round).status, stopped);
   const std::string state = folder.read("saved/gpubatch.state");
   const Outcome full = shell("ulimit -f 8000; " + command(job + one_round), folder.path());

@@ -124,7 +124,7 @@ TEST_P(OnACluster, TheFirstRoundIsMeasuredAndOnTheCpuATaskIsShort) {
   run("generate -o codes.npy --shape 8e6 --dtype uint64");
   run("generate -o square.npy --shape 3000x3000 --dtype int64");
   for (const std::string job : {"pi --samples 1e12", "hamming codes.npy --pairs --radius 3",
-                                "matmul square.npy square.npy --no-output --checkpoint saved"}) {
+                                "matmul square.npy square.npy --checkpoint saved"}) {
     const Json plan = Json::parse(attempt(job + " --dry-run --json").out);
     EXPECT_LT(plan["plan"]["operations"].get<double>() / plan["tasks"]["total"].get<double>(), 3e8);
   }

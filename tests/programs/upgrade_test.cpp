@@ -154,8 +154,7 @@ TEST_P(Upgrading, AListOfCandidatesResumesAsATableOfNeighbours) {
 TEST_P(Upgrading, ACovarianceOfBytesKeepsTheSmallerTasksOfFormat1) {
   ASSERT_EQ(shell("truncate -s 512M x.bin && touch -d @1700000000 x.bin", folder.path()).status, 0);
   const std::string job =
-      "cov x.bin --dtype uint8 --shape -1x256 --no-output --time-limit 0s --threads 1 --streams 1 "
-      "--json "
+      "cov x.bin --dtype uint8 --shape -1x256 --time-limit 0s --threads 1 --streams 1 --json "
       "--checkpoint ";
   ASSERT_EQ(shell("mkdir saved && gzip -dc '" + stored() + "/bytes.state.gz' >saved/gpubatch.state",
                   folder.path())

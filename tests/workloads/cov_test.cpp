@@ -53,7 +53,7 @@ TEST_P(Cov, WideRowsAgreeWithTheReferenceWithAndWithoutAvx512) {
 TEST_P(Cov, FitsInTheMemoryThatTheFirstReleaseNeeded) {
   save("a.npy", TestArray::random(DType::float32, {600, 784}));
   if (on_gpu()) GTEST_SKIP() << "the figure is the CPU's";
-  EXPECT_EQ(result("cov a.npy --no-output --memory 14M")["columns"], 784);
+  EXPECT_EQ(result("cov a.npy --memory 14M")["columns"], 784);
 }
 
 TEST_P(Cov, AgreesWithTheReferenceInEveryType) {
@@ -124,7 +124,7 @@ TEST_P(Cov, RefusesWhatHasNoAnswer) {
   save("huge.npy", {DType::float64, {2, 1}, {1e200, -1e200}});
   expect_refusal("cov huge.npy", "overflows float64");
   folder.write("wide.bin", std::string(4'000'000, '\1'));
-  expect_refusal("cov wide.bin --dtype uint8 --shape 2x2e6 --no-output", "bytes) of host memory");
+  expect_refusal("cov wide.bin --dtype uint8 --shape 2x2e6", "bytes) of host memory");
 }
 
 TEST_P(Cov, GivesTheSameBitsEverywhere) {

@@ -22,8 +22,7 @@ assert (abs(np.load("cov.npy") - expected) / np.outer(deviations, deviations)).m
 
 TEST_P(BesideNumPy, StatsAndCorrelationOfAFortranOrderedArray) {
   numpy("np.save('x.npy', np.asfortranarray(rng.normal(3, 2, (5003, 7)).round(1).astype('>f8')))");
-  run("stats x.npy --per-column --histogram 70 --range 0:7 -o table.npy --save-histogram h.npy "
-      "--record r.json");
+  run("stats x.npy --per-column --histogram 70 --range 0:7 -o table.npy --record r.json");
   run("cov x.npy --correlation -o c.csv --chunk-size 10k");
   numpy(R"(
 x = np.load("x.npy")

@@ -131,7 +131,8 @@ TEST_P(Stats, BinsHoldTheirLowerEdgeAndTheLastHoldsBoth) {
   EXPECT_EQ(stats["histogram_above"], 1);
   run("stats a.npy --histogram 3 --range -1:2 --save-histogram h.csv");
   EXPECT_EQ(folder.read("h.csv"), "low,high,count\n-1,0,1\n0,1,2\n1,2,2\n");
-  expect_refusal("stats a.npy --histogram 3 --range -1:2 -o t.csv", "--save-histogram");
+  EXPECT_THAT(attempt("stats a.npy --histogram 3 --range -1:2 -o t.csv").err,
+              HasSubstr("--save-histogram"));
   EXPECT_EQ(result("stats a.npy --histogram 30000 --range -1:2 --verify")["histogram"].back(), 1);
   expect_refusal("stats a.npy --histogram 3", "--histogram needs --range");
   expect_refusal("stats a.npy --histogram 3 --range 2:2", "LO must be below HI");

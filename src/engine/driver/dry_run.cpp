@@ -21,7 +21,6 @@ class DryRunner final : public Runner {
 
   Outcome run(const Pass& pass) override {
     record_.add_pass(job, pass, make_budget(job, pass, streamed_bytes(job, pass)));
-    check_first_pass(job, pass);
     for (const OutputSpec& array : pass.arrays) reserve(array);
     throw FirstPassIsPlanned{};
   }

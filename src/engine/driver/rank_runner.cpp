@@ -7,7 +7,6 @@
 #include "core/stop_signal.hpp"
 #include "engine/exchange/list_order.hpp"
 #include "engine/placement/launch.hpp"
-#include "engine/plan/destinations.hpp"
 #include "engine/plan/inputs.hpp"
 #include "mpi/agreement.hpp"
 
@@ -120,7 +119,6 @@ Outcome RankRunner::run(const Pass& pass) {
 size_t RankRunner::open(const Pass& pass) {
   if (stop_) throw Error(*stop_);
   budget_ = executor_->budget_for(pass);
-  if (record_.tally.passes == 0) check_first_pass(job, pass);
   record_.add_pass(job, pass, budget_);
   const size_t tasks_done = journal_.begin_pass(pass);
   record_.tally.tasks_resumed += tasks_done;

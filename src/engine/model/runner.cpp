@@ -1,10 +1,6 @@
 #include "engine/model/runner.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-
-#include "core/error.hpp"
 
 namespace gpubatch::engine {
 
@@ -26,17 +22,6 @@ void Runner::from_root(std::span<std::byte> /*bytes*/, const std::function<void(
 
 std::vector<const io::OutputArray*> Runner::write_list(const std::vector<ListOutput>& /*outputs*/) {
   throw std::logic_error("only the ranks make lists");
-}
-
-void require_output_for(const Job& job, size_t values) {
-  const std::string option = job.workload().main_output();
-  if (values <= most_values_without_file || job.settings.wants(option) ||
-      job.options().has("no-output"))
-    return;
-  throw InputError(
-      fmt::format("the result has {} values, and nothing would keep them; give {} FILE, or "
-                  "--no-output to only time the job",
-                  values, option == "output" ? "-o" : "--" + option));
 }
 
 }  // namespace gpubatch::engine

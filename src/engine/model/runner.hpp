@@ -127,12 +127,6 @@ size_t iterate(Runner& runner, std::tuple<State&...> state, size_t most, const S
   return loop.iterations;
 }
 
-/// A result of up to so many numbers needs no file. A formula's is then in the record.
-inline constexpr size_t most_values_without_file = 1000;
-
-/// Throws InputError if the main output has more values than that, and nobody wants it.
-void require_output_for(const Job& job, size_t values);
-
 /// Writes a whole output, if there is one.
 template <class Stored>
 void write_all(const io::OutputArray* output, std::span<const Stored> values) {

@@ -22,10 +22,7 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
   if (!workload.inputs.empty()) groups.push_back(input_options());
   const size_t first_common = groups.size();
   if (std::ranges::count(workload.options, Option::Names::output, &Option::names) > 0) {
-    groups.push_back(
-        {"Output",
-         {{"output-dtype", "TYPE", "store the main output as this type"},
-          {"no-output", "", "work out a large result though no file keeps it, as for timing"}}});
+    groups.push_back({"Output", {{"output-dtype", "TYPE", "store the main output as this type"}}});
   }
   groups.push_back(
       {"Resources, per rank",

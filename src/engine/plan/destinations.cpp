@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
@@ -56,18 +54,6 @@ void check_destinations(const Job& job) {
     });
   }
   check("record", [](const auto& path) { require_writable(path); });
-}
-
-void check_first_pass(const Job& job, const Pass& pass) {
-  const auto is_named_output = [&](const Option& option) {
-    return option.names == Option::Names::output && job.options().has(option.name);
-  };
-  if (pass.reduction || pass.matches ||
-      std::ranges::any_of(job.workload().options, is_named_output))
-    return;
-  size_t values = pass.nearest ? pass.nearest->queries * pass.nearest->k : 0;
-  for (const OutputSpec& array : pass.arrays) values += array.shape.elements();
-  require_output_for(job, values);
 }
 
 }  // namespace gpubatch::engine

@@ -61,7 +61,7 @@ def run_with(
         arguments = Arguments(description, Path(folder))
         for name, value in inputs:
             arguments.add_input(value, name)
-        options = default_outputs(arguments, options) | options
+        options = ({"output": True} if arguments.option_for("output") else {}) | options
         options["record"] = options.get("record") or Path(folder, "record.json")
         for keyword, value in options.items():
             arguments.add_option(keyword, value)
@@ -73,17 +73,6 @@ def run_with(
             if path.suffix == ".npy" and keyword != "record" and record["status"] == "complete"
         }
     return Outcome(with_floats(record["result"]), record, outputs)
-
-
-def default_outputs(arguments: Arguments, options: dict[str, Any]) -> dict[str, bool]:
-    wanted = {
-        "output": True,
-        "no_output": not options.get("output", True),
-        "save_histogram": "histogram" in options,
-    }
-    return {
-        keyword: True for keyword in wanted if wanted[keyword] and arguments.option_for(keyword)
-    }
 
 
 def eval(formula: str, /, *inputs: Input, ranks: int = 1, **named: Any) -> Outcome:

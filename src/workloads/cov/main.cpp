@@ -192,8 +192,6 @@ void covariance(engine::Runner& runner) {
   options.require_companion("save-components", "pca");
   const size_t components = options.has("pca") ? options.count("pca", 1, columns) : 0;
   require_enough_rows(input, input.shape().rows(), "row", problem.ddof);
-  if (components == 0 && !options.has("save-mean"))
-    engine::require_output_for(runner.job, columns * columns);
   const Outputs outputs = reserve_outputs(runner, columns, components);
   std::optional<spectrum::Solver> solver;
   if (components > 0) solver.emplace(runner, columns);

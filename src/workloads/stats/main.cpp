@@ -24,11 +24,6 @@ Histogram histogram_from(const Options& options) {
   options.require_companion("save-histogram", "histogram");
   if (!options.has("histogram")) return {};
   const size_t bins = options.count("histogram", 1, most_bins);
-  if (options.has("output") && !options.has("save-histogram")) {
-    throw InputError(
-        "-o holds the statistics, and has no place for the histogram; give --save-histogram FILE",
-        {.option = "histogram"});
-  }
   return options.parsed("range", [&](const std::string& text) {
     const auto ends = split(text, ':');
     if (ends.size() != 2) throw InputError(fmt::format("'{}' is not LO:HI", text));
@@ -197,6 +192,9 @@ void stats(engine::Runner& runner) {
   Table table(input, per_column, fractions);
   runner.reserve(table.spec());
   const auto* bins = reserve_histogram(runner, problem.histogram);
+  if (runner.job.options().has("output") && !runner.job.options().has("save-histogram") &&
+      problem.histogram.bins() > 0)
+    runner.warn("-o holds only the statistics; --save-histogram FILE writes the histogram");
   const std::vector<double> quantiles = quantiles_of(runner, fractions, per_column);
   std::vector<size_t> counters;
   if (const std::byte* partial = summarise(runner, problem).partial; runner.job.is_root()) {
