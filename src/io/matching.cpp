@@ -325,7 +325,9 @@ void require_same_points(const Side& left, const Side& right) {
 void require_same_scalars(const Side& left, const Side& right) {
   for (const Axis& scalar : left.axes) {
     const Axis* other = find_named(right.axes, scalar.name);
-    const bool is_lead_time = attribute_of(scalar.attributes, "standard_name") == "forecast_period";
+    const bool is_lead_time =
+        attribute_of(scalar.attributes, "standard_name") == "forecast_period" ||
+        scalar.name == "step";
     if (other != nullptr && !is_time(scalar) && !is_lead_time)
       match_coordinates({left.name, right.name}, scalar, *other);
   }

@@ -140,7 +140,7 @@ def test_many_row_names_are_compared_by_their_digest():
 def test_rows_with_other_names_are_refused():
     Path("a.csv").write_text("city,v\nGraz,1\nLinz,2\n")
     Path("b.csv").write_text("station,v\nLinz,1\nWels,2\n")
-    expect_job_refusal("dot a.csv b.csv", "'Graz'", "'Linz'", "--ignore-labels")
+    expect_job_refusal("dot a.csv b.csv --columns v", "'Graz'", "'Linz'", "--ignore-labels")
 
 
 def test_the_index_of_pandas_is_a_label():

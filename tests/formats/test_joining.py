@@ -116,6 +116,14 @@ def test_maps_with_a_scalar_time_are_stacked_along_it(kind):
     expect_refusal(f"?.{kind}", "height = 2", "height = 10")
 
 
+def test_the_steps_of_a_forecast_are_stacked_along_their_valid_time():
+    start = pd.Timestamp(2000, 1, 1)
+    for name, day in zip("abc", [2, 0, 1], strict=True):
+        step = pd.Timedelta(days=day)
+        write_map(f"{name}.nc", X[day], time=start, step=step, valid_time=start + step)
+    assert expect_array("?.nc", X[:3]).axes[0][0] == "valid_time"
+
+
 def test_maps_are_not_joined_along_their_latitudes():
     write_map("p1.nc", X[0])
     write_map("p2.nc", X[1])

@@ -195,8 +195,9 @@ class CoordinateReader {
       }
       for (const std::uint64_t hash : hashes_of(values)) {
         for (size_t axis = 0; axis < place.size(); ++axis) sums[axis][place[axis]] += hash;
-        for (size_t axis = place.size(); axis-- > 0 && ++place[axis] == lengths[axis];)
-          place[axis] = 0;
+        for (size_t axis = place.size(); axis-- > 0; place[axis] = 0) {
+          if (++place[axis] < lengths[axis]) break;
+        }
       }
     }
     return sums;
