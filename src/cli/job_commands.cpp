@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "batch/run/dependencies.hpp"
 #include "batch/run/halt.hpp"
 #include "batch/run/resume.hpp"
 #include "batch/run/submit.hpp"

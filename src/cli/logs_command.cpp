@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "batch/run/chain.hpp"
+#include "batch/run/restart.hpp"
 #include "batch/run/watch.hpp"
 #include "cli/target.hpp"
 #include "core/text.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batch/run/pipeline.hpp"
+#include "batch/run/run.hpp"
 #include "batch/run/status.hpp"
 
 namespace gpubatch::cli {

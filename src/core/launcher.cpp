@@ -43,6 +43,11 @@ bool launched_as_other_rank() {
   return first_set(launchers, &RankVariables::rank).value_or("0") != "0";
 }
 
+std::optional<size_t> launcher_rank() {
+  const auto text = first_set(launchers, &RankVariables::rank);
+  return text ? std::optional(parse_count(*text)) : std::nullopt;
+}
+
 std::optional<size_t> local_rank() {
   const auto text = first_set(launchers, &RankVariables::local_rank);
   return text ? std::optional(parse_count(*text)) : std::nullopt;

@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "batch/run/chain.hpp"
 #include "batch/run/ending.hpp"
-#include "batch/run/pipeline.hpp"
+#include "batch/run/restart.hpp"
+#include "batch/run/run.hpp"
 #include "batch/run/status.hpp"
 #include "core/file.hpp"
 #include "core/units.hpp"

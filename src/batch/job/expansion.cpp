@@ -4,7 +4,10 @@
 
 #include <span>
 
+#include "core/encoding.hpp"
 #include "core/environment.hpp"
+#include "core/error.hpp"
+#include "core/glob.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
@@ -93,6 +96,12 @@ std::string first_name_between(std::string_view text, std::string_view open, std
   return "";
 }
 
+Words list_matches(const YamlNode& node, const std::string& pattern) try {
+  return expand_glob(pattern);
+} catch (const InputError& error) {
+  node.refuse(error.what());
+}
+
 }  // namespace
 
 std::string fill_placeholders(const YamlNode& node, const Values& values, const Values& own) {
@@ -179,6 +188,25 @@ std::filesystem::path relative_to(std::filesystem::path folder, std::string_view
     path.remove_prefix(path.find('/') + 1);
   }
   return folder / path;
+}
+
+const Words& matches_of(const YamlNode& pattern, const std::filesystem::path& folder,
+                        Matches& known) {
+  if (const auto kept = known.find(pattern.line()); kept != known.end()) return kept->second;
+  if (contains(pattern.scalar, "${steps.")) {
+    pattern.refuse("this is matched when you submit, before any step has made its files");
+  }
+  const std::string written = expand_path(pattern, {}, {{"GPUBATCH_JOB_DIR", "."}});
+  const std::string itself = relative_to(folder, written);
+  std::error_code absent;
+  const Words paths = std::filesystem::exists(itself, absent)
+                          ? Words{itself}
+                          : list_matches(pattern, relative_to(literal_pattern(folder), written));
+  for (const std::string& path : paths) {
+    if (is_utf8(path)) continue;
+    pattern.refuse(fmt::format("the name of {} is not UTF-8, so a run cannot keep it", path));
+  }
+  return known[pattern.scalar] = paths;
 }
 
 }  // namespace gpubatch::batch

@@ -56,4 +56,13 @@ bool reads_variable(std::string_view line, const std::string& name);
 /// `path` as seen from `folder`, which is absolute and has no links in it.
 std::filesystem::path relative_to(std::filesystem::path folder, std::string_view path);
 
+/// The paths that each pattern of a job file matched, by the pattern as it is written. A run keeps
+/// them, so that files which come and go do not change its points.
+using Matches = std::map<std::string, Words>;
+
+/// Absolute, in natural order, and at least one. `pattern` is relative to `folder`. Adds them to
+/// `known`, unless that has them.
+const Words& matches_of(const YamlNode& pattern, const std::filesystem::path& folder,
+                        Matches& known);
+
 }  // namespace gpubatch::batch

@@ -2,8 +2,9 @@
 
 #include <filesystem>
 
-#include "batch/job/matches.hpp"
+#include "batch/job/expansion.hpp"
 #include "batch/workloads.hpp"
+#include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::batch {
 
@@ -36,5 +37,8 @@ std::vector<JobFile> parse_job_file(const std::string& text, const std::filesyst
 
 /// Whether the key of a job file means anything beside the workload or command of `job`.
 bool suits_program(std::string_view key, const YamlNode& job);
+
+/// Changes a job as the argument KEY=VALUE of --set says, which stands at `place`.
+void apply_change(YamlNode& root, const std::string& change, const Place& place);
 
 }  // namespace gpubatch::batch

@@ -4,9 +4,17 @@
 
 #include "batch/run_files.hpp"
 #include "core/text.hpp"
+#include "core/units.hpp"
 
 namespace gpubatch::batch {
 namespace {
+
+size_t bytes_of(const YamlNode& node) {
+  size_t bytes = sizeof node + node.key.size() + node.scalar.size() + node.place.source.size() +
+                 node.key_place.source.size();
+  for (const YamlNode& child : node.children) bytes += bytes_of(child);
+  return bytes;
+}
 
 bool has_spaces(const YamlNode& node) { return contains_any(node.text(), " \t\n"); }
 
@@ -28,6 +36,29 @@ Values placeholders_of_launch(const Job& job, const Resources& asked) {
 }
 
 }  // namespace
+
+void Ledger::make_room_for(size_t points) { most_bytes_ = std::max(most_bytes_, points * 4 * kib); }
+
+void Ledger::charge(const YamlNode& value, size_t copies, const YamlNode& blamed) {
+  spend(bytes_of(value) * copies, blamed);
+}
+
+std::string Ledger::admit(const YamlNode& node, std::string text) {
+  spend(sizeof(std::string) + node.key.size() + text.size(), node);
+  return text;
+}
+
+void Ledger::warn(const YamlNode& node, const std::string& message) {
+  if (warned_places_.insert(node.place.says("")).second)
+    warnings_.push_back(node.place.says(message));
+}
+
+void Ledger::spend(size_t bytes, const YamlNode& blamed) {
+  bytes_ += bytes;
+  if (bytes_ <= most_bytes_) return;
+  blamed.refuse(fmt::format("with its points and placeholders written out, the job is more than {}",
+                            format_size(most_bytes_)));
+}
 
 Values steps_for_a_shell(const Job& job) { return steps_from(job, "${GPUBATCH_RUN_DIR}"); }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "batch/job/change.hpp"
+#include "batch/job/job_file.hpp"
 #include "batch/job/resources.hpp"
 #include "core/text.hpp"
 

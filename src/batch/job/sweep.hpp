@@ -1,7 +1,7 @@
 #pragma once
 
 #include "batch/job/job_file.hpp"
-#include "batch/job/ledger.hpp"
+#include "batch/job/point_text.hpp"
 
 namespace gpubatch::batch {
 

@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "batch/run/ending.hpp"
-#include "batch/run/pack_list.hpp"
+#include "batch/run/halt.hpp"
+#include "batch/run/pack.hpp"
 #include "batch/run/run.hpp"
-#include "batch/run/stop_request.hpp"
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
 #include "core/expectation.hpp"

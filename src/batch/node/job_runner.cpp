@@ -1,15 +1,14 @@
 #include "batch/node/job_runner.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
-#include "batch/node/child.hpp"
-#include "batch/node/gpu_binding.hpp"
 #include "batch/node/job_end.hpp"
-#include "batch/node/launcher.hpp"
+#include "batch/node/rank_setup.hpp"
 #include "batch/node/ranks.hpp"
-#include "batch/node/rendezvous.hpp"
+#include "batch/process.hpp"
+#include "batch/run/halt.hpp"
 #include "batch/run/restart.hpp"
-#include "batch/run/stop_request.hpp"
 #include "batch/workloads.hpp"
 #include "core/environment.hpp"
 #include "core/file.hpp"
@@ -29,6 +28,46 @@ OwnJob own_job(const Assignment& job) {
   const Values values{{"folder", shell_word(job.folder.string())},
                       {"point", name.substr(name.rfind('-') + 1)}};
   return {with_late_values(job.plan.successor, values), job.folder, job.plan.has_scheduler_log};
+}
+
+Words variables_to_pass() {
+  Words own_to_a_node{"CUDA_VISIBLE_DEVICES",
+                      "HOST",
+                      "HOSTNAME",
+                      "OLDPWD",
+                      "PBS_MOMPORT",
+                      "PBS_NODENUM",
+                      "PBS_TASKNUM",
+                      "PBS_VNODENUM",
+                      "PWD",
+                      "SHLVL",
+                      "_"};
+  // The scheduler's folder may exist on this node alone, unlike one that `setup` has chosen.
+  if (environment("TMPDIR") == environment("GPUBATCH_NODE_TMPDIR"))
+    own_to_a_node.emplace_back("TMPDIR");
+  Words names;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string name = before(*variable, "=");
+    if (is_word(name, "_") && !is_among(name, own_to_a_node)) names.push_back(name);
+  }
+  return names;
+}
+
+/// The job's launcher, told to take along the variables that do not describe this node.
+Words launcher_command(const Assignment& job) {
+  const Values values{{"nodefile", environment("PBS_NODEFILE").value_or("")},
+                      {"workdir", job.task.workdir}};
+  Words words;
+  for (const std::string& word : job.plan.launcher) {
+    words.push_back(with_late_values(in_folder(word, job.folder), values));
+  }
+  const std::string& option = job.plan.export_option;
+  if (option.empty()) return words;
+  const Words names = variables_to_pass();
+  for (const std::string& list : option == "-x" ? names : Words{join(names, ",")}) {
+    append(words, {option, list});
+  }
+  return words;
 }
 
 class JobRunner {

@@ -5,16 +5,14 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "batch/node/child.hpp"
 #include "batch/node/job_end.hpp"
-#include "batch/node/launcher.hpp"
+#include "batch/node/rank_setup.hpp"
 #include "batch/node/ranks.hpp"
-#include "batch/node/rendezvous.hpp"
 #include "batch/process.hpp"
-#include "batch/run/chain.hpp"
-#include "batch/run/pack_list.hpp"
+#include "batch/run/halt.hpp"
+#include "batch/run/pack.hpp"
+#include "batch/run/restart.hpp"
 #include "batch/run/run.hpp"
-#include "batch/run/stop_request.hpp"
 #include "core/environment.hpp"
 #include "core/file.hpp"
 #include "core/launcher.hpp"
@@ -69,6 +67,22 @@ void keep_to_own_cores(size_t slots, size_t cpus, size_t local) {
   CPU_ZERO(&mask);
   for (size_t i = own.first; i < own.end(); ++i) CPU_SET(cores[i], &mask);
   checked(sched_setaffinity(0, sizeof mask, &mask), "keep to some cores");
+}
+
+/// Whether a variable would make a program take itself for one rank of a launch.
+bool ties_to_launcher(const std::string& name) {
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  };
+  if (starts_with_any({"OMPI_MCA_ess", "OMPI_MCA_orte", "OMPI_MCA_pmix", "OMPI_MCA_plm",
+                       "OMPI_MCA_initial_wdir"})) {
+    return true;
+  }
+  // The rest of these are the user's settings.
+  if (starts_with_any({"OMPI_MCA_", "OMPI_ALLOW_"})) return false;
+  return starts_with_any({"OMPI_", "PMIX_", "PMI_", "PALS_", "MPI_LOCAL", "SLURM_STEP", "SLURM_PMI",
+                          "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS", "SLURM_NTASKS",
+                          "SLURM_NPROCS"});
 }
 
 bool handles_usr1(pid_t pid) {

@@ -5,10 +5,8 @@
 
 #include <fstream>
 
-#include "batch/node/child.hpp"
-#include "batch/node/gpu_binding.hpp"
 #include "batch/node/pack_worker.hpp"
-#include "batch/node/rendezvous.hpp"
+#include "batch/node/rank_setup.hpp"
 #include "batch/process.hpp"
 #include "batch/run/run.hpp"
 #include "core/environment.hpp"

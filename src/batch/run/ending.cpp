@@ -6,7 +6,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "batch/run/chain.hpp"
+#include "batch/run/restart.hpp"
 #include "core/atomic_file.hpp"
 #include "core/text.hpp"
 

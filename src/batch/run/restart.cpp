@@ -5,10 +5,11 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "batch/run/chain.hpp"
 #include "batch/run/ending.hpp"
-#include "batch/run/stop_request.hpp"
+#include "batch/run/halt.hpp"
+#include "batch/run/run.hpp"
 #include "batch/run/watch.hpp"
+#include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 
@@ -91,6 +92,26 @@ bool was_killed(const OwnJob& job, std::time_t due) {
 }
 
 }  // namespace
+
+Chain Chain::load(const std::filesystem::path& folder) {
+  const auto path = folder / chain_file;
+  if (!stamp_of(path)) return {};
+  try {
+    const Json json = read_run_json(path);
+    return {json.at("restarts"), json.at("job_id"), json.at("abandoned"),
+            json.value("retries", size_t{0})};
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
+  }
+}
+
+void Chain::save(const std::filesystem::path& folder) const {
+  write_file_atomically(folder / chain_file, to_text({{"format", run_format},
+                                                      {"restarts", restarts},
+                                                      {"retries", retries},
+                                                      {"job_id", job_id},
+                                                      {"abandoned", abandoned}}));
+}
 
 bool restart(const Scheduler& scheduler, const OwnJob& job, size_t max_restarts) {
   return go_again(scheduler, job, &Chain::restarts, max_restarts, "restart");

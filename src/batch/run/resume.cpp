@@ -6,7 +6,6 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
-#include "batch/run/dependencies.hpp"
 #include "batch/run/draft.hpp"
 #include "batch/run/prepare.hpp"
 #include "batch/run/status.hpp"

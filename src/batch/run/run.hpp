@@ -5,7 +5,7 @@
 
 #include "batch/job/dialect_traits.hpp"
 #include "batch/run_files.hpp"
-#include "batch/scheduler/ticket.hpp"
+#include "batch/scheduler/scheduler.hpp"
 #include "batch/words.hpp"
 #include "core/error.hpp"
 #include "core/json.hpp"
@@ -105,5 +105,20 @@ struct Verdict {
 Verdict verdict_of(const Json& record);
 /// Nothing if the folder holds no readable record.
 std::optional<Verdict> read_verdict(const std::filesystem::path& folder);
+
+/// A submitted file of steps: its folder, which holds a run for each, and what pipeline.json says.
+struct Pipeline {
+  /// Nothing if the folder is not a pipeline's.
+  static std::optional<Pipeline> load(const std::filesystem::path& folder);
+  [[nodiscard]] std::string text() const;
+
+  std::filesystem::path folder;
+  std::string name;
+  /// Each after those that it waits for.
+  Words steps;
+};
+
+/// The folders of a pipeline's steps, or else `folder` itself.
+Words runs_of(const std::filesystem::path& folder);
 
 }  // namespace gpubatch::batch

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <utility>
 
-#include "batch/run/chain.hpp"
 #include "batch/run/ending.hpp"
-#include "batch/run/pack_status.hpp"
-#include "batch/run/stop_request.hpp"
+#include "batch/run/halt.hpp"
+#include "batch/run/pack.hpp"
+#include "batch/run/restart.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
 

@@ -1,17 +1,37 @@
 #pragma once
 
+#include <ctime>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "batch/process.hpp"
-#include "batch/scheduler/ticket.hpp"
 #include "core/arithmetic.hpp"
 #include "core/error.hpp"
 
 namespace gpubatch::batch {
+
+/// What finds a submitted job again. Its id is not enough, since schedulers reuse them.
+struct Ticket {
+  /// Empty until the scheduler has answered.
+  std::string id;
+  /// Slurm's, if it named one.
+  std::string cluster{};
+  /// Absolute, in the run's folder.
+  std::filesystem::path script{};
+  /// No earlier than the submission; 0 if unknown.
+  std::time_t time = 0;
+  /// For a cancel that is meant for only this index of an array; locally, this point.
+  std::optional<std::size_t> element{};
+  /// For its submission, what the script's directives settle.
+  std::vector<std::string> subjects{};
+
+  [[nodiscard]] std::string folder() const { return script.parent_path(); }
+};
 
 /// What a scheduler says of a job. It never says that one succeeded: only the record does.
 struct Sighting {

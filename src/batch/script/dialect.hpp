@@ -66,4 +66,14 @@ std::string qsub_dependency(const std::string& condition, const Words& ids, bool
 /// Rounded up to whole mebibytes, with `giga` or `mega` for the unit. Nothing for zero.
 std::string whole_memory(size_t bytes, std::string_view giga, std::string_view mega);
 
+struct Directives {
+  /// `head` has the template's own. Refuses a raw one that clashes with those.
+  Directives(const Request& request, const Dialect& dialect, const std::string& head);
+
+  /// The site's and the job's, without their prefix. The job's replace the site's.
+  Words raw;
+  /// What the template's and the raw ones settle.
+  Words subjects;
+};
+
 }  // namespace gpubatch::batch

@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include "batch/job/built_in.hpp"
-#include "batch/script/directives.hpp"
+#include "batch/script/dialect.hpp"
 #include "batch/script/launch_plan.hpp"
-#include "batch/script/stop_plan.hpp"
-#include "batch/script/template_parser.hpp"
+#include "batch/script/template.hpp"
 #include "batch/yaml/yaml.hpp"
 
 namespace gpubatch::batch {

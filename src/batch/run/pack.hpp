@@ -3,11 +3,11 @@
 #include <fstream>
 
 #include "batch/job/job.hpp"
+#include "batch/run/status.hpp"
 #include "batch/script/plan.hpp"
 
 // A pack's points are listed in its folder, one JSON object to a line after a heading, so that its
 // script stays short and no worker holds them all.
-
 namespace gpubatch::batch {
 
 /// `shared` are the variables that the script sets.
@@ -49,5 +49,24 @@ struct PackCounts {
 /// and nobody has stopped or cancelled it by itself.
 bool is_unfinished(const std::filesystem::path& folder);
 PackCounts count_points(const std::filesystem::path& pack_folder);
+
+/// Tells the state of a pack's points from their own files and from the state of its job.
+class PackStatus {
+ public:
+  /// `point` is any of the pack's.
+  PackStatus(const Run& run, size_t point, PointStatus job);
+
+  [[nodiscard]] PointStatus of(size_t point) const;
+
+ private:
+  [[nodiscard]] PointStatus with(State state, std::optional<int> exit_status,
+                                 std::string reason) const;
+  [[nodiscard]] PointStatus without_record(size_t point) const;
+
+  const Run& run_;
+  PointStatus job_;
+  /// Whether the job says that it has left no point unfinished.
+  bool has_run_all_ = false;
+};
 
 }  // namespace gpubatch::batch
