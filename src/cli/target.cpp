@@ -62,7 +62,8 @@ std::vector<batch::RunStatus> Target::wait() const {
   std::vector<batch::RunStatus> found;
   std::optional<batch::Inquiry> inquiry;
   for (const batch::Run& old : runs) {
-    if (!inquiry) inquiry.emplace(std::span(runs).subspan(found.size()), true);
+    if (!inquiry)
+      inquiry.emplace(std::span(runs).subspan(found.size()), batch::Inquiry::Reach::complete_jobs);
     batch::RunStatus& status = found.emplace_back(inquiry->survey(batch::Run::load(old.folder)));
     if (!status.active() && status.doubt.empty() &&
         std::ranges::none_of(status.points, &batch::PointStatus::record_may_follow)) {

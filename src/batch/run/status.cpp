@@ -237,7 +237,7 @@ class Inquiry::Survey {
   RunStatus status_;
 };
 
-Inquiry::Inquiry(std::span<const Run> runs, bool to_the_end) : to_the_end_(to_the_end) {
+Inquiry::Inquiry(std::span<const Run> runs, Reach reach) : reach_(reach) {
   for (const Run& run : runs) add(run);
 }
 
@@ -253,13 +253,13 @@ void Inquiry::add(const Run& run) {
     if (!job.id.empty() && answers_.try_emplace(key_of(run.scheduler, job)).second)
       unasked_[{run.scheduler, job.cluster}].push_back(job);
   }
-  for (const std::string& folder : is_over ? Words{} : run.after) {
+  for (const std::string& folder : is_over || reach_ == Reach::own_jobs ? Words{} : run.after) {
     if (!added_.contains(folder) && is_submitted(folder)) add(Run::load(folder));
   }
 }
 
 bool Inquiry::is_settled(const std::filesystem::path& job_folder) {
-  if (to_the_end_) return false;
+  if (reach_ == Reach::complete_jobs) return false;
   if (warnings_of_complete_.contains(job_folder)) return true;
   const auto verdict = read_verdict(job_folder);
   return verdict && verdict->status == "complete" &&
@@ -275,7 +275,7 @@ const Sightings& Inquiry::answer_for(const std::string& scheduler, const Ticket&
   if (is_new) jobs.push_back(job);
   std::vector<Sightings> found;
   try {
-    found = make_scheduler(scheduler)->query(jobs);
+    found = make_scheduler(scheduler)->query(jobs, reach_ != Reach::own_jobs);
   } catch (const Error& error) {
     found.resize(jobs.size(), {{}, {}, error.what()});
   }

@@ -48,8 +48,16 @@ struct RunStatus {
 /// once for all the runs that have been added, and not at all if their records are complete.
 class Inquiry {
  public:
-  /// `to_the_end` asks about complete jobs too, since they are active for a moment longer.
-  explicit Inquiry(std::span<const Run> runs = {}, bool to_the_end = false);
+  enum class Reach {
+    /// Only the runs themselves, so a stranded job passes for a queued one.
+    own_jobs,
+    /// Those that they wait for too.
+    dependencies,
+    /// Complete jobs too, since they are active for a moment longer.
+    complete_jobs
+  };
+
+  explicit Inquiry(std::span<const Run> runs = {}, Reach reach = Reach::dependencies);
 
   void add(const Run& run);
   /// Where the scheduler cannot be asked, it says so in `doubt`. Deletes a job that is stranded.
@@ -65,7 +73,7 @@ class Inquiry {
   /// A run that `run` waited for, and that has ended unfinished or had to be resumed.
   std::string failed_dependency(const Run& run);
 
-  bool to_the_end_;
+  Reach reach_;
   std::set<std::string> added_;
   std::map<std::string, Words> warnings_of_complete_;
   /// By scheduler and cluster.

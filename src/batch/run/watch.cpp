@@ -56,7 +56,7 @@ std::optional<RunStatus> Watch::look() {
   pause_ = std::clamp(waited_.seconds() / 20, is_local ? 0.05 : 0.25, 30.0);
   if (!is_local && !query_is_due(run)) return std::nullopt;
   try {
-    RunStatus status = Inquiry({}, true).status_of(run);
+    RunStatus status = Inquiry({}, Inquiry::Reach::complete_jobs).status_of(run);
     failed_queries_ = 0;
     // A large run must not keep a login node busy.
     pause_ = std::max(pause_, 2 * effort.seconds());
