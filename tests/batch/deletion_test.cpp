@@ -69,7 +69,8 @@ TEST_F(Deletion, OneQueryServesAllRunsAndCompleteOnesNeedNone) {
   ok("while run-next; do :; done");
   EXPECT_EQ(queries_of("status"), "0\n");
   EXPECT_EQ(queries_of("status --wait runs/steps"), "1\n");
-  ok("gpubatch submit steps.yaml --run-dir run");
+  EXPECT_EQ(queries_of("submit steps.yaml --run-dir run"), "2\n");
+  EXPECT_EQ(occurrences(folder.read("queries"), ".server"), 2) << "only the step before each";
   EXPECT_EQ(queries_of("cancel run"), "1\n");
 }
 

@@ -147,7 +147,7 @@ Dependencies dependencies(const Job& job, const Words& folders, const Words& ste
   }
   const size_t first_step = runs.size();
   for (const std::string& step : steps) runs.push_back(Run::load(step));
-  Inquiry inquiry(runs);
+  Inquiry inquiry(runs, Inquiry::Reach::own_jobs);
   Dependencies after;
   for (size_t i = 0; i < runs.size(); ++i)
     add_run(job, runs[i], inquiry.status_of(runs[i]), i >= first_step, after);

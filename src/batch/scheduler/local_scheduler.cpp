@@ -117,7 +117,7 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
 
   [[nodiscard]] std::string find(const std::filesystem::path&) const override { return ""; }
 
-  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets) const override {
+  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets, bool) const override {
     std::vector<Sightings> found;
     std::ranges::transform(tickets, std::back_inserter(found), sight_process);
     return found;

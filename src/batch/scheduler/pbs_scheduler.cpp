@@ -52,7 +52,9 @@ class PbsScheduler : public Scheduler {
     return "";
   }
 
-  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets) const override {
+  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets,
+                                             bool seeks_stranded) const override {
+    seeks_stranded = seeks_stranded && !is_torque_;
     std::map<std::string, std::string> ids;
     for (const Ticket& ticket : tickets) ids.emplace(job_number(ticket.id), ticket.id);
     Finished answer;
@@ -62,14 +64,14 @@ class PbsScheduler : public Scheduler {
       jobs = read_qstat((answer = list(ids)).out);
       for (const auto& job : jobs) {
         for (const std::string& id : job.second.awaited()) {
-          if (!is_torque_) ids.emplace(job_number(id), id);
+          if (seeks_stranded) ids.emplace(job_number(id), id);
         }
       }
     }
     if (jobs.empty()) pbs_knows("qstat", answer);
     const std::set<std::string> unknown = unknown_jobs(answer.err + '\n' + answer.out);
     const std::set<std::string> stranded =
-        is_torque_ ? std::set<std::string>{} : stranded_jobs(jobs, unknown);
+        seeks_stranded ? stranded_jobs(jobs, unknown) : std::set<std::string>{};
     std::vector<Sightings> found;
     for (const Ticket& ticket : tickets) {
       Sightings& its = found.emplace_back();

@@ -110,7 +110,8 @@ class Scheduler {
   [[nodiscard]] virtual std::string find(const std::filesystem::path& script) const = 0;
   /// Asks about all of them at once. They are on one cluster. Another job that has the same id is
   /// not sighted.
-  [[nodiscard]] virtual std::vector<Sightings> query(std::span<const Ticket> tickets) const = 0;
+  [[nodiscard]] virtual std::vector<Sightings> query(std::span<const Ticket> tickets,
+                                                     bool seeks_stranded) const = 0;
   /// False if the scheduler has no such job.
   virtual bool cancel(const Ticket& ticket) const = 0;  // NOLINT(modernize-use-nodiscard)
   /// Has `job` run once more, when it has ended. Gives the new job's id, or nothing if it keeps its

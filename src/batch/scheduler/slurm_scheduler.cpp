@@ -73,7 +73,7 @@ class SlurmScheduler : public Scheduler {
     return "";
   }
 
-  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets) const override {
+  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets, bool) const override {
     std::vector<Sightings> found(tickets.size());
     const auto ask = [&](Words command) {
       const auto is_unseen = [&](size_t i) {
