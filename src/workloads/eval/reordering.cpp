@@ -18,6 +18,7 @@ bool follow(size_t leader, Inputs& inputs) {
     if (&later == in_turn.front()) continue;
     for (const io::Manifest* earlier : in_turn) {
       io::align_as_far_as_possible(*earlier, later);
+      io::align_shared_axes(*earlier, later);
       if (later.row_order.empty() && later.column_order.empty()) continue;
       any_moves = true;
       break;
