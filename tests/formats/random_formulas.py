@@ -1,7 +1,7 @@
 """Draws formulas from the whole language, each with the answer that NumPy gives."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from programs import DTYPES
@@ -31,14 +31,14 @@ JUMPING_OPERATORS = {
     "%": operator.mod,
 }
 ARITHMETIC = [*OPERATORS.values(), np.add, np.subtract, np.multiply, np.divide, np.clip]
-ARITHMETIC += [np.minimum, np.maximum, np.fmin, np.fmax]
+ARITHMETIC += [np.minimum, np.maximum, np.fmin, np.fmax, np.square, np.float64]
 # IEEE 754 fixes each bit of these, so a jump after them falls alike on both sides.
-EXACT = """abs absolute fabs sign square negative positive invert isnan isinf isfinite logical_not
-    bitwise_count sqrt float32 float64 minimum maximum fmin fmax heaviside logical_and logical_or
-    logical_xor add subtract multiply divide true_divide bitwise_and bitwise_or bitwise_xor
-    left_shift right_shift"""
+EXACT = """abs absolute fabs square negative positive invert isnan isinf isfinite bitwise_count sqrt
+    float32 float64 minimum maximum fmin fmax add subtract multiply divide true_divide bitwise_and
+    bitwise_or bitwise_xor left_shift right_shift"""
 JUMPING = """floor ceil trunc rint round int64 fmod floor_divide mod remainder less less_equal
-    greater greater_equal equal not_equal"""
+    greater greater_equal equal not_equal sign heaviside logical_not logical_and logical_or
+    logical_xor"""
 INEXACT = """cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh
     tanh arcsinh arccosh arctanh radians degrees deg2rad rad2deg arctan2 hypot logaddexp power"""
 # These see the sign of a zero or a NaN, or the largest number of a type.
@@ -57,7 +57,8 @@ class Term:
     text: str
     stored: object  # What NumPy gives the inputs as they are stored. Its type and shape count.
     wide: object  # What it gives them in float64 and int64. Its values count.
-    before_jump: object  # The same, with each literal rounded to the type that it meets.
+    before_jump: object  # The same, with each operand of arithmetic rounded to its type.
+    is_square: bool = False
 
     @property
     def is_literal(self):
@@ -86,20 +87,22 @@ def apply(text, function, *terms, jumps=False):
     def in_64_bits(operands):
         if stored.dtype.kind != "f":
             return widened(np.asarray(function(*operands)))
-        # NumPy takes the root of a bool in float16.
-        numbers = [np.float64(it) if np.result_type(it) == "?" else it for it in operands]
-        return np.asarray(function(*numbers), "f8")
+        # NumPy takes the root of a bool in float16, and a uint64 and an int64 meet as floats.
+        return np.asarray(function(*map(np.float64, operands)), "f8")
 
-    rounds_literals = function in ARITHMETIC
+    def is_rounded(term):
+        is_added_square = term.is_square and function in (operator.add, np.add)
+        return jumps or (function in ARITHMETIC and not is_added_square)
+
     before_jump = in_64_bits(
-        it.rounded(common) if jumps or (rounds_literals and it.is_literal) else it.before_jump
-        for it in terms
+        it.rounded(common) if is_rounded(it) else it.before_jump for it in terms
     )
     wide = before_jump if jumps else in_64_bits(term.wide for term in terms)
     is_integer = stored.dtype.kind in "iu"
     if is_integer and (not np.array_equal(stored, wide) or np.abs(wide).max(initial=0) > 2**40):
         raise NoAnswerError
-    return Term(text, stored, wide, before_jump)
+    multiplies = function in (operator.mul, np.multiply, np.square)
+    return Term(text, stored, wide, before_jump, multiplies and terms[0].text == terms[-1].text)
 
 
 def by_groups(function, keys, keepdims):
@@ -187,6 +190,8 @@ class Formulas:
         name = "where" if kind == 7 else "clip"
         if name == "clip" and a.is_literal:
             raise NoAnswerError  # NumPy makes an array of it, which is then no weak scalar.
+        if name == "where":
+            terms[0] = replace(a, wide=a.before_jump)
         return apply(f"{name}({a.text}, {b.text}, {c.text})", getattr(np, name), *terms)
 
     def indexed(self, term, index):
@@ -245,6 +250,8 @@ class Formulas:
         if keys and plain.startswith("arg") and "[(" in term.text:
             raise NoAnswerError  # Those positions count the rows that the mask drops.
         function = by_groups(of_group, np.float64(keys.wide), keepdims) if keys else reduce
+        if plain in ("any", "all", "count_nonzero"):
+            terms = [replace(term, wide=term.before_jump)]
         return apply(text, function, *terms)
 
     def attempt(self):

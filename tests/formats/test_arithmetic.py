@@ -52,6 +52,40 @@ def test_literals_on_the_way_to_a_jump_are_rounded_too():
     assert [it["value"] for it in found] == [np.sum(t - 273.15 >= 25), float(t.max()) - 273.15]
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+def test_each_step_on_the_way_to_a_jump_is_rounded(dtype):
+    x, y, z = (np.random.default_rng(0).integers(0, 12, (3, 2000)) / 10).astype(dtype)
+    formulas = ["x * 10 - 7 >= 0", "x + y + z >= 1.5", "x * 9 / 5 + 32 > 33.08", "x * y - z == 0"]
+    formulas += ["floor((x + 3) / 0.1)", "floor(x * 5 + 0.5)", "float64(x * 10) >= 7"]
+    expect_numpy([f"sum(int64({text}))" for text in formulas], x=x, y=y, z=z)
+
+
+def test_signs_and_truths_are_jumps():
+    formulas = ["sign(x - 0.3)", "sign(x * 10 - 7)", "signbit(0.3 - x)", "copysign(1, 0.3 - x)"]
+    formulas += ["heaviside(x - 0.3, 0.5)", "where(x - 0.3, 1, 0)", "logical_not(x - 0.3)"]
+    formulas += ["logical_and(x - 0.3, x)", "count_nonzero(x - 0.3)", "all(x - 0.3)"]
+    expect_numpy([*formulas, "any(x[:1] - 0.3)"], x=np.float32([0.3, 0.7, 0.1]))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "where(x >= 0.7, sqrt(x - 0.7), 0)",
+        "where(x >= 0.7, (x * 10 - 7) ** 1.5, 0)",
+        "where(x <= 0.3, power(0.3 - x, 0.25), 0)",
+        "where(x <= 0.3, arccos(x / 0.3), 0)",
+        "where(x >= 0.7, arccosh(x * 10 / 7), 0)",
+        "sqrt(x[x >= 0.7] - 0.7)",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_guard_keeps_nan_out_at_the_edge_of_a_domain(formula):
+    x = np.float32([0.3, 0.7, 0.1, 0.9])
+    np.save("x", x)
+    job(f"eval '{formula}' x.npy -o o.npy")
+    np.testing.assert_allclose(np.load("o.npy"), eval(formula, {**vars(np), "x": x}), 1e-6)
+
+
 def test_a_literal_beyond_the_type_is_not_infinity():
     np.save("x", np.float32([1, np.inf]))
     assert list(values(["x > 1e300", "x == 1e300"], "x.npy").values()) == [[0, 1], [0, 0]]

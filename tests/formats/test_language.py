@@ -115,6 +115,20 @@ def test_inputs_that_meet_are_reordered(grids, formula):
     assert value(formula, grids_in(formula)) == 0
 
 
+@pytest.mark.parametrize("formula", ["t - m", "m - t", "t[1:] * w[:, None]", "t.max(axis=2) - z"])
+def test_grids_that_share_some_axes_are_matched(grids, formula):
+    t = xr.load_dataarray("a.nc", decode_times=False)
+    turned = t[::-1, ::-1, ::-1]
+    arrays = {"t": t, "m": turned.sum("time"), "w": turned.lat * 2.0, "z": turned.min("lon")}
+    used = set(re.findall(r"\b[tmwz]\b", formula))
+    for name in used:
+        arrays[name].rename("v").to_netcdf(f"{name}.nc")
+    run(formula, " ".join(f"{name}={name}.nc" for name in used) + " -o out.nc")
+    found = xr.load_dataarray("out.nc", decode_times=False)
+    expected = eval(formula.replace("[:, None]", ""), arrays)
+    xr.testing.assert_allclose(found, expected.transpose(*found.dims))
+
+
 def test_inputs_that_fit_stay_as_they_are_stored(grids):
     assert value("max(abs(a[:, ::-1] - b))", "a=a.nc b=b.nc") == 0
     assert value("max(a), max(d, axis=(0, 1))", "a=a.nc d=d.nc")[1] == grids.max((0, 2)).tolist()
@@ -126,6 +140,34 @@ def test_inputs_that_fit_stay_as_they_are_stored(grids):
 @pytest.mark.parametrize("formula", ["a[:, 1:] - c[:, 1:]", "sum(a[c > 50])", "a[0], c[0]"])
 def test_other_coordinates_are_refused_in_slices_masks_and_tables(grids, formula):
     refused(formula, f"{grids_in(formula)} -o out.npy", "lat", "--ignore-labels")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(mean(a, axis=(0, 2)) * cos(radians(a.lat)))",
+        "where(a.time.day == 1, mean(a, axis=(1, 2)), 0)",
+        "a[0] * a.lat[:, None]",
+    ],
+)
+def test_a_coordinate_makes_no_outer_product_with_its_own_axis(grids, formula):
+    refused(formula, "a=a.nc", "twice", "take the coordinate from")
+
+
+def test_a_coordinate_meets_the_value_that_it_is_taken_from(grids):
+    zonal = grids.max((0, 2))
+    found = value("z = max(a, axis=(0, 2)); z * z.lat, z[:, None] - z", "a=a.nc")
+    assert found == [(zonal * [-30, 0, 30]).tolist(), (zonal[:, None] - zonal).tolist()]
+
+
+def test_columns_with_gaps_reduce_as_in_pandas():
+    Path("t.csv").write_text("v,z,m\n1,0,True\n3,,\n1,0,False\n3,0,False\n", encoding="utf-8")
+    assert value("sum(m), sum(~m), mean(m), (z * 2).any()", "t.csv") == [1, 2, 1 / 3, False]
+    assert value("count_nonzero(m * (v > 0)), count_nonzero(max(m, by=isnan(z)))", "t.csv") == [
+        1,
+        1,
+    ]
+    assert value("where(v > 0, v, 0).var(), v.var()", "t.csv") == [1, 4 / 3]
 
 
 def test_a_spread_of_times_is_no_date(grids):

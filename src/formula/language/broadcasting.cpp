@@ -21,14 +21,28 @@ DType promoted(const std::vector<const Value*>& values) {
   return *strong == DType::boolean || (is_float(*weak) && !is_float(*strong)) ? *weak : *strong;
 }
 
+/// An axis of length 1 broadcasts whatever it is called.
+std::string name_of(const Dimension& axis) {
+  return axis.labels && axis.length > 1 ? axis.labels->name : "";
+}
+
 /// Whether an axis would meet one by position, and another of the same value by name.
 bool is_named_elsewhere(const Dimension& axis, const Dimension& met, const Value& owner_of_met) {
-  const auto name_of = [](const Dimension& it) {
-    return it.labels && it.length > 1 ? it.labels->name : "";
-  };
   const std::string name = name_of(axis);
   return !name.empty() && !name_of(met).empty() && name != name_of(met) &&
          std::ranges::count(owner_of_met.axes, name, name_of) > 0;
+}
+
+/// The axis that `whole` has twice because `part` is a coordinate of an array of other axes, or "".
+std::string repeated_by_padding(const Value& part, const Value& whole) {
+  if (std::ranges::none_of(part.axes, &Dimension::is_padding)) return "";
+  for (const Dimension& axis : part.axes) {
+    std::string name = name_of(axis);
+    if (!name.empty() && std::ranges::count(whole.axes, name, name_of) >
+                             std::ranges::count(part.axes, name, name_of))
+      return name;
+  }
+  return "";
 }
 
 }  // namespace
@@ -79,6 +93,15 @@ Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
     whole.is_weak &= value->is_weak;
     whole.rows_are_vectors |= value->rows_are_vectors;
     whole.library = std::max(whole.library, value->library);
+  }
+  for (const Value* value : values) {
+    if (const std::string name = repeated_by_padding(*value, whole);
+        !name.empty() && !context_.ignores_labels) {
+      refuse(place,
+             fmt::format("the result would have the axis {0} twice; take the coordinate from the "
+                         "value that it meets, as in z * z.{0}, or give --ignore-labels",
+                         name));
+    }
   }
   // A uint64 and a signed integer meet as float64.
   if (is_float(whole.dtype)) whole.type = std::max(whole.type, Type::real);

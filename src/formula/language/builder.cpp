@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numbers>
 #include <utility>
 
@@ -83,10 +84,8 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
   for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
   names_before_jumps_ = names;
   for (const Formula::Line& line : formula.assignments) {
-    const size_t streams = streams_;
     Value value = build(line.expression);
-    streams_ = streams;
-    Value before_jump = build_with_rounded_literals(line.expression);
+    Value before_jump = build_before_jump(line.expression);
     value.name = before_jump.name = line.name;
     names[line.name] = std::move(value);
     names_before_jumps_[line.name] = std::move(before_jump);
@@ -142,16 +141,25 @@ Value Builder::number(const Expression& literal) {
   return constant(*real);
 }
 
-Value Builder::build_with_rounded_literals(const Expression& expression) {
-  rounds_literals_ = true;
+Value Builder::build_before_jump(const Expression& expression) {
+  const bool was_before_jump = std::exchange(is_before_jump_, true);
   Value value = build(expression);
-  rounds_literals_ = false;
+  is_before_jump_ = was_before_jump;
   return value;
+}
+
+Value Builder::build_operation(Place place, const std::string& sign, const Expression& left,
+                               const Expression& right) {
+  const Value a = build(left);
+  const Value b = build(right);
+  const bool is_root = sign == "**" && b.type == Type::real &&
+                       std::fmod(graph_.real_constant(b.node).value_or(NAN), 1) != 0;
+  return operate(place, sign, is_root ? kept_within({}, left, a) : a, b);
 }
 
 Value Builder::build(const Expression& expression) {
   using Kind = Expression::Kind;
-  if (!rounds_literals_ && jumps(expression)) return build_with_rounded_literals(expression);
+  if (!is_before_jump_ && jumps(expression)) return build_before_jump(expression);
   const std::vector<Expression>& parts = expression.parts;
   switch (expression.kind) {
     case Kind::number: return number(expression);
@@ -160,7 +168,7 @@ Value Builder::build(const Expression& expression) {
               .type = Type::text,
               .texts = std::make_shared<const std::vector<std::string>>(1, expression.text)};
     case Kind::name: {
-      const auto& values = rounds_literals_ ? names_before_jumps_ : names;
+      const auto& values = is_before_jump_ ? names_before_jumps_ : names;
       if (values.contains(expression.text)) return as_used(expression, values.at(expression.text));
       std::vector<std::string> known;
       for (const auto& entry : names) known.push_back(entry.first);
@@ -172,11 +180,9 @@ Value Builder::build(const Expression& expression) {
         return {graph_.whole(expression.text == "True" ? 1 : 0), Type::truth, DType::boolean};
       if (is_constant_name(expression.text)) return constant(real_constants().at(expression.text));
       refuse(expression, fmt::format("'{}' is not a value", expression.text));
-    case Kind::operation: {
-      const Value first = build(parts[0]);
-      return parts.size() == 1 ? operate(expression, expression.text, first)
-                               : operate(expression, expression.text, first, build(parts[1]));
-    }
+    case Kind::operation:
+      return parts.size() == 1 ? operate(expression, expression.text, build(parts[0]))
+                               : build_operation(expression, expression.text, parts[0], parts[1]);
     case Kind::call: return call(expression);
     case Kind::attribute: return attribute(expression);
     case Kind::index: return index(expression);
@@ -307,17 +313,18 @@ Value Builder::random_numbers(const Expression& call) {
   }
   const Id counter =
       graph_.position(Shape(value.lengths()).axes(), std::vector(value.axes.size(), true));
-  const auto uniform = [&] {
-    const PhiloxWords stream = philox(context_.seed, streams_++);
+  const auto uniform = [&](int draw) {
+    const size_t number = streams_.try_emplace({&call, draw}, streams_.size()).first->second;
+    const PhiloxWords stream = philox(context_.seed, number);
     return graph_.apply(Op::uniform, counter,
                         graph_.constant(Word{stream.v[0]} << 32U | stream.v[1]));
   };
-  value.node = uniform();
+  value.node = uniform(0);
   if (call.text == "uniform") return value;
   // By Box and Muller.
   const Id logarithm =
       graph_.apply(Op::log, graph_.apply(Op::subtract, graph_.real(1), value.node));
-  const Id angle = graph_.apply(Op::multiply, uniform(), graph_.real(2 * std::numbers::pi));
+  const Id angle = graph_.apply(Op::multiply, uniform(1), graph_.real(2 * std::numbers::pi));
   value.node = graph_.apply(
       Op::multiply,
       graph_.apply(Op::square_root, graph_.apply(Op::multiply, logarithm, graph_.real(-2))),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <set>
 
@@ -58,13 +59,19 @@ class Builder {
     Dimension axis;
     size_t count;  ///< at least 1
   };
+  struct Domain {
+    Real low = 0;
+    Real high = HUGE_VAL;
+  };
   class Reduction;
 
   // builder.cpp
   Value build(const Expression& expression);
-  /// For what decides a jump. Each literal is rounded to the type that it meets, as in NumPy, so
-  /// that a float32 298.15 less 273.15 is not below 25.
-  Value build_with_rounded_literals(const Expression& expression);
+  /// For what decides a jump. Arithmetic rounds its operands to their types in NumPy, so that a
+  /// float32 298.15 less 273.15 is not below 25.
+  Value build_before_jump(const Expression& expression);
+  Value build_operation(Place place, const std::string& sign, const Expression& left,
+                        const Expression& right);
   Value number(const Expression& literal);
   Value call(const Expression& call);
   Value list(const Expression& written);
@@ -119,6 +126,9 @@ class Builder {
   /// Rounded to its type in NumPy, which for a Python number is the type `beside` it. Where a
   /// result jumps, as at a threshold or in floor(), the digits beyond that type must not decide.
   Id as_numpy_holds(Place place, const Value& value, DType beside = DType::float64);
+  /// The `value` of an operand, but NumPy's where ours is outside `domain`. So a guard such as
+  /// x >= 0.3, which is decided as in NumPy, keeps NaN out of sqrt(x - 0.3).
+  Value kept_within(Domain domain, const Expression& operand, Value value);
   Value compare(Place place, const std::string& sign, const Value& a, const Value& b);
   Id compare_reals(Place place, const std::string& sign, const Value& a, const Value& b,
                    DType common);
@@ -172,9 +182,10 @@ class Builder {
   const Formula& formula_;
   const Context& context_;
   Graph& graph_;
-  size_t streams_ = 0;
-  bool rounds_literals_ = false;
-  std::map<std::string, Value> names_before_jumps_;  ///< As `names`, with rounded literals.
+  /// Of each draw of each random call, which keeps its stream if it is built again.
+  std::map<std::pair<const Expression*, int>, size_t> streams_;
+  bool is_before_jump_ = false;
+  std::map<std::string, Value> names_before_jumps_;  ///< As `names`, with rounded operands.
 };
 
 }  // namespace gpubatch::formula

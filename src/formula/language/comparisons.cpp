@@ -52,6 +52,23 @@ Id Builder::as_numpy_holds(Place place, const Value& value, DType beside) {
   return value.is_weak && literal && std::isinf(*literal) ? exact : rounded;
 }
 
+Value Builder::kept_within(Domain domain, const Expression& operand, Value value) {
+  // A reduction is not worth doing twice, since its last bits are not NumPy's anyway.
+  const Node& node = graph_[value.node];
+  if (value.type != Type::real || value.dtype == DType::float64 || value.is_single ||
+      !node.reads_inputs || node.has_row_work)
+    return value;
+  const Value theirs = is_before_jump_ ? value : build_before_jump(operand);
+  if (theirs.node == value.node && domain.low == 0) return value;  // Rounding changes no sign.
+  Id is_outside = graph_.apply(Op::less, value.node, graph_.real(domain.low));
+  if (std::isfinite(domain.high)) {
+    is_outside = graph_.apply(Op::either_bits, is_outside,
+                              graph_.apply(Op::less, graph_.real(domain.high), value.node));
+  }
+  value.node = graph_.choose(is_outside, as_numpy_holds(operand, theirs), value.node);
+  return value;
+}
+
 Value Builder::compare(Place place, const std::string& sign, const Value& a, const Value& b) {
   if (a.type == Type::text && b.type == Type::text) return compare_texts(place, sign, a, b);
   if (sign[0] == '>') return compare(place, '<' + sign.substr(1), b, a);

@@ -26,6 +26,8 @@ struct Dimension {
   /// The input that this axis is of, if it is read in the order of another input's labels.
   std::string reordered{};
   bool is_transposed = false;  ///< It also has another number among the axes than in its file.
+  /// It only shapes a coordinate to broadcast against its array, as the last axis of t.lat does.
+  bool is_padding = false;
 
   [[nodiscard]] bool is_groups() const { return grouped_rows > 0; }
   [[nodiscard]] bool says_nothing() const {

@@ -110,13 +110,19 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   if (sign == "/" || shaped.type >= Type::real) {
     const bool is_remainder = sign == "//" || sign == "%" || sign == "fmod";
     const auto operand = [&](const Value& value) {
-      const bool is_rounded = is_remainder || (rounds_literals_ && value.is_weak);
+      // Squared distances are compared in the hottest loops, and seldom tie.
+      const Node& node = graph_[value.node];
+      const bool is_added_square = sign == "+" && node.kind == Node::Kind::operation &&
+                                   node.op == Op::multiply &&
+                                   node.arguments[0] == node.arguments[1];
+      const bool is_rounded = is_remainder || (is_before_jump_ && !is_added_square);
       return is_rounded ? as_numpy_holds(place, value, shaped.dtype) : as_real(place, value);
     };
     const Id node =
         graph_.apply(sign == "/" ? Op::divide : arithmetic.at(sign).first, operand(a), operand(b));
     result =
         with(shaped, node, Type::real, shaped.type == Type::real ? shaped.dtype : DType::float64);
+    result.nan_is_missing = sign != "/" && !is_remainder && (a.nan_is_missing || b.nan_is_missing);
   } else if (shaped.type == Type::truth && sign != "//" && sign != "%" && sign != "fmod") {
     if (sign == "-") refuse(place, "conditions cannot be subtracted; ^ tells where they differ");
     result = logical(place, sign == "+" || sign == "maximum" ? "|" : "&", a, b);
@@ -201,6 +207,8 @@ Value Builder::where(Place place, const Value& condition, const Value& a, const 
                       graph_.choose(as_truth(place, condition), operand(a), operand(b)),
                       choices.type, choices.dtype);
   result.is_weak = false;
+  // NumPy makes a plain array of a column. xarray has a where of its own.
+  if (result.library == Value::Library::pandas) result.library = Value::Library::numpy;
   result.has_all_bits = has_all_bits;
   result.nan_is_missing = a.nan_is_missing || b.nan_is_missing;
   result.are_flags = (a.are_flags || b.are_flags) && a.is_condition() && b.is_condition();

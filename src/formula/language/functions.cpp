@@ -75,8 +75,11 @@ std::vector<std::string> Builder::elementwise_names() {
 
 bool Builder::jumps(const Expression& expression) {
   using Kind = Expression::Kind;
-  static const Names jumping{"<",    "<=",    ">",    ">=",    "==",    "!=",   "//",   "%",
-                             "fmod", "floor", "ceil", "trunc", "round", "rint", "int64"};
+  static const Names jumping{
+      "<",           "<=",   ">",       ">=",           "==",          "!=",          "//",
+      "%",           "fmod", "floor",   "ceil",         "trunc",       "round",       "rint",
+      "int64",       "sign", "signbit", "heaviside",    "logical_not", "logical_and", "logical_or",
+      "logical_xor", "any",  "all",     "count_nonzero"};
   if (expression.kind != Kind::operation && expression.kind != Kind::call) return false;
   return std::ranges::count(jumping, usual_name(expression.text)) > 0;
 }
@@ -86,7 +89,7 @@ std::optional<Value> Builder::elementwise_call(const Expression& call) {
   Value value;
   if (name == "where") {
     const Arguments given = bind(call, {"condition", "x", "y"}, 3);
-    const std::array parts{build(*given.at("condition")), build(*given.at("x")),
+    const std::array parts{build_before_jump(*given.at("condition")), build(*given.at("x")),
                            build(*given.at("y"))};
     value = where(call, parts[0], parts[1], parts[2]);
   } else if (name == "clip" || name == "round") {
@@ -104,7 +107,13 @@ std::optional<Value> Builder::elementwise_call(const Expression& call) {
 }
 
 Value Builder::function_of_one(const Expression& call, const std::string& name) {
-  Value x = build(*bind(call, {"x"}, 1).at("x"));
+  static const std::map<std::string, Domain> domains{
+      {"sqrt", {}},        {"log", {}},         {"log2", {}},
+      {"log10", {}},       {"log1p", {-1}},     {"arccosh", {1}},
+      {"arcsin", {-1, 1}}, {"arccos", {-1, 1}}, {"arctanh", {-1, 1}}};
+  const Expression* operand = bind(call, {"x"}, 1).at("x");
+  Value x = build(*operand);
+  if (domains.contains(name)) x = kept_within(domains.at(name), *operand, x);
   const auto real = [&](Id node) { return with(x, node, Type::real, float_for(x)); };
   const auto truth = [&](Op op, Id a, Id b) {
     return with(x, graph_.apply(op, a, b), Type::truth);
@@ -152,7 +161,10 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
     return truth(name == "isinf" ? Op::equal : Op::less, magnitude(), graph_.real(HUGE_VAL));
   if (name == "signbit") return truth(Op::whole_less, as_real(call, x), graph_.whole(0));
   if (name == "logical_not") return logical_not(call, x);
-  if (name == "float64") return with(x, as_real(call, x), Type::real, DType::float64);
+  if (name == "float64") {
+    return with(x, is_before_jump_ ? as_numpy_holds(call, x) : as_real(call, x), Type::real,
+                DType::float64);
+  }
   if (name == "float32") {
     Value single =
         with(x, graph_.apply(Op::round_to_single, as_real(call, x)), Type::real, DType::float32);
@@ -185,10 +197,10 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
 
 Value Builder::function_of_two(const Expression& call, const std::string& name) {
   const Arguments given = bind(call, {"x1", "x2"}, 2);
-  const Value a = build(*given.at("x1"));
-  const Value b = build(*given.at("x2"));
   if (!is_plain_name(name) || name == "minimum" || name == "maximum" || name == "fmod")
-    return operate(call, name, a, b);
+    return build_operation(call, name, *given.at("x1"), *given.at("x2"));
+  const Value a = build(*given.at("x1"));
+  const Value b = name == "copysign" ? build_before_jump(*given.at("x2")) : build(*given.at("x2"));
   if (name.starts_with("logical_"))
     return logical(call, name.ends_with("and") ? "&" : name.ends_with("xor") ? "^" : "|", a, b);
   const Value shaped = broadcast(call, {&a, &b});

@@ -197,7 +197,7 @@ Value Builder::coordinates_of(const Value& owner, size_t axis) {
                       : is_float(labels.dtype) ? Type::real
                                                : Type::whole,
               .dtype = labels.dtype,
-              .axes = std::vector<Dimension>(owner.axes.size() - axis),
+              .axes = std::vector(owner.axes.size() - axis, Dimension{.is_padding = true}),
               .mask = axis == 0 ? owner.mask : std::nullopt,
               .has_all_bits = labels.dtype == DType::uint64,
               .library = owner.library,

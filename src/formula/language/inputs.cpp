@@ -7,6 +7,18 @@
 namespace gpubatch::formula {
 namespace {
 
+/// By this, the Python package tells a column or a masked array from a plain one.
+constexpr const char* methods_attribute = "gpubatch_methods";
+
+Value::Library library_of(const io::Manifest& array) {
+  using enum Value::Library;
+  const std::string said = io::attribute_of(array.labels.attributes, methods_attribute);
+  if (!said.empty()) return said == "pandas" ? pandas : xarray;
+  if (array.file(0).format_picks) return array.shape.axes().size() == 1 ? pandas : numpy;
+  const auto is_named = [](const io::Axis& axis) { return !axis.name.empty(); };
+  return std::ranges::any_of(array.labels.axes, is_named) ? xarray : numpy;
+}
+
 /// An axis whose positions all stay where they were is left unmarked.
 void mark_reordered(Value& value, const io::Manifest& read, const io::Manifest& stored) {
   const Lengths& shape = stored.shape.axes();
@@ -44,9 +56,6 @@ Value Builder::input(size_t number) {
   const io::Labels& labels = array.labels;
   const DType dtype = array.dtype;
   const io::ArrayFile file = array.file(0);
-  const bool has_named_axes =
-      !file.format_picks &&
-      std::ranges::any_of(labels.axes, [](const io::Axis& axis) { return !axis.name.empty(); });
   Value value{
       .node = graph_.add(
           {.kind = Node::Kind::input, .shape = array.shape.axes(), .word = number, .dtype = dtype}),
@@ -61,14 +70,13 @@ Value Builder::input(size_t number) {
           is_float(dtype) && (array.has_text || labels.are_flags || !is_float(file.stored_dtype) ||
                               (file.format_picks && array.may_widen)),
       .are_flags = labels.are_flags && is_float(dtype),
-      .library = has_named_axes                                        ? Value::Library::xarray
-                 : file.format_picks && array.shape.axes().size() == 1 ? Value::Library::pandas
-                                                                       : Value::Library::numpy,
+      .library = library_of(array),
       .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
       .texts_are_numbers = labels.keys_are_numbers,
       .name = labels.name.empty() ? array.role : labels.name,
       .attributes = labels.attributes,
       .rows_are_vectors = labels.rows_are_vectors};
+  value.attributes.erase(methods_attribute);
   for (io::Axis& axis : io::axes_of(labels, array.shape)) {
     value.axes.push_back(
         {axis.length, true, std::make_shared<const io::Axis>(std::move(axis)), array.name()});

@@ -52,8 +52,10 @@ class Builder::Reduction {
       groups_ = builder.groups_by(key, builder.build(key), x_);
     }
     if (x_.mask) counts_ = builder.predicate(x_);
-    skips_nan_ = skips_nan || (call.is_method && x_.library != Value::Library::numpy &&
-                               name_ != "any" && name_ != "all");
+    const bool is_logical = name_ == "any" || name_ == "all";
+    const bool method_skips_nan = x_.library == Value::Library::pandas ||
+                                  (x_.library == Value::Library::xarray && !is_logical);
+    skips_nan_ = skips_nan || x_.are_flags || (call.is_method && method_skips_nan);
     if (skips_nan_ && x_.type == Type::real)
       counts_ = both(counts_, graph_.apply(Op::equal, x_.node, x_.node));
   }
@@ -317,6 +319,8 @@ class Builder::Reduction {
     Value value = shaped(node, x_.type, x_.dtype, true);
     value.has_all_bits = x_.has_all_bits;
     value.is_single = x_.is_single;
+    value.nan_is_missing = x_.nan_is_missing;
+    value.are_flags = x_.are_flags;
     return value;
   }
 
