@@ -145,6 +145,35 @@ def test_a_missing_flag_is_not_true():
     assert gpubatch.eval("sum(where(m, v, 0))", m=flags, v=[1, 2, 4]).result["value"] == 1
 
 
+GAPPY = [1.0, None, 4.0, 8.0]
+
+
+@pytest.mark.parametrize(
+    "value, ddof",
+    [
+        (pd.Series(GAPPY, list("abcd")), 1),
+        (pl.Series(GAPPY), 1),
+        (xr.DataArray(np.array(GAPPY, float)), 0),
+        (np.ma.masked_invalid(np.array(GAPPY, float)), 0),
+    ],
+)
+def test_methods_are_those_of_the_library(value, ddof):
+    found = gpubatch.eval("x.std()", x=value).output
+    assert found == pytest.approx(np.std([1, 4, 8], ddof=ddof))
+
+
+def test_the_labels_of_a_lone_input_can_be_named():
+    np.testing.assert_array_equal(gpubatch.eval("t * t.lat", t=GRID).output, GRID * GRID.lat)
+    assert gpubatch.eval("d.b.std()", d=TABLE).output == pytest.approx(TABLE.b.std())
+    assert gpubatch.run("stats", TABLE, columns=["b"]).result["max"] == TABLE.b.max()
+    assert gpubatch.eval("t + 1", t=GRID[0, 0]).output == X[0, 0] + 1
+
+
+def test_a_scalar_of_numpy_keeps_its_type_and_may_be_an_index():
+    x, n, limit = np.float32([1, 0.3, 0.1]), np.int64(1), np.float64(0.3)
+    assert gpubatch.eval("x[n:] > limit", x=x, n=n, limit=limit).output.tolist() == [True, False]
+
+
 BIG = 2**60 + 1
 
 

@@ -35,7 +35,10 @@ class Arguments:
         folder = self._folder / "in"
         folder.mkdir()
         options, operands = list(self._words), []
-        found = paths_of(self._inputs, folder)
+        picks_columns = any(word.startswith("--columns=") for word in options)
+        found = paths_of(
+            self._inputs, folder, for_formula=self._names_inputs, picks_columns=picks_columns
+        )
         for (name, _), prefix, paths in zip(self._inputs, self._prefixes, found, strict=True):
             if prefix.startswith("--"):
                 options.append(prefix + one_pattern(paths, folder / name))

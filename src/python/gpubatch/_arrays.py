@@ -25,6 +25,8 @@ class Array:
     units: str = ""
     are_flags: bool = False
     """Its values are True and False, even if missing ones have made floats of them."""
+    methods: str = ""
+    """The library whose methods it has in a formula, if its labels do not show that."""
 
     @property
     def has_labels(self) -> bool:
@@ -46,7 +48,7 @@ def array_of(name: str, value: Any) -> Array:
     if hasattr(value, "columns"):
         return table_of(name, value)
     if hasattr(value, "isna") or hasattr(value, "is_null"):
-        column = column_of(name, value)
+        column = replace(column_of(name, value), methods="pandas")
         if not hasattr(value, "iloc"):
             return column
         return replace(column, axes=unnamed_axes(1), coordinates={"dim_0": value.index})
@@ -58,7 +60,9 @@ def array_of(name: str, value: Any) -> Array:
     if not np.ma.is_masked(masked):
         return Array(numbers_in(name, masked), units=units)
     missing = np.ma.getmaskarray(masked)
-    return replace(with_gaps(name, np.asarray(masked)[~missing], missing), units=units)
+    # A masked array's methods skip its gaps and keep ddof=0, as those of xarray do.
+    present = np.asarray(masked)[~missing]
+    return replace(with_gaps(name, present, missing), units=units, methods="xarray")
 
 
 def numbers_in(name: str, value: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ import glob
 import json
 import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,13 @@ CHUNK_BYTES = 4 << 20
 MEMBER = "__values__"
 
 
-def paths_of(inputs: list[tuple[str, Input]], folder: Path) -> list[list[str]]:
+def paths_of(
+    inputs: list[tuple[str, Input]], folder: Path, *, for_formula: bool, picks_columns: bool
+) -> list[list[str]]:
     """Arrays are saved in `folder`, each under the name that it comes with.
 
     They are saved with their labels wherever those could meet others, so that the program matches
-    them or refuses, just as it does for files.
+    them or refuses, just as it does for files. A formula and `columns` may also name a label.
     """
     given = [paths_in(value) or array_of(name, value) for name, value in inputs]
     arrays = [it for it in given if isinstance(it, Array)]
@@ -36,8 +39,14 @@ def paths_of(inputs: list[tuple[str, Input]], folder: Path) -> list[list[str]]:
     for (name, _), item in zip(inputs, given, strict=True):
         if not isinstance(item, Array):
             paths.append(item)
-        elif item.are_flags or (item.has_labels and labelled > 1):
-            others = [array for array in arrays if array is not item]
+            continue
+        others = [array for array in arrays if array is not item]
+        item = replace(item, methods=item.methods if for_formula else "")
+        uses_labels = item.has_labels and (labelled > 1 or for_formula or picks_columns)
+        if uses_labels or item.are_flags or item.methods:
+            if labelled == 1:  # An index that meets no other is not worth converting.
+                kept = {key: it for key, it in item.coordinates.items() if key != "dim_0"}
+                item = replace(item, coordinates=kept)
             paths.append([save_labelled(folder / f"{name}.zarr", item, others)])
         else:
             np.save(folder / f"{name}.npy", item.values)
@@ -94,6 +103,7 @@ def save_labelled(store: Path, array: Array, others: list[Array]) -> str:
         "units": array.units,
         "coordinates": " ".join(key for key in coordinates if key not in array.axes),
         "dtype": "bool" if array.are_flags else "",
+        "gpubatch_methods": array.methods,
     }
     axes = array.axes or unnamed_axes(array.values.ndim)
     member = MEMBER if store.stem in (*coordinates, *axes) else store.stem

@@ -82,13 +82,16 @@ def eval(formula: str, /, *inputs: Input, ranks: int = 1, **named: Any) -> Outco
     arrays = [("", value) for value in inputs]
     # Several results may differ in shape, and then fit in no one file.
     options: dict[str, Any] = {"output": len(split_outside_brackets(code, ",")) == 1}
-    options["no_output"] = not named.get("output", True)
+    options["no_output"] = "output" not in used and not named.get("output", True)
     for name, value in named.items():
         if name not in used:
             options[name] = value
         elif type(value) in (bool, int, float):
             # As a literal it takes the type of what it meets, as Python's numbers do in NumPy.
             formula = f"{name} = {value!r}; {formula}"
+        elif type(value) in (np.int64, np.float32, np.float64):
+            # It keeps its type, and can still be an index, an axis or a quantile.
+            formula = f"{name} = {value.dtype.name}({value.item()!r}); {formula}"
         else:
             arrays.append((name, value))
     return run_with("eval", arrays, ranks, {"formula": formula} | options)
