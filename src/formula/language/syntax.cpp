@@ -25,14 +25,15 @@ void find_uses(const Expression& expression, const std::string& name,
 }
 
 void find_keys(const Expression& expression, bool is_key, std::vector<const Expression*>& found) {
-  using Kind = Expression::Kind;
   const std::vector<Expression>& parts = expression.parts;
-  if (is_key && expression.kind == Kind::name) found.push_back(&expression);
-  const bool parts_are_keys = (expression.kind == Kind::keyword && expression.text == "by") ||
-                              (expression.kind == Kind::list && is_key) ||
-                              (expression.kind == Kind::operation &&
-                               std::ranges::count(parts, Kind::text, &Expression::kind) > 0);
-  const bool selects = expression.kind == Kind::index || expression.kind == Kind::attribute;
+  if (is_key && expression.kind == Expression::Kind::name) found.push_back(&expression);
+  const bool parts_are_keys =
+      (expression.kind == Expression::Kind::keyword && expression.text == "by") ||
+      (expression.kind == Expression::Kind::list && is_key) ||
+      (expression.kind == Expression::Kind::operation &&
+       std::ranges::count(parts, Expression::Kind::text, &Expression::kind) > 0);
+  const bool selects =
+      expression.kind == Expression::Kind::index || expression.kind == Expression::Kind::attribute;
   for (const Expression& part : parts)
     find_keys(part, parts_are_keys || (is_key && selects && &part == parts.data()), found);
 }
