@@ -4,11 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <charconv>
-#include <cmath>
-#include <cstdint>
-#include <functional>
 #include <mutex>
 #include <set>
 
@@ -16,56 +11,19 @@
 #include "core/thread_pool.hpp"
 #include "io/columns.hpp"
 #include "io/format.hpp"
+#include "io/formats/delimited.hpp"
 #include "io/read/chunk_cache.hpp"
-#include "io/text/cells.hpp"
-#include "io/text/number.hpp"
-#include "io/text/plain_number.hpp"
+#include "io/text/spelling.hpp"
 
 namespace gpubatch::io {
 namespace {
 
 constexpr size_t most_keys = size_t{1} << 24;
 
-/// The ways to write a cell, as bits, so that a column has a set of them.
-struct Cells {
-  static constexpr unsigned missing = 1;
-  static constexpr unsigned flag = 2;          // True
-  static constexpr unsigned integer = 4;       // 7
-  static constexpr unsigned long_integer = 8;  // One that int64 holds, and float64 may not.
-  static constexpr unsigned decimal = 16;      // 7.0, or R's 1e+05
-  static constexpr unsigned code = 32;  // 007, +7 or 7E2, whose spelling a number would lose.
-  static constexpr unsigned word = 64;
-};
-
-unsigned spelling_of(std::string_view cell, const TextFormat& format) {
-  cell = without_blanks(cell);
-  std::int64_t whole = 0;
-  const auto [end, error] = std::from_chars(cell.begin(), cell.end(), whole);
-  if (error == std::errc::result_out_of_range) return Cells::word;
-  const std::string_view digits = cell.substr(cell.starts_with('-') ? 1 : 0);
-  const bool is_padded = digits.size() > 1 && digits[0] == '0' && end > digits.begin() + 1;
-  const bool is_long = std::abs(static_cast<double>(whole)) >= first_inexact_integer;
-  if (is_missing(cell, format)) return Cells::missing;
-  if (end == cell.end())
-    return is_padded ? (is_long ? Cells::word : Cells::code)
-                     : (is_long ? Cells::long_integer : Cells::integer);
-  if (truth_in(cell)) return Cells::flag;
-  const auto number = number_in(cell, cell.find('.') == std::string_view::npos ? ',' : '.');
-  if (!number) return Cells::word;
-  if (std::isnan(*number)) return Cells::missing;
-  const bool is_decimal = cell.find_first_of(".,") != std::string_view::npos ||
-                          cell.find("e+") != std::string_view::npos ||
-                          cell.find("e-") != std::string_view::npos || digits == "inf";
-  if (!is_decimal) return Cells::code;
-  return is_padded ? Cells::word : Cells::decimal;
-}
-
-/// Gives `take` the cells of the array's one column in blocks, from several threads, until it
-/// returns false.
-void read_cells(const Manifest& manifest, size_t threads,
-                const std::function<bool(const ArrayFile&, std::vector<std::string>)>& take) {
-  std::atomic<bool> is_done = false;
-  for (size_t shard = 0; shard < manifest.shards.size() && !is_done; ++shard) {
+std::set<std::string> distinct_cells(const Manifest& manifest, size_t threads) {
+  std::set<std::string> all;
+  std::mutex mutex;
+  for (size_t shard = 0; shard < manifest.shards.size(); ++shard) {
     const ArrayFile file = manifest.file(shard);
     if (file.shape.elements() == 0) continue;
     if (file.holds < Content::bare_text && file.format != delimited_format.name)
@@ -73,40 +31,19 @@ void read_cells(const Manifest& manifest, size_t threads,
     const Split blocks{{0, file.shape.rows()}, 256 * kib};
     ChunkCache cache;
     const auto reader = open_stored(file, cache);
+    const std::string what = file.path + ": the key";
     ThreadPool(std::min(threads, blocks.parts())).for_each(blocks.parts(), [&](size_t i, size_t) {
-      if (!is_done && !take(file, reader->read_texts(blocks[i], stored_columns(file)[0])))
-        is_done = true;
+      const std::vector<std::string> cells = reader->read_texts(blocks[i], stored_columns(file)[0]);
+      std::set<std::string> distinct(cells.begin(), cells.end());
+      for (const std::string& key : distinct) require_utf8(key, what);
+      const std::lock_guard lock(mutex);
+      all.merge(distinct);
+      if (all.size() > most_keys) {
+        throw InputError(
+            fmt::format("{} is over the limit of {} different keys", file.path, most_keys));
+      }
     });
   }
-}
-
-/// The spellings in a column, as far as the first that is among `enough`.
-unsigned spellings_in(const Manifest& manifest, const ReadOptions& options, unsigned enough) {
-  const TextFormat format{.missing = options.missing};
-  std::atomic<unsigned> found = 0;
-  read_cells(manifest, options.threads, [&](const ArrayFile&, const auto& cells) {
-    unsigned spellings = 0;
-    for (const std::string& cell : cells) spellings |= spelling_of(cell, format);
-    return ((found |= spellings) & enough) == 0;
-  });
-  return found;
-}
-
-std::set<std::string> distinct_cells(const Manifest& manifest, size_t threads) {
-  std::set<std::string> all;
-  std::mutex mutex;
-  read_cells(manifest, threads, [&](const ArrayFile& file, const auto& cells) {
-    std::set<std::string> distinct(cells.begin(), cells.end());
-    const std::string what = file.path + ": the key";
-    for (const std::string& key : distinct) require_utf8(key, what);
-    const std::lock_guard lock(mutex);
-    all.merge(distinct);
-    if (all.size() > most_keys) {
-      throw InputError(
-          fmt::format("{} is over the limit of {} different keys", file.path, most_keys));
-    }
-    return true;
-  });
   return all;
 }
 
@@ -132,9 +69,10 @@ void find_keys(Manifest& manifest, const ReadOptions& options, Content holds) {
   for (const std::string& mark : options.missing) keys.erase(mark);
   if (holds != Content::text) {
     erase_missing_words(keys);
-    if ((spellings & Cells::word) == 0)
-      std::erase_if(
-          keys, [&](const std::string& key) { return spelling_of(key, format) == Cells::missing; });
+    if ((spellings & Spelling::word) == 0)
+      std::erase_if(keys, [&](const std::string& key) {
+        return spelling_of(key, format) == Spelling::missing;
+      });
   }
   if (keys.size() < count) keys.emplace();
   manifest.dtype = DType::int32;
@@ -142,7 +80,7 @@ void find_keys(Manifest& manifest, const ReadOptions& options, Content holds) {
   manifest.labels.keys.assign(keys.begin(), keys.end());
   manifest.labels.keys_are_numbers =
       holds < Content::bare_text &&
-      (spellings & ~(Cells::missing | Cells::integer | Cells::code)) == 0;
+      (spellings & ~(Spelling::missing | Spelling::integer | Spelling::code)) == 0;
   manifest.labels.are_flags = false;
 }
 
@@ -158,6 +96,7 @@ Content held_by(const Manifest& manifest) {
 Manifest describe_numbers_or_keys(const std::vector<std::string>& patterns, ReadOptions options,
                                   bool is_key) {
   options.allows_text = true;
+  options.text.is_key = is_key;
   Manifest manifest = describe_files(patterns, options);
   if (manifest.shape.elements() == 0 || (!manifest.has_text && !manifest.may_widen))
     return manifest;
@@ -171,28 +110,24 @@ Manifest describe_numbers_or_keys(const std::vector<std::string>& patterns, Read
                      " has codes such as 007, which in a table of numbers would be the same key as "
                      "7; give the key as a column of its own, as in by=k k=FILE:NAME");
   }
-  const auto is_text = [&](size_t shard) {
-    return manifest.file(shard).format == delimited_format.name;
-  };
   if (manifest.file_columns > 1 || !(is_key || manifest.labels.are_flags)) return manifest;
+  unsigned spellings = 0;
   for (size_t shard = 0; shard < manifest.shards.size(); ++shard) {
-    if (!is_text(shard)) return manifest;
+    const ArrayFile file = manifest.file(shard);
+    if (file.format != delimited_format.name) return manifest;
+    spellings |= spellings_in(file);
   }
-
-  // The first rows cannot show that no later cell is of another kind.
-  const unsigned enough = is_key ? Cells::code | Cells::word : ~(Cells::missing | Cells::flag);
-  const unsigned spellings = spellings_in(manifest, options, enough);
-  manifest.labels.are_flags = (spellings & ~Cells::missing) == Cells::flag;
+  manifest.labels.are_flags = (spellings & ~Spelling::missing) == Spelling::flag;
   if (!is_key) {
-    if ((spellings & ~Cells::missing) == Cells::word)
+    if ((spellings & ~Spelling::missing) == Spelling::word)
       find_keys(manifest, options, Content::bare_text);
     return manifest;
   }
-  const bool has_long = (spellings & Cells::long_integer) != 0;
-  if ((spellings & enough) != 0 ||
-      (has_long && (spellings & ~(Cells::integer | Cells::long_integer)) != 0)) {
+  const bool has_long = (spellings & Spelling::long_integer) != 0;
+  if ((spellings & (Spelling::code | Spelling::word)) != 0 ||
+      (has_long && (spellings & ~(Spelling::integer | Spelling::long_integer)) != 0)) {
     find_keys(manifest, options, holds);
-  } else if (has_long || spellings == Cells::flag) {
+  } else if (has_long || spellings == Spelling::flag) {
     options.dtype = has_long ? DType::int64 : DType::boolean;
     return describe_files(patterns, options);
   }

@@ -48,6 +48,17 @@ def test_a_code_counts_wherever_it_first_appears():
     assert keys_of("p*.csv:k") == ["7"] * 20_001 + ["007"]
 
 
+def test_a_footer_does_not_make_keys_text():
+    write_keys([7, 12, 7, 7, "End"])
+    assert keys_of("a.csv:k --skip-footer 1") == [7, 12, 7, 7]
+
+
+@pytest.mark.parametrize("texts", [["1.0"] * 3, ["0704.0001", "0704.0002", "1501.00003"]])
+def test_versions_and_codes_in_parquet_are_no_measurements(texts):
+    pd.DataFrame({"k": texts, "v": [1.5, 2, 4]}).to_parquet("a.parquet")
+    assert read("a.parquet").values.ravel().tolist() == [1.5, 2, 4]
+
+
 def test_missing_words_reach_the_keys_of_parquet():
     pd.DataFrame({"k": ["a", "NA", None, "?"]}).to_parquet("a.parquet")
     assert keys_of("a.parquet:k --missing ?") == ["a", "NA", "", ""]

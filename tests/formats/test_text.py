@@ -76,6 +76,12 @@ READ = [
         None,
     ),
     ("k,v\na,1\n# b,2\nc,4\n", "--columns v --comments yes", [1, 4], None),
+    ('"a" "b"\n0 1.5 10\n1 2.5 20\n', "", XY, "left out as an index"),
+    ("...1,a,b\n1,1.5,10\n2,2.5,20\n", "", XY, "left out as an index"),
+    ("0 1\n0 2\n1 2\n", "", [[0, 1], [0, 2], [1, 2]], None),
+    ("2,4,6,8\n1,4,6,8\n1,4,6,9\n", "", [[2, 4, 6, 8], [1, 4, 6, 8], [1, 4, 6, 9]], None),
+    ("a,b\n1,2\n1,2\n2,4\n4,8\n", "", [[1, 2], [1, 2], [2, 4], [4, 8]], None),
+    ("1.0000\n2.0000\n3.0000\n6.0000\n", "", [1, 2, 3, 6], None),
 ]
 
 REFUSED = [
@@ -102,6 +108,9 @@ REFUSED = [
     ("k,v\na,1\nb,2\n,3\n", "--columns v", "may sum up"),
     ("k,v\na,1\nb,2\n,1.5\n", "--columns v", "may sum up"),
     ("a,b\n1.5,7\n2,1\n4,2\n7.5,10\n", "", "may sum up"),
+    ("a,b\n-1.5,17\n2,-1\n4,2\n4.5,18\n", "", "may sum up"),
+    ("a,b\n1.5,17\n2,-1\n4.1,3\n2.533,6.333\n", "", "may sum up"),
+    ("k,v\nAsia,4700\nAfrica,1431\nRest,1802\nWorld,7933\n", "--columns v", "may sum up"),
     (",0,1\n0,1.5,10\n1,2.5,20\n", "--columns 0", "@0"),
     (",0,1\n0,1.5,10\n1,2.5,20\n", "--columns '\"2\"'", "no column named '2'"),
     ("0,1,2\n0.5,,0.25\n0.5,0.5,0.5\n", "", "--header"),
@@ -128,10 +137,16 @@ def test_refused(text, options, message):
     expect_refusal(f"a.csv {options}", message)
 
 
-@pytest.mark.parametrize("saving", [{"index_label": "id"}, {"header": False}])
-def test_an_index_that_looks_like_data_is_refused(saving):
+@pytest.mark.parametrize("saving", [{"index_label": "id"}, {"header": False, "sep": " "}])
+def test_a_column_that_counts_the_rows_is_data(saving):
     frame = pd.DataFrame(np.random.default_rng(1).normal(size=(9, 2)), columns=["a", "b"])
     frame.to_csv("a.csv", **saving)
+    expect_array("a.csv", frame.reset_index().to_numpy(), "--columns 1-2 leaves it out")
+
+
+def test_what_may_be_an_index_without_a_header_is_refused():
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(9, 2)), columns=["a", "b"])
+    frame.to_csv("a.csv", header=False)
     expect_refusal("a.csv", "--columns 1-2 leaves it out")
     expect_array("a.csv --columns 0-2", frame.reset_index().to_numpy())
 

@@ -1,3 +1,5 @@
+#include "io/formats/delimited.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -19,8 +21,9 @@ namespace gpubatch::io {
 
 GPUBATCH_PACKED(TextFormat, it.newline, it.delimiter, it.decimal, it.decimal_given,
                 it.rounds_integers, it.starts_with_text, it.comments, it.keeps_empty_cells,
-                it.keeps_empty_lines, it.quotes_text, it.skips_totals, it.label_columns, it.missing,
-                it.missing_numbers, it.cells, it.marked_rows, it.marked_offsets)
+                it.keeps_empty_lines, it.quotes_text, it.skipped_labels, it.spellings,
+                it.label_columns, it.missing, it.missing_numbers, it.cells, it.marked_rows,
+                it.marked_offsets)
 
 namespace {
 
@@ -144,6 +147,10 @@ std::string line_of_row(const Opening& opening, size_t row) {
 }
 
 }  // namespace
+
+unsigned spellings_in(const ArrayFile& column) {
+  return unpack<TextFormat>(column.details).spellings;
+}
 
 const Format delimited_format{"delimited",    is_delimited, describe_delimited,
                               open_delimited, true,         line_of_row};

@@ -15,6 +15,7 @@
 #include "io/read/picked_reader.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/number.hpp"
+#include "io/text/spelling.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -172,6 +173,7 @@ class ParquetDescriber {
   }
 
   /// Whether most of the first texts of a column are numbers, and some have a fraction.
+  /// Codes such as 0704.0001 are not, nor is one version in every row.
   [[nodiscard]] bool begins_with_fractions(size_t number) const {
     if (table_.group_rows.empty() || table_.entries_in(0, number) == 0) return false;
     const auto cursor = table_.cursor(0, number, 0);
@@ -180,10 +182,13 @@ class ParquetDescriber {
     bool has_fraction = false;
     for (const std::string& text : texts) {
       if (!number_in(text, '.')) continue;
+      if (spelling_of(text, {}) == Spelling::word) return false;
       ++numbers;
       has_fraction |= text.find('.') != std::string::npos;
     }
-    return has_fraction && 2 * numbers > texts.size();
+    const bool is_constant =
+        texts.size() > 2 && std::ranges::count(texts, texts[0]) == std::ssize(texts);
+    return has_fraction && !is_constant && 2 * numbers > texts.size();
   }
 
   [[nodiscard]] ArrayFile whole_table() const {

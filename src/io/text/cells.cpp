@@ -88,12 +88,14 @@ bool could_be_row(std::string_view comment, const TextFormat& format) {
 RecordKind kind_of_record(std::string_view record, const TextFormat& format) {
   // Most rows, and quickly.
   if (!record.empty() && record[0] >= '-' && record[0] <= '9' && record[0] != '/' &&
-      !format.skips_totals)
+      format.skipped_labels.empty())
     return RecordKind::row;
   if (!is_empty_row(record, format.delimiter)) {
     if (is_comment(record, format)) return RecordKind::comment;
-    return format.skips_totals && is_labelled_total(record, format) ? RecordKind::skipped_total
-                                                                    : RecordKind::row;
+    const auto label = format.skipped_labels.empty() ? std::nullopt : summary_label(record, format);
+    return label && std::ranges::count(format.skipped_labels, label->word) > 0
+               ? RecordKind::skipped_total
+               : RecordKind::row;
   }
   const auto delimiters = static_cast<size_t>(std::ranges::count(record, format.delimiter));
   const bool counts = format.cells == 1

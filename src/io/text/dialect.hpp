@@ -30,11 +30,12 @@ struct TextFormat {
   bool keeps_empty_cells = false;  ///< a row of only delimiters is one of missing values
   bool keeps_empty_lines = false;  ///< and so is an empty line, in a single column
   bool quotes_text = false;        ///< as R does, so a bare NA is a missing key
-  bool skips_totals = false;
-  std::vector<size_t> label_columns{};    ///< of text, where a row may be labelled as a total
-  std::vector<std::string> missing{};     ///< the user's marks
-  std::vector<double> missing_numbers{};  ///< those of them that are numbers, however written
-  size_t cells = 0;                       ///< in each row
+  unsigned spellings = 0;          ///< in the one column that is read, if it holds keys or flags
+  std::vector<std::string> skipped_labels{};  ///< as summary_word gives them
+  std::vector<size_t> label_columns{};        ///< of text, where a row may be labelled as a total
+  std::vector<std::string> missing{};         ///< the user's marks
+  std::vector<double> missing_numbers{};      ///< those of them that are numbers, however written
+  size_t cells = 0;                           ///< in each row
   /// Where some of the rows begin, so that any row can be found without reading all before it.
   std::vector<size_t> marked_rows{};
   std::vector<size_t> marked_offsets{};
@@ -50,6 +51,10 @@ struct TextOptions {
   std::optional<bool> comments{};
   std::optional<bool> keep_empty_rows{};
   std::optional<bool> keep_totals{};
+  // The rest comes from a formula.
+  bool is_key = false;
+  std::vector<std::string> group_columns{};  // Their labels will show in its result.
+  std::vector<std::string> known_labels{};   // It names them, so the user has seen their rows.
 };
 
 }  // namespace gpubatch::io

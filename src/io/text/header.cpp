@@ -100,7 +100,12 @@ class HeaderFinder {
   /// Whether the first row, though all numbers, is of another kind than those below.
   [[nodiscard]] bool first_row_stands_out() const {
     if (body_.size() < 3 || !rises_evenly(body_[0])) return false;
-    if (format_.cells > 3 && !rises_evenly(body_[1])) return true;
+    const auto first = survey_.cells_of(body_[0]);
+    const auto second = survey_.cells_of(body_[1]);
+    size_t repeated = 0;
+    for (size_t i = 0; i < std::min(first.size(), second.size()); ++i)
+      repeated += first[i] == second[i] ? 1U : 0U;
+    if (format_.cells > 3 && !rises_evenly(body_[1]) && 2 * repeated <= format_.cells) return true;
     return share_of_fractions(body_.first(1), format_.cells) == 0 &&
            share_of_fractions(body_.subspan(1), format_.cells) > 0.9;
   }
@@ -116,11 +121,11 @@ class HeaderFinder {
 
   [[nodiscard]] bool is_short_header(size_t row) const {
     if (!could_be_short_header(row)) return false;
-    const bool are_quoted =
-        rows_[row].text.starts_with('"') && rows_[row + 1].text.starts_with('"');
+    const bool are_names_quoted = rows_[row].text.starts_with('"');
+    const bool are_quoted = are_names_quoted && rows_[row + 1].text.starts_with('"');
     return !survey_.numeric[0] || are_quoted ||
            (format_.cells > 2 && survey_.are_counted(std::span(rows_).subspan(row + 1)) &&
-            (format_.delimiter != TextFormat::spaces || options_.text.header));
+            (format_.delimiter != TextFormat::spaces || options_.text.header || are_names_quoted));
   }
 
   /// ",0,1,2" above an index.
@@ -257,7 +262,7 @@ class HeaderFinder {
     }
 
     const size_t numbered = body_.size() > 1 ? numbered_cells(first) : 0;
-    const bool may_be_names = numbered > 1 ? !second_row_counts_on()
+    const bool may_be_names = numbered > 1 ? !second_row_counts_on() && !is_edge_list()
                                            : numbered == 1 && format_.cells == 1 &&
                                                  share_of_fractions(body_.subspan(1), 1) > 0.9;
     // Where the rows are known, as for --expect, a header that is counted will show as one too
@@ -270,6 +275,12 @@ class HeaderFinder {
           first, fmt::format("'{:.60}' may be a header or a row; give --header yes or --header no",
                              without_blanks(first.text)));
     }
+  }
+
+  /// The edges of a graph often begin with 0 1, but not in the form that pandas writes.
+  [[nodiscard]] bool is_edge_list() const {
+    return format_.cells == 2 && share_of_fractions(body_, 2) == 0 &&
+           (format_.delimiter == TextFormat::spaces || rows_[0].comment);
   }
 
   /// 0,1,2 above 3,4,5 is a row.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "core/thread_pool.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/records.hpp"
+#include "io/text/spelling.hpp"
 #include "io/text/totals.hpp"
 
 namespace gpubatch::io {
@@ -40,12 +42,33 @@ struct RowScan {
   Lines empty_lines{};        ///< above a row
   Lines doubtful_comments{};
   Lines commented_rows{};
-  std::optional<std::pair<size_t, size_t>> first_total{};  ///< row and offset
+  std::vector<LabelledRows> labelled{};
+  unsigned spellings = 0;
+  std::vector<std::pair<size_t, unsigned>> new_spellings{};  // By row, since a footer has its own.
+
+  void add(const LabelledRows& later) {
+    const auto known = std::ranges::find_if(labelled, [&](const LabelledRows& some) {
+      return some.label.word == later.label.word && some.label.column == later.label.column;
+    });
+    if (known == labelled.end()) {
+      labelled.push_back(later);
+    } else {
+      known->count += later.count;
+    }
+  }
+
+  void add_spelling(size_t row, unsigned spelling) {
+    if ((spellings & spelling) == 0) new_spellings.emplace_back(row, spelling);
+    spellings |= spelling;
+  }
 
   void append(const RowScan& later) {
     for (const auto& [row, offset] : later.marks) marks.emplace_back(rows + row, offset);
-    if (!first_total && later.first_total)
-      first_total.emplace(rows + later.first_total->first, later.first_total->second);
+    for (const auto& [row, spelling] : later.new_spellings) add_spelling(rows + row, spelling);
+    for (LabelledRows some : later.labelled) {
+      some.first_row += rows;
+      add(some);
+    }
     rows += later.rows;
     next_offset = later.next_offset;
     if (later.last_missing_rows.count < later.rows) last_missing_rows = {};
@@ -58,8 +81,9 @@ struct RowScan {
 };
 
 /// What lies before a stretch's first row is its own only if it `is_first`.
-RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, size_t mark_spacing,
+RowScan scan_rows(RecordReader& reader, const TextTable& table, size_t end, size_t mark_spacing,
                   bool is_first) {
+  const TextFormat& format = table.format;
   RowScan scan;
   Lines empty_lines;
   while (const auto record = reader.record()) {
@@ -85,14 +109,19 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
     ++scan.rows;
     if (format.comments == Comments::detected && record->starts_with("# "))
       scan.doubtful_comments.add(line);
+    if (table.spelt_column) {
+      CellCursor cells(*record, format.delimiter);
+      for (size_t i = 0; i < *table.spelt_column; ++i) cells.next();
+      scan.add_spelling(scan.rows - 1, spelling_of(cells.next().value_or(Cell{}).text, format));
+    }
     if (kind == RecordKind::missing_row) {
       scan.missing_rows.add(line);
       scan.last_missing_rows.add(line);
       continue;
     }
     scan.last_missing_rows = {};
-    if (!scan.first_total && is_labelled_total(*record, format))
-      scan.first_total.emplace(scan.rows - 1, reader.start());
+    if (const auto label = summary_label(*record, format))
+      scan.add({*label, scan.rows - 1, reader.start()});
   }
   scan.next_offset = reader.start();
   scan.first_offset = scan.marks.empty() ? scan.next_offset : scan.marks.front().second;
@@ -101,7 +130,9 @@ RowScan scan_rows(RecordReader& reader, const TextFormat& format, size_t end, si
 
 /// Each stretch is scanned as if it began outside quotes. One that then fails to meet the stretch
 /// before it is scanned again from the right place.
-RowScan scan_file(const File& file, const TextFormat& format, size_t start, size_t threads) {
+RowScan scan_file(const File& file, const TextTable& table, size_t threads) {
+  const TextFormat& format = table.format;
+  const size_t start = table.offset;
   constexpr size_t most_marks = 256 * kib;
   const size_t length = file.stamp().bytes - start;
   const size_t spacing = std::max(32 * kib, length / most_marks);
@@ -112,7 +143,7 @@ RowScan scan_file(const File& file, const TextFormat& format, size_t start, size
       try {
         RecordReader reader(file, format, stretches[i].first - (i > 0 ? 1 : 0));
         if (i > 0) reader.line();
-        scans[i] = scan_rows(reader, format, stretches[i].end(), spacing, i == 0);
+        scans[i] = scan_rows(reader, table, stretches[i].end(), spacing, i == 0);
       } catch (const InputError&) {
         scans[i] = {};  // If the fault is real, the second scan meets it too.
       }
@@ -122,7 +153,7 @@ RowScan scan_file(const File& file, const TextFormat& format, size_t start, size
   for (size_t i = 0; i < scans.size(); ++i) {
     if (scans[i].first_offset != whole.next_offset) {
       RecordReader reader(file, format, whole.next_offset);
-      scans[i] = scan_rows(reader, format, stretches[i].end(), spacing, i == 0);
+      scans[i] = scan_rows(reader, table, stretches[i].end(), spacing, i == 0);
     }
     whole.append(std::exchange(scans[i], {}));
   }
@@ -155,28 +186,63 @@ class RowJudge {
       warn(scan.commented_rows, "is like a row, but is passed over as a comment");
     }
     rows -= rows_in_footer(scan, rows);
+    mark(scan, rows);
+    for (const auto& [row, spelling] : scan.new_spellings)
+      table_.format.spellings |= row < rows ? spelling : 0;
+    table_.array.shape = table_.array.shape.with_rows(rows);
+    table_.array.stored_shape = table_.array.stored_shape.with_rows(rows);
+    if (options_.skip_footer != 0 && options_.keep_totals != true && !table_.is_ours && rows > 1)
+      refuse_totals(scan, {file_, table_.format, rows});
+  }
+
+  /// For --totals skip. Beside true totals, a category such as Average stays.
+  void choose_skipped_labels(const RowScan& scan) {
+    mark(scan, scan.rows);
+    std::vector<std::string> summaries;
+    std::vector<std::string> categories;
+    for (const LabelledRows& some : scan.labelled) {
+      const bool is_summary = some.label.is_total || some.count == 1 ||
+                              sums_up(scan, {file_, table_.format, scan.rows}, some);
+      (is_summary ? summaries : categories).emplace_back(some.label.word);
+    }
+    table_.format.skipped_labels = summaries.empty() ? categories : summaries;
+  }
+
+ private:
+  void mark(const RowScan& scan, size_t rows) {
+    table_.format.marked_rows.clear();
+    table_.format.marked_offsets.clear();
     for (const auto& [row, offset] : scan.marks) {
       if (row >= rows) break;
       table_.format.marked_rows.push_back(row);
       table_.format.marked_offsets.push_back(offset);
     }
-    table_.array.shape = table_.array.shape.with_rows(rows);
-    table_.array.stored_shape = table_.array.stored_shape.with_rows(rows);
-    if (options_.skip_footer == 0 || options_.keep_totals == true || table_.is_ours || rows < 2)
-      return;
-    if (!options_.skip_footer) {
-      if (const auto offset = total_in_last_row(file_, table_.format, rows)) {
-        refuse(*offset,
-               "may sum up the other rows; give --skip-footer 1 to leave it out, or --totals keep");
-      }
-    }
-    if (scan.first_total && scan.first_total->first < rows) {
-      refuse(scan.first_total->second,
-             "may sum up other rows; give --totals skip to leave out such rows, or --totals keep");
-    }
   }
 
- private:
+  [[nodiscard]] bool sums_up(const RowScan& scan, const MarkedTable& table,
+                             const LabelledRows& some) const {
+    const bool is_shown = std::ranges::count(table_.group_columns, some.label.column) > 0;
+    return (!is_shown && looks_like_summary(table, some, scan.labelled.size())) ||
+           numbers_sum_up(table, some);
+  }
+
+  void refuse_totals(const RowScan& scan, const MarkedTable& table) const {
+    constexpr std::string_view about_the_last =
+        "may sum up the other rows; give --skip-footer 1 to leave it out, or --totals keep";
+    for (const LabelledRows& some : scan.labelled) {
+      const bool is_known =
+          std::ranges::count(options_.known_labels, some.label.word, summary_word) > 0;
+      if (some.first_row >= table.rows || is_known || !sums_up(scan, table, some)) continue;
+      refuse(some.first_offset,
+             some.first_row + 1 == table.rows && !options_.skip_footer
+                 ? about_the_last
+                 : "may sum up other rows; give --totals skip to leave out such rows, or --totals "
+                   "keep");
+    }
+    if (options_.skip_footer) return;
+    if (const auto offset = total_in_last_row(table)) refuse(*offset, about_the_last);
+  }
+
   void warn(const Lines& lines, const std::string& what) {
     if (lines.count == 0) return;
     const std::string place = place_in_text(file_, table_.format, lines.first_offset);
@@ -189,7 +255,7 @@ class RowJudge {
   [[nodiscard]] size_t rows_in_footer(const RowScan& scan, size_t rows) const {
     const size_t footer = options_.skip_footer.value_or(0);
     const size_t most = std::min(rows, footer);
-    if (most == 0 || !table_.format.skips_totals) return most;
+    if (most == 0 || table_.format.skipped_labels.empty()) return most;
     auto [row, offset] =
         *std::prev(std::ranges::upper_bound(scan.marks, std::pair(rows - most, SIZE_MAX)));
     std::vector<bool> are_rows;
@@ -216,8 +282,13 @@ class RowJudge {
 }  // namespace
 
 void find_rows(const Source& source, TextTable& table) {
-  RowJudge(source, table)
-      .judge(scan_file(*source.file, table.format, table.offset, source.options.threads));
+  RowJudge judge(source, table);
+  RowScan scan = scan_file(*source.file, table, source.options.threads);
+  if (source.options.text.keep_totals == false && !scan.labelled.empty()) {
+    judge.choose_skipped_labels(scan);
+    scan = scan_file(*source.file, table, source.options.threads);
+  }
+  judge.judge(scan);
 }
 
 }  // namespace gpubatch::io

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <span>
 
@@ -33,7 +32,6 @@ class TableFinder {
     for (size_t column = 0; column < std::min(format_.cells, most_label_columns); ++column) {
       if (!survey_.numeric[column]) format_.label_columns.push_back(column);
     }
-    format_.skips_totals = options_.text.keep_totals == false;
   }
 
   TextTable find() && {
@@ -64,7 +62,17 @@ class TableFinder {
     }
     array.warnings = std::move(warnings_);
     const bool is_ours = !names.empty() && names[0] == "column";
-    return {std::move(array), format_, start_of_rows(), is_ours};
+    std::vector<size_t> group_columns;
+    for (const size_t column : format_.label_columns) {
+      if (!names.empty() && std::ranges::count(options_.text.group_columns, names[column]) > 0)
+        group_columns.push_back(column);
+    }
+    // The first rows cannot show that no later cell is of another kind.
+    std::optional<size_t> spelt_column;
+    if (columns.size() == 1 && array.holds < Content::bare_text &&
+        (options_.text.is_key || array.labels.are_flags))
+      spelt_column = columns[0];
+    return {std::move(array), format_, start_of_rows(), is_ours, group_columns, spelt_column};
   }
 
  private:
@@ -73,7 +81,7 @@ class TableFinder {
   }
 
   [[nodiscard]] static bool is_index_name(const std::string& name) {
-    return name.empty() || name.starts_with("Unnamed: 0");
+    return name.empty() || name.starts_with("Unnamed: 0") || name == "...1";
   }
 
   /// Without a word from the user, all but the labels in front: the index that pandas and R write,
@@ -157,9 +165,11 @@ class TableFinder {
       return;
     const std::string advice =
         fmt::format("--columns 1-{0} leaves it out, and --columns 0-{0} counts it", columns.back());
-    constexpr std::array index_names{"id",       "index", "idx", "row", "rowid",
-                                     "rownames", "no",    "nr",  "...1"};
-    if (header_.names.empty() || std::ranges::count(index_names, to_lower(header_.names[0])) > 0)
+    // pandas counts from 0 and R in quotes. Neither writes a comment, and pandas seldom spaces.
+    const std::string& first = header_.body[0].text;
+    if (header_.body.data() == survey_.rows.data() &&
+        (first.starts_with('"') ||
+         (first.starts_with('0') && format_.delimiter != TextFormat::spaces)))
       survey_.refuse(header_.body[0],
                      "column 0 numbers the rows, so it may be an index; " + advice);
     warn(header_.body[0], "column 0 numbers the rows, and is counted as data; " + advice);

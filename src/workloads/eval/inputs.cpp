@@ -33,6 +33,17 @@ std::vector<std::pair<std::string, Patterns>> arrays_in(const std::vector<std::s
   return arrays;
 }
 
+/// A row labelled Total is no surprise to a formula that names that label, or groups by it.
+void note_labels(const Expression& expression, io::TextOptions& options) {
+  if (expression.kind == Expression::Kind::text) options.known_labels.push_back(expression.text);
+  for (const Expression& part : expression.parts) {
+    if (expression.kind == Expression::Kind::keyword && expression.text == "by" &&
+        part.kind == Expression::Kind::name)
+      options.group_columns.push_back(part.text);
+    note_labels(part, options);
+  }
+}
+
 /// Gives each free name of a formula its one meaning: an input, a column or a constant.
 class Names {
  public:
@@ -80,6 +91,10 @@ class Names {
     if (is_member) {
       options.columns = "";
       options.member = name;
+      for (const auto* lines : {&formula_.assignments, &formula_.results}) {
+        for (const formula::Formula::Line& line : *lines)
+          note_labels(line.expression, options.text);
+      }
     }
     const bool is_key = std::ranges::count(keys_, name, &Expression::text) > 0;
     return io::describe_numbers_or_keys(arrays_[array].second, options, is_key);
