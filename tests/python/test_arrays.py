@@ -169,6 +169,16 @@ def test_the_labels_of_a_lone_input_can_be_named():
     assert gpubatch.eval("t + 1", t=GRID[0, 0]).output == X[0, 0] + 1
 
 
+def test_a_column_of_a_mixed_table_keeps_its_threshold_and_its_gaps():
+    table = pd.DataFrame(
+        {"v": np.float32([0.3, 0.7]), "w": [0.3, 0.7], "m": pd.array([True, None])}
+    )
+    table.to_parquet("t.parquet")
+    for given in table, "t.parquet":
+        found = gpubatch.eval("sum(d.v > 0.3), sum(d['w'] == 0.3), count_nonzero(d.m)", d=given)
+        assert [it["value"] for it in found.result["results"]] == [1, 1, 1]
+
+
 def test_a_scalar_of_numpy_keeps_its_type_and_may_be_an_index():
     x, n, limit = np.float32([1, 0.3, 0.1]), np.int64(1), np.float64(0.3)
     assert gpubatch.eval("x[n:] > limit", x=x, n=n, limit=limit).output.tolist() == [True, False]

@@ -22,6 +22,9 @@ struct Context {
   std::function<Table(Id distinct)> found = [](Id) { return nullptr; };
 };
 
+/// An attribute of a float64 table. Each of its lines names a column that is stored as float32.
+inline constexpr const char* float32_columns_attribute = "gpubatch_float32";
+
 /// pi, e, nan or inf. An input of that name hides it, but not `np.pi`.
 bool is_constant_name(const std::string& name);
 

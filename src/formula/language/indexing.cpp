@@ -163,6 +163,9 @@ Value Builder::column_named(const Expression& name, const Value& table) {
     refuse(name, fmt::format("several columns are called '{}'; pick one by its number", name.text));
   Value value = table;
   value.library = Value::Library::pandas;
+  value.nan_is_missing = value.type == Type::real;
+  if (!name.text.empty() && std::ranges::count(split(table.float32_columns, '\n'), name.text) > 0)
+    value.dtype = DType::float32;
   value.axes.resize(1);
   value.name = name.text;
   value.node = graph_.view(table.node, value.lengths(),

@@ -75,7 +75,9 @@ Value Builder::input(size_t number) {
       .texts_are_numbers = labels.keys_are_numbers,
       .name = labels.name.empty() ? array.role : labels.name,
       .attributes = labels.attributes,
-      .rows_are_vectors = labels.rows_are_vectors};
+      .rows_are_vectors = labels.rows_are_vectors,
+      .float32_columns = io::attribute_of(labels.attributes, float32_columns_attribute)};
+  value.attributes.erase(float32_columns_attribute);
   value.attributes.erase(methods_attribute);
   for (io::Axis& axis : io::axes_of(labels, array.shape)) {
     value.axes.push_back(

@@ -35,6 +35,7 @@ struct Value {
   std::string name{};
   io::TextAttributes attributes{};
   bool rows_are_vectors = false;
+  std::string float32_columns{};  ///< Of an input that is a float64 table, one name to a line.
 
   [[nodiscard]] Lengths lengths() const;
   [[nodiscard]] bool is_condition() const { return type == Type::truth || are_flags; }

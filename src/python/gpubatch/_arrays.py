@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
-from ._labels import axis_name, variable_of
+from ._labels import axis_name, text_of_label, variable_of
 
 EXACT_INTEGERS = 2**53
 
@@ -25,8 +25,8 @@ class Array:
     units: str = ""
     are_flags: bool = False
     """Its values are True and False, even if missing ones have made floats of them."""
-    methods: str = ""
-    """The library whose methods it has in a formula, if its labels do not show that."""
+    for_formulas: dict[str, str] = field(default_factory=dict)
+    """Attributes that tell `eval` whose methods it has, and which columns were float32."""
 
     @property
     def has_labels(self) -> bool:
@@ -48,7 +48,7 @@ def array_of(name: str, value: Any) -> Array:
     if hasattr(value, "columns"):
         return table_of(name, value)
     if hasattr(value, "isna") or hasattr(value, "is_null"):
-        column = replace(column_of(name, value), methods="pandas")
+        column = replace(column_of(name, value), for_formulas={"gpubatch_methods": "pandas"})
         if not hasattr(value, "iloc"):
             return column
         return replace(column, axes=unnamed_axes(1), coordinates={"dim_0": value.index})
@@ -62,7 +62,9 @@ def array_of(name: str, value: Any) -> Array:
     missing = np.ma.getmaskarray(masked)
     # A masked array's methods skip its gaps and keep ddof=0, as those of xarray do.
     present = np.asarray(masked)[~missing]
-    return replace(with_gaps(name, present, missing), units=units, methods="xarray")
+    return replace(
+        with_gaps(name, present, missing), units=units, for_formulas={"gpubatch_methods": "xarray"}
+    )
 
 
 def numbers_in(name: str, value: Any) -> np.ndarray:
@@ -146,7 +148,17 @@ def table_of(name: str, table: Any) -> Array:
         for key, column in zip(coordinates["dim_1"], columns, strict=True)
     ]
     array = stacked(name, parts, axis=1)
-    return replace(array, axes=unnamed_axes(array.values.ndim), coordinates=coordinates)
+    singles = [
+        text_of_label(key)
+        for key, part in zip(coordinates["dim_1"], parts, strict=True)
+        if part.values.dtype == np.float32
+    ]
+    return replace(
+        array,
+        axes=unnamed_axes(array.values.ndim),
+        coordinates=coordinates,
+        for_formulas={"gpubatch_float32": "\n".join(singles)},
+    )
 
 
 def grid_of(name: str, grid: Any) -> Array:

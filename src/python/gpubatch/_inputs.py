@@ -41,9 +41,9 @@ def paths_of(
             paths.append(item)
             continue
         others = [array for array in arrays if array is not item]
-        item = replace(item, methods=item.methods if for_formula else "")
+        item = item if for_formula else replace(item, for_formulas={})
         uses_labels = item.has_labels and (labelled > 1 or for_formula or picks_columns)
-        if uses_labels or item.are_flags or item.methods:
+        if uses_labels or item.are_flags or item.for_formulas:
             if labelled == 1:  # An index that meets no other is not worth converting.
                 kept = {key: it for key, it in item.coordinates.items() if key != "dim_0"}
                 item = replace(item, coordinates=kept)
@@ -103,7 +103,7 @@ def save_labelled(store: Path, array: Array, others: list[Array]) -> str:
         "units": array.units,
         "coordinates": " ".join(key for key in coordinates if key not in array.axes),
         "dtype": "bool" if array.are_flags else "",
-        "gpubatch_methods": array.methods,
+        **array.for_formulas,
     }
     axes = array.axes or unnamed_axes(array.values.ndim)
     member = MEMBER if store.stem in (*coordinates, *axes) else store.stem

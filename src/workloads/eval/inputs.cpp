@@ -62,6 +62,7 @@ class Names {
     for (const Expression* use : uses) {
       if (auto input = meaning_of(*use)) {
         input->role = use->text;
+        note_float32_columns(*input);
         io::require_values(inputs_.emplace_back(std::move(*input)));
       } else {
         refuse_unknown({use});
@@ -100,13 +101,28 @@ class Names {
     return io::describe_numbers_or_keys(arrays_[array].second, options, is_key);
   }
 
-  /// Nothing if the files that have no name of their own lack it.
-  std::optional<io::Manifest> member_named(const std::string& name, size_t nameless) try {
-    if (!io::split_member(arrays_[nameless].second.front()).second.empty()) return std::nullopt;
-    return describe(nameless, name, true);
+  /// Nothing if the array's files lack it.
+  std::optional<io::Manifest> member_named(const std::string& name, size_t array) try {
+    if (!io::split_member(arrays_[array].second.front()).second.empty()) return std::nullopt;
+    return describe(array, name, true);
   } catch (const io::NoSuchMember& absent) {
     members_ = absent.names;
     return std::nullopt;
+  }
+
+  /// A table is read in one type, but `d.NAME` meets a threshold in that of its column.
+  void note_float32_columns(io::Manifest& table) {
+    if (table.dtype != DType::float64 || table.has_text || table.shape.columns() < 2 ||
+        !table.file(0).format_picks)
+      return;
+    const size_t array = array_named(table.role).value_or(array_named("").value_or(0));
+    for (const std::string& name : table.labels.columns) {
+      if (name.empty() || formula_.text.find(name) == std::string::npos ||
+          std::ranges::count(table.labels.columns, name) > 1)
+        continue;
+      if (const auto column = member_named(name, array); column && column->dtype == DType::float32)
+        table.labels.attributes[formula::float32_columns_attribute] += name + '\n';
+    }
   }
 
   std::optional<io::Manifest> meaning_of(const Expression& use) {
