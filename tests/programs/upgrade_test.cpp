@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <fstream>
+#include <map>
 
 #include "support/program_test.hpp"
 #include "support/saved_state.hpp"
@@ -118,12 +119,17 @@ TEST_P(Upgrading, OnlyMissingValuesThatAreNowFoundOtherwiseRedoTheWork) {
   folder.write("x.zarr/.zarray", R"({"zarr_format": 2, "shape": [64], "chunks": [64], "order": "C",
       "dtype": "<f4", "compressor": null, "filters": null, "fill_value": null})");
   folder.write("x.zarr/0", std::string(64 * sizeof(float), '\0'));
-  // Release 0.2.0 applied both, and the second no longer counts in Zarr.
-  for (const std::string attribute : {"missing_value", "valid_max"}) {
-    folder.write("x.zarr/.zattrs", fmt::format(R"({{"{}": 999}})", attribute));
+  // Release 0.2.0 applied Zarr's ranges, and left out marks that are texts or of another type.
+  const std::map<std::string, bool> is_redone{{R"("missing_value": 999)", false},
+                                              {R"("missing_value": "none")", false},
+                                              {R"("missing_value": "999")", true},
+                                              {R"("missing_value": 1e20)", true},
+                                              {R"("valid_max": 999)", true}};
+  for (const auto& [attribute, expected] : is_redone) {
+    folder.write("x.zarr/.zattrs", '{' + attribute + '}');
     const std::string job = "stats x.zarr --chunk-size 64";
     begin_as_0_2(job);
-    EXPECT_EQ(says_redone(run(job + " --checkpoint saved")), attribute == "valid_max");
+    EXPECT_EQ(says_redone(run(job + " --checkpoint saved")), expected) << attribute;
   }
 }
 
