@@ -39,10 +39,8 @@ Axis converted(const Axis& axis, const Axis& model) {
   std::vector<double> numbers(axis.length);
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = convert(axis.number(i), axis.dtype);
   Axis wide = axis;
-  wide.dtype = DType::float64;
+  wide.set_numbers(numbers);
   wide.attributes = model.attributes;
-  wide.numbers.assign(reinterpret_cast<const char*>(numbers.data()),
-                      numbers.size() * sizeof(double));
   for (double& start : wide.period_starts) start = convert(start, DType::float64);
   return wide;
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 #include <regex>
-#include <sstream>
 #include <tuple>
+#include <utility>
 
 #include "core/text.hpp"
 
@@ -137,6 +137,35 @@ Instant rounded_to_precision(Instant exact, float time, Instant unit) {
   return exact;
 }
 
+/// The unit and the date of "days since 1850-01-01". Nothing if the text has another form.
+std::optional<std::pair<std::string, std::string>> units_in(std::string_view text) {
+  const auto skip_spaces = [&] {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  };
+  const auto next_word = [&] {
+    skip_spaces();
+    const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+    text.remove_prefix(word.size());
+    return to_lower(word);
+  };
+  std::string unit = next_word();
+  const std::string word = next_word();
+  if (word != "since" && word != "after" && word != "from" && word != "ref" && word != "@")
+    return std::nullopt;
+  skip_spaces();
+  return std::pair(std::move(unit), std::string(text.substr(0, text.find('\n'))));
+}
+
+std::optional<TimeScale> parse_time_scale(const std::string& units, const std::string& name) {
+  const auto calendar = calendar_named(name);
+  const auto parts = units_in(units);
+  if (!calendar || !parts) return std::nullopt;
+  const auto length = length_of(parts->first, *calendar);
+  const auto origin = parse_instant(parts->second, *calendar);
+  if (!length || !origin) return std::nullopt;
+  return TimeScale{*calendar, *length, *origin};
+}
+
 }  // namespace
 
 std::optional<Instant> TimeScale::instant_at(long double time, DType stored) const {
@@ -165,25 +194,35 @@ bool TimeScale::counts_like(const TimeScale& other) const {
 }
 
 bool counts_from_date(const TextAttributes& attributes) {
-  std::istringstream text(to_lower(attribute_of(attributes, "units")));
-  std::string unit;
-  std::string word;
-  text >> unit >> word;
-  return word == "since" || word == "after" || word == "from" || word == "ref" || word == "@";
+  return units_in(attribute_of(attributes, "units")).has_value();
 }
 
 std::optional<TimeScale> time_scale(const TextAttributes& attributes) {
-  const auto calendar = calendar_named(attribute_of(attributes, "calendar"));
-  if (!calendar || !counts_from_date(attributes)) return std::nullopt;
-  std::istringstream text(to_lower(attribute_of(attributes, "units")));
-  std::string unit;
-  std::string since;
-  std::string date;
-  std::getline(text >> unit >> since >> std::ws, date);
-  const auto length = length_of(unit, *calendar);
-  const auto origin = parse_instant(date, *calendar);
-  if (!length || !origin) return std::nullopt;
-  return TimeScale{*calendar, *length, *origin};
+  // Joining asks this many times of each file, and of the first one beside it.
+  thread_local std::map<std::pair<std::string, std::string>, std::optional<TimeScale>> recent;
+  if (recent.size() > 64) recent.clear();
+  const auto [entry, is_new] =
+      recent.try_emplace({attribute_of(attributes, "units"), attribute_of(attributes, "calendar")});
+  if (is_new) entry->second = parse_time_scale(entry->first.first, entry->first.second);
+  return entry->second;
+}
+
+std::optional<Axis> converted_durations(const Axis& axis, const Axis& model) {
+  const auto unit_of = [](const Axis& it) {
+    return length_of(attribute_of(it.attributes, "units"), Calendar::standard);
+  };
+  const auto from = unit_of(axis);
+  const auto to = unit_of(model);
+  if (!from || !to || from == to || axis.numbers.empty()) return std::nullopt;
+  std::vector<double> numbers(axis.length);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    numbers[i] = static_cast<double>(axis.number(i) * static_cast<long double>(*from) /
+                                     static_cast<long double>(*to));
+  }
+  Axis converted = axis;
+  converted.set_numbers(numbers);
+  converted.attributes = model.attributes;
+  return converted;
 }
 
 std::optional<Instant> parse_instant(std::string_view text, Calendar calendar) {

@@ -39,6 +39,9 @@ bool counts_from_date(const TextAttributes& attributes);
 /// Nothing unless the attributes are those of a time, in a form that has only one meaning.
 std::optional<TimeScale> time_scale(const TextAttributes& attributes);
 
+/// The coordinates in the units of `model`, if both are durations and their units differ.
+std::optional<Axis> converted_durations(const Axis& axis, const Axis& model);
+
 /// A date with any time of day and zone, as UDUNITS and cftime write it.
 std::optional<Instant> parse_instant(std::string_view text, Calendar calendar);
 Date date_of(Instant instant, Calendar calendar);

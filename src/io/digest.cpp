@@ -47,6 +47,8 @@ Digest digest_of_count(size_t first, size_t length) {
   return digest;
 }
 
+size_t first_row(const Axis& axis) { return static_cast<size_t>(axis.digest.first); }
+
 double first_number(const Axis& axis) {
   if (axis.texts.empty()) return static_cast<double>(axis.number(0));
   return number_in(axis.texts[0], '.').value_or(std::nan(""));
@@ -70,7 +72,8 @@ std::vector<std::uint64_t> hashes_of(const Axis& axis) {
 }
 
 Digest digest_of(const Axis& axis) {
-  if (axis.digest.of == Digest::Of::row_numbers) return digest_of_count(0, axis.length);
+  if (axis.digest.of == Digest::Of::row_numbers)
+    return digest_of_count(first_row(axis), axis.length);
   if (!axis.has_coordinates()) return axis.digest;
   Digest digest{Digest::Of::many_labels, 0, first_number(axis),
                 axis.texts.empty() ? static_cast<double>(axis.number(axis.length - 1)) : 0};
@@ -95,11 +98,12 @@ void abridge(Axis& axis) {
           .attributes = axis.attributes,
           .digest = digest_of(axis),
           .auxiliary = std::move(axis.auxiliary),
-          .is_projection = axis.is_projection};
+          .is_projection = axis.is_projection,
+          .omitted = std::move(axis.omitted)};
 }
 
 std::optional<size_t> counts_from(const Axis& axis) {
-  if (axis.digest.of == Digest::Of::row_numbers) return 0;
+  if (axis.digest.of == Digest::Of::row_numbers) return first_row(axis);
   const bool is_known = axis.has_coordinates() || axis.digest.of == Digest::Of::many_labels;
   if (!is_known || axis.attributes.contains("units")) return std::nullopt;
   const double first = axis.digest ? axis.digest.first : first_number(axis);
@@ -111,8 +115,10 @@ std::optional<size_t> counts_from(const Axis& axis) {
 
 Axis with_row_numbers(Axis axis) {
   if (axis.digest.of != Digest::Of::row_numbers) return axis;
+  const size_t first = first_row(axis);
   axis.digest = axis.length > most_names ? digest_of(axis) : Digest{};
-  for (size_t i = 0; i < axis.length && !axis.digest; ++i) axis.texts.push_back(std::to_string(i));
+  for (size_t i = 0; i < axis.length && !axis.digest; ++i)
+    axis.texts.push_back(std::to_string(first + i));
   return axis;
 }
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <exception>
 #include <unordered_map>
 
 #include "core/text.hpp"
@@ -106,6 +106,7 @@ class Joiner {
     if (options_.stack) stack();
     if (manifest_.may_widen && options_.dtype == DType::float64) manifest_.dtype = DType::float64;
     if (files > 1) join_rows();
+    abridge_default_index();
     if (hidden_warnings_ > 0)
       manifest_.warnings.push_back(
           fmt::format("there are {} like those", counted(hidden_warnings_, "more warning")));
@@ -181,7 +182,7 @@ class Joiner {
     const Side wanted{labelled_by_, axes_of_columns(labels, shape_)};
     if (!options_.stack || are_maps_) {
       require_same_points(wanted, {name, columns});
-      require_same_scalars({first_->name(), first_->labels.scalars}, {name, file.labels.scalars});
+      match_scalars(file);
     }
     file.reordered = runs_of(match_positions(wanted, {name, columns}));
 
@@ -198,6 +199,37 @@ class Joiner {
       shape_ = file.shape;
       labelled_by_ = name;
     }
+  }
+
+  /// A text such as the experiment's name may change as time goes on, as from a historical run to
+  /// a scenario. Whether the times do go on is known only at the end.
+  void match_scalars(const ArrayFile& file) {
+    const std::vector<Axis>& axes = first_->labels.axes;
+    const bool goes_by_time = are_maps_ || (!axes.empty() && is_time(axes[0]));
+    for (const Axis& scalar : first_->labels.scalars) {
+      try {
+        require_same_scalars({first_->name(), {scalar}}, {file.name(), file.labels.scalars});
+      } catch (const Disagreement&) {
+        if (!goes_by_time || scalar.texts.empty()) throw;
+        changed_text_ = std::current_exception();
+      }
+    }
+  }
+
+  /// Those of the first file's coordinates that the joined axis has lost.
+  void note_omitted(Axis& rows) const {
+    const Labels& first = first_->labels;
+    const auto note = [&](const Axis& coordinate) {
+      if (coordinate.name != rows.name && !coordinate.is_projection &&
+          find_named(rows.auxiliary, coordinate.name) == nullptr &&
+          find_named(manifest_.labels.scalars, coordinate.name) == nullptr)
+        rows.omitted.push_back(coordinate.name);
+    };
+    std::ranges::for_each(first.scalars, note);
+    if (options_.stack || first.axes.empty()) return;
+    std::ranges::for_each(first.axes[0].auxiliary, note);
+    rows.omitted.insert(rows.omitted.end(), first.axes[0].omitted.begin(),
+                        first.axes[0].omitted.end());
   }
 
   void require_same_first_axis(const ArrayFile& file) const {
@@ -229,12 +261,26 @@ class Joiner {
       labels.axes = grid_labels({labels.axes[0]}, shared_column_axes(labels, shape_)).axes;
     }
     Axis rows = std::move(row_joiner_).finish(manifest_);
+    if (changed_text_ && !manifest_.row_runs.empty()) std::rethrow_exception(changed_text_);
     manifest_.shape = manifest_.shape.with_rows(rows.length);
     labels.row_digest = labels.axes.empty() ? rows.digest : Digest{};
     labels.row_names = labels.axes.empty() ? std::move(rows.texts) : std::vector<std::string>{};
     if (labels.axes.empty()) return;
     if (rows.name.empty()) rows.name = labels.axes[0].name;
+    note_omitted(rows);
     labels.axes[0] = std::move(rows);
+  }
+
+  /// The index that pandas or R writes by default names nothing that an output should have.
+  void abridge_default_index() {
+    Labels& labels = manifest_.labels;
+    if (labels.row_names.empty() || !labels.rows.empty()) return;
+    Axis rows{.length = labels.row_names.size(), .texts = std::exchange(labels.row_names, {})};
+    if (const auto first = counts_from(rows)) {
+      labels.row_digest = {Digest::Of::row_numbers, 0, static_cast<double>(*first)};
+    } else {
+      labels.row_names = std::move(rows.texts);
+    }
   }
 
   void stack() {
@@ -285,6 +331,7 @@ class Joiner {
   std::optional<ArrayFile> first_;  ///< that has values, if any has
   Shape shape_;                     ///< of the file that the labels are from
   std::string labelled_by_;
+  std::exception_ptr changed_text_;  // To be thrown if the files overlap in time.
   size_t rows_ = 0;
   size_t hidden_warnings_ = 0;
   std::optional<std::pair<std::string, size_t>>

@@ -19,7 +19,13 @@ long double Axis::number(size_t position) const {
   });
 }
 
+void Axis::set_numbers(const std::vector<double>& values) {
+  dtype = DType::float64;
+  numbers.assign(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
+}
+
 std::string Axis::shown(size_t position) const {
+  if (is_projection) return fmt::format("one edge of {}", name);
   if (!texts.empty()) return fmt::format("'{}'", texts.at(position));
   if (numbers.empty())
     return auxiliary.empty() ? std::to_string(position) : auxiliary.front().shown(position);
@@ -34,7 +40,8 @@ Axis Axis::at(const std::vector<size_t>& positions) const {
             .dtype = dtype,
             .attributes = attributes,
             .digest = digest,
-            .is_projection = is_projection};
+            .is_projection = is_projection,
+            .omitted = omitted};
   const size_t size = size_of(dtype);
   for (const size_t position : positions) {
     if (!texts.empty()) part.texts.push_back(texts.at(position));
@@ -68,6 +75,21 @@ std::vector<Axis> column_axes(const Labels& labels, const Shape& shape) {
 
 std::vector<Axis> axes_of(const Labels& labels, const Shape& shape) {
   return grid_labels(row_axes(labels, shape), column_axes(labels, shape)).axes;
+}
+
+std::set<std::string> omitted_coordinates(const Labels& labels) {
+  std::set<std::string> names;
+  for (const Axis& axis : labels.axes) {
+    names.insert(axis.omitted.begin(), axis.omitted.end());
+    if (axis.digest && !axis.name.empty()) names.insert(axis.name);
+    for (const Axis& coordinate : axis.auxiliary) {
+      if (coordinate.digest) names.insert(coordinate.name);
+    }
+  }
+  for (const Axis& scalar : labels.scalars) {
+    if (!scalar.has_coordinates()) names.insert(scalar.name);
+  }
+  return names;
 }
 
 Labels grid_labels(std::vector<Axis> rows, const std::vector<Axis>& columns) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -47,11 +48,15 @@ struct Axis {
   std::vector<Axis> auxiliary{};
   // True of a coordinate that has other axes too. Each number is then a sum of hashes over those.
   bool is_projection = false;
+  // Coordinates that the files have along this axis, and that an output cannot be given.
+  std::vector<std::string> omitted{};
 
   [[nodiscard]] bool has_coordinates() const { return !texts.empty() || !numbers.empty(); }
   [[nodiscard]] bool has_own_labels() const { return has_coordinates() || digest; }
   [[nodiscard]] bool has_labels() const { return has_own_labels() || !auxiliary.empty(); }
   [[nodiscard]] long double number(size_t position) const;
+  /// Makes these its numbers, as float64.
+  void set_numbers(const std::vector<double>& values);
   /// A coordinate as a message shows it.
   [[nodiscard]] std::string shown(size_t position) const;
   /// The axis of just those positions.
@@ -88,6 +93,9 @@ std::vector<Axis> axes_of(const Labels& labels, const Shape& shape);
 /// The axes of an array's rows, and those of its columns.
 std::vector<Axis> row_axes(const Labels& labels, const Shape& shape);
 std::vector<Axis> column_axes(const Labels& labels, const Shape& shape);
+
+/// The names of the coordinates that are known to exist, and whose values are not held.
+std::set<std::string> omitted_coordinates(const Labels& labels);
 
 /// The labels of an output with these two groups of axes.
 Labels grid_labels(std::vector<Axis> rows, const std::vector<Axis>& columns = {});

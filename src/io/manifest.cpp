@@ -12,7 +12,7 @@ namespace gpubatch::io {
 
 GPUBATCH_PACKED(Digest, it.of, it.hash, it.first, it.last)
 GPUBATCH_PACKED(Axis, it.length, it.name, it.texts, it.dtype, it.numbers, it.attributes, it.digest,
-                it.period_starts, it.auxiliary, it.is_projection)
+                it.period_starts, it.auxiliary, it.is_projection, it.omitted)
 GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.row_digest, it.axes, it.scalars,
                 it.name, it.attributes, it.rows_are_vectors, it.keys, it.keys_are_numbers,
                 it.are_flags)

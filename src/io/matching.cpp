@@ -31,11 +31,21 @@ std::string plain_units(const TextAttributes& attributes) {
                                                            {"deg_C", "degC"},
                                                            {"°C", "degC"},
                                                            {"m/s", "ms-1"},
-                                                           {"degree_north", "degrees_north"},
-                                                           {"degree_east", "degrees_east"}};
+                                                           {"meter", "m"},
+                                                           {"meters", "m"},
+                                                           {"metre", "m"},
+                                                           {"metres", "m"},
+                                                           {"percent", "%"}};
   std::string units = attribute_of(attributes, "units");
   if (counts_from_date(attributes)) return units;  // There, a space parts the day from the hour.
   std::erase_if(units, [](char letter) { return letter == ' ' || letter == '*' || letter == '^'; });
+  // CF has six spellings each of degrees_north and degrees_east.
+  for (const std::string_view stem : {"degrees_", "degree_", "degrees", "degree"}) {
+    if (!units.starts_with(stem)) continue;
+    const std::string way = units.substr(stem.size());
+    if (way == "N" || way == "north") return "degrees_north";
+    if (way == "E" || way == "east") return "degrees_east";
+  }
   return synonyms.contains(units) ? synonyms.at(units) : units;
 }
 
@@ -115,6 +125,8 @@ struct Names {
 
 std::vector<size_t> match_numbers(Names names, const Axis& wanted, const Axis& given,
                                   const std::function<void(size_t)>& refuse) {
+  if (const auto converted = converted_durations(given, wanted))
+    return match_numbers(names, wanted, *converted, refuse);
   require_convertible_units(names.left + "'s " + wanted.name, wanted.attributes,
                             names.right + "'s " + given.name, given.attributes);
   const std::vector<long double> have = comparable(given, wanted);
@@ -300,9 +312,13 @@ Disagreement Disagreement::in_attribute(const std::string& name, const std::stri
 }
 
 bool is_time(const Axis& axis) {
-  if ((axis.numbers.empty() && !axis.digest) || axis.is_projection) return false;
-  return counts_from_date(axis.attributes) || attribute_of(axis.attributes, "axis") == "T" ||
-         attribute_of(axis.attributes, "standard_name") == "time" || to_lower(axis.name) == "time";
+  if (!axis.has_own_labels() || axis.is_projection) return false;
+  const std::string name = to_lower(axis.name);
+  const bool is_named_so = name == "time" || name == "date" || name == "year";
+  if (!axis.texts.empty()) return is_named_so && parse_instant(axis.texts[0], Calendar::proleptic);
+  return is_named_so || counts_from_date(axis.attributes) ||
+         attribute_of(axis.attributes, "axis") == "T" ||
+         attribute_of(axis.attributes, "standard_name") == "time";
 }
 
 std::vector<size_t> match_positions(const Side& wanted, const Side& given) {

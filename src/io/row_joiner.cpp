@@ -38,6 +38,11 @@ bool runs_along_time(const Axis& rows) {
 std::vector<long double> moments_of(const Axis& time) {
   const auto scale = time_scale(time.attributes);
   std::vector<long double> moments;
+  for (const std::string& text : time.texts) {
+    const auto instant = parse_instant(text, Calendar::proleptic);
+    moments.push_back(instant ? static_cast<long double>(*instant) : NAN);
+  }
+  if (!moments.empty()) return moments;
   if (time.digest) moments = {time.digest.first, time.digest.last};
   for (size_t i = 0; i < time.length && !time.digest; ++i) moments.push_back(time.number(i));
   if (!scale) return moments;
@@ -48,9 +53,18 @@ std::vector<long double> moments_of(const Axis& time) {
   return moments;
 }
 
+/// xarray stores the steps of each file in the coarsest unit that they allow.
+void convert_durations(Axis& rows, const Axis& model) {
+  if (auto converted = converted_durations(rows, model)) rows = std::move(*converted);
+  for (Axis& coordinate : rows.auxiliary) {
+    if (const Axis* theirs = find_named(model.auxiliary, coordinate.name))
+      convert_durations(coordinate, *theirs);
+  }
+}
+
 std::string label_at(const Axis& axis, size_t position) {
   const auto scale = time_scale(axis.attributes);
-  const auto date = scale ? date_at(axis, *scale, position) : std::nullopt;
+  const auto date = scale && !axis.numbers.empty() ? date_at(axis, *scale, position) : std::nullopt;
   if (axis.is_projection) return "the same " + axis.name;
   return fmt::format(
       "{} = {}{}", axis.name, axis.shown(position),
@@ -114,6 +128,7 @@ void RowJoiner::add(size_t shard, const std::string& file, Axis rows) {
     return;
   }
   labelled_rows_ += rows.length;
+  if (!parts_.empty()) convert_durations(rows, parts_[0].rows);
   // Rank 0 alone holds these, and it needs the times to find those that repeat.
   constexpr size_t most_times = 4 * most_coordinates;
   if (labelled_rows_ > (time_of(rows) != nullptr ? most_times : most_held(rows))) abridge(rows);

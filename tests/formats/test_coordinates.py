@@ -125,6 +125,7 @@ def test_a_long_axis_is_compared_by_its_digest():
     series("p1.nc", times[1440:] - 1440, "2000-01-02")
     series("p2.nc", times[:1440])
     assert job("dot whole.nc p?.nc")["result"]["value"] == count
+    assert "coordinates time" in job("eval v[:2] v=whole.nc -o start.nc")["warnings"][0]
     times[[5, 6]] = 6, 5
     series("p2.nc", times[:1440])
     expect_job_refusal("dot whole.nc p?.nc", "coordinates of time", "too many")
@@ -153,3 +154,126 @@ def test_the_index_of_pandas_is_a_label():
     frame[:2].to_parquet("p1.parquet")
     frame[2:].reset_index(drop=True).to_parquet("p2.parquet")
     assert dot("a.parquet", "p?.parquet") == 14
+
+
+def test_named_rows_that_a_table_cannot_hold_are_reported():
+    pd.DataFrame(X, ["a", "b"], NAMES).to_parquet("a.parquet")
+    assert "names of the rows" in job("add a.parquet a.parquet -o b.csv")["warnings"][0]
+    pd.DataFrame(X, columns=NAMES).to_csv("a.csv")
+    assert not any("names" in text for text in job("add a.csv a.csv -o b.csv")["warnings"])
+
+
+@pytest.mark.parametrize("way", ["NETCDF3_CLASSIC", "NETCDF4", 3])
+@pytest.mark.parametrize("dtype", ["i4", "f8"])
+def test_a_coordinate_that_is_marked_as_missing_is_no_number(way, dtype):
+    data = stations(altitude=("station", [1, np.nan, 3])).assign_coords(
+        time=pd.to_datetime(["2000-01-01", None])
+    )
+    marks = {name: {"_FillValue": -999, "dtype": dtype} for name in ("altitude", "time")}
+    save(data, "a", way, encoding=marks)
+    job("eval v v=a -o b.nc")
+    xr.testing.assert_equal(xr.load_dataarray("b.nc"), data)
+    expect_job_refusal("eval 'sum(v, axis=0, by=v.time.month)' v=a", "no date")
+
+
+def test_scalar_coordinates_reach_outputs():
+    data = stations(height=2.0, run="a", start=pd.Timestamp(2000, 1, 2))
+    save(data, "a.nc")
+    assert not job("eval 'mean(v, axis=0)' v=a.nc -o b.nc")["warnings"]
+    xr.testing.assert_allclose(xr.load_dataarray("b.nc"), data.mean("time"))
+    save(data.assign_coords(height=10.0), "c.nc")
+    job("eval a-c a=a.nc c=c.nc -o d.nc")
+    assert set(xr.load_dataarray("d.nc").coords) == {"time", "run", "start"}
+    save(data[0], "first.nc")
+    job("eval 'mean(a - f, axis=0)' a=a.nc f=first.nc -o d.nc")
+    assert set(xr.load_dataarray("d.nc").coords) == {"height", "run", "start"}
+
+
+def test_maps_keep_their_time_through_a_step():
+    data = stations(station=NAMES, run="a")
+    for day, name in enumerate("ba"):
+        save(data[day], "map.nc")
+        job(f"eval 2*v v=map.nc -o {name}.nc")
+    job("eval v v=?.nc -o both.nc")
+    xr.testing.assert_equal(xr.load_dataarray("both.nc"), 2 * data)
+
+
+def test_coordinates_that_an_output_lacks_are_reported():
+    # Its x has no coordinates, and so is no name that a formula could mean.
+    save(xr.DataArray(X, {"lat": (["y", "x"], X)}, ["y", "x"], "v"), "a.nc")
+    assert "coordinates lat" in job("eval 2*x a.nc -o b.nc")["warnings"][0]
+    np.testing.assert_array_equal(xr.load_dataarray("b.nc"), 2 * X)
+    assert not job("eval 'sum(x)' a.nc -o b.nc")["warnings"]
+    save(stations(quality=("time", [1, 2])), "p1")
+    save(stations(2), "p2")
+    assert "coordinates quality" in job("eval x p? -o b.nc")["warnings"][0]
+
+
+def test_a_scalar_text_may_change_with_time():
+    save(stations(2, experiment="ssp585"), "p1")
+    save(stations(experiment="historical") + 1, "p2")
+    expect_array("p?", np.vstack([X + 1, X]))
+    assert "coordinates experiment" in job("eval x p? -o b.nc")["warnings"][0]
+    save(stations(1.5, experiment="historical"), "p2")
+    expect_refusal("p?", "'ssp585'", "'historical'")
+
+
+def test_a_grid_that_moves_with_time_does_not_part_files():
+    values = sample((4, 2, 3), "f8")
+    axes = ["time", "level", "x"]
+    data = xr.DataArray(values, {"time": np.arange(4.0) + 2, "z": (axes, values)}, axes, "v")
+    save(data[2:], "p1")
+    save(data[:2], "p2")
+    expect_array("p?", values)
+    save(data[2:].assign_coords(z=(axes, values[[0, 0]])), "p1")
+    save(data[:2].assign_coords(z=(axes, values[[1, 1]])), "p2")
+    expect_refusal("p?", "grid of z")
+
+
+def test_durations_are_converted():
+    steps = pd.to_timedelta([0, 24, 36, 48], unit="h")
+    data = xr.DataArray(np.arange(4.0), {"step": steps}, "step", "v")
+    save(data[:2], "p1")
+    save(data[2:], "p2")
+    job("eval x p? -o a.nc")
+    xr.testing.assert_equal(xr.load_dataarray("a.nc"), data)
+    save(data[::-1], "b.nc")
+    assert dot("a.nc", "b.nc") == 14
+    save(data[1:], "p2")
+    expect_refusal("p?", "both hold step = 1")
+
+
+@pytest.mark.parametrize(
+    "times", [{"year": [1990, 1991, 1992]}, {"date": ["2000-9-30", "2000-10-1", "2000-10-2"]}]
+)
+def test_years_and_written_dates_put_files_in_order(times):
+    data = xr.DataArray(X.T, times, [*times, "station"], "v")
+    save(data[1:], "p1")
+    save(data[:2], "p2")
+    expect_array("p?", X.T)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_map_is_matched_with_the_maps_of_a_series(count):
+    lat = {"lat": ("lat", [10.0, 20], {"units": "degrees_north"}), "lon": [0.0, 5, 10]}
+    data = xr.DataArray(sample((count, 2, 3), "f8"), lat, ["time", "lat", "lon"], "v")
+    save(data, "a.nc")
+    first = data[0, ::-1, [2, 0, 1]]
+    save(first.assign_coords(lat=first.lat.assign_attrs(units="degree_N")), "b.nc")
+    job("eval a-b a=a.nc b=b.nc -o c.nc")
+    xr.testing.assert_equal(xr.load_dataarray("c.nc"), data - data[0])
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_default_index_is_matched_but_not_written(first):
+    frame = pd.DataFrame({"u": [3, 1, 2], "v": [4, 5, 6]}, range(first, first + 3))
+    frame.to_csv("a.csv")
+    frame.sort_values("u").to_csv("sorted.csv")
+    frame.set_axis(range(1 - first, 4 - first)).to_csv("other.csv")
+    frame[:2].to_csv("p1.csv")
+    frame[2:].to_csv("p2.csv")
+    for later in "a.csv", "sorted.csv", "other.csv":
+        job(f"eval a+b a=p?.csv b={later} -o sum.csv")
+        assert Path("sum.csv").read_text() == "u,v\n6,8\n2,10\n4,12\n"
+    job("eval a+b a=sorted.csv b=a.csv -o sum.csv")
+    assert dot("a.csv", "sum.csv") == 2 * (frame**2).to_numpy().sum()

@@ -17,7 +17,7 @@ class PlainRunner final : public Runner {
  public:
   /// Its outermost loops resume from `saved`, as far as that goes.
   explicit PlainRunner(const Job& plain_job, std::vector<detail::Loop> saved = {})
-      : Runner(plain_job), outputs(job.settings, false), saved_(std::move(saved)) {}
+      : Runner(plain_job), outputs(job, false), saved_(std::move(saved)) {}
 
   Outputs outputs;
   /// Each outermost loop, as it was before its last step.

@@ -78,7 +78,7 @@ class RankRunner final : public Runner {
 
   // On rank 0 only.
   Checks checks_;
-  Outputs outputs_{job.settings};
+  Outputs outputs_{job};
   std::optional<Sinks> sinks_;  ///< of the last pass
   std::optional<Error> stop_;   ///< that came as a pass ended, and waits for the next
   bool has_named_laggard_ = false;

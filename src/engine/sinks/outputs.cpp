@@ -1,8 +1,37 @@
 #include "engine/sinks/outputs.hpp"
 
+#include <algorithm>
+
 #include "engine/sinks/sink.hpp"
+#include "io/digest.hpp"
 
 namespace gpubatch::engine {
+namespace {
+
+bool varies_along_an_axis(const io::Labels& labels, const std::string& name) {
+  return std::ranges::any_of(labels.axes, [&](const io::Axis& axis) {
+    return axis.name == name || io::find_named(axis.auxiliary, name) != nullptr;
+  });
+}
+
+/// A scalar coordinate of the inputs holds for their results too, unless it has several values.
+io::Labels with_scalars(io::Labels labels, const Inputs& inputs) {
+  for (const io::InputArray& input : inputs) {
+    for (const io::Axis& scalar : input.labels().scalars) {
+      const auto contradicts = [&](const io::InputArray& other) {
+        const io::Axis* theirs = io::find_named(other.labels().scalars, scalar.name);
+        return theirs == nullptr ? varies_along_an_axis(other.labels(), scalar.name)
+                                 : io::digest_of(*theirs).hash != io::digest_of(scalar).hash;
+      };
+      if (scalar.name != labels.name && io::find_named(labels.scalars, scalar.name) == nullptr &&
+          !varies_along_an_axis(labels, scalar.name) && std::ranges::none_of(inputs, contradicts))
+        labels.scalars.push_back(scalar);
+    }
+  }
+  return labels;
+}
+
+}  // namespace
 
 io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept,
                                bool resumes) {
@@ -12,8 +41,8 @@ io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::pa
   auto destination = named_ ? settings_.destination_of(spec.option, kept) : io::Destination{};
   destination.resumes = resumes;
   return &arrays_
-              .try_emplace(spec.option, destination, spec.dtype, spec.shape, spec.labels,
-                           spec.fields)
+              .try_emplace(spec.option, destination, spec.dtype, spec.shape,
+                           with_scalars(spec.labels, inputs_), spec.fields)
               .first->second;
 }
 

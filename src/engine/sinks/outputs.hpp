@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
-#include "engine/model/settings.hpp"
 #include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
@@ -14,8 +14,8 @@ namespace gpubatch::engine {
 class Outputs {
  public:
   /// Outputs that are not `named` have no files, and are only there to be read.
-  explicit Outputs(const Settings& settings, bool named = true)
-      : settings_(settings), named_(named) {}
+  explicit Outputs(const Job& job, bool named = true)
+      : settings_(job.settings), inputs_(job.inputs), named_(named) {}
 
   /// Starts an output, or starts it anew. Null if nobody wants it. With `kept`, its elements go
   /// into that file.
@@ -31,6 +31,7 @@ class Outputs {
 
  private:
   const Settings& settings_;
+  const Inputs& inputs_;
   bool named_;
   std::map<std::string, io::OutputArray> arrays_;  ///< by option
 };

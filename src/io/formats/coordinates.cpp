@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <sstream>
+#include <utility>
 
 #include "core/hash.hpp"
 #include "io/calendar.hpp"
 #include "io/digest.hpp"
+#include "io/read/cast.hpp"
 #include "io/read/chunk_cache.hpp"
 
 namespace gpubatch::io {
@@ -19,31 +21,69 @@ std::string axis_name(const std::string& name) {
   return stem == "dim_" || stem == "phony_dim_" ? "" : plain;
 }
 
-/// Reads a variable's numbers in blocks. Marks of missing values stay as they are.
+std::vector<double> as_doubles(const Axis& axis) {
+  std::vector<double> values(axis.length);
+  cast({axis.dtype, reinterpret_cast<const std::byte*>(axis.numbers.data())}, axis.length,
+       DType::float64, reinterpret_cast<std::byte*>(values.data()), true);
+  return values;
+}
+
+/// Reads a variable's numbers in blocks, with NaN for those that are marked as missing. A valid
+/// range is not applied: that of longitudes is often stale.
 class NumberReader {
  public:
   NumberReader(ArrayFile variable, const Source& source) : variable_(std::move(variable)) {
-    const Packing stored = std::exchange(variable_.packing, {});
-    variable_.packing = {
-        .scale = stored.scale, .offset = stored.offset, .scaled_type = stored.scaled_type};
-    variable_.dtype = stored.scales() ? stored.scaled_type : variable_.stored_dtype;
+    Packing& packing = variable_.packing;
+    packing.lowest.clear();
+    packing.highest.clear();
+    if (packing.fill_is_default) packing.fills.clear();
+    variable_.dtype = packing.scales() ? packing.scaled_type : variable_.stored_dtype;
+    if (!is_float(variable_.dtype)) integer_marks_.fills = std::exchange(packing.fills, {});
+    // A time keeps its NaT, and so its nanoseconds.
+    if (counts_from_date(variable_.labels.attributes))
+      std::erase(integer_marks_.fills, static_cast<std::uint64_t>(INT64_MIN));
     reader_ = open_array(variable_, cache_, source.file);
   }
 
+  /// Integers stay exact unless some are missing.
   [[nodiscard]] Axis read(Range elements) const {
+    const DType dtype = variable_.dtype;
     Axis part{.length = elements.count,
-              .dtype = variable_.dtype,
-              .numbers = std::string(elements.count * size_of(variable_.dtype), '\0'),
+              .dtype = dtype,
+              .numbers = std::string(elements.count * size_of(dtype), '\0'),
               .attributes = variable_.labels.attributes};
-    reader_->read(elements, reinterpret_cast<std::byte*>(part.numbers.data()));
+    auto* bytes = reinterpret_cast<std::byte*>(part.numbers.data());
+    reader_->read(elements, bytes);
+    if (integer_marks_.is_plain() || !integer_marks_.misses_any({dtype, bytes}, part.length))
+      return part;
+    std::vector<double> values = as_doubles(part);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (integer_marks_.misses_any({dtype, bytes + i * size_of(dtype)}, 1))
+        values[i] = std::nan("");
+    }
+    part.set_numbers(values);
     return part;
   }
 
  private:
   ArrayFile variable_;
+  Packing integer_marks_;
   ChunkCache cache_;
   std::unique_ptr<Reader> reader_;
 };
+
+/// One grid is often saved in both precisions, so its cells count as float32.
+std::vector<std::uint64_t> hashes_of_cells(const Axis& cells) {
+  if (counts_from_date(cells.attributes)) return hashes_of(cells);
+  std::vector<std::uint64_t> hashes;
+  hashes.reserve(cells.length);
+  for (double value : as_doubles(cells)) {
+    if (is_float(cells.dtype)) value = static_cast<float>(value) + 0.0F;  // The sum turns -0 to 0.
+    const std::string_view bytes(reinterpret_cast<const char*>(&value), sizeof(value));
+    hashes.push_back(std::isnan(value) ? 0 : hash_of(bytes));
+  }
+  return hashes;
+}
 
 constexpr size_t block_elements = 256 * kib;
 
@@ -60,6 +100,7 @@ class CoordinateReader {
       axis = coordinate.numbers ? numbers_of(coordinate, length) : texts_of(coordinate, length);
     }
     axis.name = axis_name(coordinate.name);
+    if (length > 0 && !axis.has_coordinates()) axis.omitted = {last_part(coordinate.name)};
     return axis;
   }
 
@@ -72,11 +113,14 @@ class CoordinateReader {
       spanned.push_back(&labels.axes[static_cast<size_t>(found - dimensions.begin())]);
     }
     if (spanned.size() > 1) {
+      spanned.back()->omitted.push_back(last_part(coordinate.name));
       if (source_.options.compares_labels) project(coordinate, spanned, labels.axes[0]);
-    } else if (spanned.empty() || spanned[0]->name != last_part(coordinate.name)) {
-      Axis vector = vector_of(coordinate, spanned.empty() ? 1 : spanned[0]->length);
-      if (vector.has_labels())
-        (spanned.empty() ? labels.scalars : spanned[0]->auxiliary).push_back(std::move(vector));
+    } else if (spanned.empty()) {
+      labels.scalars.push_back(vector_of(coordinate, 1));
+    } else if (Axis& axis = *spanned[0]; axis.name != last_part(coordinate.name)) {
+      Axis vector = vector_of(coordinate, axis.length);
+      axis.omitted.insert(axis.omitted.end(), vector.omitted.begin(), vector.omitted.end());
+      if (vector.has_labels()) axis.auxiliary.push_back(std::move(vector));
     }
   }
 
@@ -108,6 +152,10 @@ class CoordinateReader {
     if (length <= most_coordinates) {
       Axis axis = reader.read({0, length});
       find_periods(coordinate, axis);
+      // xarray's mark on durations.
+      if (const std::string type = text_of(coordinate.attributes, "dtype");
+          type.starts_with("timedelta64"))
+        axis.attributes["dtype"] = type;
       return axis;
     }
     Axis axis = reader.read({0, 1});
@@ -147,7 +195,7 @@ class CoordinateReader {
 
   /// Gives each axis of a coordinate such as lat(y, x) the sum of its hashes over the others. Those
   /// sums are sliced and reordered with their axis, and take no room to speak of.
-  void project(const Coordinate& coordinate, std::vector<Axis*> spanned, const Axis& rows) const {
+  void project(const Coordinate& coordinate, std::vector<Axis*> spanned, Axis& rows) const {
     std::vector<size_t> lengths;
     lengths.reserve(spanned.size());
     for (const Axis* axis : spanned) lengths.push_back(axis->length);
@@ -156,8 +204,12 @@ class CoordinateReader {
       spanned.back()->auxiliary.push_back(undecoded(coordinate, lengths.back()));
       return;
     }
-    // A grid that is written again at every time, as WRF's is, counts as it is at the first.
+    // A grid that is written again at every time, as WRF's is, counts as it is at the first. One
+    // that moves, as the depths of sigma levels do, is marked as one that runs along the rows.
     if (spanned.size() > 2 && spanned[0] == &rows && rows.length > 0) {
+      if (changes_along_rows(*coordinate.numbers))
+        rows.auxiliary.push_back(
+            {.length = rows.length, .name = last_part(coordinate.name), .is_projection = true});
       spanned.erase(spanned.begin());
       lengths.erase(lengths.begin());
     }
@@ -174,6 +226,19 @@ class CoordinateReader {
     }
   }
 
+  /// Judged by the first row and the last.
+  [[nodiscard]] bool changes_along_rows(const ArrayFile& variable) const {
+    const size_t last = variable.shape.elements() - variable.shape.columns();
+    const NumberReader reader(variable, source_);
+    const Split blocks{{0, last == 0 ? 0 : variable.shape.columns()}, block_elements};
+    for (size_t i = 0; i < blocks.parts(); ++i) {
+      if (reader.read(blocks[i]).numbers !=
+          reader.read({last + blocks[i].first, blocks[i].count}).numbers)
+        return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] std::vector<std::vector<std::uint64_t>> sum_hashes(
       const ArrayFile& variable, const std::vector<size_t>& lengths) const {
     std::vector<std::vector<std::uint64_t>> sums;
@@ -183,17 +248,7 @@ class CoordinateReader {
     std::vector<size_t> place(lengths.size());
     const Split blocks{{0, Shape(lengths).elements()}, block_elements};
     for (size_t block = 0; block < blocks.parts(); ++block) {
-      Axis values = reader.read(blocks[block]);
-      // One grid is often saved in both precisions.
-      if (values.dtype == DType::float64 && !counts_from_date(values.attributes)) {
-        std::vector<float> singles(values.length);
-        for (size_t i = 0; i < singles.size(); ++i)
-          singles[i] = static_cast<float>(values.number(i));
-        values.dtype = DType::float32;
-        values.numbers.assign(reinterpret_cast<const char*>(singles.data()),
-                              singles.size() * sizeof(float));
-      }
-      for (const std::uint64_t hash : hashes_of(values)) {
+      for (const std::uint64_t hash : hashes_of_cells(reader.read(blocks[block]))) {
         for (size_t axis = 0; axis < place.size(); ++axis) sums[axis][place[axis]] += hash;
         for (size_t axis = place.size(); axis-- > 0; place[axis] = 0) {
           if (++place[axis] < lengths[axis]) break;

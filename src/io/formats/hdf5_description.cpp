@@ -179,13 +179,13 @@ void refuse_matlab_objects(const Source& source, const Attributes& attributes) {
 
 ArrayFile describe_dataset(const Source& source, hid_t file) {
   auto opened = hdf5::open_dataset(file, source.member);
-  if (!opened) {
+  const Attributes attributes = opened ? hdf5::attributes_of(*opened) : Attributes{};
+  if (!opened || hdf5::is_bare_dimension(attributes)) {
     if (are_sparse_parts(hdf5::children_of(file, source.member))) refuse_sparse(source);
     std::vector<std::string> names;
     for (const Variable& variable : hdf5::variables_of(file)) names.push_back(variable.name);
     refuse_member(source, names);
   }
-  const Attributes attributes = hdf5::attributes_of(*opened);
   refuse_matlab_objects(source, attributes);
   if (source.member.ends_with("data") &&
       are_sparse_parts(hdf5::children_of(file, group_of(source.member))))

@@ -68,17 +68,22 @@ class NetcdfWriter {
       dimensions.push_back(add_dimension(axis.name.empty() ? usual : axis.name, axis.length));
     }
     std::string auxiliary;
-    for (size_t i = 0; i < axes.size(); ++i) {
-      const std::string own_name = dimensions_[i].first;
-      add_coordinates(own_name, i, axes[i]);
-      for (const Axis& coordinate : axes[i].auxiliary) {
+    const auto add_auxiliary = [&](const std::vector<Axis>& coordinates,
+                                   const std::vector<size_t>& along) {
+      for (const Axis& coordinate : coordinates) {
         if (coordinate.is_projection || !coordinate.has_coordinates() || coordinate.name.empty())
           continue;
         const std::string name = unused_name(coordinate.name);
-        add_coordinates(name, i, coordinate);
+        add_coordinates(name, along, coordinate);
         auxiliary += (auxiliary.empty() ? "" : " ") + name;
       }
+    };
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const std::string own_name = dimensions_[i].first;
+      add_coordinates(own_name, {i}, axes[i]);
+      add_auxiliary(axes[i].auxiliary, {i});
     }
+    add_auxiliary(labels.scalars, {});
     // An axis of length 0 is the record dimension, and a variable then has the size of a record.
     size_t elements = 1;
     for (const Axis& axis : axes) elements *= std::max<size_t>(axis.length, 1);
@@ -142,7 +147,7 @@ class NetcdfWriter {
   }
 
   /// For the time that was added last, whose stamps would otherwise pass for the next period's.
-  void add_bounds(size_t dimension, const Axis& time) {
+  void add_bounds(std::vector<size_t> along, const Axis& time) {
     const auto scale = time_scale(time.attributes);
     if (time.period_starts.empty() || !scale) return;
     std::vector<double> bounds;
@@ -155,27 +160,25 @@ class NetcdfWriter {
     items_.back().attributes["bounds"] = name;
     const std::string bytes(reinterpret_cast<const char*>(bounds.data()),
                             bounds.size() * sizeof(double));
+    along.push_back(add_dimension("bnds", 2));
     items_.push_back({name,
-                      {dimension, add_dimension("bnds", 2)},
+                      along,
                       netcdf_type(DType::float64),
                       bytes.size(),
                       {},
                       big_endian_copy(bytes, DType::float64)});
   }
 
-  void add_coordinates(const std::string& name, size_t dimension, const Axis& axis) {
+  void add_coordinates(const std::string& name, std::vector<size_t> along, const Axis& axis) {
     if (!axis.texts.empty()) {
       const size_t width =
           std::max<size_t>(std::ranges::max(axis.texts, {}, &std::string::size).size(), 1);
       std::string letters;
       for (const std::string& text : axis.texts)
         letters.append(text).append(width - text.size(), '\0');
-      items_.push_back({name,
-                        {dimension, add_dimension(name + "_letters", width)},
-                        netcdf::text_type,
-                        letters.size(),
-                        {{"_Encoding", "utf-8"}},
-                        letters});
+      along.push_back(add_dimension(name + "_letters", width));
+      items_.push_back(
+          {name, along, netcdf::text_type, letters.size(), {{"_Encoding", "utf-8"}}, letters});
     } else if (!axis.numbers.empty()) {
       const Elements own{axis.dtype, reinterpret_cast<const std::byte*>(axis.numbers.data())};
       const DType dtype = is_float(axis.dtype)           ? common_type(axis.dtype, DType::float32)
@@ -183,13 +186,9 @@ class NetcdfWriter {
                                                          : axis.dtype;
       std::string numbers(axis.length * size_of(dtype), '\0');
       cast(own, axis.length, dtype, reinterpret_cast<std::byte*>(numbers.data()), false);
-      items_.push_back({name,
-                        {dimension},
-                        netcdf_type(dtype),
-                        numbers.size(),
-                        axis.attributes,
+      items_.push_back({name, along, netcdf_type(dtype), numbers.size(), axis.attributes,
                         big_endian_copy(numbers, dtype)});
-      add_bounds(dimension, axis);
+      add_bounds(along, axis);
     }
   }
 

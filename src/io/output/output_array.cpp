@@ -131,6 +131,10 @@ std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
   }
   destination_->file().sync();
 
+  if (const std::string lost = format_.value().lost_labels(labels_); !lost.empty()) {
+    warnings.push_back(fmt::format("{} lacks {}, so a later step cannot match by them",
+                                   destination_->file().name(), lost));
+  }
   std::vector<std::string> counts;
   if (found.nans > 0) counts.push_back(fmt::format("{} NaN", found.nans));
   if (found.infinities > 0) counts.push_back(fmt::format("{} infinite", found.infinities));

@@ -1,9 +1,11 @@
 #include "io/output/output_format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/shape.hpp"
@@ -112,6 +114,18 @@ std::optional<std::string> OutputFormat::header(const Labels& labels) const {
   if (vectors && !vectors->rows_tell_length)
     return as_int32(shape_.rows()) + as_int32(shape_.columns());
   return std::nullopt;
+}
+
+std::string OutputFormat::lost_labels(const Labels& labels) const {
+  if (extension_ == ".nc") {
+    const std::set<std::string> names = omitted_coordinates(labels);
+    return names.empty() ? "" : fmt::format("the coordinates {}", fmt::join(names, ", "));
+  }
+  if ((extension_ != ".csv" && extension_ != ".parquet") || labels.axes.empty()) return "";
+  const Axis& rows = labels.axes[0];
+  const bool has_names = !rows.texts.empty() && rows.length == shape_.rows();
+  return has_names && labels.rows.empty() && shape_.axes().size() > 1 ? "the names of the rows"
+                                                                      : "";
 }
 
 bool OutputFormat::write(const Writing& writing) {

@@ -47,6 +47,8 @@ class OutputFormat {
   [[nodiscard]] size_t bytes() const;
   /// What comes first, if the rest of the file is the bare elements.
   [[nodiscard]] std::optional<std::string> header(const Labels& labels) const;
+  /// The labels that a reader would look for in such a file, and that it lacks. Empty if none.
+  [[nodiscard]] std::string lost_labels(const Labels& labels) const;
   /// False if the values turn out to need wider types. It has those now, for another try.
   [[nodiscard]] bool write(const Writing& writing);
 
