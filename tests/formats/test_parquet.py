@@ -231,3 +231,14 @@ def test_public_files(name):
 
 def test_a_public_file_of_ragged_lists():
     expect_refusal(public("parquet/list_columns.parquet"), "ragged")
+
+
+def test_an_index_that_cannot_be_decoded_is_not_dropped():
+    frame = pd.DataFrame({"v": [1.0, 20, 300]}, pd.date_range("2020", periods=3))
+    frame.to_parquet("a.parquet", use_deprecated_int96_timestamps=True)
+    frame[::-1].to_parquet("b.parquet", use_deprecated_int96_timestamps=True)
+    expect_job_refusal("dot a.parquet b.parquet", "--ignore-labels")
+    np.save("c.npy", frame.to_numpy())
+    assert job("dot a.parquet c.npy")["result"]["value"] == (frame.v**2).sum()
+    frame.assign(w=2.0).to_parquet("d.parquet", use_deprecated_int96_timestamps=True)
+    assert job("eval 'sum(v * w)' d.parquet")["result"]["value"] == 642

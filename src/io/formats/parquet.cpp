@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "core/hash.hpp"
 #include "core/shared_library.hpp"
 #include "core/text.hpp"
 #include "io/columns.hpp"
@@ -241,9 +242,13 @@ class ParquetDescriber {
       return table_.columns[level].holds != Column::Holds::other &&
              !table_.columns[level].is_list();
     };
-    if (!array.label_column && index_.names_rows() &&
-        std::ranges::all_of(index_.columns, is_readable))
-      array.label_column = names_.size();
+    if (!array.label_column && index_.names_rows()) {
+      if (std::ranges::all_of(index_.columns, is_readable)) {
+        array.label_column = names_.size();
+      } else if (source_.options.wants_row_names) {
+        array.labels.row_digest = {Digest::Of::undecoded_labels, hash_of(source_.path)};
+      }
+    }
     if (!array.label_column && index_.is_range && source_.options.wants_row_names)
       array.labels.row_digest = {Digest::Of::row_numbers};
     // A page that two chunks share is decoded twice, so a chunk is a few pages at least.
