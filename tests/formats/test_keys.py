@@ -48,6 +48,13 @@ def test_a_code_counts_wherever_it_first_appears():
     assert keys_of("p*.csv:k") == ["7"] * 20_001 + ["007"]
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("before", ["x", '"x,5,y"'])
+def test_a_code_is_seen_behind_other_cells(newline, before):
+    Path("a.csv").write_text("s,k\n" + "x,7\n" * 20_000 + f"{before},07\n", newline=newline)
+    assert keys_of("a.csv:k")[-2:] == ["7", "07"]
+
+
 def test_a_footer_does_not_make_keys_text():
     write_keys([7, 12, 7, 7, "End"])
     assert keys_of("a.csv:k --skip-footer 1") == [7, 12, 7, 7]

@@ -89,7 +89,7 @@ std::optional<std::string_view> RecordReader::take(bool heed_quotes) {
   if (offset_ >= length_) return std::nullopt;
   for (;; read_more()) {
     const std::string_view text = std::string_view(buffer_).substr(offset_ - buffer_offset_);
-    const size_t length = record_length(text, heed_quotes);
+    const size_t length = record_length(text, heed_quotes && buffer_has_quotes_);
     const std::string_view found = text.substr(0, length);
     const bool whole = length != std::string_view::npos;
     const bool last = !whole && offset_ + text.size() == length_;
@@ -116,6 +116,7 @@ void RecordReader::read_more() {
   const size_t added = std::min(wanted, length_ - end);
   buffer_.resize(buffer_.size() + added);
   file_.read(end, std::as_writable_bytes(std::span(buffer_).last(added)));
+  buffer_has_quotes_ = buffer_.find('"') != std::string::npos;
 }
 
 }  // namespace gpubatch::io

@@ -44,6 +44,7 @@ class RecordReader {
   size_t offset_;
   size_t buffer_offset_;
   std::string buffer_;
+  bool buffer_has_quotes_ = false;  // One search of a block spares one for each of its lines.
 };
 
 }  // namespace gpubatch::io

@@ -109,11 +109,8 @@ RowScan scan_rows(RecordReader& reader, const TextTable& table, size_t end, size
     ++scan.rows;
     if (format.comments == Comments::detected && record->starts_with("# "))
       scan.doubtful_comments.add(line);
-    if (table.spelt_column) {
-      CellCursor cells(*record, format.delimiter);
-      for (size_t i = 0; i < *table.spelt_column; ++i) cells.next();
-      scan.add_spelling(scan.rows - 1, spelling_of(cells.next().value_or(Cell{}).text, format));
-    }
+    if (table.spelt_column)
+      scan.add_spelling(scan.rows - 1, spelling_in(*record, *table.spelt_column, format));
     if (kind == RecordKind::missing_row) {
       scan.missing_rows.add(line);
       scan.last_missing_rows.add(line);
