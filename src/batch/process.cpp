@@ -13,7 +13,6 @@
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
-#include "core/file.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 
@@ -24,35 +23,22 @@ File null_device() {
   return {checked(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null"), ""};
 }
 
-File memory_file() { return {checked(memfd_create("output", MFD_CLOEXEC), "capture output"), ""}; }
-
-/// With no signal held, whatever the parent holds, so that the session can be cancelled.
-void start_session() {
-  checked(setsid(), "start a session");
-  sigset_t none;
-  checked(sigemptyset(&none), "release signals");
-  checked(sigprocmask(SIG_SETMASK, &none, nullptr), "release signals");
+/// What a shell would give for a result of waitpid: 128 + N after signal N.
+int shell_status(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
-/// The front end has one thread, so the child may allocate and throw before it execs.
-pid_t spawn(const Words& command, const Surroundings& surroundings, const File& out,
-            const File& err, bool own_session) {
-  const File nothing = null_device();
+File memory_file() { return {checked(memfd_create("output", MFD_CLOEXEC), "capture output"), ""}; }
+
+/// Runs `prepare` in a new process, which then becomes the command that it gives. The front end has
+/// one thread, so the child may allocate and throw.
+pid_t spawn(const std::function<Words()>& prepare, std::string_view prefix_of_errors = "") {
   const pid_t child = checked(fork(), "start a process");
   if (child > 0) return child;
   try {
-    if (own_session) start_session();
-    checked(dup2(nothing.descriptor(), STDIN_FILENO), "redirect input");
-    checked(dup2(out.descriptor(), STDOUT_FILENO), "redirect output");
-    checked(dup2(err.descriptor(), STDERR_FILENO), "redirect errors");
-    if (!surroundings.folder.empty()) std::filesystem::current_path(surroundings.folder);
-    if (surroundings.hides) hide_variables(surroundings.hides);
-    for (const auto& [name, value] : surroundings.defaults) {
-      set_environment_default(name.c_str(), value.c_str());
-    }
-    exec_program(command);
+    exec_program(prepare());
   } catch (const std::exception& error) {
-    print_message(error.what());
+    print_message(fmt::format("{}{}\n", prefix_of_errors, error.what()));
   }
   _exit(127);
 }
@@ -62,10 +48,6 @@ pid_t spawn(const Words& command, const Surroundings& surroundings, const File& 
 int checked(int result, const char* action) {
   if (result < 0) throw Error(fmt::format("cannot {}: {}", action, errno_text()));
   return result;
-}
-
-int shell_status(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
 void set_variable(const std::string& name, const std::string& value) {
@@ -87,28 +69,45 @@ void enter_folder(const std::filesystem::path& folder) {
   set_variable("PWD", std::filesystem::current_path());
 }
 
+void redirect(const File& out, const File& err) {
+  checked(dup2(null_device().descriptor(), STDIN_FILENO), "redirect input");
+  checked(dup2(out.descriptor(), STDOUT_FILENO), "redirect output");
+  checked(dup2(err.descriptor(), STDERR_FILENO), "redirect errors");
+}
+
+std::string Finished::failure_of(const std::string& program) const {
+  return fmt::format("{} failed with status {}: {}", program, status,
+                     err.empty() ? trim(out) : err);
+}
+
 Finished run_program(const Words& command, const Surroundings& surroundings) {
   const File out = memory_file();
   const File err = memory_file();
-  const pid_t child = spawn(command, surroundings, out, err, false);
+  const pid_t child = spawn([&] {
+    redirect(out, err);
+    if (!surroundings.folder.empty()) std::filesystem::current_path(surroundings.folder);
+    if (surroundings.hides) hide_variables(surroundings.hides);
+    for (const auto& [name, value] : surroundings.defaults)
+      set_environment_default(name.c_str(), value.c_str());
+    return command;
+  });
   int status = 0;
   checked(static_cast<int>(TEMP_FAILURE_RETRY(waitpid(child, &status, 0))), "wait for a process");
   return {shell_status(status), out.read_text(0, SIZE_MAX),
           std::string(trim(err.read_text(0, SIZE_MAX)))};
 }
 
-std::string output_of(const Words& command, const Surroundings& surroundings) {
-  const Finished finished = run_program(command, surroundings);
-  if (finished.status != 0) {
-    throw Error(fmt::format("{} failed with status {}: {}", command.front(), finished.status,
-                            finished.err));
-  }
-  return finished.out;
-}
-
 int start_detached(const Words& command, const std::filesystem::path& folder) {
-  const File nothing = null_device();
-  return spawn(command, {folder, {}}, nothing, nothing, true);
+  return spawn([&] {
+    checked(setsid(), "start a session");
+    // With no signal held, whatever the parent holds, so that the session can be cancelled.
+    sigset_t none;
+    checked(sigemptyset(&none), "release signals");
+    checked(sigprocmask(SIG_SETMASK, &none, nullptr), "release signals");
+    redirect(null_device(), null_device());
+    std::filesystem::current_path(folder);
+    return command;
+  });
 }
 
 void exec_program(Words command) {
@@ -157,23 +156,15 @@ bool HeldSignals::await_own(int childs_status) {
   return was_warned;
 }
 
-void HeldSignals::release() const {
-  checked(sigprocmask(SIG_UNBLOCK, &held_, nullptr), "release signals");
-}
-
 Child::Child(const HeldSignals& signals, const std::function<Words()>& prepare)
-    : pid_(checked(fork(), "start a process")) {
-  if (pid_ > 0) return;
-  try {
-    checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a program to its parent");
-    const Words command = prepare();
-    signals.release();
-    exec_program(command);
-  } catch (const std::exception& error) {
-    print_message(fmt::format("gpubatch: {}\n", error.what()));
-  }
-  _exit(127);
-}
+    : pid_(spawn(
+          [&] {
+            checked(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a program to its parent");
+            Words command = prepare();
+            checked(sigprocmask(SIG_UNBLOCK, &signals.held(), nullptr), "release signals");
+            return command;
+          },
+          "gpubatch: ")) {}
 
 void Child::pass_on(int signal) const {
   if (signal > 0 && signal != SIGCHLD) checked(kill(pid_, signal), "signal a program");

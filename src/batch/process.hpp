@@ -10,10 +10,14 @@
 
 #include "batch/words.hpp"
 #include "core/arithmetic.hpp"
+#include "core/file.hpp"
 
 namespace gpubatch::batch {
 
 struct Finished {
+  /// "PROGRAM failed with status N: ...", in its own words.
+  [[nodiscard]] std::string failure_of(const std::string& program) const;
+
   int status = 0;
   std::string out;
   std::string err;
@@ -31,20 +35,16 @@ struct Surroundings {
 /// The result of a system call. Throws "cannot ACTION: ..." if it is negative.
 int checked(int result, const char* action);
 
-/// What a shell would give for a result of waitpid: 128 + N after signal N.
-int shell_status(int wait_status);
-
 void set_variable(const std::string& name, const std::string& value);
 /// Unsets each environment variable whose name `hides` picks.
 void hide_variables(const std::function<bool(const std::string&)>& hides);
 /// Makes it the current folder, to programs that read $PWD too.
 void enter_folder(const std::filesystem::path& folder);
+/// Gives this process no input, and sends its output and errors there.
+void redirect(const File& out, const File& err);
 
 /// Runs a program to its end, with no shell and no input.
 Finished run_program(const Words& command, const Surroundings& surroundings = {});
-
-/// Its standard output. Throws with its own words if it fails.
-std::string output_of(const Words& command, const Surroundings& surroundings = {});
 
 /// Starts a program in a session of its own, so that it outlives the terminal. Gives its pid.
 int start_detached(const Words& command, const std::filesystem::path& folder);
@@ -67,8 +67,7 @@ class HeldSignals {
   /// this waits a moment for our own. Gives whether USR1 came.
   bool await_own(int childs_status);
   [[nodiscard]] bool was_told_to_end() const { return was_told_to_end_; }
-  /// For a child, before it execs.
-  void release() const;
+  [[nodiscard]] const sigset_t& held() const { return held_; }
 
  private:
   sigset_t held_{};

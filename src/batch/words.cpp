@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 namespace gpubatch::batch {
 namespace {
 
@@ -49,12 +51,7 @@ std::string before(std::string_view text, std::string_view characters) {
 }
 
 std::string replaced(std::string_view text, std::string_view part, std::string_view replacement) {
-  std::string result;
-  for (size_t at = 0; (at = text.find(part)) != std::string_view::npos;) {
-    result.append(text.substr(0, at)).append(replacement);
-    text.remove_prefix(at + part.size());
-  }
-  return result.append(text);
+  return boost::replace_all_copy(std::string(text), part, replacement);
 }
 
 std::string shell_word(std::string_view text) {

@@ -25,20 +25,16 @@ Rates median_of(const std::vector<Rates>& samples) {
 
 /// The host that each point was sent to, or nothing.
 batch::Words hosts_of(const batch::Run& run) {
-  const auto path = run.folder / batch::resolved_job_file;
-  try {
-    const Json job = batch::read_run_json(path);
-    batch::Words hosts;
+  batch::Words hosts;
+  batch::read_run_json(run.folder / batch::resolved_job_file, [&](const Json& job) {
     for (size_t i = 0; i < run.points.size(); ++i) {
       const Json& resources = job.at("points").at(i).at("resources");
       const Json list = resources.contains("nodelist") ? resources["nodelist"] : Json();
       const Json host = list.is_array() && list.size() == 1 ? list[0] : list;
       hosts.push_back(host.is_string() ? host.get<std::string>() : "");
     }
-    return hosts;
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  }
+  });
+  return hosts;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "batch/job/built_in.hpp"
+#include "batch/job/site.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/atomic_file.hpp"
 #include "core/json.hpp"

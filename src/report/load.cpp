@@ -126,8 +126,7 @@ void load_run(Source& source, batch::Inquiry& inquiry) {
   source.job = run.name;
   source.site = run.site;
   const File job_file = File::open(run.folder / batch::resolved_job_file);
-  try {
-    const Json job = batch::read_run_json(job_file.name());
+  batch::read_run_json(job_file.name(), [&](const Json& job) {
     source.workload = job.at("workload");
     PointReader reader(run, inquiry);
     // The label tells 3.1 from 3.10, which are one number.
@@ -146,9 +145,7 @@ void load_run(Source& source, batch::Inquiry& inquiry) {
       if (is_new) source.cases.push_back({run.points[i].label, sweep, {}});
       source.cases[entry->second].points.push_back(std::move(point));
     }
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", job_file.name(), error.what()));
-  }
+  });
 }
 
 Source load_source(const std::string& operand, batch::Inquiry& inquiry) {

@@ -25,6 +25,7 @@ struct DialectTraits {
   bool has_gpu_file = false;
 
   [[nodiscard]] bool has_queue() const { return !client.empty(); }
+  [[nodiscard]] bool needs_successor() const { return has_queue() && !requeues; }
   [[nodiscard]] bool has_node_file() const { return has_queue() && !has_srun; }
 };
 

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <span>
+#include <utility>
 
 #include "core/encoding.hpp"
 #include "core/environment.hpp"
-#include "core/error.hpp"
 #include "core/glob.hpp"
 #include "core/text.hpp"
 
@@ -96,12 +95,6 @@ std::string first_name_between(std::string_view text, std::string_view open, std
   return "";
 }
 
-Words list_matches(const YamlNode& node, const std::string& pattern) try {
-  return expand_glob(pattern);
-} catch (const InputError& error) {
-  node.refuse(error.what());
-}
-
 }  // namespace
 
 std::string fill_placeholders(const YamlNode& node, const Values& values, const Values& own) {
@@ -158,27 +151,26 @@ bool reads_variable(std::string_view line, const std::string& name) {
   return false;
 }
 
-std::vector<FolderPiece> pieces_around_folder(std::string_view text) {
-  std::vector<FolderPiece> pieces;
+std::string with_folder(std::string_view text, const std::function<std::string(size_t)>& folder,
+                        const std::function<std::string(std::string_view)>& quote) {
+  std::string whole;
+  bool follows_sign = false;
   for (std::string_view piece : split(text, run_folder_sign.front())) {
     size_t levels_up = 0;
-    for (; !pieces.empty() && (piece == "/.." || piece.starts_with("/../")); ++levels_up) {
+    for (; follows_sign && (piece == "/.." || piece.starts_with("/../")); ++levels_up)
       piece.remove_prefix(3);
-    }
-    pieces.push_back({levels_up, piece});
+    if (std::exchange(follows_sign, true)) whole += folder(levels_up);
+    whole += quote && !piece.empty() ? quote(piece) : std::string(piece);
   }
-  return pieces;
+  return whole;
 }
 
 std::string in_folder(std::string_view text, const std::filesystem::path& folder) {
-  const std::vector<FolderPiece> pieces = pieces_around_folder(text);
-  std::string whole(pieces.front().text);
-  for (const FolderPiece& piece : std::span(pieces).subspan(1)) {
+  return with_folder(text, [&](size_t levels_up) {
     std::filesystem::path above = folder;
-    for (size_t level = 0; level < piece.levels_up; ++level) above = above.parent_path();
-    whole.append(above.string()).append(piece.text);
-  }
-  return whole;
+    for (; levels_up > 0; --levels_up) above = above.parent_path();
+    return above.string();
+  });
 }
 
 std::filesystem::path relative_to(std::filesystem::path folder, std::string_view path) {
@@ -199,9 +191,11 @@ const Words& matches_of(const YamlNode& pattern, const std::filesystem::path& fo
   const std::string written = expand_path(pattern, {}, {{"GPUBATCH_JOB_DIR", "."}});
   const std::string itself = relative_to(folder, written);
   std::error_code absent;
-  const Words paths = std::filesystem::exists(itself, absent)
-                          ? Words{itself}
-                          : list_matches(pattern, relative_to(literal_pattern(folder), written));
+  const Words paths = pattern.parsed([&](const auto&) {
+    return std::filesystem::exists(itself, absent)
+               ? Words{itself}
+               : expand_glob(relative_to(literal_pattern(folder), written));
+  });
   for (const std::string& path : paths) {
     if (is_utf8(path)) continue;
     pattern.refuse(fmt::format("the name of {} is not UTF-8, so a run cannot keep it", path));

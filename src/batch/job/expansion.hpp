@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 
 #include "batch/yaml/yaml_node.hpp"
@@ -20,14 +21,10 @@ std::string with_late_values(std::string_view text, const Values& values);
 /// For people to read, with ${NAME} for each sign.
 std::string with_signs_named(std::string_view text);
 
-/// What follows one run_folder_sign, less the "/.." that lead up from the folder.
-struct FolderPiece {
-  size_t levels_up = 0;
-  std::string_view text;
-};
-
-/// The first is the text before any sign.
-std::vector<FolderPiece> pieces_around_folder(std::string_view text);
+/// With `folder(N)` for each run_folder_sign and the N "/.." after it, and the rest put through
+/// `quote`.
+std::string with_folder(std::string_view text, const std::function<std::string(size_t)>& folder,
+                        const std::function<std::string(std::string_view)>& quote = {});
 /// With `folder`, which is absolute and has no links in it, for each run_folder_sign.
 std::string in_folder(std::string_view text, const std::filesystem::path& folder);
 

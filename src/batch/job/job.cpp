@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "batch/job/arguments.hpp"
-#include "batch/job/command.hpp"
 #include "batch/job/sweep.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
@@ -60,58 +59,41 @@ Resources fitted_to_pack(const Job& job, Resources asked) {
   return {std::move(widened), asked.written().place};
 }
 
-/// Works out each request once, however many points make it.
-class Requests {
- public:
-  Requests(const Job& job, Ledger& ledger) : job_(job), ledger_(ledger) {}
-
-  /// A point that has its values, resources and request, and nothing else yet.
-  Point point_with(YamlNode values) {
-    constexpr std::string_view prefix = "resources.";
-    YamlNode swept;
-    for (const YamlNode& value : values.entries()) {
-      if (!value.key.starts_with(prefix)) continue;
-      YamlNode resource = value;
-      resource.key.erase(0, prefix.size());
-      swept.set(std::move(resource));
-    }
-    const std::string key = swept ? to_text(to_json(swept)) : "";
-    if (!known_.contains(key)) known_.emplace(key, resolve(swept));
-    Point point = known_.at(key);
-    point.values = std::move(values);
-    return point;
+/// What the job asks for at a point whose resources the sweep changes by `swept`.
+Resources resources_with(const Job& job, const YamlNode& swept, Ledger& ledger) {
+  const YamlNode& own = job.file.root["resources"];
+  YamlNode layers = job.site.resources;
+  overlay_resources(layers, own);
+  overlay_resources(layers, swept);
+  Resources asked =
+      fitted_to_pack(job, {std::move(layers), own ? own.key_place : job.file.root.place});
+  ledger.charge(asked.written(), 1, job.file.root);
+  job.site.enforce_limits(asked);
+  if (job.has_rendezvous() && asked.gpus_per_node > 1 && job.site.gpu_order == "launcher") {
+    job.file.root["launch"].refuse(
+        "needs all of a node's GPUs, but the site's launcher binds them");
   }
-
- private:
-  Point resolve(const YamlNode& swept) {
-    const YamlNode& own = job_.file.root["resources"];
-    YamlNode layers = job_.site.resources;
-    overlay_resources(layers, own);
-    overlay_resources(layers, swept);
-    const Resources asked =
-        fitted_to_pack(job_, {std::move(layers), own ? own.key_place : job_.file.root.place});
-    ledger_.charge(asked.written(), 1, job_.file.root);
-    job_.site.enforce_limits(asked);
-    if (job_.has_rendezvous() && asked.gpus_per_node > 1 && job_.site.gpu_order == "launcher") {
-      job_.file.root["launch"].refuse(
-          "needs all of a node's GPUs, but the site's launcher binds them");
-    }
-    if (job_.pack && job_.points_have_rendezvous() &&
-        asked.ranks() > std::max<size_t>(job_.pack->at_once, 1)) {
-      job_.file.root["launch"].refuse(
-          fmt::format("a point of a pack is one process; to run {0} such points side by side, set "
-                      "pack.at_once to {0}, and to give each point all {0} ranks, remove pack",
-                      asked.ranks()));
-    }
-    const std::string text = to_text(to_json(asked.written()));
-    return {{}, asked, {}, {}, numbers_.emplace(text, numbers_.size()).first->second};
+  if (job.pack && job.points_have_rendezvous() &&
+      asked.ranks() > std::max<size_t>(job.pack->at_once, 1)) {
+    job.file.root["launch"].refuse(
+        fmt::format("a point of a pack is one process; to run {0} such points side by side, set "
+                    "pack.at_once to {0}, and to give each point all {0} ranks, remove pack",
+                    asked.ranks()));
   }
+  return asked;
+}
 
-  const Job& job_;
-  Ledger& ledger_;
-  std::map<std::string, Point> known_;
-  std::map<std::string, size_t> numbers_;
-};
+YamlNode resources_among(const YamlNode& values) {
+  constexpr std::string_view prefix = "resources.";
+  YamlNode swept;
+  for (const YamlNode& value : values.entries()) {
+    if (!value.key.starts_with(prefix)) continue;
+    YamlNode resource = value;
+    resource.key.erase(0, prefix.size());
+    swept.set(std::move(resource));
+  }
+  return swept;
+}
 
 Values env_of(const Job& job, const PointText& text) {
   Values env;
@@ -133,11 +115,21 @@ Values env_of(const Job& job, const PointText& text) {
 }
 
 std::vector<Point> resolve_points(const Job& job, std::vector<YamlNode> swept, Ledger& ledger) {
-  Requests requests(job, ledger);
+  // Each request is worked out once, however many points make it.
+  std::map<std::string, Point> known;
+  std::map<std::string, size_t> requests;
   std::vector<Point> points;
   points.reserve(swept.size());
   for (YamlNode& values : swept) {
-    Point& point = points.emplace_back(requests.point_with(std::move(values)));
+    const YamlNode changes = resources_among(values);
+    const std::string key = changes ? to_text(to_json(changes)) : "";
+    if (!known.contains(key)) {
+      const Resources asked = resources_with(job, changes, ledger);
+      const auto request = requests.emplace(to_text(to_json(asked.written())), requests.size());
+      known.emplace(key, Point{{}, asked, {}, {}, request.first->second});
+    }
+    Point& point = points.emplace_back(known.at(key));
+    point.values = std::move(values);
     const PointText text(job, point, ledger);
     point.env = env_of(job, text);
     point.arguments = job.workload.empty() ? command_arguments(job, point, text)

@@ -1,14 +1,65 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <vector>
 
-#include "batch/job/container.hpp"
+#include "batch/job/expansion.hpp"
 #include "batch/job/job_file.hpp"
-#include "batch/job/layout.hpp"
 #include "batch/job/site.hpp"
 #include "batch/job/snapshot.hpp"
+#include "core/arithmetic.hpp"
 
 namespace gpubatch::batch {
+
+struct Job;
+class PointText;
+
+/// Points, or packs of them, that ask for the same resources and are one job array. Each is a job
+/// to the scheduler, and has a folder named by its number.
+struct Part {
+  size_t first = 0;
+  size_t count = 0;
+  /// A number less this is its index in the array.
+  size_t offset = 0;
+  /// With an offset, how many of a number's last digits are the index.
+  size_t index_digits = 0;
+
+  [[nodiscard]] size_t last() const { return first + count - 1; }
+};
+
+/// How points are dealt to a scheduler's jobs.
+struct Layout {
+  std::vector<Part> parts;
+  /// The points of each pack, by its number. Empty unless the job is packed.
+  std::map<size_t, std::vector<size_t>> packs;
+  /// The most jobs of one array that run at once, or 0.
+  size_t max_parallel = 0;
+
+  [[nodiscard]] std::vector<size_t> points_of(size_t number) const {
+    return packs.empty() ? std::vector{number} : packs.at(number);
+  }
+};
+
+/// Of `points`, which rise. Packs are numbered from `first_pack`.
+Layout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_pack);
+
+/// The image that a command runs in.
+struct Container {
+  Container(const Job& job, const PointText& text);
+
+  /// A path, or a name in a registry.
+  std::string image;
+  /// The job file's folder and the run's, and then the job's own, each as OUTSIDE:INSIDE[:ro]. They
+  /// may hold run_folder_sign.
+  Words mounts;
+};
+
+/// What goes before a command for Apptainer to run it. Nothing for a job that does not use that.
+Words apptainer_words(const Job& job, bool has_gpus);
+
+/// Refuses a folder that cannot be named in a mount.
+void require_mountable(const std::string& path, const Place& place);
 
 /// One run of the program: a point of a sweep, a repeat of one, or the whole of a plain job.
 struct Point {

@@ -5,7 +5,6 @@
 #include "batch/job/expansion.hpp"
 #include "batch/job/resources.hpp"
 #include "batch/job/site.hpp"
-#include "batch/job/steps.hpp"
 #include "batch/job/sweep.hpp"
 #include "batch/yaml/yaml.hpp"
 #include "core/file.hpp"

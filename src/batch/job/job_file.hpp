@@ -41,4 +41,8 @@ bool suits_program(std::string_view key, const YamlNode& job);
 /// Changes a job as the argument KEY=VALUE of --set says, which stands at `place`.
 void apply_change(YamlNode& root, const std::string& change, const Place& place);
 
+/// A job for each entry of the file's `steps`, with the other keys as defaults and the file's
+/// changes on top. Each comes after those that it waits for, and otherwise as written.
+std::vector<JobFile> split_into_steps(const JobFile& file);
+
 }  // namespace gpubatch::batch

@@ -1,5 +1,3 @@
-#include "batch/job/layout.hpp"
-
 #include "batch/job/job.hpp"
 
 namespace gpubatch::batch {

@@ -89,6 +89,20 @@ void overlay_resources(YamlNode& base, const YamlNode& over) {
   for (const YamlNode& entry : over.entries()) base.set(entry);
 }
 
+void overlay_settings(YamlNode& base, const YamlNode& over, size_t depth) {
+  for (const YamlNode& entry : over.entries()) {
+    YamlNode merged = base[entry.key];
+    if (depth == 0 || merged.kind != YamlNode::Kind::map || entry.kind != YamlNode::Kind::map) {
+      merged = entry;
+    } else if (entry.key == "resources") {
+      overlay_resources(merged, entry);
+    } else {
+      overlay_settings(merged, entry, depth - 1);
+    }
+    base.set(std::move(merged));
+  }
+}
+
 size_t read_walltime(const YamlNode& node) {
   const double seconds = std::ceil(node.parsed(parse_duration));
   if (seconds == 0) node.refuse("must be more than zero, which Slurm takes for no limit");

@@ -45,6 +45,9 @@ void refuse_stray_resources(const YamlNode& file);
 /// Lays `over` on `base`. A layer that gives GPUs or ranks per node alone replaces both.
 void overlay_resources(YamlNode& base, const YamlNode& over);
 
+/// The same for a job's or site's keys. Maps are merged to that `depth`, and the rest is replaced.
+void overlay_settings(YamlNode& base, const YamlNode& over, size_t depth);
+
 /// Whole seconds, at least one.
 size_t read_walltime(const YamlNode& node);
 /// Bytes, written with a unit.

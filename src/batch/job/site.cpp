@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "batch/job/built_in.hpp"
 #include "batch/job/expansion.hpp"
 #include "batch/process.hpp"
 #include "batch/yaml/yaml.hpp"
@@ -17,24 +16,16 @@ namespace fs = std::filesystem;
 
 constexpr size_t most_ancestors = 8;
 
-void overlay_profile(YamlNode& base, const YamlNode& over) {
-  for (const YamlNode& entry : over.entries()) {
-    YamlNode merged = base[entry.key];
-    if (merged.kind != YamlNode::Kind::map || entry.kind != YamlNode::Kind::map) {
-      merged = entry;
-    } else if (entry.key == "resources") {
-      overlay_resources(merged, entry);
-    } else {
-      overlay_profile(merged, entry);
-    }
-    base.set(std::move(merged));
-  }
+const std::map<std::string_view, std::string_view>& built_in_files() {
+  static const std::map<std::string_view, std::string_view> files{
+#include "built_in_files.inc"
+  };
+  return files;
 }
 
 bool is_built_in(const std::string& name) {
-  const auto files = built_in_files();
-  return std::any_of(files.begin(), files.end(), [&](const BuiltInFile& file) {
-    return file.path.ends_with("/sites/" + name + ".yaml");
+  return std::ranges::any_of(built_in_files(), [&](const auto& file) {
+    return file.first.ends_with("/sites/" + name + ".yaml");
   });
 }
 
@@ -44,10 +35,10 @@ YamlNode read_profile(const std::string& name, const fs::path& folder, const Pla
   if (depth > most_ancestors) asked_at.refuse("the profiles extend each other in a circle");
   Words names;
   YamlNode profile;
-  for (const BuiltInFile& file : built_in_files()) {
-    if (!file.path.ends_with(".yaml")) continue;
-    names.push_back(fs::path(file.path).stem());
-    if (names.back() == name) profile = parse_settings(file.text, std::string(file.path));
+  for (const auto& [path, text] : built_in_files()) {
+    if (!path.ends_with(".yaml")) continue;
+    names.push_back(fs::path(path).stem());
+    if (names.back() == name) profile = parse_settings(text, std::string(path));
   }
   const fs::path path = folder / name;
   if (!profile && !contains_any(name, "/.") && !fs::is_regular_file(path)) {
@@ -70,7 +61,7 @@ YamlNode read_profile(const std::string& name, const fs::path& folder, const Pla
   const YamlNode& parent = profile["extends"];
   if (!parent) return profile;
   YamlNode merged = read_profile(expand_path(parent), path.parent_path(), parent.place, depth + 1);
-  overlay_profile(merged, profile);
+  overlay_settings(merged, profile, most_depth);
   return merged;
 }
 
@@ -208,6 +199,8 @@ size_t Site::least_limit(const Resources& asked, size_t Limits::*limit) const {
   }
   return least;
 }
+
+std::string_view built_in_text(std::string_view path) { return built_in_files().at(path); }
 
 Site load_site(const std::string& name_or_path) {
   const YamlNode profile = read_profile(name_or_path, {}, {"--site"}, 0);

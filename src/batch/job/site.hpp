@@ -80,6 +80,9 @@ struct Site {
   [[nodiscard]] size_t least_limit(const Resources& asked, size_t Limits::*limit) const;
 };
 
+/// A template or site profile that was compiled in, by its path in the source tree.
+std::string_view built_in_text(std::string_view path);
+
 /// A built-in site by name, or a profile by path.
 Site load_site(const std::string& name_or_path);
 

@@ -1,8 +1,7 @@
-#include "batch/job/steps.hpp"
+#include "batch/job/job_file.hpp"
 
 #include <fmt/format.h>
 
-#include "batch/job/job_file.hpp"
 #include "batch/job/resources.hpp"
 #include "core/text.hpp"
 
@@ -28,18 +27,8 @@ YamlNode with_defaults(const YamlNode& step, const YamlNode& file) {
   std::erase_if(job.children, [&](const YamlNode& entry) {
     return entry.key == "steps" || !suits_program(entry.key, step);
   });
-  for (const YamlNode& own : step.entries()) {
-    YamlNode merged = job[own.key];
-    if (merged.kind != YamlNode::Kind::map || own.kind != YamlNode::Kind::map ||
-        own.key == "sweep") {
-      merged = own;
-    } else if (own.key == "resources") {
-      overlay_resources(merged, own);
-    } else {
-      for (const YamlNode& entry : own.children) merged.set(entry);
-    }
-    job.set(std::move(merged));
-  }
+  if (step["sweep"]) job.set(step["sweep"]);  // It is replaced, and not merged.
+  overlay_settings(job, step, 1);
   return job;
 }
 

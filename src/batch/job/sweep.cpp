@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "core/units.hpp"
-
 namespace gpubatch::batch {
 namespace {
 

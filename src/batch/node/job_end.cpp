@@ -4,7 +4,6 @@
 
 #include <array>
 #include <csignal>
-#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "batch/run/ending.hpp"

@@ -96,11 +96,8 @@ class JobRunner {
       return finish(false, {1}, stopwatch.seconds());
     }
     if (!signals_.was_told_to_end()) {
-      const EndOfRanks ranks = take_end_of_ranks(job_.folder);
-      return finish(false,
-                    {ranks.status.value_or(exit->status),
-                     plan_.launcher.empty() ? exit->peak_bytes : ranks.peak_bytes},
-                    stopwatch.seconds());
+      const Exit ranks = take_end_of_ranks(job_.folder, exit->status);
+      return finish(false, plan_.launcher.empty() ? *exit : ranks, stopwatch.seconds());
     }
     // A KILL follows within seconds, so the retry is asked for before the program has ended.
     const int status = finish(true, {terminated_status}, stopwatch.seconds());
@@ -117,14 +114,11 @@ class JobRunner {
     std::error_code next_start_will;
     std::filesystem::remove(job_.folder / repeat_file, next_start_will);
     if (!early) std::filesystem::remove_all(job_.folder / claims_folder, next_start_will);
-    // A pack that its walltime ends can go on from the points that it has finished.
-    const RetryPlan again{plan_.retries, is_pack() && !plan_.is_local ? plan_.max_restarts : 0,
-                          due_};
     try {
       if (verdict.exit_status == stopped_status && !early && plan_.max_restarts > 0) {
         restart(*scheduler_for(plan_), own_job(job_), plan_.max_restarts);
-      } else if (verdict.exit_status != 0 && again.retries + again.restarts > 0) {
-        retry(*scheduler_for(plan_), own_job(job_), again);
+      } else if (verdict.exit_status != 0) {
+        retry(*scheduler_for(plan_), own_job(job_), plan_, due_);
       }
     } catch (const Error& error) {
       print_message(fmt::format("gpubatch: {}\n", error.what()));

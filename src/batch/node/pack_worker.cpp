@@ -1,18 +1,17 @@
-#include "batch/node/pack_worker.hpp"
+#include "batch/node/ranks.hpp"
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include "batch/node/job_end.hpp"
 #include "batch/node/rank_setup.hpp"
-#include "batch/node/ranks.hpp"
 #include "batch/process.hpp"
 #include "batch/run/halt.hpp"
 #include "batch/run/pack.hpp"
 #include "batch/run/restart.hpp"
 #include "batch/run/run.hpp"
+#include "core/cores.hpp"
 #include "core/environment.hpp"
 #include "core/file.hpp"
 #include "core/launcher.hpp"
@@ -56,17 +55,11 @@ class Claims {
 
 /// Unless the launcher has given each rank its cores already, or there are too few to go round.
 void keep_to_own_cores(size_t slots, size_t cpus, size_t local) {
-  cpu_set_t mask;
-  checked(sched_getaffinity(0, sizeof mask, &mask), "list the cores");
-  std::vector<size_t> cores;
-  for (size_t core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &mask)) cores.push_back(core);
-  }
+  const Cores cores = allowed_cores();
   if (cores.size() < slots * cpus) return;
   const Range own = even_share({0, cores.size()}, slots, local);
-  CPU_ZERO(&mask);
-  for (size_t i = own.first; i < own.end(); ++i) CPU_SET(cores[i], &mask);
-  checked(sched_setaffinity(0, sizeof mask, &mask), "keep to some cores");
+  const auto share = std::span(cores).subspan(own.first, own.count);
+  bind_to({share.begin(), share.end()});
 }
 
 /// Whether a variable would make a program take itself for one rank of a launch.
@@ -94,27 +87,12 @@ bool handles_usr1(pid_t pid) {
   return (caught >> (SIGUSR1 - 1) & 1U) != 0;
 }
 
-class PointLog {
- public:
-  explicit PointLog(const std::filesystem::path& folder)
-      : file_(checked(open((folder / log_file).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
-                           0666),
-                      "open a point's log"),
-              folder / log_file) {}
+File open_log(const std::filesystem::path& path) {
+  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+  return {checked(open(path.c_str(), flags, 0666), "open a point's log"), path};
+}
 
-  void add(std::string_view lines) const { file_.write_text(file_.stamp().bytes, lines); }
-
-  /// For the point's own process.
-  void take_output() const {
-    const File nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"), "");
-    checked(dup2(nothing.descriptor(), STDIN_FILENO), "redirect input");
-    checked(dup2(file_.descriptor(), STDOUT_FILENO), "redirect output");
-    checked(dup2(file_.descriptor(), STDERR_FILENO), "redirect errors");
-  }
-
- private:
-  File file_;
-};
+void add_to(const File& log, std::string_view lines) { log.write_text(log.stamp().bytes, lines); }
 
 class Worker {
  public:
@@ -153,7 +131,7 @@ class Worker {
       std::filesystem::remove(point.folder / name);
       std::filesystem::create_symlink(target, point.folder / name);
     }
-    const PointLog log(point.folder);
+    const File log = open_log(point.folder / log_file);
     Chain chain = Chain::load(point.folder);
     std::filesystem::remove(point.folder / record_file);
     do {
@@ -165,35 +143,36 @@ class Worker {
       std::filesystem::remove(point.folder / record_file);
       ++chain.retries;
       chain.save(point.folder);
-      log.add(fmt::format("retry {} of at most {}\n", chain.retries, pack_.plan.retries));
+      add_to(log, fmt::format("retry {} of at most {}\n", chain.retries, pack_.plan.retries));
     } while (may_start());
   }
 
   /// Nothing if the point was cut short with its job, and so has not failed.
-  std::optional<Verdict> try_once(const PackedPoint& point, const PointLog& log) {
+  std::optional<Verdict> try_once(const PackedPoint& point, const File& log) {
     std::filesystem::remove(point.folder /
                             (pack_.plan.kind == "command" ? result_file : unjudged_file));
-    log.add(fmt::format("start: {:%F %T %Z}, in {}\nhost:  {}\nGPUs:  CUDA_VISIBLE_DEVICES={}\n",
-                        local_now(), folder_.filename().string(), host_name(),
-                        environment("CUDA_VISIBLE_DEVICES").value_or("(unset)")));
+    add_to(log,
+           fmt::format("start: {:%F %T %Z}, in {}\nhost:  {}\nGPUs:  CUDA_VISIBLE_DEVICES={}\n",
+                       local_now(), folder_.filename().string(), host_name(),
+                       environment("CUDA_VISIBLE_DEVICES").value_or("(unset)")));
     const Stopwatch stopwatch;
     const Exit exit = supervise(start(point, log), point.folder);
     longest_ = std::max(longest_, stopwatch.seconds());
     is_stopping_ = signals_.await_own(exit.status) || is_stopping_;
     if (exit.status != 0 &&
         (signals_.was_told_to_end() || (is_stopping_ && exit.status == 128 + SIGUSR1))) {
-      log.add(fmt::format("end:   {:%F %T %Z}, cut short with its job\n", local_now()));
+      add_to(log, fmt::format("end:   {:%F %T %Z}, cut short with its job\n", local_now()));
       if (pack_.plan.kind != "command") std::filesystem::remove(point.folder / record_file);
       return std::nullopt;
     }
     Verdict verdict = record_end(
         {point.folder, pack_.plan.kind, false, exit.status, stopwatch.seconds(), exit.peak_bytes},
         pack_.plan.expect);
-    log.add(end_line(verdict));
+    add_to(log, end_line(verdict));
     return verdict;
   }
 
-  Child start(const PackedPoint& point, const PointLog& log) {
+  Child start(const PackedPoint& point, const File& log) {
     Task task = point.task.resolved(point.folder, pack_.secrets);
     task.env["GPUBATCH_RUN_DIR"] = point.folder;
     task.env["GPUBATCH_RESULT"] = point.folder / result_file;
@@ -204,7 +183,7 @@ class Worker {
       if (task.takes_limit) append(task.command, {"--time-limit", left + 's'});
     }
     return {signals_, [&] {
-              log.take_output();
+              redirect(log, log);
               // A group of its own, so that it can be cancelled with all that it starts.
               checked(setpgid(0, 0), "start a process group");
               for (const auto& [name, value] : task.env) set_variable(name, value);

@@ -5,7 +5,6 @@
 
 #include <fstream>
 
-#include "batch/node/pack_worker.hpp"
 #include "batch/node/rank_setup.hpp"
 #include "batch/process.hpp"
 #include "batch/run/run.hpp"
@@ -66,7 +65,7 @@ int run_rank(const Assignment& job, const Words& extra) {
   const auto [status, peak_bytes] =
       wait_for_rank(signals, Child(signals, [&] { return command; }), job);
   if (signals.was_told_to_end()) return status;
-  const size_t ranks = job.plan.nodes * job.plan.processes_per_node;
+  const size_t ranks = job.plan.processes();
   try {
     const auto notes = job.folder / notes_folder;
     File::open_for_update(notes / fmt::format("{}.{}.{}", status, host_name(), getpid()))
@@ -98,11 +97,11 @@ bool ranks_are_warned(const Assignment& job) {
   return stamp_of(job.folder / notes_folder / warning_note).has_value();
 }
 
-EndOfRanks take_end_of_ranks(const std::filesystem::path& folder) {
+Exit take_end_of_ranks(const std::filesystem::path& folder, int launchers_status) {
   refresh_folder(folder);
   const auto notes = folder / notes_folder;
   std::map<std::filesystem::file_time_type, int> failures;
-  EndOfRanks end;
+  Exit end{launchers_status};
   std::error_code absent;
   for (const auto& note : std::filesystem::directory_iterator(notes, absent)) {
     const std::string name = before(note.path().filename().string(), ".");

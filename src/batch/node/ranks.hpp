@@ -1,13 +1,12 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
+#include "batch/process.hpp"
 #include "batch/script/plan.hpp"
 
 // Launchers kill all ranks when one exits with any status but 0, and then often report the kill.
 // So each rank of a command has a parent of ours, which notes in the point's folder how it ended.
-
 namespace gpubatch::batch {
 
 /// All that stands between a launcher and a rank's program, which gets `extra` as further
@@ -21,14 +20,12 @@ void clear_notes_of_ranks(const std::filesystem::path& folder);
 void warn_ranks(const std::filesystem::path& folder);
 bool ranks_are_warned(const Assignment& job);
 
-struct EndOfRanks {
-  /// Of the first rank that failed by itself; else 75 if the ranks stopped; else nothing.
-  std::optional<int> status;
-  /// Of the rank that needed most, or 0.
-  size_t peak_bytes = 0;
-};
+/// The status of the first rank that failed by itself; else 75 if the ranks stopped; else the
+/// launcher's. The memory is that of the rank that needed most. Removes the notes.
+Exit take_end_of_ranks(const std::filesystem::path& folder, int launchers_status);
 
-/// Removes the notes.
-EndOfRanks take_end_of_ranks(const std::filesystem::path& folder);
+/// As one rank, runs points of the pack until none is left, or time is short, or a stop
+/// is requested. Gives 0 whatever became of them, since a launcher would kill the other ranks.
+int run_points(const Assignment& pack);
 
 }  // namespace gpubatch::batch

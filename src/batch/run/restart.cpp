@@ -39,7 +39,7 @@ void queue_again(const Scheduler& scheduler, const OwnJob& job, Chain chain, con
 }
 
 /// The jobs that a run goes on in: none if it is complete. Throws if it has ended otherwise.
-Words jobs_to_outlast(const Scheduler& scheduler, const std::string& folder) {
+Words jobs_to_outlast(const OwnJob& job, const std::string& folder) {
   const Run run = Run::load(folder);
   const RunStatus status = survey(run);
   Words ids;
@@ -54,7 +54,7 @@ Words jobs_to_outlast(const Scheduler& scheduler, const std::string& folder) {
       throw Error(fmt::format("the state of {} is {}", folder, name_of(point.state)));
     }
   }
-  if (ids.empty() ? !is_unsettled : scheduler.repeats_as_new_job()) return ids;
+  if (ids.empty() ? !is_unsettled : !job.successor.empty()) return ids;
   const State state = wait_for(folder).deciding().state;
   if (state == State::complete) return {};
   throw Error(fmt::format("the state of {} is {}", folder, name_of(state)));
@@ -94,15 +94,13 @@ bool was_killed(const OwnJob& job, std::time_t due) {
 }  // namespace
 
 Chain Chain::load(const std::filesystem::path& folder) {
-  const auto path = folder / chain_file;
-  if (!stamp_of(path)) return {};
-  try {
-    const Json json = read_run_json(path);
-    return {json.at("restarts"), json.at("job_id"), json.at("abandoned"),
-            json.value("retries", size_t{0})};
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  }
+  Chain chain;
+  if (!stamp_of(folder / chain_file)) return chain;
+  read_run_json(folder / chain_file, [&](const Json& json) {
+    chain = {json.at("restarts"), json.at("job_id"), json.at("abandoned"),
+             json.value("retries", size_t{0})};
+  });
+  return chain;
 }
 
 void Chain::save(const std::filesystem::path& folder) const {
@@ -117,24 +115,25 @@ bool restart(const Scheduler& scheduler, const OwnJob& job, size_t max_restarts)
   return go_again(scheduler, job, &Chain::restarts, max_restarts, "restart");
 }
 
-bool retry(const Scheduler& scheduler, const OwnJob& job, const RetryPlan& plan) {
+void retry(const Scheduler& scheduler, const OwnJob& job, const Plan& plan, std::time_t due) {
+  // A pack that its walltime ends can go on from the points that it has finished.
+  const size_t restarts = plan.at_once > 0 && !plan.is_local ? plan.max_restarts : 0;
+  if (plan.retries + restarts == 0) return;
   const auto verdict = read_verdict(job.folder);
-  if (verdict && verdict->status != "failed") return false;
+  if (verdict && verdict->status != "failed") return;
   // The points of a pack have had their own retries.
   if (const Json record = read_record(job.folder);
       verdict && record.at("workload") == pack_kind && record["result"]["unfinished"] == 0) {
-    return false;
+    return;
   }
-  const bool is_killed = was_killed(job, plan.due);
-  if (is_killed && plan.restarts > 0 && restart(scheduler, job, plan.restarts)) return true;
-  if (plan.retries == 0) return false;
+  const bool is_killed = was_killed(job, due);
+  if ((is_killed && restarts > 0 && restart(scheduler, job, restarts)) || plan.retries == 0) return;
   if (verdict && !is_killed &&
       (!verdict->is_worth_a_retry() || verdict->exit_status == 128 + SIGTERM)) {
-    print_result(fmt::format("no retry: status {} means {}\n", verdict->exit_status,
-                             verdict->is_worth_a_retry() ? "a cancel" : "bad usage"));
-    return false;
+    return print_result(fmt::format("no retry: status {} means {}\n", verdict->exit_status,
+                                    verdict->is_worth_a_retry() ? "a cancel" : "bad usage"));
   }
-  return go_again(scheduler, job, &Chain::retries, plan.retries, "retry");
+  go_again(scheduler, job, &Chain::retries, plan.retries, "retry");
 }
 
 bool may_start_after(const Scheduler& scheduler, const OwnJob& job, const Words& folders) {
@@ -142,7 +141,7 @@ bool may_start_after(const Scheduler& scheduler, const OwnJob& job, const Words&
   if (chain.restarts + chain.retries > 0) return true;
   Words ids;
   try {
-    for (const std::string& folder : folders) append(ids, jobs_to_outlast(scheduler, folder));
+    for (const std::string& folder : folders) append(ids, jobs_to_outlast(job, folder));
   } catch (const Error& error) {
     chain.abandoned = error.what();
     chain.save(job.folder);

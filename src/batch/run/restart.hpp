@@ -4,6 +4,7 @@
 #include <string>
 
 #include "batch/scheduler/scheduler.hpp"
+#include "batch/script/plan.hpp"
 
 // What a job does, from inside, to be run again.
 namespace gpubatch::batch {
@@ -28,16 +29,9 @@ struct Chain {
 /// For a job that has stopped with its work saved. False if it is not to continue by itself.
 bool restart(const Scheduler& scheduler, const OwnJob& job, size_t max_restarts);
 
-struct RetryPlan {
-  size_t retries = 0;
-  /// Those that a pack may use first, if the scheduler has killed it.
-  size_t restarts = 0;
-  /// From then on, a TERM is taken for the end of the walltime. 0 if there is none.
-  std::time_t due = 0;
-};
-
-/// For a job that has not completed. False if it is not to be tried again.
-bool retry(const Scheduler& scheduler, const OwnJob& job, const RetryPlan& plan);
+/// For a job that has not completed. From `due` on, unless that is 0, a TERM is taken for the end
+/// of the walltime.
+void retry(const Scheduler& scheduler, const OwnJob& job, const Plan& plan, std::time_t due);
 
 /// Whether the runs in `folders` are complete by their records: a scheduler's word is not enough.
 /// While they go on, this job queues itself behind them or else waits; if they have ended

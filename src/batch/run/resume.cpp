@@ -6,11 +6,10 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
-#include "batch/run/draft.hpp"
 #include "batch/run/prepare.hpp"
 #include "batch/run/status.hpp"
 #include "batch/run/submit.hpp"
-#include "batch/scheduler/scheduler.hpp"
+#include "batch/script/script.hpp"
 #include "core/file.hpp"
 #include "core/file_lock.hpp"
 
@@ -88,7 +87,7 @@ class Resumption {
     if (!job_.file.after.empty()) after_ = waits ? Words{} : earlier_runs(job_, run_.folder);
     const bool files_may_follow = !dependencies(job_, after_).runs.empty() || waits;
     const auto folder = std::filesystem::canonical(run_.folder);
-    check_scripts(job_, gpubatch, folder);
+    render_scripts(job_, {gpubatch, folder, true, {}});  // for what it refuses
     run_.warnings = batch::prepare(job_, folder, files_may_follow, draft);
     for (const size_t point : points_) {
       for (const std::string_view name : {record_file, chain_file, ending_file, stop_file}) {
@@ -151,8 +150,8 @@ void choose_steps(std::list<Resumption>& steps) {
 
 Job job_of(const Run& run, const Words& changes, const std::string& site) {
   const auto path = run.folder / resolved_job_file;
-  try {
-    const Json json = read_run_json(path);
+  std::optional<Job> job;
+  read_run_json(path, [&](const Json& json) {
     const Json& source = json.at("source");
     Words all_changes = source.at("changes");
     append(all_changes, changes);
@@ -161,11 +160,10 @@ Job job_of(const Run& run, const Words& changes, const std::string& site) {
     const auto file = std::ranges::find(files, source.value("step", ""), &JobFile::step);
     if (file == files.end()) throw InputError(path.string() + " is damaged: it lacks its own step");
     file->matches = source.value("matches", Matches{});
-    return {std::move(*file),
-            load_site(site.empty() ? source.at("site").get<std::string>() : site)};
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  }
+    job.emplace(std::move(*file),
+                load_site(site.empty() ? source.at("site").get<std::string>() : site));
+  });
+  return std::move(job).value();
 }
 
 bool resume(std::span<Run> runs, std::span<Job> jobs, std::optional<size_t> point,

@@ -32,13 +32,16 @@ std::string scheduler_log_of_try(size_t retries) {
   return retries == 0 ? std::string(scheduler_log_file) : fmt::format("scheduler.{}.log", retries);
 }
 
-Json read_run_json(const std::filesystem::path& path) {
-  Json json = Json::parse(File::open(path).read_text(0, SIZE_MAX));
+void read_run_json(const std::filesystem::path& path,
+                   const std::function<void(const Json&)>& read) try {
+  const Json json = Json::parse(File::open(path).read_text(0, SIZE_MAX));
   if (json.at("format") != run_format) {
     throw InputError(fmt::format("{} has format {}, and this gpubatch reads format {}",
                                  path.string(), json["format"].dump(), run_format));
   }
-  return json;
+  read(json);
+} catch (const Json::exception& error) {
+  throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
 }
 
 Run Run::load(const std::filesystem::path& folder) {
@@ -47,9 +50,9 @@ Run Run::load(const std::filesystem::path& folder) {
     throw InputError(
         fmt::format("{} is not a run's folder: {}", folder.string(), way_to_a_run(folder)));
   }
-  try {
-    const Json json = read_run_json(path);
-    Run run{folder, json.at("name"), json.at("site"), json.at("scheduler"), json.at("sweep"), {}};
+  Run run;
+  read_run_json(path, [&](const Json& json) {
+    run = {folder, json.at("name"), json.at("site"), json.at("scheduler"), json.at("sweep"), {}};
     run.max_restarts = json.value("max_restarts", size_t{0});
     run.retries = json.value("retries", size_t{0});
     run.packs = json.value("packs", size_t{0});
@@ -66,11 +69,9 @@ Run Run::load(const std::filesystem::path& folder) {
       if (point.contains("pack")) run.points.back().pack = point["pack"].get<size_t>();
       run.points.back().offset = point.value("offset", size_t{0});
     }
-    if (run.points.empty()) throw InputError(path.string() + " is damaged: it has no points");
-    return run;
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  }
+  });
+  if (run.points.empty()) throw InputError(path.string() + " is damaged: it has no points");
+  return run;
 }
 
 void Run::save() const {
@@ -193,14 +194,12 @@ std::optional<Pipeline> Pipeline::load(const std::filesystem::path& folder) {
   const auto path = folder / pipeline_file;
   // A run's program may write a file of that name.
   if (stamp_of(folder / run_file) || !stamp_of(path)) return std::nullopt;
-  try {
-    const Json json = read_run_json(path);
-    Pipeline pipeline{folder, json.at("name"), json.at("steps")};
-    if (pipeline.steps.empty()) throw InputError(path.string() + " is damaged: it has no steps");
-    return pipeline;
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  }
+  Pipeline pipeline;
+  read_run_json(path, [&](const Json& json) {
+    pipeline = {folder, json.at("name"), json.at("steps")};
+  });
+  if (pipeline.steps.empty()) throw InputError(path.string() + " is damaged: it has no steps");
+  return pipeline;
 }
 
 std::string Pipeline::text() const {

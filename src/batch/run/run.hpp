@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "batch/job/dialect_traits.hpp"
@@ -17,9 +18,9 @@ inline constexpr int stopped_status = static_cast<int>(ExitStatus::stopped);
 /// scheduler_log_file for the first try, and scheduler.N.log for retry N.
 std::string scheduler_log_of_try(size_t retries);
 
-/// One of a run's own files. Refuses another format, and lets the JSON library's exceptions
-/// through.
-Json read_run_json(const std::filesystem::path& path);
+/// Gives one of a run's own files to `read`. Refuses another format, and calls the file damaged if
+/// the JSON library throws.
+void read_run_json(const std::filesystem::path& path, const std::function<void(const Json&)>& read);
 
 /// A submitted job: its folder, and what run.json says.
 struct Run {

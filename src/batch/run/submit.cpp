@@ -181,8 +181,7 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
     append(job_lines, job_lines_in(folder / resolved_job_file));
   describe_run(job, job_lines, draft, run);
   if (!job.secrets.empty()) {
-    // A draft would put an earlier file back with the usual mode.
-    if (!stamp_of(folder / secrets_file)) draft.keep_a_copy(folder / secrets_file);
+    draft.keep_a_copy(folder / secrets_file);
     save_secrets(folder, job.secrets);
   }
   write_pack_lists(job, gpubatch, draft, run);
@@ -197,9 +196,8 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
                                  std::filesystem::perm_options::add);
   }
 
-  const auto scheduler = make_scheduler(run.scheduler);
   run.may_change_jobs = run.may_change_jobs || after.jobs_may_change ||
-                        (job.max_restarts + job.retries > 0 && scheduler->repeats_as_new_job());
+                        (job.max_restarts + job.retries > 0 && job.site.traits.needs_successor());
   run.after = after.runs;
   run.heeds_stop = job.workload.empty() || StopPlan(job, job.points.front()).takes_warning;
 
@@ -207,7 +205,7 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
   // so that one that starts at once does not find itself cancelled.
   save_tickets(job, tickets, run);
   try {
-    scheduler->submit(tickets);
+    make_scheduler(run.scheduler)->submit(tickets);
   } catch (const NoAnswer& error) {
     draft.keep();
     save_tickets(job, tickets, run);
@@ -219,11 +217,6 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
   }
   draft.keep();
   save_tickets(job, tickets, run);
-}
-
-void check_scripts(const Job& job, const std::filesystem::path& gpubatch,
-                   const std::filesystem::path& folder) {
-  render_scripts(job, {gpubatch, folder, true, {}});
 }
 
 Words earlier_runs(const Job& job, const std::filesystem::path& folder) {
@@ -258,7 +251,7 @@ std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptio
     pipeline.steps.push_back(step.file.step);
     draft.make_folder(runs[i].folder = pipeline.folder / step.file.step);
     const auto folder = std::filesystem::canonical(runs[i].folder);
-    check_scripts(step, options.gpubatch, folder);
+    render_scripts(step, {options.gpubatch, folder, true, {}});  // for what it refuses
     runs[i].warnings = prepare(step, folder, waits || !step.file.after.empty(), draft);
     // Now, so that `resume` can go on if this process does not come to the step.
     describe_run(step, {}, draft, runs[i]);

@@ -36,10 +36,6 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
 void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Dependencies& after,
                Draft& draft, Run& run);
 
-/// Refuses what hand_over would, without knowing the jobs that the scripts will wait for.
-void check_scripts(const Job& job, const std::filesystem::path& gpubatch,
-                   const std::filesystem::path& folder);
-
 /// The folders of the steps that the one in `folder` names under `after`.
 Words earlier_runs(const Job& job, const std::filesystem::path& folder);
 

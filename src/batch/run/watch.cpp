@@ -7,16 +7,16 @@
 
 namespace gpubatch::batch {
 
-bool Watch::query_is_due(const Run& run) {
+bool Watch::query_is_due() {
   const auto has_record = [](const std::filesystem::path& folder) {
     refresh_folder(folder);
     return stamp_of(folder / record_file).has_value();
   };
-  bool all_have_records = !point_ || has_record(run.folder_of(*point_));
-  for (size_t i = run.points.size(); !point_ && all_have_records && i-- > 0;) {
+  bool all_have_records = !point_ || has_record(run_.folder_of(*point_));
+  for (size_t i = run_.points.size(); !point_ && all_have_records && i-- > 0;) {
     const bool shares_a_job =
-        i > 0 && run.points[i].pack && run.points[i].pack == run.points[i - 1].pack;
-    all_have_records = shares_a_job || has_record(run.job_folder_of(i));
+        i > 0 && run_.points[i].pack && run_.points[i].pack == run_.points[i - 1].pack;
+    all_have_records = shares_a_job || has_record(run_.job_folder_of(i));
   }
   const Progress progress{run_stamp_, all_have_records};
   const double now = waited_.seconds();
@@ -51,18 +51,17 @@ std::optional<RunStatus> Watch::look() {
     run_ = Run::load(folder_);
     run_stamp_ = stamp;
   }
-  const Run& run = run_;
-  const bool is_local = !run.has_queue();
+  const bool is_local = !run_.has_queue();
   pause_ = std::clamp(waited_.seconds() / 20, is_local ? 0.05 : 0.25, 30.0);
-  if (!is_local && !query_is_due(run)) return std::nullopt;
+  if (!is_local && !query_is_due()) return std::nullopt;
   try {
-    RunStatus status = Inquiry({}, Inquiry::Reach::complete_jobs).status_of(run);
+    RunStatus status = Inquiry({}, Inquiry::Reach::complete_jobs).status_of(run_);
     failed_queries_ = 0;
     // A large run must not keep a login node busy.
     pause_ = std::max(pause_, 2 * effort.seconds());
     if (!point_) return is_over(status) ? std::optional(std::move(status)) : std::nullopt;
     PointStatus one = status.points.at(*point_);
-    one.active = one.active && !(run.points[*point_].pack && one.has_ended());
+    one.active = one.active && !(run_.points[*point_].pack && one.has_ended());
     if (is_over({{one}, ""})) return status;
   } catch (const Error& error) {
     if (++failed_queries_ > most_failed_queries) throw;

@@ -25,7 +25,7 @@ class Watch {
   /// Changes when the run is cancelled or resumed, and when its last point leaves a record.
   using Progress = std::pair<std::optional<FileStamp>, bool>;
 
-  bool query_is_due(const Run& run);
+  bool query_is_due();
   bool is_over(const RunStatus& status);
 
   std::filesystem::path folder_;

@@ -13,6 +13,7 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -124,12 +125,9 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
   }
 
   bool cancel(const Ticket& ticket) const override {
-    using namespace std::chrono_literals;
     if (!signal_run(ticket, SIGTERM)) return false;
-    const auto deadline = std::chrono::steady_clock::now() + 10s;
-    while (!processes_of(ticket).empty() && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(50ms);
-    }
+    for (const Stopwatch waited; !processes_of(ticket).empty() && waited.seconds() < 10;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
     signal_run(ticket, SIGKILL);
     return true;
   }

@@ -62,12 +62,8 @@ void Scheduler::submit(std::vector<Ticket>& tickets) const {
 
 std::string Scheduler::id_from(const Words& command, const Surroundings& surroundings) {
   const Finished answer = run_program(command, surroundings);
-  if (answer.status != 0) {
-    const std::string message =
-        fmt::format("{} failed with status {}: {}", command.front(), answer.status, answer.err);
-    if (was_cut_off(answer)) throw NoAnswer(message);
-    throw Error(message);
-  }
+  if (answer.status != 0 && was_cut_off(answer)) throw NoAnswer(answer.failure_of(command.front()));
+  if (answer.status != 0) throw Error(answer.failure_of(command.front()));
   std::string id;
   for (const std::string_view line : split(answer.out, '\n')) {
     const std::string_view word = trim(line);

@@ -119,7 +119,6 @@ class Scheduler {
   /// `log_name` for the scheduler's messages.
   [[nodiscard]] virtual std::string repeat(const OwnJob& job, Words after,
                                            const std::string& log_name) const = 0;
-  [[nodiscard]] virtual bool repeats_as_new_job() const { return false; }
 
  protected:
   virtual void submit_one(Ticket& ticket) const = 0;

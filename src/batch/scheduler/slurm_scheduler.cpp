@@ -111,7 +111,8 @@ class SlurmScheduler : public Scheduler {
     if (const auto task = environment("SLURM_ARRAY_TASK_ID")) {
       id = environment("SLURM_ARRAY_JOB_ID").value_or(*id) + '_' + *task;
     }
-    output_of({"scontrol", "requeue", *id});
+    const Finished answer = run_program({"scontrol", "requeue", *id});
+    if (answer.status != 0) throw Error(answer.failure_of("scontrol"));
     return "";
   }
 

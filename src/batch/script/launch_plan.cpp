@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "batch/job/built_in.hpp"
+#include "batch/job/site.hpp"
 #include "batch/process.hpp"
 
 namespace gpubatch::batch {
@@ -22,31 +22,14 @@ size_t margin_for(const YamlNode& written, size_t walltime) {
   return margin;
 }
 
-bool passes_option(const Point& point, const std::string& name) {
-  return is_among(name, point.arguments);
-}
-
 constexpr bool built_with_open_mpi = GPUBATCH_OPEN_MPI == 1;
 
-/// What the launcher starts.
-struct Processes {
-  Processes(const Job& job, const Resources& asked)
-      : nodes(job.launch == Launch::once ? 1 : asked.nodes),
-        per_node(job.launch == Launch::once || job.launch == Launch::per_node
-                     ? 1
-                     : asked.ranks_per_node),
-        cpus(asked.cpus_per_node() / per_node) {}
-
-  [[nodiscard]] size_t all() const { return nodes * per_node; }
-
-  size_t nodes;
-  size_t per_node;
-  size_t cpus;
-};
+size_t cpus_per_process(const Plan& plan) {
+  return plan.ranks_per_node * plan.cpus_per_rank / plan.processes_per_node;
+}
 
 Words pyxis_words(const Job& job, const Point& point, const Plan& plan) {
-  Words mounts;
-  for (const Container::Mount& mount : job.container->mounts) mounts.push_back(mount.text());
+  Words mounts = job.container->mounts;
   const std::string workdir =
       point.workdir().empty() ? std::string(run_folder_sign) : late_sign("workdir");
   if (!point.workdir().empty()) mounts.push_back(workdir + ':' + workdir);
@@ -67,13 +50,13 @@ Words pyxis_words(const Job& job, const Point& point, const Plan& plan) {
           "rank"};
 }
 
-Words srun_words(const Job& job, const Processes& processes) {
+Words srun_words(const Job& job, const Plan& plan) {
   // srun inherits the nodes and ranks, but in some versions not --cpus-per-task.
-  Words words{"srun", fmt::format("--ntasks={}", processes.all()),
-              fmt::format("--cpus-per-task={}", processes.cpus), "--kill-on-bad-exit=1"};
+  Words words{"srun", fmt::format("--ntasks={}", plan.processes()),
+              fmt::format("--cpus-per-task={}", cpus_per_process(plan)), "--kill-on-bad-exit=1"};
   if (job.launch != Launch::per_rank) {
-    append(words, {fmt::format("--nodes={}", processes.nodes),
-                   fmt::format("--ntasks-per-node={}", processes.per_node)});
+    append(words, {fmt::format("--nodes={}", plan.nodes),
+                   fmt::format("--ntasks-per-node={}", plan.processes_per_node)});
   }
   if (!job.site.srun_mpi.empty()) words.push_back("--mpi=" + job.site.srun_mpi);
   // An --export among the directives would otherwise keep the job's own variables from the ranks.
@@ -83,22 +66,22 @@ Words srun_words(const Job& job, const Processes& processes) {
 
 std::string own_mpirun() { return access(GPUBATCH_MPIRUN, X_OK) == 0 ? GPUBATCH_MPIRUN : "mpirun"; }
 
-void plan_mpirun(const Job& job, const Processes& processes, Plan& plan) {
+void plan_mpirun(const Job& job, Plan& plan) {
   const bool has_node_file = job.site.traits.has_node_file();
   Words& words = plan.launcher;
-  words = {own_mpirun(), "-n", std::to_string(processes.all())};
+  words = {own_mpirun(), "-n", std::to_string(plan.processes())};
   if (plan.is_local) {
-    words = mpirun_on_this_host(processes.all());
+    words = mpirun_on_this_host(plan.processes());
   } else if (built_with_open_mpi) {
     append(words,
-           {"--bind-to", "none", "--map-by", fmt::format("ppr:{}:node", processes.per_node)});
+           {"--bind-to", "none", "--map-by", fmt::format("ppr:{}:node", plan.processes_per_node)});
     // Built without PBS support, it logs in to the other nodes and takes along only what it is
     // told.
     if (has_node_file) plan.export_option = "-x";
   } else {
-    append(words, {"-ppn", std::to_string(processes.per_node)});
+    append(words, {"-ppn", std::to_string(plan.processes_per_node)});
     // By itself, MPICH would give every node the first one's GPUs.
-    if (processes.nodes > 1) plan.export_option = "-genvlist";
+    if (plan.nodes > 1) plan.export_option = "-genvlist";
   }
   if (has_node_file)
     append(words, {built_with_open_mpi ? "--hostfile" : "-f", late_sign("nodefile")});
@@ -107,11 +90,11 @@ void plan_mpirun(const Job& job, const Processes& processes, Plan& plan) {
     words.front() = "mpirun";
 }
 
-Words own_launcher_words(const YamlNode& launcher, const Processes& processes) {
-  const Values values{{"nodes", std::to_string(processes.nodes)},
-                      {"ranks", std::to_string(processes.all())},
-                      {"ranks_per_node", std::to_string(processes.per_node)},
-                      {"cpus_per_rank", std::to_string(processes.cpus)}};
+Words own_launcher_words(const YamlNode& launcher, const Plan& plan) {
+  const Values values{{"nodes", std::to_string(plan.nodes)},
+                      {"ranks", std::to_string(plan.processes())},
+                      {"ranks_per_node", std::to_string(plan.processes_per_node)},
+                      {"cpus_per_rank", std::to_string(cpus_per_process(plan))}};
   Words words;
   for (const YamlNode& word : launcher.items()) {
     words.push_back(word.text() == "{{nodefile}}" ? late_sign("nodefile")
@@ -151,7 +134,7 @@ void plan_repeats(const Request& request, Plan& plan) {
 
 StopPlan::StopPlan(const Job& job, const Point& point) {
   const bool saves =
-      job.workload.empty() ? job.max_restarts > 0 : passes_option(point, "--checkpoint");
+      job.workload.empty() ? job.max_restarts > 0 : is_among("--checkpoint", point.arguments);
   // A pack stops between points, whatever they can do.
   takes_warning = saves || job.pack;
   if (job.max_restarts > 0 && !takes_warning) {
@@ -160,7 +143,7 @@ StopPlan::StopPlan(const Job& job, const Point& point) {
   const size_t walltime = point.resources.seconds;
   if (!takes_warning || walltime == 0) return;
   margin = margin_for(job.file.root["save_margin"], walltime);
-  limits_workload = saves && !job.workload.empty() && !passes_option(point, "--time-limit");
+  limits_workload = saves && !job.workload.empty() && !is_among("--time-limit", point.arguments);
   if (job.workload.empty() || job.pack || limits_workload) deadline = walltime - margin;
 }
 
@@ -173,7 +156,6 @@ Words mpirun_on_this_host(size_t ranks) {
 Plan plan_of(const Request& request) {
   const Job& job = request.job;
   const Resources& asked = request.resources();
-  const Processes processes(job, asked);
   Plan plan;
   plan.kind = job.workload.empty() ? "command" : job.workload;
   plan.at_once = job.pack ? job.at_once(asked) : 0;
@@ -181,9 +163,10 @@ Plan plan_of(const Request& request) {
   if (const YamlNode& expect = job.file.root["expect"]) plan.expect = to_text(to_json(expect));
   plan.uses_pyxis = job.uses_pyxis();
   plan.uses_apptainer = job.container && !plan.uses_pyxis;
-  plan.nodes = processes.nodes;
+  plan.nodes = job.launch == Launch::once ? 1 : asked.nodes;
   plan.ranks_per_node = asked.ranks_per_node;
-  plan.processes_per_node = processes.per_node;
+  const bool is_one_a_node = job.launch == Launch::once || job.launch == Launch::per_node;
+  plan.processes_per_node = is_one_a_node ? 1 : asked.ranks_per_node;
   plan.cpus_per_rank = asked.cpus_per_rank;
   plan.is_local = !job.site.traits.has_queue();
   if (job.points_have_rendezvous()) plan.rendezvous = job.file.root["launch"].scalar;
@@ -191,11 +174,11 @@ Plan plan_of(const Request& request) {
   plan_repeats(request, plan);
   if (job.launch == Launch::once && !plan.uses_pyxis) return plan;
   if (job.site.launcher.scalar == "mpirun") {
-    plan_mpirun(job, processes, plan);
+    plan_mpirun(job, plan);
   } else {
     plan.launcher = job.site.launcher.scalar == "srun"
-                        ? srun_words(job, processes)
-                        : own_launcher_words(job.site.launcher, processes);
+                        ? srun_words(job, plan)
+                        : own_launcher_words(job.site.launcher, plan);
   }
   if (plan.uses_pyxis)
     append(plan.launcher, pyxis_words(job, job.first_point_of(request.part), plan));

@@ -1,13 +1,12 @@
 #include "batch/script/plan.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "batch/process.hpp"
 #include "batch/run_files.hpp"
+#include "core/atomic_file.hpp"
 #include "core/file.hpp"
 
 namespace gpubatch::batch {
@@ -122,13 +121,9 @@ Assignment::Assignment(const std::filesystem::path& its_file, std::filesystem::p
 
 void save_secrets(const std::filesystem::path& folder, Values secrets) {
   secrets.merge(saved_secrets(folder));
-  const auto path = folder / fmt::format("{}.new", secrets_file);
-  std::filesystem::remove(path);
-  // The mode is given here, since a folder's default ACL overrides the umask.
-  const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-  File(checked(open(path.c_str(), flags, 0600), "keep the job's variables"), path)
-      .write_text(0, exact_text(secrets));
-  std::filesystem::rename(path, folder / secrets_file);
+  AtomicFile file(folder / secrets_file, Access{.mode = 0600});
+  file.file().write_text(0, exact_text(secrets));
+  file.commit();
 }
 
 }  // namespace gpubatch::batch

@@ -68,6 +68,8 @@ struct Plan {
   std::string successor;
   /// Whether the scheduler's messages go into the job's folder.
   bool has_scheduler_log = false;
+
+  [[nodiscard]] size_t processes() const { return nodes * processes_per_node; }
 };
 
 std::string line_of(const Plan& plan);

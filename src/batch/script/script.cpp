@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "batch/job/built_in.hpp"
+#include "batch/job/site.hpp"
 #include "batch/script/dialect.hpp"
 #include "batch/script/launch_plan.hpp"
 #include "batch/script/template.hpp"
@@ -15,17 +15,11 @@ std::string unless_zero(size_t value) { return value > 0 ? std::to_string(value)
 
 /// A shell word, in which run_folder_sign is the script's variable.
 std::string word_with_folder(const std::string& text) {
-  std::string word = text.empty() ? "''" : "";
-  const std::vector<FolderPiece> pieces = pieces_around_folder(text);
-  for (const FolderPiece& piece : pieces) {
-    std::string upwards;
-    for (size_t level = 0; level < piece.levels_up; ++level) upwards += "/*";
-    if (&piece != &pieces.front()) {
-      word += upwards.empty() ? "\"$GPUBATCH_RUN_DIR\"" : "\"${GPUBATCH_RUN_DIR%" + upwards + "}\"";
-    }
-    if (!piece.text.empty()) word += shell_word(piece.text);
-  }
-  return word;
+  const auto variable = [](size_t levels_up) -> std::string {
+    if (levels_up == 0) return "\"$GPUBATCH_RUN_DIR\"";
+    return "\"${GPUBATCH_RUN_DIR%" + join(Words(levels_up, "/*"), "") + "}\"";
+  };
+  return text.empty() ? "''" : with_folder(text, variable, shell_word);
 }
 
 /// The exports of those in `env` that `shared` lacks.
@@ -185,7 +179,7 @@ std::vector<Script> render_scripts(const Job& job, const Destination& destinatio
     const Directives directives(request, *dialect, render_template(outline.head, view));
     view["directives"] = directives.raw;
     const bool may_repeat = job.retries + job.max_restarts + plan.after.size() > 0;
-    if (may_repeat && job.site.traits.has_queue() && !job.site.traits.requeues) {
+    if (may_repeat && job.site.traits.needs_successor()) {
       plan.successor = render_template(text, successor_view(view, plan), source);
     }
     Words lines = lines_of(request, plan, destination.gpubatch);

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <iomanip>
+#include <sstream>
 
 #include "batch/script/dialect.hpp"
 
@@ -69,12 +71,7 @@ std::string sbatch_subject(const std::string& argument) {
 /// sbatch ends a line at an unquoted #, and reads a backslash even inside quotes.
 std::string sbatch_word(const std::string& text) {
   if (text.empty() || is_word(text, "_-+./:,@%[]")) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += letter;
-  }
-  return quoted + '"';
+  return (std::ostringstream() << std::quoted(text)).str();
 }
 
 std::string sbatch_log(const Request& request) {
@@ -87,13 +84,11 @@ std::string sbatch_log(const Request& request) {
         "Slurm cannot log to {}, a path with a backslash or newline; choose another --run-dir",
         shell_word(folder)));
   }
-  std::string escaped;
-  for (const char letter : folder) escaped.append(letter == '%' ? 2 : 1, letter);
   const Part& part = request.part;
   std::string number = std::to_string(part.offset);
   number.resize(part.offset > 0 ? number.size() - part.index_digits : 0);
   number += part.offset > 0 ? fmt::format("%{}a", part.index_digits) : "%a";
-  return sbatch_word(escaped + '/' + request.log_name(number));
+  return sbatch_word(replaced(folder, "%", "%%") + '/' + request.log_name(number));
 }
 
 class SlurmDialect : public Dialect {

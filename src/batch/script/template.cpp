@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "batch/job/built_in.hpp"
+#include "batch/job/site.hpp"
 #include "core/text.hpp"
 
 namespace gpubatch::batch {
