@@ -41,6 +41,7 @@ steps: {a: {}, b: {after: a, env: {CODE: 7}}, c: {after: b}, d: {after: a}}
 )");
   EXPECT_EQ(finish(), 7);
   EXPECT_EQ(states(), "complete failed cancelled complete");
+  EXPECT_THAT(status()["steps"][2]["reason"].dump(), HasSubstr("which it waited for"));
   EXPECT_THAT(ok("gpubatch logs run --failed"),
               ::testing::AllOf(HasSubstr("run/b/job.log"), Not(HasSubstr("said 0"))));
   EXPECT_THAT(run("gpubatch resume run/c").err, HasSubstr("would never start"));

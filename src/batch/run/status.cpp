@@ -128,6 +128,8 @@ class Inquiry::Survey {
     const bool is_complete = verdict && verdict->status == "complete";
     if (!run_.has_queue()) {
       seen = sight_locally(seen, run_, point, verdict, chain);
+      if (seen.phase == Phase::cancelled && !cancelled && !failed_dependency().empty())
+        seen.reason = failed_dependency();
     } else if (!is_complete && !cancelled && answer.failure.empty()) {
       seen = with_hindsight(seen, point, job.id, verdict);
     }
