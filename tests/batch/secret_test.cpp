@@ -1,5 +1,11 @@
 // What other users of a cluster can read in a run's folder.
 
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <sys/xattr.h>
+
+#include <array>
+
 #include "batch/site_test.hpp"
 
 namespace gpubatch::test {
@@ -39,6 +45,13 @@ TEST_P(Secret, ARenderedScriptTakesItFromWhereItIsSubmitted) {
   EXPECT_EQ(ok("cat runs/*/point-0/seen; ! grep -r s3cr3t job.sh runs"), reversed + reversed);
 }
 
+TEST_P(Secret, AValueThatTheLaunchWouldChangeIsRefusedAndNotShown) {
+  preamble += "; export TOKEN=s3cr3t@MASTER_PORT@";
+  const std::string message = refusal("command: [echo, '${TOKEN}']\nlaunch: torch", "");
+  EXPECT_THAT(message, HasSubstr("@MASTER_PORT@ cannot be text"));
+  EXPECT_THAT(message, Not(HasSubstr("s3cr3t")));
+}
+
 using Snapshots = JobTest;
 
 TEST_F(Snapshots, WhatWasPrivateStaysPrivate) {
@@ -51,6 +64,26 @@ TEST_F(Snapshots, WhatWasPrivateStaysPrivate) {
   EXPECT_EQ(
       ok("cd run; stat -c '%a %n' . private hidden/b open open/{c,link,shut}"),
       "755 .\n700 private\n600 hidden/b\n755 open\n644 open/c\n600 open/link\n750 open/shut\n");
+}
+
+TEST_F(Snapshots, WhatWasSharedWithOneUserIsNotOpenedToTheGroup) {
+  ok("mkdir shared; touch shared/a");
+  // As `setfacl -m u:1234:rx` leaves a private folder, whose mode then shows as 750.
+  const std::array<posix_acl_xattr_entry, 5> entries{{{ACL_USER_OBJ, 7, 0},
+                                                      {ACL_USER, 5, 1234},
+                                                      {ACL_GROUP_OBJ, 0, 0},
+                                                      {ACL_MASK, 5, 0},
+                                                      {ACL_OTHER, 0, 0}}};
+  const struct {
+    posix_acl_xattr_header header;
+    decltype(entries) rest;
+  } acl{{POSIX_ACL_XATTR_VERSION}, entries};
+  const std::string path = std::filesystem::path(folder.path()) / "shared";
+  if (setxattr(path.c_str(), "system.posix_acl_access", &acl, sizeof acl, 0) != 0)
+    GTEST_SKIP() << "this file system has no ACLs";
+  ASSERT_EQ(submit("command: ['true']\nlaunch: once\nsnapshot: [shared]", "--site local").status,
+            0);
+  EXPECT_EQ(ok("stat -c %a run/shared run/shared/a"), "700\n600\n");
 }
 
 }  // namespace

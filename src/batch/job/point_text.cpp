@@ -84,7 +84,10 @@ PointText::PointText(const Job& job, const Point& point, Ledger& ledger) : Point
     for (const YamlNode& item : job.file.root["command"].items())
       refuse_node_signs(item, item.text());
   }
-  for (const auto& secret : job.secrets) masks_[secret.first] = late_sign(secret.first);
+  for (const auto& [name, value] : job.secrets) {
+    refuse_node_signs(job.file.root["command"], value);
+    masks_[name] = late_sign(name);
+  }
   Values masked = variables_;
   masked.insert(masks_.begin(), masks_.end());
   for (const YamlNode& value : point.values.entries()) {

@@ -9,6 +9,7 @@
 #include "batch/process.hpp"
 #include "batch/run/run.hpp"
 #include "batch/workloads.hpp"
+#include "core/access.hpp"
 #include "core/units.hpp"
 
 namespace gpubatch::batch {
@@ -48,20 +49,16 @@ void check_command(const Job& job, const std::string& program) {
   }
 }
 
-struct stat facts_of(const fs::path& path) {
-  struct stat facts {};
-  checked(stat(path.c_str(), &facts), "read a file's mode");
-  return facts;
-}
-
 /// Closes a copy in `folder` to whoever cannot read the original, or cannot reach it.
 void keep_private(const fs::path& original, const fs::path& copy, const fs::path& folder) {
-  const gid_t group = facts_of(copy).st_gid;
-  // To a file of another group, the members of the copy's are others.
+  const auto group = Access::of(copy).value_or(Access{}).group;
+  // To a file of another group, the members of the copy's are others. With an ACL, the group's bits
+  // are the most that anyone named may do, and not what the group may.
   const auto rights = [&](const fs::path& path) {
-    const struct stat facts = facts_of(path);
-    const mode_t others = facts.st_mode & S_IRWXO;
-    return (facts.st_gid == group ? facts.st_mode & S_IRWXG : others << 3U) | others;
+    const Access access = Access::of(path).value_or(Access{});
+    const mode_t others = access.mode & S_IRWXO;
+    const bool is_for_group = access.group == group && access.acl.empty();
+    return (is_for_group ? access.mode & S_IRWXG : others << 3U) | others;
   };
   mode_t allowed = rights(original);
   // The folders that both lie in guard both.
