@@ -47,6 +47,18 @@ def test_text_that_looks_like_a_number_stays_text():
     assert set(table["name"]) == {"01"}
 
 
+def test_bare_values_that_one_number_would_confuse_stay_text(tmp_path):
+    job = tmp_path / "job.yaml"
+    job.write_text(
+        "command: ['true']\npack: true\n"
+        "sweep: [{id: 007, python: 3.1, rate: 0.10}, {id: 3.10, python: 3.10, rate: 1e-3}]"
+    )
+    table = gpubatch.submit(job).wait().table()
+    assert table["sweep.id"].tolist() == ["007", "3.10"]
+    assert table["sweep.python"].tolist() == ["3.1", "3.10"]
+    assert table["sweep.rate"].tolist() == [0.1, 0.001]
+
+
 def test_the_warnings_of_a_run_are_pythons():
     np.save("x.npy", [[1.0, 2.0], [3.0, 5.0]])
     job = {"workload": "knn", "inputs": ["x.npy"], "options": {"k": 5, "output": "y.npy"}}

@@ -90,6 +90,8 @@ class Run:
         rows = values_of_points(status, zip(table["run"], table["point"], strict=True))
         for column in table.columns:
             values = [row.get(column) for row in rows]
+            if column.startswith("sweep."):
+                values = kept_apart(column.removeprefix("sweep."), values, table["label"])
             if any(isinstance(value, str) and value not in ("inf", "-inf") for value in values):
                 table[column] = values
         return table
@@ -147,6 +149,19 @@ def values_of_points(
             )
         rows.append(row)
     return rows
+
+
+def kept_apart(key: str, values: list[Any], labels: Iterable[str]) -> list[Any]:
+    """YAML reads a bare 3.10 as 3.1. Beside text or a real 3.1, it stays as it was written."""
+    numbers: dict[int, str] = {}
+    for row, (value, label) in enumerate(zip(values, labels, strict=True)):
+        if type(value) in (int, float):
+            numbers[row] = f" {label} ".partition(f" {key}=")[2].partition(" ")[0]
+    collide = len(set(numbers.values())) > len({values[row] for row in numbers})
+    is_respelt = any(text != str(values[row]) for row, text in numbers.items())
+    if collide or (is_respelt and any(isinstance(value, str) for value in values)):
+        return [numbers.get(row, value) for row, value in enumerate(values)]
+    return values
 
 
 def flattened(prefix: str, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
