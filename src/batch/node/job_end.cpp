@@ -48,21 +48,16 @@ std::string failure_of(const JobEnd& end) {
   if (has_stopped(end)) return "";
   if (end.early && end.exit_status == terminated_status)
     return "ended by SIGTERM, as at walltime or cancel";
-  if (end.early) {
-    return fmt::format("setup ended the job with status {}{}; see the log", end.exit_status,
-                       signal_behind(end.exit_status));
-  }
-  if (end.kind == pack_kind) {
-    return fmt::format("the pack's launcher exited with status {}{}; see its log", end.exit_status,
-                       signal_behind(end.exit_status));
-  }
+  const std::string status =
+      fmt::format("status {}{}", end.exit_status, signal_behind(end.exit_status));
+  if (end.early) return fmt::format("setup ended the job with {}; see the log", status);
+  if (end.kind == pack_kind)
+    return fmt::format("the pack's launcher exited with {}; see its log", status);
   if (end.kind != "command") {
-    return fmt::format("{} left no record, and the launcher exited with status {}{}; see the log",
-                       end.kind, end.exit_status, signal_behind(end.exit_status));
+    return fmt::format("{} left no record, and the launcher exited with {}; see the log", end.kind,
+                       status);
   }
-  if (end.exit_status == 0) return "";
-  return fmt::format("the command exited with status {}{}", end.exit_status,
-                     signal_behind(end.exit_status));
+  return end.exit_status == 0 ? "" : "the command exited with " + status;
 }
 
 /// Python writes NaN and Infinity, which JSON lacks. They become what json_number() gives.

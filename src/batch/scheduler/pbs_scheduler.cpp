@@ -22,14 +22,10 @@ namespace {
 /// One job of a full listing from PBS's or Torque's qstat.
 struct QstatJob {
   /// Empty if the job has no such attribute. Names are in lower case.
-  [[nodiscard]] std::string operator[](const std::string& name) const;
-
-  [[nodiscard]] Sighting sighting() const;
-  /// The ids of the jobs that it is held for.
-  [[nodiscard]] Words awaited() const;
-  /// False for a later job that was given the ticket's id.
-  [[nodiscard]] bool belongs_to(const Ticket& ticket) const;
-  [[nodiscard]] bool runs(const std::filesystem::path& script) const;
+  [[nodiscard]] std::string operator[](const std::string& name) const {
+    const auto found = attributes.find(name);
+    return found == attributes.end() ? "" : found->second;
+  }
 
   std::map<std::string, std::string> attributes;
 };
@@ -73,14 +69,8 @@ Sighting sight_finished(const QstatJob& job) {
           128 + signal};
 }
 
-std::string QstatJob::operator[](const std::string& name) const {
-  const auto found = attributes.find(name);
-  return found == attributes.end() ? "" : found->second;
-}
-
-Sighting QstatJob::sighting() const {
+Sighting sight_in_qstat(const QstatJob& job) {
   using enum Sighting::Phase;
-  const QstatJob& job = *this;
   const std::string state = job["job_state"];
   if (is_among(state, {"F", "C", "X"})) return sight_finished(job);
   if (state == "Q") return {queued, job["comment"], {}};
@@ -103,9 +93,10 @@ Sighting QstatJob::sighting() const {
   return {running, state == "E" ? "exiting" : "", {}};
 }
 
-Words QstatJob::awaited() const {
+/// The ids of the jobs that it is held for.
+Words awaited_by(const QstatJob& job) {
   Words ids;
-  const std::string depend = (*this)["job_state"] == "H" ? (*this)["depend"] : "";
+  const std::string depend = job["job_state"] == "H" ? job["depend"] : "";
   for (const std::string_view condition : split(depend, ',')) {
     for (const std::string_view id : split(condition, ':')) {
       // Each is ID@SERVER, perhaps with a port after another colon.
@@ -115,8 +106,8 @@ Words QstatJob::awaited() const {
   return ids;
 }
 
-bool QstatJob::belongs_to(const Ticket& ticket) const {
-  const QstatJob& job = *this;
+/// False for a later job that was given the ticket's id.
+bool belongs_to(const QstatJob& job, const Ticket& ticket) {
   const std::string places =
       job["output_path"] + ',' + job["pbs_o_workdir"] + ',' + job["variable_list"] + ',';
   if (job["output_path"].empty() || contains(places, ticket.folder() + '/') ||
@@ -129,10 +120,6 @@ bool QstatJob::belongs_to(const Ticket& ticket) const {
   created.tm_isdst = -1;
   return strptime(job["ctime"].c_str(), "%a %b %d %T %Y", &created) != nullptr &&
          std::mktime(&created) <= ticket.time + clock_skew;
-}
-
-bool QstatJob::runs(const std::filesystem::path& script) const {
-  return ((*this)["submit_arguments"] + (*this)["submit_args"]).ends_with(script.string());
 }
 
 // PBS's JSON is invalid whenever a variable holds an odd character, but like Torque's text it has
@@ -177,7 +164,7 @@ std::set<std::string> stranded_jobs(const std::map<std::string, QstatJob>& jobs,
   const auto is_gone = [&](const std::string& id) { return gone.contains(job_number(id)); };
   for (size_t known = SIZE_MAX; std::exchange(known, gone.size()) != gone.size();) {
     for (const auto& [id, job] : jobs) {
-      const bool is_stranded = std::ranges::any_of(job.awaited(), is_gone);
+      const bool is_stranded = std::ranges::any_of(awaited_by(job), is_gone);
       const bool is_subjob = contains(id, "[") && !contains(id, "[]");
       if (is_stranded) stranded.insert(job_number(id));
       if (is_stranded || (job["job_state"] == "F" && !is_subjob)) gone.insert(job_number(id));
@@ -215,7 +202,8 @@ class PbsScheduler : public Scheduler {
     if (own.status != 0 || trim(own.out).empty()) return "";
     for (const std::string_view id : split(trim(own.out), '\n')) command.emplace_back(id);
     for (const auto& [id, job] : read_qstat(ask_pbs(command).out)) {
-      if (job.runs(script) && id != environment("PBS_JOBID")) return id;
+      const std::string arguments = job["submit_arguments"] + job["submit_args"];
+      if (arguments.ends_with(script.string()) && id != environment("PBS_JOBID")) return id;
     }
     return "";
   }
@@ -231,7 +219,7 @@ class PbsScheduler : public Scheduler {
     for (size_t asked = 0; std::exchange(asked, ids.size()) < ids.size();) {
       jobs = read_qstat((answer = list(ids)).out);
       for (const auto& job : jobs) {
-        for (const std::string& id : job.second.awaited()) {
+        for (const std::string& id : awaited_by(job.second)) {
           if (seeks_stranded) ids.emplace(job_number(id), id);
         }
       }
@@ -249,8 +237,8 @@ class PbsScheduler : public Scheduler {
            ++job) {
         if (job_number(job->first) != number) continue;
         is_listed = true;
-        if (!job->second.belongs_to(ticket)) continue;
-        Sighting& seen = its.entry_for(job->first) = job->second.sighting();
+        if (!belongs_to(job->second, ticket)) continue;
+        Sighting& seen = its.entry_for(job->first) = sight_in_qstat(job->second);
         if (stranded.contains(number)) seen.phase = Sighting::Phase::stranded;
       }
       if (is_listed) continue;
