@@ -119,11 +119,11 @@ TEST_P(Upgrading, OnlyMissingValuesThatAreNowFoundOtherwiseRedoTheWork) {
   folder.write("x.zarr/.zarray", R"({"zarr_format": 2, "shape": [64], "chunks": [64], "order": "C",
       "dtype": "<f4", "compressor": null, "filters": null, "fill_value": null})");
   folder.write("x.zarr/0", std::string(64 * sizeof(float), '\0'));
-  // Release 0.2.0 applied Zarr's ranges, and left out marks that are texts or of another type.
+  // In Zarr, release 0.2.0 rounded marks as now, but left out those of text and applied ranges.
   const std::map<std::string, bool> is_redone{{R"("missing_value": 999)", false},
                                               {R"("missing_value": "none")", false},
                                               {R"("missing_value": "999")", true},
-                                              {R"("missing_value": 1e20)", true},
+                                              {R"("missing_value": 1e20)", false},
                                               {R"("valid_max": 999)", true}};
   for (const auto& [attribute, expected] : is_redone) {
     folder.write("x.zarr/.zattrs", '{' + attribute + '}');
