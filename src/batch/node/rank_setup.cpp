@@ -223,7 +223,7 @@ Words join_rendezvous(const Assignment& job, Words command) {
   }
   for (const std::string& name : node_variables()) {
     const std::string value = environment(name.c_str()).value_or("");
-    for (std::string& word : command) word = replaced(word, '@' + name + '@', value);
+    for (std::string& word : command) word = replaced(word, fmt::format("@{}@", name), value);
   }
   return command;
 }
