@@ -58,7 +58,6 @@ class Term:
     stored: object  # What NumPy gives the inputs as they are stored. Its type and shape count.
     wide: object  # What it gives them in float64 and int64. Its values count.
     before_jump: object  # The same, with each operand of arithmetic rounded to its type.
-    is_square: bool = False
 
     @property
     def is_literal(self):
@@ -90,19 +89,13 @@ def apply(text, function, *terms, jumps=False):
         # NumPy takes the root of a bool in float16, and a uint64 and an int64 meet as floats.
         return np.asarray(function(*map(np.float64, operands)), "f8")
 
-    def is_rounded(term):
-        is_added_square = term.is_square and function in (operator.add, np.add)
-        return jumps or (function in ARITHMETIC and not is_added_square)
-
-    before_jump = in_64_bits(
-        it.rounded(common) if is_rounded(it) else it.before_jump for it in terms
-    )
+    rounds = jumps or function in ARITHMETIC
+    before_jump = in_64_bits(it.rounded(common) if rounds else it.before_jump for it in terms)
     wide = before_jump if jumps else in_64_bits(term.wide for term in terms)
     is_integer = stored.dtype.kind in "iu"
     if is_integer and (not np.array_equal(stored, wide) or np.abs(wide).max(initial=0) > 2**40):
         raise NoAnswerError
-    multiplies = function in (operator.mul, np.multiply, np.square)
-    return Term(text, stored, wide, before_jump, multiplies and terms[0].text == terms[-1].text)
+    return Term(text, stored, wide, before_jump)
 
 
 def by_groups(function, keys, keepdims):

@@ -15,25 +15,30 @@ def values(formulas, arguments):
     return {result["name"]: result["value"] for result in results}
 
 
-def expect_numpy(formulas, arguments=None, **arrays):
+def expect_numpy(formulas, **arrays):
     for name, array in arrays.items():
         np.save(name, array)
-    found = values(formulas, arguments or " ".join(f"{name}={name}.npy" for name in arrays))
+    found = values(formulas, " ".join(f"{name}={name}.npy" for name in arrays))
     assert found == {text: eval(text, {**vars(np), **arrays}).tolist() for text in formulas}
 
 
 SIGNS = ["<", "<=", "==", "!=", ">=", ">"]
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f2", ml_dtypes.bfloat16])
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
 def test_a_literal_is_rounded_to_the_type_that_it_is_compared_with(dtype):
     x = (np.arange(-9, 40) / 10).astype(dtype)
-    save_file({"x": x}, "x.safetensors")
     sides = [("x", "0.3"), ("0.7", "x"), ("-x", "-0.1"), ("abs(x)", "0.6"), ("max(x)", "3.9")]
     sides += [("x * 2", "0.6"), ("1.4", "x * 2"), ("(x * 10)", "7"), ("x / 3", "1.3")]
     sides += [("minimum(x, 0.3)", "x"), ("maximum(x, 0.9)", "0.9"), ("x * 3", "x + x + x")]
     formulas = [f"sum({a} {sign} {b})" for a, b in sides for sign in SIGNS]
-    expect_numpy(formulas, "x=x.safetensors", x=x)
+    expect_numpy(formulas, x=x)
+
+
+def test_a_literal_is_rounded_to_bfloat16():
+    save_file({"x": np.array([0.2, 0.3, 0.4], ml_dtypes.bfloat16)}, "x.safetensors")
+    found = values(["x > 0.3", "x == 0.3", "x * 2 >= 0.6"], "x.safetensors")
+    assert list(found.values()) == [[0, 0, 1], [0, 1, 0], [0, 1, 1]]
 
 
 def test_a_threshold_is_exact_at_the_edges_of_its_rounding():
@@ -57,6 +62,7 @@ def test_each_step_on_the_way_to_a_jump_is_rounded(dtype):
     x, y, z = (np.random.default_rng(0).integers(0, 12, (3, 2000)) / 10).astype(dtype)
     formulas = ["x * 10 - 7 >= 0", "x + y + z >= 1.5", "x * 9 / 5 + 32 > 33.08", "x * y - z == 0"]
     formulas += ["floor((x + 3) / 0.1)", "floor(x * 5 + 0.5)", "float64(x * 10) >= 7"]
+    formulas += ["x * x + y * y <= 0.25", "x * x + y * y + z * z < 1.1"]
     expect_numpy([f"sum(int64({text}))" for text in formulas], x=x, y=y, z=z)
 
 

@@ -250,7 +250,10 @@ TEST_P(Knn, WritesGroundTruthThatBenchmarksRead) {
   numpy(R"(
 truth = np.load("truth.npy")
 assert np.array_equal(np.fromfile("truth.ivecs", "<i4").reshape(50, 4), np.c_[[3] * 50, truth])
-assert np.fromfile("truth.ibin", "<i4").tolist() == [50, 3, *truth.flat]
+assert np.fromfile("truth.ibin", "<i4", 152).tolist() == [50, 3, *truth.flat]
+db = np.load("db.npy").astype("f8")
+distances = np.fromfile("truth.ibin", "<f4", offset=152 * 4).reshape(50, 3)
+assert np.allclose(distances, np.linalg.norm(db[truth] - db[:, None], axis=2), rtol=1e-6)
 )");
 }
 

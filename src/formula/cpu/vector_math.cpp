@@ -57,6 +57,7 @@ std::optional<size_t> apply_each(Op op, const Word* a, const Word* b, Word* to, 
 #define GPUBATCH_OPERATION(name, ...) \
   case Op::name: return apply_operation<operations::name>(a, b, to, count);
     GPUBATCH_OPERATIONS(GPUBATCH_OPERATION)
+    GPUBATCH_ROUNDED_OPERATIONS(GPUBATCH_OPERATION)
     default: widest_function(op)(a, b, to, count);
   }
   mend_large_results(op, a, to, count);

@@ -198,6 +198,13 @@ GPUBATCH_FN inline Real uniform_number(Word pair, bool is_second, Word stream) {
   X(real_of_unsigned, Word, Real, a, false) \
   X(uniform, Word, Real, uniform_number(a / 2, a % 2 != 0, b), false) \
   X(provided, Word, Word, a, b == 0)
+
+// Each saves the interpreter a sweep of round_to_single.
+#define GPUBATCH_ROUNDED_OPERATIONS(X) \
+  X(add_rounded, Real, Real, nearest_single(a + b), false) \
+  X(subtract_rounded, Real, Real, nearest_single(a - b), false) \
+  X(multiply_rounded, Real, Real, nearest_single(a * b), false) \
+  X(divide_rounded, Real, Real, nearest_single(a / b), false)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression)
@@ -216,6 +223,7 @@ namespace operations {
     }                                                           \
   };
 GPUBATCH_OPERATIONS(GPUBATCH_DEFINE)
+GPUBATCH_ROUNDED_OPERATIONS(GPUBATCH_DEFINE)
 #undef GPUBATCH_DEFINE
 }  // namespace operations
 // NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression)

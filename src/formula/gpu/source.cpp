@@ -22,6 +22,7 @@ std::string call_of(Op op, const std::string& a, const std::string& b) {
 #define GPUBATCH_CALL_OF_TWO(name, accuracy) \
   case Op::name: return fmt::format("as<Word>(::" #name "(as<Real>({}), as<Real>({})))", a, b);
     GPUBATCH_OPERATIONS(GPUBATCH_OPERATION_CALL)
+    GPUBATCH_ROUNDED_OPERATIONS(GPUBATCH_OPERATION_CALL)
     GPUBATCH_FUNCTIONS(GPUBATCH_CALL_OF_ONE)
     GPUBATCH_FUNCTIONS_OF_TWO(GPUBATCH_CALL_OF_TWO)
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <map>
 
 #include "formula/language/builder.hpp"
 
@@ -31,6 +32,26 @@ Id round_to(Graph& graph, Id number, const FloatFormat& format) {
   return graph.apply(Op::copy_sign, graph.choose(overflows, graph.real(HUGE_VAL), rounded), number);
 }
 
+Id round_to_single(Graph& graph, Id number) {
+  static const std::map<Op, Op> fused{{Op::add, Op::add_rounded},
+                                      {Op::subtract, Op::subtract_rounded},
+                                      {Op::multiply, Op::multiply_rounded},
+                                      {Op::divide, Op::divide_rounded}};
+  const Node& node = graph[number];
+  if (node.kind != Node::Kind::operation || !fused.contains(node.op))
+    return graph.apply(Op::round_to_single, number);
+  return graph.apply(fused.at(node.op), node.arguments[0], node.arguments[1]);
+}
+
+bool is_sum_of_squares(const Graph& graph, Id number, int depth = 8) {
+  const Node& node = graph[number];
+  if (node.kind != Node::Kind::operation) return graph.real_constant(number).value_or(-1) >= 0;
+  if (node.op == Op::multiply) return node.arguments[0] == node.arguments[1];
+  return node.op == Op::add && depth > 0 && std::ranges::all_of(node.arguments, [&](Id term) {
+           return is_sum_of_squares(graph, term, depth - 1);
+         });
+}
+
 /// The last float64, on the way from `single` towards `direction`, that still rounds to it.
 std::optional<Real> rounding_edge(Real single, float direction) {
   const Real middle = (single + std::nextafter(static_cast<float>(single), direction)) / 2;
@@ -44,7 +65,7 @@ Id Builder::as_numpy_holds(Place place, const Value& value, DType beside) {
   const Id exact = as_real(place, value);
   const DType dtype = value.is_weak ? beside : value.dtype;
   if (value.is_single || !is_float(dtype) || dtype == DType::float64) return exact;
-  const Id rounded = dtype == DType::float32   ? graph_.apply(Op::round_to_single, exact)
+  const Id rounded = dtype == DType::float32   ? round_to_single(graph_, exact)
                      : dtype == DType::float16 ? round_to(graph_, exact, {10, 0x1p-14, 65504})
                                                : round_to(graph_, exact, {7, 0x1p-126, 0x1.fep127});
   // A literal beyond the type's range stays finite, so that it still tells infinities apart.
@@ -58,6 +79,7 @@ Value Builder::kept_within(Domain domain, const Expression& operand, Value value
   if (value.type != Type::real || value.dtype == DType::float64 || value.is_single ||
       !node.reads_inputs || node.has_row_work)
     return value;
+  if (domain.low == 0 && is_sum_of_squares(graph_, value.node)) return value;
   const Value theirs = is_before_jump_ ? value : build_before_jump(operand);
   if (theirs.node == value.node && domain.low == 0) return value;  // Rounding changes no sign.
   Id is_outside = graph_.apply(Op::less, value.node, graph_.real(domain.low));

@@ -110,13 +110,8 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   if (sign == "/" || shaped.type >= Type::real) {
     const bool is_remainder = sign == "//" || sign == "%" || sign == "fmod";
     const auto operand = [&](const Value& value) {
-      // Squared distances are compared in the hottest loops, and seldom tie.
-      const Node& node = graph_[value.node];
-      const bool is_added_square = sign == "+" && node.kind == Node::Kind::operation &&
-                                   node.op == Op::multiply &&
-                                   node.arguments[0] == node.arguments[1];
-      const bool is_rounded = is_remainder || (is_before_jump_ && !is_added_square);
-      return is_rounded ? as_numpy_holds(place, value, shaped.dtype) : as_real(place, value);
+      return is_remainder || is_before_jump_ ? as_numpy_holds(place, value, shaped.dtype)
+                                             : as_real(place, value);
     };
     const Id node =
         graph_.apply(sign == "/" ? Op::divide : arithmetic.at(sign).first, operand(a), operand(b));
