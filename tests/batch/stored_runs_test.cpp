@@ -29,8 +29,9 @@ class StoredRuns : public JobTest {
       if (stored.state == "running") ok("touch running-" + id.substr(0, 2));
       EXPECT_EQ(status(stored.name)["state"], stored.state);
       EXPECT_THAT(ok("gpubatch report " + stored.name), HasSubstr(' ' + stored.state + ' '));
-      if (!stored.logged.empty())
+      if (!stored.logged.empty()) {
         EXPECT_THAT(ok("gpubatch logs " + stored.name), HasSubstr(stored.logged));
+      }
       if (is_active) ok("gpubatch cancel " + stored.name + " && rm -f running-*");
       ok(fmt::format("gpubatch resume {} && while run-next; do :; done", stored.name));
       ok("gpubatch status --wait " + stored.name);
