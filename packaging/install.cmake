@@ -15,7 +15,7 @@ install(TARGETS gpubatch DESTINATION bin)
 set(data_folders examples jobs inputs schemas pbs slurm templates)
 install(DIRECTORY ${data_folders} DESTINATION share/gpubatch PATTERN runs EXCLUDE)
 
-install(FILES README.md LICENSE DESTINATION share/doc/gpubatch)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/gpubatch)
 install(DIRECTORY docs DESTINATION share/doc/gpubatch)
 # The manual's links expect these beside it.
 foreach(folder ${data_folders})
