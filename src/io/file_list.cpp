@@ -14,8 +14,6 @@
 namespace gpubatch::io {
 namespace {
 
-using Entry = FileList::Entry;
-
 std::vector<std::string> paths_of(const std::string& pattern) {
   std::error_code ignored;
   const bool is_name = pattern.find_first_of("*?[") == std::string::npos ||
@@ -24,7 +22,7 @@ std::vector<std::string> paths_of(const std::string& pattern) {
 }
 
 /// What a shell sorts by in most locales but C.
-std::string letters_and_digits(const Entry& entry) {
+std::string letters_and_digits(const FileList::Entry& entry) {
   std::string key = to_lower(entry.name);
   std::erase_if(key, [](unsigned char letter) { return std::ispunct(letter) != 0; });
   return key;
@@ -35,9 +33,9 @@ std::string without_digits(std::string name) {
   return name;
 }
 
-std::string doubt_about(std::span<const Entry> files) {
-  const auto late = std::ranges::is_sorted_until(files, natural_less, &Entry::name);
-  if (late == files.end() || !(std::ranges::is_sorted(files, {}, &Entry::name) ||
+std::string doubt_about(std::span<const FileList::Entry> files) {
+  const auto late = std::ranges::is_sorted_until(files, natural_less, &FileList::Entry::name);
+  if (late == files.end() || !(std::ranges::is_sorted(files, {}, &FileList::Entry::name) ||
                                std::ranges::is_sorted(files, {}, letters_and_digits))) {
     return {};
   }
@@ -48,7 +46,7 @@ std::string doubt_about(std::span<const Entry> files) {
 }
 
 /// The whole list may come from one of the shell's globs, or each series of names from its own.
-std::string doubt_about_any_series(std::span<const Entry> files) {
+std::string doubt_about_any_series(std::span<const FileList::Entry> files) {
   std::string doubt = doubt_about(files);
   while (doubt.empty() && !files.empty()) {
     const std::string stem = without_digits(files[0].name);
@@ -68,8 +66,9 @@ FileList::FileList(const std::vector<std::string>& patterns, FileOrder order) {
     for (std::string& path : blaming_operand(patterns[i], [&] { return paths_of(name.first); }))
       entries.push_back({name.second.empty() ? std::move(path) : path + ':' + name.second, i});
   }
-  if (order == FileOrder::natural) std::ranges::stable_sort(entries, natural_less, &Entry::name);
-  if (order == FileOrder::text) std::ranges::stable_sort(entries, {}, &Entry::name);
+  if (order == FileOrder::natural)
+    std::ranges::stable_sort(entries, natural_less, &FileList::Entry::name);
+  if (order == FileOrder::text) std::ranges::stable_sort(entries, {}, &FileList::Entry::name);
   if (order == FileOrder::by_labels && patterns.size() > 1)
     order_doubt = doubt_about_any_series(entries);
 }

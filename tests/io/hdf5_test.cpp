@@ -114,7 +114,10 @@ TEST_F(Hdf5, PackedAndFilledVariablesAreDecoded) {
         {2, -999, 4, 101},
         {2},
         {{"scale_factor", 0.5}, {"add_offset", 10}, {"_FillValue", -999}, {"valid_max", 100}}});
-  EXPECT_THAT(values("a.nc:/x"), ElementsAre(11, IsNan(), 12, IsNan()));
+  // A range of floats on packed integers may be in either units, and is not applied.
+  EXPECT_THAT(values("a.nc:/x"), ElementsAre(11, IsNan(), 12, 60.5));
+  save("plain.nc", {H5T_STD_I16LE, {2}, {4, 101}, {}, {{"valid_max", 100}}});
+  EXPECT_THAT(values("plain.nc:x"), ElementsAre(4, IsNan()));
   save("b.nc", {H5T_IEEE_F32LE, {2}, {0x1p66, 3}, {}, {{"missing_value", 0x1p66}}});
   EXPECT_THAT(values("b.nc:x"), ElementsAre(IsNan(), 3));
   constexpr double unwritten = 9.969209968386869e36;

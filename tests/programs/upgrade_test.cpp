@@ -78,7 +78,7 @@ TEST_P(Upgrading, WorkOfFormat2IsKeptUnlessAFaultMayHaveTouchedIt) {
     const bool has_output = unbroken["options"].contains("output");
     const Values expected = has_output ? load("out.npy").values : Values{};
     std::filesystem::copy(stored("format-2") + '/' + name, folder / name);
-    const Json resumed = run(job + " --checkpoint " + name, 1 + count % 2);
+    const Json resumed = run(fmt::format("{} --checkpoint {}", job, name), 1 + count % 2);
     const bool is_kept = name.starts_with("kept");
     EXPECT_EQ(resumed["tasks"]["resumed"], is_kept ? 3 : 0);
     EXPECT_EQ(says_redone(resumed), !is_kept);

@@ -142,9 +142,9 @@ Limits::Limits(const YamlNode& node) {
   if (const YamlNode& value = node["min_walltime"]) min_seconds = read_walltime(value);
   if (const YamlNode& value = node["walltime"]) seconds = read_walltime(value);
   for (const YamlNode& step : node["walltime_by_nodes"].entries()) {
-    YamlNode most_nodes = step;
-    most_nodes.scalar = step.key;
-    seconds_by_nodes[most_nodes.count(1, 1000000)] = read_walltime(step);
+    YamlNode node_limit = step;
+    node_limit.scalar = step.key;
+    seconds_by_nodes[node_limit.count(1, 1000000)] = read_walltime(step);
   }
   max_parallel = count("max_parallel");
   array_size = count("array_size");

@@ -83,9 +83,10 @@ std::vector<const Expression*> Formula::uses_of(const std::string& name) const {
 std::vector<const Expression*> Formula::names_used_as_keys() const {
   std::vector<const Expression*> found;
   for (const Line& line : results) find_keys(line.expression, false, found);
-  for (auto line = assignments.rbegin(); line != assignments.rend(); ++line)
-    find_keys(line->expression, std::ranges::count(found, line->name, &Expression::text) > 0,
-              found);
+  for (size_t left = assignments.size(); left > 0; --left) {
+    const Line& line = assignments[left - 1];
+    find_keys(line.expression, std::ranges::count(found, line.name, &Expression::text) > 0, found);
+  }
   return found;
 }
 

@@ -85,7 +85,7 @@ std::vector<std::uint64_t> hashes_of_cells(const Axis& cells) {
   return hashes;
 }
 
-constexpr size_t block_elements = 256 * kib;
+constexpr size_t hashed_at_once = 256 * kib;
 
 class CoordinateReader {
  public:
@@ -161,7 +161,7 @@ class CoordinateReader {
     Axis axis = reader.read({0, 1});
     axis.numbers.clear();
     axis.length = length;
-    const Split blocks{{0, length}, block_elements};
+    const Split blocks{{0, length}, hashed_at_once};
     for (size_t i = 0; i < blocks.parts(); ++i) extend(axis.digest, reader.read(blocks[i]));
     return axis;
   }
@@ -230,7 +230,7 @@ class CoordinateReader {
   [[nodiscard]] bool changes_along_rows(const ArrayFile& variable) const {
     const size_t last = variable.shape.elements() - variable.shape.columns();
     const NumberReader reader(variable, source_);
-    const Split blocks{{0, last == 0 ? 0 : variable.shape.columns()}, block_elements};
+    const Split blocks{{0, last == 0 ? 0 : variable.shape.columns()}, hashed_at_once};
     for (size_t i = 0; i < blocks.parts(); ++i) {
       if (reader.read(blocks[i]).numbers !=
           reader.read({last + blocks[i].first, blocks[i].count}).numbers)
@@ -246,7 +246,7 @@ class CoordinateReader {
     for (const size_t length : lengths) sums.emplace_back(length);
     const NumberReader reader(variable, source_);
     std::vector<size_t> place(lengths.size());
-    const Split blocks{{0, Shape(lengths).elements()}, block_elements};
+    const Split blocks{{0, Shape(lengths).elements()}, hashed_at_once};
     for (size_t block = 0; block < blocks.parts(); ++block) {
       for (const std::uint64_t hash : hashes_of_cells(reader.read(blocks[block]))) {
         for (size_t axis = 0; axis < place.size(); ++axis) sums[axis][place[axis]] += hash;

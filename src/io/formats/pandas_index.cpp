@@ -75,6 +75,7 @@ std::string text_of_value(const Column& column, const parquet_module::Entries& b
     if (column.dtype == DType::boolean) return value != 0 ? "True" : "False";
     if (column.tick_nanoseconds == 0)
       return std::isnan(static_cast<double>(value)) ? "" : fmt::format("{}", value);
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
     const auto ticks = static_cast<std::int64_t>(value);
     if (column.holds == Column::Holds::dates) return text_of_date(ticks, column);
     return fmt::format("{:.0f} ns", static_cast<long double>(ticks) *

@@ -39,7 +39,7 @@ void write_vectors(const Writing& writing) {
   });
 }
 
-std::string extension_of(const std::filesystem::path& path) {
+std::string suffix_of(const std::filesystem::path& path) {
   return to_lower(path.extension().string());
 }
 
@@ -59,13 +59,13 @@ DType netcdf_dtype(DType dtype) {
 }  // namespace
 
 bool keeps_fields_apart(const std::filesystem::path& path) {
-  const std::string extension = extension_of(path);
+  const std::string extension = suffix_of(path);
   return extension == ".csv" || extension == ".parquet" || extension == ".nc";
 }
 
 OutputFormat::OutputFormat(const std::filesystem::path& path, DType dtype, const Shape& shape,
                            std::optional<DType> wanted, const Fields& fields)
-    : extension_(extension_of(path)),
+    : extension_(suffix_of(path)),
       dtype_(wanted.value_or(common_type_of(fields, dtype))),
       shape_(shape),
       may_round_(wanted.has_value()) {

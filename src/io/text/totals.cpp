@@ -110,7 +110,7 @@ std::vector<const Row*> group_before(const std::vector<Row>& rows, size_t end) {
   for (size_t i = 0; i < most_summaries_together && end > 0 && !rows[end - 1].word.empty(); ++i)
     --end;
   std::vector<const Row*> group;
-  while (end > 0 && rows[--end].word.empty()) group.push_back(&rows[end]);
+  for (; end > 0 && rows[end - 1].word.empty(); --end) group.push_back(&rows[end - 1]);
   return group;
 }
 
