@@ -169,10 +169,13 @@ class Evaluation {
     if (values <= request_.most_values || std::ranges::any_of(wanted_, saves_it) ||
         runner_.job.settings.wants("output") || runner_.job.options().has("no-output"))
       return;
-    throw InputError(
-        fmt::format("the result has {} values, and nothing would keep them; give -o FILE, or "
-                    "--no-output to only time the job",
-                    values));
+    const std::string why = fmt::format(
+        "the result has {} values, and nothing would keep them; give -o FILE, or --no-output to "
+        "only time the job",
+        values);
+    // A dry run computes nothing, and is the way to see a result's shape.
+    if (!runner_.job.options().has("dry-run")) throw InputError(why);
+    runner_.warn(why);
   }
 
   Wanted table_of_results() {

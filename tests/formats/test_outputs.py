@@ -186,6 +186,7 @@ def test_a_large_result_needs_a_file(command):
     np.save("x.npy", sample((40, 40), "u1"))
     expect_job_refusal(command, "-o FILE", "--no-output")
     assert attempt(f"gpubatch {command} --no-output").returncode == 0
+    assert attempt(f"gpubatch {command} --dry-run").returncode == 0
 
 
 @pytest.mark.parametrize("command", ["add x.npy x.npy", "knn x.npy -k 2"])
