@@ -241,6 +241,9 @@ class ArrowTable final : public Table {
       if (!has_fields) continue;
       const parquet::arrow::SchemaField& field = *fields.column_index_to_field.at(i);
       note_times(leaf, *field.field, column);
+      const auto* categories =
+          dynamic_cast<const arrow::DictionaryType*>(field.field->type().get());
+      column.is_ordered = categories != nullptr && categories->ordered();
       if (is_in_permuted_tensor(fields, field)) column.holds = Column::Holds::other;
     }
     for (int i = 0; i < metadata_->num_row_groups(); ++i) {

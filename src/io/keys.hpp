@@ -4,6 +4,9 @@
 
 namespace gpubatch::io {
 
+/// Marks keys whose order, as that of low, medium and high, is not the order of their letters.
+constexpr const char* ordered_keys_attribute = "gpubatch_ordered";
+
 /// As describe_files, but the array may be one column of text. Its values then number its
 /// `labels.keys`, of which the empty one stands for a missing key.
 ///

@@ -141,3 +141,12 @@ def test_maps_of_a_field_open_in_xarray_and_come_back():
     job("matmul b.nc w.nc --center m.nc -o scores.nc")
     expected = xr.dot(xr.load_dataarray("a.nc") - mean, xr.load_dataarray("w.nc"))
     xr.testing.assert_allclose(xr.load_dataarray("scores.nc"), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_a_change_of_sign_keeps_the_units(dtype):
+    write_netcdf("a.nc", np.array([-1, 2], dtype), units="m")
+    write_netcdf("b.nc", np.array([3, 4], dtype), units="ft")
+    for formula in ["-a + b", "abs(a) > b"]:
+        expect_job_refusal(f"eval '{formula}' a=a.nc b=b.nc", "ft", "--ignore-labels")
+    assert job("eval '-a + abs(b)' a=a.nc b=a.nc")["result"]["value"] == [2, 0]

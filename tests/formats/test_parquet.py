@@ -177,6 +177,25 @@ def test_rows_are_matched_by_the_index_of_pandas(index):
     expect_job_refusal("add a.parquet:v b.parquet:v -o sum.npy", "--ignore-labels")
 
 
+def test_rows_are_matched_by_a_first_column_of_text():
+    save("a.parquet", k=["x", "y", "z"], v=[1.0, 2, 4])
+    save("b.parquet", k=["z", "x", "y"], v=[40.0, 10, 20])
+    assert job("eval 'b / a' a=a.parquet:v b=b.parquet:v")["result"]["value"] == [10, 10, 10]
+    job("add a.parquet b.parquet -o sum.npy")
+    assert np.load("sum.npy").tolist() == [11, 22, 44]
+    save("c.parquet", k=["x", "w", "x", "z"], v=[1.0, 2, 4, 8])
+    job("eval 'sum(v, by=k)' c.parquet -o sums.parquet")
+    expect_job_refusal("eval 'a - b' a=a.parquet b=sums.parquet", "'w'", "--ignore-labels")
+
+
+def test_ordered_categories_are_not_compared_by_their_letters():
+    grades = pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True)
+    pd.DataFrame({"k": grades, "v": [1, 2, 4]}).to_parquet("a.parquet")
+    for formula in ["sum(v[k >= 'mid'])", "sum('low' < k[1:])", "sum(k[v > 1] < 'high')"]:
+        expect_job_refusal(f'eval "{formula}" a.parquet', "an order of their own")
+    assert job("""eval "sum(v[k != 'low'])" a.parquet""")["result"]["value"] == 6
+
+
 def test_keys_are_what_the_file_says():
     def sums(arguments):
         result = job(f"eval {arguments} a.parquet")["result"]

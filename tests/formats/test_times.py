@@ -115,3 +115,12 @@ def test_a_mean_stamped_at_its_end_belongs_to_its_period():
     assert by_month == list(range(1, 13))
     monthly_means("p1.nc", 2001, "time: point")
     assert read("p1.nc").dates[0][:3] == [2001, 2, 1]
+
+
+def test_a_time_is_not_compared_with_a_year():
+    coords = {"time": ([0.0, 400, 800], {"units": "days since 1999-01-01"})}
+    write_netcdf("a.nc", np.zeros(3), ["time"], coords)
+    for condition in ["x.time >= 2000", "20000615 > x.time", "x[1:].time < 2001.5"]:
+        expect_job_refusal(f"eval 'sum({condition})' a.nc", "time.year", "float64(time)")
+    formula = "sum(x.time.year >= 2000), sum(float64(x.time) < 2000), sum(x.time > 500)"
+    assert [it["value"] for it in job(f"eval '{formula}' a.nc")["result"]["results"]] == [2, 3, 1]

@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iterator>
 #include <map>
 
 #include "formula/language/builder.hpp"
+#include "io/calendar.hpp"
+#include "io/keys.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -59,6 +62,20 @@ std::optional<Real> rounding_edge(Real single, float direction) {
   return nearest_single(middle) == single ? middle : std::nextafter(middle, single);
 }
 
+/// Whether a number such as 2000, 200006 or 20000615 spells a date that a time axis covers.
+bool spells_date_of(const io::Axis& time, Real number) {
+  const auto scale = io::time_scale(time.attributes);
+  if (!scale || time.numbers.empty() || number < 1) return false;
+  const auto first = io::date_at(time, *scale, 0);
+  const auto last = io::date_at(time, *scale, time.length - 1);
+  if (!first || !last) return false;
+  return std::ranges::any_of(std::array<Real, 3>{1, 100, 10'000}, [&](Real parts) {
+    const Real year = std::floor(number / parts);
+    return year >= std::min(first->year, last->year) &&
+           year <= std::max(first->year, last->year) + 1;
+  });
+}
+
 }  // namespace
 
 Id Builder::as_numpy_holds(Place place, const Value& value, DType beside) {
@@ -95,6 +112,15 @@ Value Builder::compare(Place place, const std::string& sign, const Value& a, con
   if (a.type == Type::text && b.type == Type::text) return compare_texts(place, sign, a, b);
   if (sign[0] == '>') return compare(place, '<' + sign.substr(1), b, a);
   require_same_units(place, a, b);
+  for (const auto& [time, number] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
+    if (!time->coordinates || !number->is_weak || number->type == Type::text) continue;
+    const auto literal = graph_.real_constant(as_real(place, *number));
+    if (!literal || !spells_date_of(*time->coordinates, *literal)) continue;
+    refuse(place,
+           fmt::format("{0} may be a date, but {1} is in {2}; compare {1}.year for the date, "
+                       "or float64({1}) for the stored number",
+                       *literal, time->name, io::attribute_of(time->attributes, "units")));
+  }
   const Value shaped = broadcast(place, {&a, &b});
   const bool are_real = a.type >= Type::real || b.type >= Type::real;
   return with(
@@ -148,6 +174,12 @@ Id Builder::compare_wholes(const std::string& sign, const Value& a, const Value&
 Value Builder::compare_texts(Place place, const std::string& sign, const Value& a, const Value& b) {
   const bool tests_equality = sign == "==" || sign == "!=";
   const bool has_literal = a.axes.empty() || b.axes.empty();
+  for (const Value* side : {&a, &b}) {
+    if (tests_equality || !side->attributes.contains(io::ordered_keys_attribute)) continue;
+    refuse(place,
+           "these categories have an order of their own, which is not read; name the ones "
+           "that you mean, as in (k == 'medium') | (k == 'high')");
+  }
   std::vector<std::string_view> all;
   std::ranges::set_union(std::vector<std::string_view>(a.texts->begin(), a.texts->end()),
                          std::vector<std::string_view>(b.texts->begin(), b.texts->end()),

@@ -82,12 +82,15 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a) {
     return inverse;
   }
   if (a.type == Type::truth) refuse(place, "a condition has no negative; ~ gives its opposite");
-  if (a.type == Type::real)
-    return with(a, graph_.apply(Op::differing_bits, a.node, graph_.constant(top_bit)), Type::real);
   if (graph_[a.node].kind == Node::Kind::constant && graph_[a.node].word == top_bit &&
       a.has_all_bits)
     return constant(as<Whole>(top_bit));
-  return operate(place, "-", constant(Whole{0}), a);
+  Value negative =
+      a.type == Type::real
+          ? with(a, graph_.apply(Op::differing_bits, a.node, graph_.constant(top_bit)), Type::real)
+          : operate(place, "-", constant(Whole{0}), a);
+  negative.attributes = a.units_alone();
+  return negative;
 }
 
 Value Builder::operate(Place place, const std::string& sign, const Value& a, const Value& b) {
@@ -128,8 +131,7 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   }
   if (sign != "+" && sign != "-" && sign != "minimum" && sign != "maximum") return result;
   require_same_units(place, a, b);
-  if (a.attributes.contains("units") && b.attributes.contains("units") && !a.is_time())
-    result.attributes = {{"units", a.attributes.at("units")}};
+  if (b.attributes.contains("units")) result.attributes = a.units_alone();
   return result;
 }
 

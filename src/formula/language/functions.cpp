@@ -145,7 +145,11 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
         Op::multiply, as_real(call, x),
         graph_.real(name == "radians" ? std::numbers::pi / 180 : 180 / std::numbers::pi)));
   }
-  if (name == "fabs" || (name == "abs" && is_real)) return real(magnitude());
+  if (name == "fabs" || (name == "abs" && is_real)) {
+    Value absolute = real(magnitude());
+    absolute.attributes = x.units_alone();
+    return absolute;
+  }
   if (name == "abs")
     return x.type == Type::truth || x.has_all_bits
                ? x

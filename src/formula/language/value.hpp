@@ -39,6 +39,11 @@ struct Value {
 
   [[nodiscard]] Lengths lengths() const;
   [[nodiscard]] bool is_condition() const { return type == Type::truth || are_flags; }
+  /// The attributes that still hold after a sum or a change of sign.
+  [[nodiscard]] io::TextAttributes units_alone() const {
+    if (!attributes.contains("units") || is_time()) return {};
+    return {{"units", attributes.at("units")}};
+  }
   /// Its units count from a date, which those of a sum or a difference of its values do not.
   [[nodiscard]] bool is_time() const {
     return io::attribute_of(attributes, "units").find("since") != std::string::npos;

@@ -12,6 +12,7 @@
 #include "io/columns.hpp"
 #include "io/formats/members.hpp"
 #include "io/formats/pandas_index.hpp"
+#include "io/keys.hpp"
 #include "io/read/codecs.hpp"
 #include "io/read/picked_reader.hpp"
 #include "io/text/cells.hpp"
@@ -102,6 +103,13 @@ class ParquetDescriber {
   [[nodiscard]] bool has_our_row_names() const {
     return !names_.empty() && names_[0] == "column" &&
            table_.columns[0].holds == Column::Holds::texts;
+  }
+
+  /// A first column of text does, as in a text file, unless pandas has stored an index.
+  [[nodiscard]] bool first_column_names_rows() const {
+    const Column& first = table_.columns[0];
+    return first.holds == Column::Holds::texts && !first.is_list() && names_.size() > 1 &&
+           index_.columns.empty() && !index_.is_range;
   }
 
   [[nodiscard]] std::string listed(const std::vector<size_t>& columns) const {
@@ -215,7 +223,14 @@ class ParquetDescriber {
       }
       dtype = common_type(dtype.value_or(type_of(number)), type_of(number));
     }
-    if (has_our_row_names()) array.label_column = 0;
+    if (as_keys && table_.columns[columns[0]].is_ordered)
+      array.labels.attributes[ordered_keys_attribute] = "yes";
+    if (has_our_row_names()) {
+      array.label_column = 0;
+    } else if (source_.options.wants_row_names && first_column_names_rows()) {
+      array.label_column = 0;
+      array.labels.rows = names_[0];
+    }
     return finished(std::move(array), as_keys ? DType::int32 : dtype.value(), columns, 1);
   }
 

@@ -26,7 +26,8 @@ struct Column {
   std::int16_t value_level = 0;
   /// What a date or a duration counts in. It is 0 for pandas' periods, which may be months.
   std::int64_t tick_nanoseconds = 0;
-  bool is_utc = false;  ///< Its dates have a time zone.
+  bool is_utc = false;      ///< Its dates have a time zone.
+  bool is_ordered = false;  ///< It holds categories that have an order of their own.
 
   [[nodiscard]] bool is_list() const { return item_level > 0; }
   [[nodiscard]] bool is_numeric() const {
