@@ -213,3 +213,25 @@ def test_polars():
     np.testing.assert_array_equal(difference(frame, frame["b", "a"]), [[0, 0], [np.nan, 0]])
     with pytest.raises(gpubatch.InputError, match="would round its integers"):
         gpubatch.run("stats", pl.Series([BIG, None]))
+
+
+@pytest.mark.parametrize(
+    "gappy",
+    [
+        np.ma.masked_equal([1, -9, 3, 5], -9),
+        pd.Series([1, None, 3, 5], dtype="Int64"),
+        pd.Series([1, None, 3, 5], dtype="float32[pyarrow]"),
+        pa.array([1, None, 3, 5]),
+    ],
+)
+def test_a_comparison_with_a_null_is_missing(gappy):
+    formula = (
+        "(m > 2).mean(), (m != 3).sum(), (m < 9).all(), (~(m[1:] / 2 > 2)).sum(), m[m != 3].sum()"
+    )
+    results = gpubatch.eval(formula, m=gappy).result["results"]
+    assert [it["value"] for it in results] == [2 / 3, 2, True, 1, 6]
+    assert gpubatch.eval("((m > 2) + (m > 4)).sum()", m=gappy).output == 2
+
+
+def test_a_comparison_with_nan_is_false():
+    assert gpubatch.eval("(s > 2).mean()", s=pd.Series([1, np.nan, 3, 5])).output == 0.5

@@ -92,6 +92,7 @@ Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
     whole.type = std::max(whole.type, value->type);
     whole.is_weak &= value->is_weak;
     whole.rows_are_vectors |= value->rows_are_vectors;
+    whole.has_nulls |= value->has_nulls && !value->axes.empty();
     whole.library = std::max(whole.library, value->library);
   }
   for (const Value* value : values) {

@@ -71,7 +71,7 @@ bool spells_date_of(const io::Axis& time, Real number) {
   if (!first || !last) return false;
   return std::ranges::any_of(std::array<Real, 3>{1, 100, 10'000}, [&](Real parts) {
     const Real year = std::floor(number / parts);
-    return year >= std::min(first->year, last->year) &&
+    return (parts == 1 || year >= 1000) && year >= std::min(first->year, last->year) &&
            year <= std::max(first->year, last->year) + 1;
   });
 }
@@ -123,10 +123,16 @@ Value Builder::compare(Place place, const std::string& sign, const Value& a, con
   }
   const Value shaped = broadcast(place, {&a, &b});
   const bool are_real = a.type >= Type::real || b.type >= Type::real;
-  return with(
-      shaped,
-      are_real ? compare_reals(place, sign, a, b, shaped.dtype) : compare_wholes(sign, a, b),
-      Type::truth);
+  Id holds = are_real ? compare_reals(place, sign, a, b, shaped.dtype) : compare_wholes(sign, a, b);
+  if (!shaped.has_nulls) return with(shaped, holds, Type::truth);
+  Id fails = negation(holds);
+  for (const Value* side : {&a, &b}) {
+    if (!side->has_nulls) continue;
+    const Id is_known = graph_.apply(Op::equal, side->node, side->node);
+    holds = graph_.apply(Op::both_bits, holds, is_known);
+    fails = graph_.apply(Op::both_bits, fails, is_known);
+  }
+  return flags_from(shaped, holds, fails);
 }
 
 Id Builder::compare_reals(Place place, const std::string& sign, const Value& a, const Value& b,

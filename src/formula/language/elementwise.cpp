@@ -28,6 +28,7 @@ Value Builder::with(Value shaped, Id node, Type type, std::optional<DType> dtype
               shaped.mask,
               shaped.mask_is_flat};
   value.rows_are_vectors = shaped.rows_are_vectors;
+  value.has_nulls = shaped.has_nulls && type == Type::real;
   value.library = shaped.library;
   // Until keys are found, the lengths that depend on them are whatever the node has.
   for (size_t axis = 0; axis < value.axes.size() && graph_[node].is_provisional; ++axis)
@@ -109,6 +110,8 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
   if (sign != "/" && !arithmetic.contains(sign)) return compare(place, sign, a, b);
 
   const Value shaped = broadcast(place, {&a, &b});
+  if (sign == "+" && shaped.has_nulls && a.is_condition() && b.is_condition())
+    return logical(place, "|", a, b);
   Value result;
   if (sign == "/" || shaped.type >= Type::real) {
     const bool is_remainder = sign == "//" || sign == "%" || sign == "fmod";

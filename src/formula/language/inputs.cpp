@@ -9,6 +9,8 @@ namespace {
 
 /// By this, the Python package tells a column or a masked array from a plain one.
 constexpr const char* methods_attribute = "gpubatch_methods";
+/// And by this, masked values and nulls from NaN.
+constexpr const char* nulls_attribute = "gpubatch_nulls";
 
 Value::Library library_of(const io::Manifest& array) {
   using enum Value::Library;
@@ -70,6 +72,7 @@ Value Builder::input(size_t number) {
           is_float(dtype) && (array.has_text || labels.are_flags || !is_float(file.stored_dtype) ||
                               (file.format_picks && array.may_widen)),
       .are_flags = labels.are_flags && is_float(dtype),
+      .has_nulls = labels.attributes.contains(nulls_attribute),
       .library = library_of(array),
       .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
       .texts_are_numbers = labels.keys_are_numbers,
@@ -79,6 +82,7 @@ Value Builder::input(size_t number) {
       .float32_columns = io::attribute_of(labels.attributes, float32_columns_attribute)};
   value.attributes.erase(float32_columns_attribute);
   value.attributes.erase(methods_attribute);
+  value.attributes.erase(nulls_attribute);
   for (io::Axis& axis : io::axes_of(labels, array.shape)) {
     value.axes.push_back(
         {axis.length, true, std::make_shared<const io::Axis>(std::move(axis)), array.name()});

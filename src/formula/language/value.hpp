@@ -27,6 +27,7 @@ struct Value {
   bool is_single = false;       ///< float32 holds every value, and so does its own type
   bool nan_is_missing = false;  ///< it is NaN only where a file has no value
   bool are_flags = false;       ///< 1 and 0 stand for True and False, since some are missing
+  bool has_nulls = false;       ///< its NaN are masked values or nulls, which compare as missing
   /// Whose methods it has: pandas' for a table's column, and xarray's if its axes have names.
   Library library = Library::numpy;
   std::shared_ptr<const std::vector<std::string>> texts{};  ///< that a text's node numbers, sorted

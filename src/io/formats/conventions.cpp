@@ -176,7 +176,7 @@ std::string last_part(const std::string& path) { return path.substr(path.rfind('
 void follow_conventions(ArrayFile& array, const Attributes& attributes, bool default_fill) {
   array.labels.name = last_part(array.member);
   for (const char* name : {"units", "calendar", "long_name", "standard_name", "axis", "positive",
-                           "gpubatch_methods", "gpubatch_float32"}) {
+                           "gpubatch_methods", "gpubatch_nulls", "gpubatch_float32"}) {
     if (const std::string text = text_of(attributes, name); !text.empty())
       array.labels.attributes[name] = text;
   }

@@ -11,6 +11,7 @@ from ._errors import InputError
 from ._labels import axis_name, text_of_label, variable_of
 
 EXACT_INTEGERS = 2**53
+HAS_NULLS = {"gpubatch_nulls": "yes"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Array:
     are_flags: bool = False
     """Its values are True and False, even if missing ones have made floats of them."""
     for_formulas: dict[str, str] = field(default_factory=dict)
-    """Attributes that tell `eval` whose methods it has, and which columns were float32."""
+    """Attributes that tell `eval` whose methods it has, of nulls, and of float32 columns."""
 
     @property
     def has_labels(self) -> bool:
@@ -48,7 +49,8 @@ def array_of(name: str, value: Any) -> Array:
     if hasattr(value, "columns"):
         return table_of(name, value)
     if hasattr(value, "isna") or hasattr(value, "is_null"):
-        column = replace(column_of(name, value), for_formulas={"gpubatch_methods": "pandas"})
+        traits = {"gpubatch_methods": "pandas"} | (HAS_NULLS if has_nulls(value) else {})
+        column = replace(column_of(name, value), for_formulas=traits)
         if not hasattr(value, "iloc"):
             return column
         return replace(column, axes=unnamed_axes(1), coordinates={"dim_0": value.index})
@@ -62,9 +64,16 @@ def array_of(name: str, value: Any) -> Array:
     missing = np.ma.getmaskarray(masked)
     # A masked array's methods skip its gaps and keep ddof=0, as those of xarray do.
     present = np.asarray(masked)[~missing]
-    return replace(
-        with_gaps(name, present, missing), units=units, for_formulas={"gpubatch_methods": "xarray"}
-    )
+    traits = {"gpubatch_methods": "xarray"} | HAS_NULLS
+    return replace(with_gaps(name, present, missing), units=units, for_formulas=traits)
+
+
+def has_nulls(column: Any) -> bool:
+    """Unlike NaN, a null makes a comparison missing. Only pandas' nullable types have them."""
+    if not hasattr(column, "isna"):
+        return bool(np.asarray(column.is_null()).any())
+    is_nullable = not isinstance(getattr(column.dtype, "na_value", np.nan), float)
+    return is_nullable and bool(np.asarray(column.isna()).any())
 
 
 def numbers_in(name: str, value: Any) -> np.ndarray:
