@@ -63,13 +63,15 @@ set_target_properties(gpubatch-probe gpubatch-unbounded gpubatch-passes PROPERTI
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 add_library(lock-shim MODULE lock_shim.cpp)
 target_link_libraries(lock-shim PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(lock-shim PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+add_library(event-shim MODULE event_shim.cpp)
+set_target_properties(lock-shim event-shim PROPERTIES PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 gpubatch_tests(program-tests 5 programs workloads)
 set_property(TEST program-tests.0 program-tests.1 program-tests.2 program-tests.3 program-tests.4
              APPEND PROPERTY ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin)
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
-add_dependencies(program-tests lock-shim gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
+add_dependencies(program-tests lock-shim event-shim gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
 
 add_subdirectory(formats)
 add_subdirectory(python)

@@ -36,7 +36,13 @@ Session::Session() {
 }
 
 // Everything is written by now, so a failure here has nothing left to spoil.
-Session::~Session() { MPI_Finalize(); }
+Session::~Session() {
+  // On a busy host, Open MPI 4 can lose the call that wakes its progress thread, and then waits an
+  // hour to join it. A lone process has nobody to take leave of, so it need not run that risk.
+  int ranks = 0;
+  if (launched_by_mpi() || MPI_Comm_size(MPI_COMM_WORLD, &ranks) != MPI_SUCCESS || ranks > 1)
+    MPI_Finalize();
+}
 
 void abort_job(ExitStatus status) {
   MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));

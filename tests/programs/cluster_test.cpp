@@ -35,6 +35,13 @@ class OnACluster : public ProgramTest {
 };
 GPUBATCH_ON_CPU_AND_GPU(OnACluster);
 
+TEST_P(OnACluster, ALoneProcessEndsThoughTheProgressThreadSleeps) {
+  const Outcome ended =
+      in_shell("shim=$(type -P event-shim.so) && timeout -s KILL 60 env LD_PRELOAD=$shim " +
+               command("pi --samples 1000"));
+  EXPECT_EQ(ended.status, 0) << ended.err;
+}
+
 TEST_P(OnACluster, AJobGoesOnWhereLocksFail) {
   const std::string job = "pi --samples 1e5 --chunk-size 1k";
   const std::string no_locks = with_locks_that_give(524);
