@@ -42,6 +42,15 @@ TEST_P(OnACluster, ALoneProcessEndsThoughTheProgressThreadSleeps) {
   EXPECT_EQ(ended.status, 0) << ended.err;
 }
 
+TEST_P(OnACluster, TheStateIsPrivateIfOnlySomeOutputsReplaceAFile) {
+  save("x.npy", TestArray::random(DType::float32, {300, 4}));
+  const std::string job = "kmeans x.npy -k 2 -o shared.npy --save-labels new.npy --chunk-size 1k";
+  EXPECT_EQ(in_shell("umask 077; touch shared.npy; chmod 666 shared.npy; " +
+                     command(job + for_one_round) + "; stat -c %a saved/gpubatch.state")
+                .out,
+            "600\n");
+}
+
 TEST_P(OnACluster, AJobGoesOnWhereLocksFail) {
   const std::string job = "pi --samples 1e5 --chunk-size 1k";
   const std::string no_locks = with_locks_that_give(524);

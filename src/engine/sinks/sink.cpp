@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/atomic_file.hpp"
 
 namespace gpubatch::engine {
@@ -12,13 +14,13 @@ std::filesystem::path scratch_folder(const Job& job) {
 }
 
 std::optional<Access> kept_access(const Settings& settings) {
-  std::optional<Access> common;
+  std::vector<std::optional<Access>> all;
   for (const Option& option : settings.workload.options) {
-    if (option.names != Option::Names::output) continue;
-    if (const auto access = Access::of(settings.options.text(option.name)))
-      common = !common || common == access ? *access : Access{};
+    if (option.names == Option::Names::output && settings.options.has(option.name))
+      all.push_back(Access::of(settings.options.text(option.name)));
   }
-  return common;
+  if (all.empty()) return std::nullopt;
+  return std::ranges::count(all, all.front()) == std::ssize(all) ? all.front() : Access{};
 }
 
 File open_kept(const std::filesystem::path& path) {

@@ -37,7 +37,7 @@ class Sink {
 std::filesystem::path scratch_folder(const Job& job);
 
 /// For the files of a checkpoint, which hold what the outputs will: the access of the files that
-/// those replace, or if they differ in it, only the owner's. Nothing if they replace none.
+/// those replace. Only the owner's if they differ in it or some are new, and nothing if all are.
 std::optional<Access> kept_access(const Settings& settings);
 
 /// A file of the checkpoint, as it was saved.
