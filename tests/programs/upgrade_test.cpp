@@ -133,6 +133,18 @@ TEST_P(Upgrading, OnlyMissingValuesThatAreNowFoundOtherwiseRedoTheWork) {
   }
 }
 
+TEST_P(Upgrading, ClustersThatBeganWithEqualCentresAreRedoneThoughNoneIsEmptyNow) {
+  save("x.npy", TestArray::random(DType::float32, {300, 2}));
+  for (const bool are_equal : {true, false}) {
+    folder.write("start.txt", are_equal ? "0 0\n0 0\n" : "0 0\n2 2\n");
+    const std::string job = "kmeans x.npy -k 2 --init start.txt --tolerance 0";
+    begin_as_0_2(job, 3);
+    const Json resumed = run(job + " --checkpoint saved");
+    EXPECT_EQ(says_redone(resumed), are_equal);
+    EXPECT_EQ(resumed["result"], result(job));
+  }
+}
+
 TEST_P(Upgrading, OwnKernelsRedoTheirTilesAndKeepTheirItems) {
   save("x.npy", TestArray::random(DType::float32, {300, 4}));
   for (const std::string how : {"column-sums", "again", "untied"}) {

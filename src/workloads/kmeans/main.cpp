@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "core/text.hpp"
@@ -66,6 +67,15 @@ void reference(const Passes& passes, std::span<const double> centres, const Repo
                           std::count(is_empty.begin(), is_empty.end(), true));
 }
 
+bool has_equal_centres(std::span<const double> centres, size_t columns) {
+  std::set<std::vector<double>> distinct;
+  for (size_t first = 0; first < centres.size(); first += columns) {
+    const std::span centre = centres.subspan(first, columns);
+    if (!distinct.emplace(centre.begin(), centre.end()).second) return true;
+  }
+  return false;
+}
+
 void kmeans(engine::Runner& runner) {
   const Options& options = runner.job.options();
   const io::InputArray& input = runner.job.inputs.front();
@@ -86,21 +96,23 @@ void kmeans(engine::Runner& runner) {
     return report.has_same_labels ||
            report.shift <= std::max(tolerance * report.variance, least_shift);
   };
-  // Release 0.2.0 left an empty cluster where it was.
+  // Release 0.2.0 left an empty cluster where it was. Of two equal centres, one begins so.
   bool is_outdated = runner.resumes_earlier_revision();
-  const auto check_saved_report = [&] {
-    if (std::exchange(is_outdated, false) && has_clusters_to_move(report, passes))
+  const bool began_empty = is_outdated && has_equal_centres(centres, passes.space.columns);
+  const auto check_saved_report = [&](size_t finished) {
+    if (!std::exchange(is_outdated, false) || finished == 0) return;
+    if (began_empty || has_clusters_to_move(report, passes))
       runner.redo_saved_work("an empty cluster was not moved");
   };
   const size_t iterations =
       engine::iterate(runner, std::tie(centres, report), most, [&](size_t number) {
-        check_saved_report();
+        check_saved_report(number);
         std::string title = fmt::format("iteration {}", number + 1);
         if (number > 0) title += fmt::format(", inertia {:.7g}", report.inertia);
         report = iterate_once(passes, centres, report, std::move(title), threads);
         return !has_converged();
       });
-  check_saved_report();
+  check_saved_report(iterations);
   const bool converged = has_converged();
   if (report.shift != 0 || options.has("save-labels")) {
     std::vector<engine::OutputSpec> labels;
