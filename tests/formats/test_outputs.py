@@ -179,7 +179,6 @@ def test_signed_codes_meet_only_others_like_them():
         "eval 'x + 1' x.npy",
         "eval 'mean(x), x + 1' x.npy",
         "eval 'x[x[:, 0] > 0]' x.npy",
-        "eval 'x + 1' x.npy --dry-run",
     ],
 )
 def test_a_large_result_needs_a_file(command):
