@@ -209,6 +209,12 @@ def test_coordinates_that_an_output_lacks_are_reported():
     assert "coordinates quality" in job("eval x p? -o b.nc")["warnings"][0]
 
 
+def test_a_table_that_lacks_the_times_of_its_rows_is_reported():
+    save(stations(), "p")
+    assert "coordinates time" in job("eval 'sum(x, axis=1)' p -o b.csv")["warnings"][0]
+    assert not job("eval 'sum(x, axis=0, by=x.time.day)' p -o b.csv")["warnings"]
+
+
 def test_a_scalar_text_may_change_with_time():
     save(stations(2, experiment="ssp585"), "p1")
     save(stations(experiment="historical") + 1, "p2")

@@ -123,9 +123,9 @@ std::string OutputFormat::lost_labels(const Labels& labels) const {
   }
   if ((extension_ != ".csv" && extension_ != ".parquet") || labels.axes.empty()) return "";
   const Axis& rows = labels.axes[0];
-  const bool has_names = !rows.texts.empty() && rows.length == shape_.rows();
-  return has_names && labels.rows.empty() && shape_.axes().size() > 1 ? "the names of the rows"
-                                                                      : "";
+  if (!labels.rows.empty() || shape_.axes().empty() || rows.length != shape_.rows()) return "";
+  if (!rows.numbers.empty()) return "the coordinates " + rows.name;
+  return !rows.texts.empty() && shape_.axes().size() > 1 ? "the names of the rows" : "";
 }
 
 bool OutputFormat::write(const Writing& writing) {
