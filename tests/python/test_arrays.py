@@ -235,3 +235,17 @@ def test_a_comparison_with_a_null_is_missing(gappy):
 
 def test_a_comparison_with_nan_is_false():
     assert gpubatch.eval("(s > 2).mean()", s=pd.Series([1, np.nan, 3, 5])).output == 0.5
+
+
+@pytest.mark.parametrize("formula", ["s[0]", "(s + 0)[0]", "d.v[0]"])
+def test_a_position_that_is_the_index_of_another_row_is_refused(formula):
+    column = pd.Series([5.0, 7, 1], name="v").sort_values()
+    given = {"d": column.to_frame()} if formula.startswith("d") else {"s": column}
+    with pytest.raises(gpubatch.InputError, match="position of one row and the index of another"):
+        gpubatch.eval(formula, **given)
+    assert gpubatch.eval(formula, **given, ignore_labels=True).output == column.iloc[0]
+
+
+@pytest.mark.parametrize("index", [None, [2, 1, 0], list("abc")])
+def test_a_position_that_is_no_other_index_picks_its_row(index):
+    assert gpubatch.eval("s[1]", s=pd.Series([5.0, 7, 1], index)).output == 7

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "core/text.hpp"
@@ -10,6 +11,18 @@
 #include "io/calendar.hpp"
 
 namespace gpubatch::formula {
+namespace {
+
+/// Whether a column's index has this number for another row, which pandas would then pick.
+bool names_another_row(const Value& column, Whole position) {
+  if (column.library != Value::Library::pandas || column.axes.size() != 1) return false;
+  const auto& labels = column.axes[0].labels;
+  if (!labels || column.axes[0].is_groups()) return false;
+  const auto row = std::ranges::find(labels->texts, std::to_string(position));
+  return row != labels->texts.end() && row - labels->texts.begin() != position;
+}
+
+}  // namespace
 
 Id Builder::row_vector(Place place, const Value& vector, const Value& owner,
                        const std::string& role) {
@@ -98,6 +111,11 @@ Value Builder::index(const Expression& indexing) {
         refuse(item, "an index is a whole number, a slice, or a condition for each row");
       at(item, [&] { axis.require_stored_order(); });
       const Whole position = whole_constant(item, picks);
+      if (!context_.ignores_labels && names_another_row(value, position)) {
+        refuse(item, fmt::format("{} is the position of one row and the index of another; "
+                                 "--ignore-labels takes it for the position",
+                                 position));
+      }
       const auto length = static_cast<Whole>(axis.length);
       if (axis.is_known && (position < -length || position >= length))
         refuse(item, fmt::format("{} is outside an axis of length {}", position, length));

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,13 @@ class Arguments:
         folder.mkdir()
         options, operands = list(self._words), []
         picks_columns = any(word.startswith("--columns=") for word in options)
+        picks_rows = any(re.match(r"(?s)--formula=.*\[\s*-?\w+\s*\]", word) for word in options)
         found = paths_of(
-            self._inputs, folder, for_formula=self._names_inputs, picks_columns=picks_columns
+            self._inputs,
+            folder,
+            for_formula=self._names_inputs,
+            picks_columns=picks_columns,
+            picks_rows=picks_rows,
         )
         for (name, _), prefix, paths in zip(self._inputs, self._prefixes, found, strict=True):
             if prefix.startswith("--"):

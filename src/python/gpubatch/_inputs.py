@@ -22,7 +22,12 @@ MEMBER = "__values__"
 
 
 def paths_of(
-    inputs: list[tuple[str, Input]], folder: Path, *, for_formula: bool, picks_columns: bool
+    inputs: list[tuple[str, Input]],
+    folder: Path,
+    *,
+    for_formula: bool,
+    picks_columns: bool,
+    picks_rows: bool,
 ) -> list[list[str]]:
     """Arrays are saved in `folder`, each under the name that it comes with.
 
@@ -44,7 +49,8 @@ def paths_of(
         item = item if for_formula else replace(item, for_formulas={})
         uses_labels = item.has_labels and (labelled > 1 or for_formula or picks_columns)
         if uses_labels or item.are_flags or item.for_formulas:
-            if labelled == 1:  # An index that meets no other is not worth converting.
+            # An index that meets no other, and no subscript, is not worth converting.
+            if labelled == 1 and not picks_rows:
                 kept = {key: it for key, it in item.coordinates.items() if key != "dim_0"}
                 item = replace(item, coordinates=kept)
             paths.append([save_labelled(folder / f"{name}.zarr", item, others)])
