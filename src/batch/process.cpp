@@ -80,14 +80,14 @@ std::string Finished::failure_of(const std::string& program) const {
                      err.empty() ? trim(out) : err);
 }
 
-Finished run_program(const Words& command, const Surroundings& surroundings) {
+Finished run_program(const Words& command, const SpawnOptions& options) {
   const File out = memory_file();
   const File err = memory_file();
   const pid_t child = spawn([&] {
     redirect(out, err);
-    if (!surroundings.folder.empty()) std::filesystem::current_path(surroundings.folder);
-    if (surroundings.hides) hide_variables(surroundings.hides);
-    for (const auto& [name, value] : surroundings.defaults)
+    if (!options.folder.empty()) std::filesystem::current_path(options.folder);
+    if (options.hides) hide_variables(options.hides);
+    for (const auto& [name, value] : options.defaults)
       set_environment_default(name.c_str(), value.c_str());
     return command;
   });

@@ -23,7 +23,7 @@ struct Finished {
   std::string err;
 };
 
-struct Surroundings {
+struct SpawnOptions {
   /// Empty for this process's.
   std::filesystem::path folder;
   /// Says, by name, which environment variables the program must not see.
@@ -44,7 +44,7 @@ void enter_folder(const std::filesystem::path& folder);
 void redirect(const File& out, const File& err);
 
 /// Runs a program to its end, with no shell and no input.
-Finished run_program(const Words& command, const Surroundings& surroundings = {});
+Finished run_program(const Words& command, const SpawnOptions& options = {});
 
 /// Starts a program in a session of its own, so that it outlives the terminal. Gives its pid.
 int start_detached(const Words& command, const std::filesystem::path& folder);

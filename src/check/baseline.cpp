@@ -24,7 +24,7 @@ Rates median_of(const std::vector<Rates>& samples) {
 }
 
 /// The host that each point was sent to, or nothing.
-batch::Words hosts_of(const batch::Run& run) {
+batch::Words hosts_of(const batch::SubmittedRun& run) {
   batch::Words hosts;
   batch::read_run_json(run.folder / batch::resolved_job_file, [&](const Json& job) {
     for (size_t i = 0; i < run.points.size(); ++i) {
@@ -58,7 +58,7 @@ Baseline::Baseline(const std::filesystem::path& folder, double tolerance)
 }
 
 void Baseline::add_run(const std::filesystem::path& folder) {
-  const auto run = batch::Run::load(folder);
+  const auto run = batch::SubmittedRun::load(folder);
   const batch::Words hosts = hosts_of(run);
   for (size_t i = 0; i < run.points.size(); ++i) {
     const auto verdict = batch::read_verdict(run.folder_of(i));

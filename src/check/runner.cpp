@@ -56,7 +56,7 @@ class Runner {
     if (!trial.job) return finish(trial);
     try {
       const Interruption::Hold hold;
-      const batch::Run run =
+      const batch::SubmittedRun run =
           batch::submit(*trial.job, {options_.gpubatch, options_.folder / trial.folder_name, {}});
       flights_.push_back({trial, run.folder, batch::Watch(run.folder)});
       for (size_t i = 0; i < trial.cases.size(); ++i) trial.cases[i].folder = run.folder_of(i);
@@ -95,7 +95,7 @@ class Runner {
   void abandon(const Flight& flight, Verdict verdict, const std::string& when) {
     Trial& trial = flight.trial;
     try {
-      batch::Run run = batch::Run::load(flight.folder);
+      batch::SubmittedRun run = batch::SubmittedRun::load(flight.folder);
       const batch::RunStatus status = survey(run);
       for (size_t i = 0; i < trial.cases.size(); ++i) {
         const batch::PointStatus& point = status.points.at(i);

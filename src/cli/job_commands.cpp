@@ -23,13 +23,13 @@ namespace gpubatch::cli {
 namespace {
 
 using batch::Job;
-using batch::Run;
 using batch::RunStatus;
+using batch::SubmittedRun;
 using batch::Words;
 
 void warn(const std::string& message) { print_message(fmt::format("warning: {}\n", message)); }
 
-void warn_of_dry_runs(const Run& run) {
+void warn_of_dry_runs(const SubmittedRun& run) {
   for (const std::string& warning : run.warnings) warn(printable(run.name + ": " + warning));
 }
 
@@ -115,7 +115,7 @@ int submit(const Options& options) {
                                    with_last_found(options.all("after"))};
   const Target target(jobs.front().file.step.empty() ? batch::submit(jobs.front(), where).folder
                                                      : batch::submit_steps(jobs, where));
-  for (const Run& run : target.runs) {
+  for (const SubmittedRun& run : target.runs) {
     print_message(fmt::format("submitted {} to {} as job {}\n", run.name, run.site,
                               run.points.front().job_id));
     warn_of_dry_runs(run);
@@ -132,7 +132,7 @@ int resume(const Options& options) {
   Target target = target_of(options);
   std::vector<Job> jobs;
   std::vector<size_t> resumes;
-  for (const Run& run : target.runs) {
+  for (const SubmittedRun& run : target.runs) {
     jobs.push_back(batch::job_of(run, options.all("set"), options.text("site")));
     resumes.push_back(run.resumes);
   }
@@ -141,7 +141,7 @@ int resume(const Options& options) {
     print_message(target.folder.string() + " is complete already\n");
   }
   for (size_t i = 0; i < resumes.size(); ++i) {
-    const Run& run = target.runs[i];
+    const SubmittedRun& run = target.runs[i];
     if (run.resumes == resumes[i]) continue;
     print_message(fmt::format("resumed {} on {}\n", run.name, run.site));
     warn_of_dry_runs(run);
@@ -153,10 +153,10 @@ int resume(const Options& options) {
 /// From the last step back, so that none starts because an earlier one has ended.
 template <class Halt>
 void halt_runs(Target& target, Halt halt, std::string_view outcome) {
-  batch::Inquiry inquiry(target.runs);
+  batch::StatusQuery query(target.runs);
   bool was_active = false;
   for (auto run = target.runs.rbegin(); run != target.runs.rend(); ++run) {
-    was_active = halt(*run, inquiry.survey(*run), target.point) || was_active;
+    was_active = halt(*run, query.survey(*run), target.point) || was_active;
   }
   print_message(
       fmt::format("{} {}\n", target.folder.string(), was_active ? outcome : "has ended already"));

@@ -33,7 +33,7 @@ size_t start_of_tail(const File& file, size_t lines) {
 }
 
 /// The logs in one folder of a run.
-struct Source {
+struct LogFolder {
   fs::path folder;
   /// Empty if the target has no other.
   std::string heading;
@@ -44,7 +44,7 @@ struct Source {
 class LogPrinter {
  public:
   /// False if there is no log yet. `tail` holds for those that it has not seen before.
-  bool print(const Source& source, size_t tail) {
+  bool print(const LogFolder& source, size_t tail) {
     bool has_log = print_file(source, source.folder / batch::log_file, tail);
     // PBS and Torque say why they killed a job in a file of their own, one for each try.
     for (size_t retry = 0; retry <= source.retries; ++retry) {
@@ -55,7 +55,7 @@ class LogPrinter {
   }
 
  private:
-  bool print_file(const Source& source, const fs::path& path, size_t tail) {
+  bool print_file(const LogFolder& source, const fs::path& path, size_t tail) {
     if (!stamp_of(path)) return false;
     // Opening it makes NFS ask for its size.
     const File file = File::open(path);
@@ -82,11 +82,11 @@ class LogPrinter {
 
 /// A pack's log, which has its setup, comes before those of its points. With `only_failed`, it
 /// stands in for a point that never started.
-std::vector<Source> sources_of(const Target& target, bool only_failed) {
-  std::vector<Source> sources;
-  batch::Inquiry inquiry(std::span(target.runs).first(only_failed ? target.runs.size() : 0));
-  for (const batch::Run& run : target.runs) {
-    const batch::RunStatus status = only_failed ? inquiry.status_of(run) : batch::RunStatus{};
+std::vector<LogFolder> sources_of(const Target& target, bool only_failed) {
+  std::vector<LogFolder> sources;
+  batch::StatusQuery query(std::span(target.runs).first(only_failed ? target.runs.size() : 0));
+  for (const batch::SubmittedRun& run : target.runs) {
+    const batch::RunStatus status = only_failed ? query.status_of(run) : batch::RunStatus{};
     const bool has_headings = !target.point && (run.is_sweep || target.pipeline);
     const auto add = [&](const fs::path& folder, const std::string& label) {
       const std::string heading =
@@ -108,8 +108,8 @@ std::vector<Source> sources_of(const Target& target, bool only_failed) {
   return sources;
 }
 
-void follow_logs(const Target& target, const std::vector<Source>& sources, LogPrinter& printer) {
-  for (const batch::Run& run : target.runs) {
+void follow_logs(const Target& target, const std::vector<LogFolder>& sources, LogPrinter& printer) {
+  for (const batch::SubmittedRun& run : target.runs) {
     batch::Watch watch(run.folder, target.point);
     Stopwatch since_look;
     for (bool has_ended = false; !has_ended;) {
@@ -118,7 +118,7 @@ void follow_logs(const Target& target, const std::vector<Source>& sources, LogPr
         since_look.lap();
       }
       const Stopwatch effort;
-      for (const Source& source : sources) printer.print(source, SIZE_MAX);
+      for (const LogFolder& source : sources) printer.print(source, SIZE_MAX);
       const double pause = has_ended ? 0 : std::max(0.2, 4 * effort.seconds());
       std::this_thread::sleep_for(std::chrono::duration<double>(pause));
     }
@@ -138,9 +138,9 @@ int show_logs(const Options& options) {
     return 0;
   }
   const Target target(folder);
-  const std::vector<Source> sources = sources_of(target, options.has("failed"));
-  std::vector<const Source*> silent;
-  for (const Source& source : sources) {
+  const std::vector<LogFolder> sources = sources_of(target, options.has("failed"));
+  std::vector<const LogFolder*> silent;
+  for (const LogFolder& source : sources) {
     if (!printer.print(source, tail)) silent.push_back(&source);
   }
   if (follows) {

@@ -29,7 +29,7 @@ Form form_of(const std::filesystem::path& path) {
 
 int write_report(const Options& options) try {
   const Form form = form_of(options.text("output"));
-  report::Sources sources = report::load_sources(with_last_found(options.operands()));
+  report::RecordSources sources = report::load_sources(with_last_found(options.operands()));
   report::choose_answers(sources, options.all("show"));
   const std::vector<report::ScalingCurve> curves = report::compare(sources);
   if (form == Form::terminal) {

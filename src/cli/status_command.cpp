@@ -12,8 +12,8 @@ namespace gpubatch::cli {
 namespace {
 
 using batch::PointStatus;
-using batch::Run;
 using batch::RunStatus;
+using batch::SubmittedRun;
 using batch::Words;
 using Rows = std::vector<Words>;
 
@@ -26,7 +26,7 @@ std::map<batch::State, size_t> counts_of(const RunStatus& status) {
   return counts;
 }
 
-Words row_of_run(const std::string& name, const Run& run, const RunStatus& status,
+Words row_of_run(const std::string& name, const SubmittedRun& run, const RunStatus& status,
                  bool has_counts) {
   const PointStatus whole = status.deciding();
   std::string note = run.is_sweep ? counted(run.points.size(), "point") : whole.reason;
@@ -41,13 +41,15 @@ Words row_of_run(const std::string& name, const Run& run, const RunStatus& statu
   return {name, name_of(whole.state), whole.job.id, note};
 }
 
-Words row_of_point(const std::string& name, const Run& run, const RunStatus& status, size_t point) {
+Words row_of_point(const std::string& name, const SubmittedRun& run, const RunStatus& status,
+                   size_t point) {
   return {name, name_of(status.points[point].state), run.points[point].label,
           status.points[point].reason};
 }
 
 /// Gives how many failures are left out.
-size_t add_rows(const Run& run, const RunStatus& status, bool is_step, Detail detail, Rows& rows) {
+size_t add_rows(const SubmittedRun& run, const RunStatus& status, bool is_step, Detail detail,
+                Rows& rows) {
   const bool lists_all = detail == Detail::all || (detail == Detail::usual && !is_step &&
                                                    run.points.size() <= most_listed_points);
   const std::string indent = is_step ? "    " : "  ";
@@ -70,7 +72,7 @@ Words row_of_whole(const Target& target, const std::vector<RunStatus>& found) {
 
 /// Each once, after the folder that it is about. Until the points are complete, those of the dry
 /// runs count too.
-Words warnings_of(const Run& run, const RunStatus& status, Range points) {
+Words warnings_of(const SubmittedRun& run, const RunStatus& status, Range points) {
   Words warnings;
   std::map<std::string, std::vector<size_t>> points_with;
   bool is_complete = true;
@@ -121,7 +123,7 @@ void describe(const PointStatus& point, Json& json) {
   json["retries"] = point.retries;
 }
 
-Json json_of_run(const Run& run, const RunStatus& status, Detail detail) {
+Json json_of_run(const SubmittedRun& run, const RunStatus& status, Detail detail) {
   Json json{{"format", batch::run_format},
             {"run", run.folder.string()},
             {"name", run.name},
@@ -142,7 +144,7 @@ Json json_of_run(const Run& run, const RunStatus& status, Detail detail) {
 }
 
 Json json_of(const Target& target, const std::vector<RunStatus>& found, Detail detail) {
-  const Run& first = target.runs.front();
+  const SubmittedRun& first = target.runs.front();
   if (!target.pipeline && !target.point) return json_of_run(first, found.front(), detail);
   Json json{{"format", batch::run_format},
             {"run", target.folder.string()},
@@ -171,18 +173,18 @@ int status_of_all(const Words& folders, bool as_json, Detail detail) {
       exit_status = 1;
     }
   };
-  batch::Inquiry inquiry;
+  batch::StatusQuery query;
   std::vector<Target> targets;
   for (const std::string& folder : folders) {
     attempt(folder, [&] {
       Target target(folder);
-      for (const Run& run : target.runs) inquiry.add(run);
+      for (const SubmittedRun& run : target.runs) query.add(run);
       targets.push_back(std::move(target));
     });
   }
   for (const Target& target : targets) {
     attempt(target.folder, [&] {
-      const std::vector<RunStatus> found = target.statuses(inquiry);
+      const std::vector<RunStatus> found = target.statuses(query);
       const auto has_failures = [](const RunStatus& run) {
         return std::ranges::any_of(run.points, &PointStatus::has_failed);
       };

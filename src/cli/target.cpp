@@ -33,10 +33,11 @@ Target::Target(const std::filesystem::path& path)
   const auto above = plain.has_parent_path() ? plain.parent_path() : ".";
   if (digits.empty() || !std::ranges::all_of(digits, batch::is_digit) ||
       batch::is_submitted(path) || !stamp_of(above / batch::run_file)) {
-    for (const std::string& run : batch::runs_of(path)) runs.push_back(batch::Run::load(run));
+    for (const std::string& run : batch::runs_of(path))
+      runs.push_back(batch::SubmittedRun::load(run));
     return;
   }
-  const batch::Run& run = runs.emplace_back(batch::Run::load(above));
+  const batch::SubmittedRun& run = runs.emplace_back(batch::SubmittedRun::load(above));
   point = parse_count(digits);
   if (!run.is_sweep) throw InputError(above.string() + " is no sweep; name it as a whole");
   if (*point >= run.points.size()) {
@@ -44,33 +45,35 @@ Target::Target(const std::filesystem::path& path)
   }
 }
 
-std::vector<batch::RunStatus> Target::statuses(batch::Inquiry& inquiry) const {
+std::vector<batch::RunStatus> Target::statuses(batch::StatusQuery& query) const {
   std::vector<batch::RunStatus> found;
   found.reserve(runs.size());
-  for (const batch::Run& run : runs) found.push_back(inquiry.status_of(run));
+  for (const batch::SubmittedRun& run : runs) found.push_back(query.status_of(run));
   return found;
 }
 
 std::vector<batch::RunStatus> Target::statuses() const {
-  batch::Inquiry inquiry(runs);
-  return statuses(inquiry);
+  batch::StatusQuery query(runs);
+  return statuses(query);
 }
 
 std::vector<batch::RunStatus> Target::wait() const {
   if (!pipeline) return {batch::wait_for(runs.front().folder, point)};
   // One look serves all the steps that have ended by then.
   std::vector<batch::RunStatus> found;
-  std::optional<batch::Inquiry> inquiry;
-  for (const batch::Run& old : runs) {
-    if (!inquiry)
-      inquiry.emplace(std::span(runs).subspan(found.size()), batch::Inquiry::Reach::complete_jobs);
-    batch::RunStatus& status = found.emplace_back(inquiry->survey(batch::Run::load(old.folder)));
+  std::optional<batch::StatusQuery> query;
+  for (const batch::SubmittedRun& old : runs) {
+    if (!query)
+      query.emplace(std::span(runs).subspan(found.size()),
+                    batch::StatusQuery::Reach::complete_jobs);
+    batch::RunStatus& status =
+        found.emplace_back(query->survey(batch::SubmittedRun::load(old.folder)));
     if (!status.active() && status.doubt.empty() &&
         std::ranges::none_of(status.points, &batch::PointStatus::record_may_follow)) {
       continue;
     }
     status = batch::wait_for(old.folder);
-    inquiry.reset();
+    query.reset();
   }
   return found;
 }
@@ -86,7 +89,7 @@ batch::PointStatus Target::deciding(const std::vector<batch::RunStatus>& found) 
   });
 }
 
-Range Target::points_of(const batch::Run& run) const {
+Range Target::points_of(const batch::SubmittedRun& run) const {
   return point ? Range{*point, 1} : Range{0, run.points.size()};
 }
 

@@ -11,17 +11,17 @@ struct Target {
 
   /// One for each run.
   [[nodiscard]] std::vector<batch::RunStatus> statuses() const;
-  [[nodiscard]] std::vector<batch::RunStatus> statuses(batch::Inquiry& inquiry) const;
+  [[nodiscard]] std::vector<batch::RunStatus> statuses(batch::StatusQuery& query) const;
   /// The same, once it has ended.
   [[nodiscard]] std::vector<batch::RunStatus> wait() const;
   /// The point whose state is that of the whole.
   [[nodiscard]] batch::PointStatus deciding(const std::vector<batch::RunStatus>& found) const;
   /// The numbers of a run's points that are meant.
-  [[nodiscard]] Range points_of(const batch::Run& run) const;
+  [[nodiscard]] Range points_of(const batch::SubmittedRun& run) const;
 
   std::filesystem::path folder;
   std::optional<batch::Pipeline> pipeline;
-  std::vector<batch::Run> runs;
+  std::vector<batch::SubmittedRun> runs;
   std::optional<size_t> point;
 };
 

@@ -12,8 +12,8 @@ namespace {
 blasint blas_int(size_t value) { return narrow<blasint>(value); }
 
 template <class Real>
-void gemm(CBLAS_TRANSPOSE a_order, Tile<const Real> a, Tile<const Real> b, Update update,
-          Tile<Real> result) {
+void gemm(CBLAS_TRANSPOSE a_order, MatrixView<const Real> a, MatrixView<const Real> b,
+          Update update, MatrixView<Real> result) {
   const auto call = [&](auto function) {
     function(CblasRowMajor, a_order, CblasNoTrans, blas_int(result.rows), blas_int(result.columns),
              blas_int(b.rows), 1, a.data, blas_int(a.stride), b.data, blas_int(b.stride),
@@ -29,7 +29,7 @@ void gemm(CBLAS_TRANSPOSE a_order, Tile<const Real> a, Tile<const Real> b, Updat
 }  // namespace
 
 template <class Real>
-void gram(Tile<const Real> x, Update update, Tile<Real> result) {
+void gram(MatrixView<const Real> x, Update update, MatrixView<Real> result) {
   const auto call = [&](auto function) {
     function(CblasRowMajor, CblasLower, CblasTrans, blas_int(x.columns), blas_int(x.rows), 1,
              x.data, blas_int(x.stride), update == Update::add ? 1 : 0, result.data,
@@ -43,17 +43,20 @@ void gram(Tile<const Real> x, Update update, Tile<Real> result) {
 }
 
 template <class Real>
-void transposed_product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> result) {
+void transposed_product(MatrixView<const Real> a, MatrixView<const Real> b, Update update,
+                        MatrixView<Real> result) {
   gemm(CblasTrans, a, b, update, result);
 }
 
 template <class Real>
-void product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> result) {
+void product(MatrixView<const Real> a, MatrixView<const Real> b, Update update,
+             MatrixView<Real> result) {
   gemm(CblasNoTrans, a, b, update, result);
 }
 
 template <class Real>
-void gram_by_tiles(Tile<const Real> x, Update update, Tile<Real> result, ThreadPool& threads) {
+void gram_by_tiles(MatrixView<const Real> x, Update update, MatrixView<Real> result,
+                   ThreadPool& threads) {
   const Split tiles{{0, x.columns}, tile_edge};
   threads.for_each(tiles.parts() * tiles.parts(), [&](size_t pair, size_t) {
     const Range down = tiles[pair / tiles.parts()];
@@ -67,19 +70,23 @@ void gram_by_tiles(Tile<const Real> x, Update update, Tile<Real> result, ThreadP
   });
 }
 
-void product_of_rows(Tile<const float> a, Tile<const float> b, Tile<float> result) {
+void product_of_rows(MatrixView<const float> a, MatrixView<const float> b,
+                     MatrixView<float> result) {
   cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, blas_int(a.rows), blas_int(b.rows),
               blas_int(a.columns), 1, a.data, blas_int(a.stride), b.data, blas_int(b.stride), 0,
               result.data, blas_int(result.stride));
 }
 
-template void product(Tile<const float>, Tile<const float>, Update, Tile<float>);
-template void product(Tile<const double>, Tile<const double>, Update, Tile<double>);
-template void gram_by_tiles(Tile<const float>, Update, Tile<float>, ThreadPool&);
-template void gram_by_tiles(Tile<const double>, Update, Tile<double>, ThreadPool&);
-template void gram(Tile<const float>, Update, Tile<float>);
-template void gram(Tile<const double>, Update, Tile<double>);
-template void transposed_product(Tile<const float>, Tile<const float>, Update, Tile<float>);
-template void transposed_product(Tile<const double>, Tile<const double>, Update, Tile<double>);
+template void product(MatrixView<const float>, MatrixView<const float>, Update, MatrixView<float>);
+template void product(MatrixView<const double>, MatrixView<const double>, Update,
+                      MatrixView<double>);
+template void gram_by_tiles(MatrixView<const float>, Update, MatrixView<float>, ThreadPool&);
+template void gram_by_tiles(MatrixView<const double>, Update, MatrixView<double>, ThreadPool&);
+template void gram(MatrixView<const float>, Update, MatrixView<float>);
+template void gram(MatrixView<const double>, Update, MatrixView<double>);
+template void transposed_product(MatrixView<const float>, MatrixView<const float>, Update,
+                                 MatrixView<float>);
+template void transposed_product(MatrixView<const double>, MatrixView<const double>, Update,
+                                 MatrixView<double>);
 
 }  // namespace gpubatch::cpu

@@ -8,13 +8,13 @@ namespace gpubatch::cpu {
 
 /// A matrix, or a tile of one.
 template <class Real>
-struct Tile {
+struct MatrixView {
   Real* data;
   size_t rows;
   size_t columns;
   size_t stride;
 
-  [[nodiscard]] Tile part(Range row_range, Range column_range) const {
+  [[nodiscard]] MatrixView part(Range row_range, Range column_range) const {
     return {data + row_range.first * stride + column_range.first, row_range.count,
             column_range.count, stride};
   }
@@ -24,24 +24,28 @@ enum class Update { replace, add };
 
 /// The lower triangle of XᵀX.
 template <class Real>
-void gram(Tile<const Real> x, Update update, Tile<Real> result);
+void gram(MatrixView<const Real> x, Update update, MatrixView<Real> result);
 
 /// Of the tiles that threads take. BLAS spends less on packing larger ones.
 inline constexpr size_t tile_edge = 384;
 
 /// The same, on many threads.
 template <class Real>
-void gram_by_tiles(Tile<const Real> x, Update update, Tile<Real> result, ThreadPool& threads);
+void gram_by_tiles(MatrixView<const Real> x, Update update, MatrixView<Real> result,
+                   ThreadPool& threads);
 
 /// AB.
 template <class Real>
-void product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> result);
+void product(MatrixView<const Real> a, MatrixView<const Real> b, Update update,
+             MatrixView<Real> result);
 
 /// ABᵀ: each row of A times each row of B.
-void product_of_rows(Tile<const float> a, Tile<const float> b, Tile<float> result);
+void product_of_rows(MatrixView<const float> a, MatrixView<const float> b,
+                     MatrixView<float> result);
 
 /// AᵀB.
 template <class Real>
-void transposed_product(Tile<const Real> a, Tile<const Real> b, Update update, Tile<Real> result);
+void transposed_product(MatrixView<const Real> a, MatrixView<const Real> b, Update update,
+                        MatrixView<Real> result);
 
 }  // namespace gpubatch::cpu

@@ -28,7 +28,7 @@ struct Strips {
   }
 };
 
-void pack(Tile<const double> x, Range columns, const Strips& strips) {
+void pack(MatrixView<const double> x, Range columns, const Strips& strips) {
   for (size_t row = 0; row < x.rows; ++row) {
     const double* from = x.data + row * x.stride;
     for (size_t first = columns.first; first < columns.end(); first += strip_width) {
@@ -87,7 +87,7 @@ bool suits_strips(size_t rows, size_t columns) {
 
 size_t size_of_strips(size_t rows, size_t columns) { return rows * round_up(columns, strip_width); }
 
-void add_gram_by_strips(Tile<const double> x, double* strips, double* triangle,
+void add_gram_by_strips(MatrixView<const double> x, double* strips, double* triangle,
                         ThreadPool& threads) {
   const Strips packed{strips, x.rows};
   const Split tiles{{0, x.columns}, tile_width};

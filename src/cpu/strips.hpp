@@ -14,7 +14,7 @@ bool suits_strips(size_t rows, size_t columns);
 size_t size_of_strips(size_t rows, size_t columns);
 
 /// Adds XᵀX to a lower triangle whose rows follow each other with no gaps.
-void add_gram_by_strips(Tile<const double> x, double* strips, double* triangle,
+void add_gram_by_strips(MatrixView<const double> x, double* strips, double* triangle,
                         ThreadPool& threads);
 
 }  // namespace gpubatch::cpu

@@ -99,9 +99,9 @@ class Reducer {
   }
 
   void update(size_t count) {
-    const Tile<const double> left{left_.data(), waiting_, count, order_};
-    const Tile<const double> right{right_.data(), waiting_, count, order_};
-    const Tile<double> matrix{matrix_, count, count, order_};
+    const MatrixView<const double> left{left_.data(), waiting_, count, order_};
+    const MatrixView<const double> right{right_.data(), waiting_, count, order_};
+    const MatrixView<double> matrix{matrix_, count, count, order_};
     const Split tiles{{0, count}, update_tile};
     threads_.for_each(tiles.parts() * tiles.parts(), [&](size_t pair, size_t) {
       const Range down = tiles[pair / tiles.parts()];

@@ -217,7 +217,7 @@ void Evaluator::run_pass(Running& running, const std::vector<Id>& folds) {
   }
   for (const Write* write : batch.writes) {
     const auto dropped =
-        write->mask ? std::optional(graph_.apply(Op::differing_bits, *write->mask, graph_.whole(1)))
+        write->mask ? std::optional(graph_.apply(Op::bitwise_xor, *write->mask, graph_.whole(1)))
                     : std::nullopt;
     lowering.add_write(write->node, write->spec.dtype, dropped);
   }

@@ -53,13 +53,13 @@ size_t elements_in(const Lengths& shape, size_t first_axis) {
   return elements;
 }
 
-std::vector<Whole> strides_among(const Lengths& shape, const std::vector<bool>& marks,
-                                 bool wanted) {
-  std::vector<Whole> strides(shape.size());
-  Whole stride = 1;
+std::vector<int64_t> strides_among(const Lengths& shape, const std::vector<bool>& marks,
+                                   bool wanted) {
+  std::vector<int64_t> strides(shape.size());
+  int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (marks[axis] == wanted)
-      strides[axis] = std::exchange(stride, stride * static_cast<Whole>(shape[axis]));
+      strides[axis] = std::exchange(stride, stride * static_cast<int64_t>(shape[axis]));
   }
   return strides;
 }
@@ -139,7 +139,7 @@ Id Graph::position(const Lengths& shape, const std::vector<bool>& counted) {
 Id Graph::provisional(const Lengths& shape) {
   return add({.kind = Node::Kind::position,
               .shape = shape,
-              .strides = std::vector<Whole>(shape.size()),
+              .strides = std::vector<int64_t>(shape.size()),
               .is_provisional = true});
 }
 
@@ -231,7 +231,7 @@ Id Graph::gather(Id source, Id numbers, size_t rows, std::string purpose) {
   reduced[0] = true;
   return reduce({.kind = Node::Kind::fold,
                  .arguments = {source, source, numbers},
-                 .accumulator = Accumulator::greatest,
+                 .accumulator = Accumulator::max,
                  .domain = shape,
                  .reduced = reduced,
                  .groups = rows,

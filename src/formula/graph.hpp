@@ -24,14 +24,7 @@ enum class Op : std::uint8_t {
 
 bool can_fail(Op op);
 
-enum class Accumulator : std::uint8_t {
-  sum,
-  count,
-  whole_sum,
-  greatest,
-  place_of_greatest,
-  spread
-};
+enum class Accumulator : std::uint8_t { sum, count, integer_sum, max, argmax, variance };
 
 /// Calls `function` with an empty state of that kind.
 template <class Function>
@@ -39,12 +32,12 @@ decltype(auto) visit_state(Accumulator kind, Function&& function) {
   switch (kind) {
     case Accumulator::sum: return function(Sum{});
     case Accumulator::count: return function(Count{});
-    case Accumulator::whole_sum: return function(WholeSum{});
-    case Accumulator::greatest: return function(Greatest{});
-    case Accumulator::place_of_greatest: return function(PlaceOfGreatest{});
-    case Accumulator::spread: break;
+    case Accumulator::integer_sum: return function(IntegerSum{});
+    case Accumulator::max: return function(Max{});
+    case Accumulator::argmax: return function(ArgMax{});
+    case Accumulator::variance: break;
   }
-  return function(Spread{});
+  return function(Variance{});
 }
 
 inline size_t state_bytes(Accumulator kind) {
@@ -58,15 +51,16 @@ using Table = std::shared_ptr<const std::vector<Word>>;
 
 size_t elements_in(const Lengths& shape, size_t first_axis = 0);
 /// In row order, of the axes whose mark is `wanted`; 0 for the others.
-std::vector<Whole> strides_among(const Lengths& shape, const std::vector<bool>& marks, bool wanted);
+std::vector<int64_t> strides_among(const Lengths& shape, const std::vector<bool>& marks,
+                                   bool wanted);
 
 /// Where a position along an axis comes from: start + step × the position along `axis` of another
 /// array, or just `start`.
 struct Along {
   static constexpr size_t nowhere = SIZE_MAX;
   size_t axis = nowhere;
-  Whole start = 0;
-  Whole step = 0;
+  int64_t start = 0;
+  int64_t step = 0;
 
   auto operator<=>(const Along&) const = default;  // NOLINT(modernize-use-nullptr): it has none
 };
@@ -95,7 +89,7 @@ struct Node {
   Word word = 0;  ///< a constant; the number of an input; a quantile's fraction
   Table table{};
   DType dtype{};  ///< of an input
-  std::vector<Whole> strides{};
+  std::vector<int64_t> strides{};
   std::vector<Along> along{};
 
   // Of a fold or a select. Its shape is `domain` with 1 for each axis that is `reduced`.
@@ -123,7 +117,7 @@ struct Node {
   [[nodiscard]] bool reduces() const { return kind >= Kind::fold; }
   /// Whether it needs all the rows, and so a pass of its own before any that uses it.
   [[nodiscard]] bool is_total() const { return reduces() && reduced.front(); }
-  [[nodiscard]] Quantile quantile() const { return {as<Real>(word), is_median, of_singles}; }
+  [[nodiscard]] Quantile quantile() const { return {as<double>(word), is_median, of_singles}; }
 };
 
 /// Nodes, each of which is there only once however often it is asked for.
@@ -133,12 +127,12 @@ class Graph {
   Id add(Node node);
 
   Id constant(Word word) { return add({.word = word}); }
-  Id real(Real number) { return constant(as<Word>(number)); }
-  Id whole(Whole number) { return constant(wrapping(number)); }
+  Id real(double number) { return constant(as<Word>(number)); }
+  Id whole(int64_t number) { return constant(wrapping(number)); }
   /// Nothing unless the node is a constant.
-  [[nodiscard]] std::optional<Real> real_constant(Id id) const {
+  [[nodiscard]] std::optional<double> real_constant(Id id) const {
     if (nodes_[id].kind != Node::Kind::constant) return std::nullopt;
-    return as<Real>(nodes_[id].word);
+    return as<double>(nodes_[id].word);
   }
   Id table(std::vector<Word> words, Lengths shape);
   /// Counts along the axes that are `counted`, in row order.

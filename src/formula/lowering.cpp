@@ -31,10 +31,10 @@ Map broadcast_map(const Map& map, const Lengths& whole, const Lengths& part) {
 
 /// An index that is linear in a stage's axes.
 struct Linear {
-  Whole offset = 0;
-  std::vector<Whole> strides;
+  int64_t offset = 0;
+  std::vector<int64_t> strides;
 
-  Linear(const Lengths& domain, const Map& map, const std::vector<Whole>& own_strides)
+  Linear(const Lengths& domain, const Map& map, const std::vector<int64_t>& own_strides)
       : strides(domain.size()) {
     for (size_t axis = 0; axis < map.size(); ++axis) {
       offset += map[axis].start * own_strides[axis];
@@ -51,7 +51,7 @@ struct Linear {
   }
 };
 
-std::vector<Whole> row_order(const Lengths& shape) {
+std::vector<int64_t> row_order(const Lengths& shape) {
   return strides_among(shape, std::vector<bool>(shape.size()), false);
 }
 
@@ -139,7 +139,7 @@ size_t Lowering::add_tally(Id select, Table intervals, size_t per_cell, size_t b
   program_.tables.push_back(std::move(intervals));
   stage.source = add_operand({Operand::Kind::table, program_.tables.size() - 1});
   const size_t value = argument_of(tally, node, 0);
-  const size_t offset = add_segment(2 * stage.all_intervals(), Accumulator::greatest);
+  const size_t offset = add_segment(2 * stage.all_intervals(), Accumulator::max);
   add_segment(bins * stage.all_intervals(), Accumulator::count);
   stage.results = {{.value = value, .place = offset}};
   program_.stages.push_back(std::move(stage));
@@ -260,11 +260,11 @@ Instruction Lowering::load_table(const Draft& draft, Id id, const Map& map) {
 Instruction Lowering::load_input(const Draft& draft, const Node& input, const Map& map) {
   const Lengths& domain = draft.stage.domain;
   Linear index(domain, map, row_order(input.shape));
-  Whole lowest = index.offset;
-  Whole highest = index.offset;
+  int64_t lowest = index.offset;
+  int64_t highest = index.offset;
   for (size_t axis = 1; axis < domain.size(); ++axis) {
     (index.strides[axis] < 0 ? lowest : highest) +=
-        index.strides[axis] * static_cast<Whole>(domain[axis] - 1);
+        index.strides[axis] * static_cast<int64_t>(domain[axis] - 1);
   }
   const auto stride = static_cast<size_t>(std::abs(index.strides[0]));
   Window wanted{input.word,
@@ -301,7 +301,7 @@ Instruction Lowering::load_input(const Draft& draft, const Node& input, const Ma
     operand = add_operand({Operand::Kind::window, program_.windows.size() - 1, input.dtype});
   }
   const auto pitch =
-      static_cast<Whole>(program_.windows[program_.operands[operand].number].pitch());
+      static_cast<int64_t>(program_.windows[program_.operands[operand].number].pitch());
   index.strides[0] = index.strides[0] < 0 ? -pitch : pitch;
   return {.kind = Instruction::Kind::load,
           .operand = operand,
@@ -334,10 +334,10 @@ size_t Lowering::keys_within_rows(const Node& select, Along rows) {
   if (row_keys_.contains(alike)) return row_keys_[alike];
   Draft write = draft(Stage::Kind::write, select, rows);
   Stage& stage = write.stage;
-  std::vector<Whole> strides = strides_among(select.domain, select.reduced, true);
-  const std::vector<Whole> kept = strides_among(select.domain, select.reduced, false);
+  std::vector<int64_t> strides = strides_among(select.domain, select.reduced, true);
+  const std::vector<int64_t> kept = strides_among(select.domain, select.reduced, false);
   for (size_t axis = 0; axis < strides.size(); ++axis)
-    strides[axis] += kept[axis] * static_cast<Whole>(stage.folded());
+    strides[axis] += kept[axis] * static_cast<int64_t>(stage.folded());
   stage.to = Affine::over(select.domain, strides);
   const size_t value = argument_of(write, select, 0);
   stage.results = {{.value = value, .place = row_keys_[alike] = add_temporary(stage.width())}};

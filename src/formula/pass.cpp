@@ -40,7 +40,7 @@ std::uint64_t hash_of_work(const Program& program) {
       hasher.add(fmt::format("{} {} {};", it.value, it.second, fmt::underlying(it.accumulator)));
       // These are in their second revision, whose results must not mix with saved ones of the
       // first.
-      if (stage.kind == Stage::Kind::select || it.accumulator == Accumulator::spread)
+      if (stage.kind == Stage::Kind::select || it.accumulator == Accumulator::variance)
         hasher.add("revision 2;");
     }
   }

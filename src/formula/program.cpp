@@ -4,14 +4,14 @@
 
 namespace gpubatch::formula {
 
-Affine Affine::over(const Lengths& lengths, const std::vector<Whole>& strides, Whole offset) {
+Affine Affine::over(const Lengths& lengths, const std::vector<int64_t>& strides, int64_t offset) {
   Affine affine{offset};
   size_t divisor = 1;
   for (size_t axis = lengths.size(); axis-- > 0; divisor *= lengths[axis]) {
     const size_t length = axis == 0 ? 0 : lengths[axis];
     if (length == 1) continue;
     Term* last = affine.terms.empty() ? nullptr : &affine.terms.back();
-    if (last != nullptr && strides[axis] == last->stride * static_cast<Whole>(last->length)) {
+    if (last != nullptr && strides[axis] == last->stride * static_cast<int64_t>(last->length)) {
       last->length *= length;
     } else {
       affine.terms.push_back({divisor, length, strides[axis]});
@@ -33,26 +33,27 @@ Affine Stage::number_among(bool those_reduced) const {
 
 Affine Stage::element_from(bool those_reduced) const {
   Lengths lengths;
-  std::vector<Whole> strides;
+  std::vector<int64_t> strides;
   for (size_t axis = 0; axis < domain.size(); ++axis) {
     if (reduced[axis] != those_reduced) continue;
     lengths.push_back(domain[axis]);
-    strides.push_back(static_cast<Whole>(elements_in(domain, axis + 1)));
+    strides.push_back(static_cast<int64_t>(elements_in(domain, axis + 1)));
   }
   return Affine::over(lengths, strides);
 }
 
 engine::Slice Window::slice_for(Range rows) const {
-  const auto lowest = static_cast<Whole>(row_stride < 0 ? rows.end() - 1 : rows.first);
-  const auto first = static_cast<size_t>(static_cast<Whole>(elements.first) + lowest * row_stride);
+  const auto lowest = static_cast<int64_t>(row_stride < 0 ? rows.end() - 1 : rows.first);
+  const auto first =
+      static_cast<size_t>(static_cast<int64_t>(elements.first) + lowest * row_stride);
   if (is_dense)
     return engine::Slice::of_elements({first, (rows.count - 1) * pitch() + elements.count});
   return {first, rows.count, elements.count, static_cast<size_t>(std::abs(row_stride))};
 }
 
-Whole Window::shift_for(Range rows) const {
-  return static_cast<Whole>(row_stride < 0 ? (rows.count - 1) * pitch() : 0) -
-         static_cast<Whole>(elements.first);
+int64_t Window::shift_for(Range rows) const {
+  return static_cast<int64_t>(row_stride < 0 ? (rows.count - 1) * pitch() : 0) -
+         static_cast<int64_t>(elements.first);
 }
 
 void insert_key(Word* set, size_t slots, Word key) {
@@ -97,7 +98,7 @@ std::vector<std::uintptr_t> Program::addresses(const engine::Work& work,
         : kind == Operand::Kind::table     ? static_cast<const void*>(own_tables[number])
         : kind == Operand::Kind::temporary ? static_cast<const void*>(own_temporaries[number])
                                            : work.outputs[number].data;
-    const Whole shift = kind == Operand::Kind::window ? windows[number].shift_for(work.items) : 0;
+    const int64_t shift = kind == Operand::Kind::window ? windows[number].shift_for(work.items) : 0;
     all.push_back(reinterpret_cast<std::uintptr_t>(start) + wrapping(shift) * size_of(dtype));
   }
   return all;

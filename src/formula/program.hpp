@@ -15,15 +15,16 @@ struct Affine {
   struct Term {
     size_t divisor;
     size_t length;  ///< 0 for the first axis, which needs no remainder
-    Whole stride;
+    int64_t stride;
   };
 
-  Whole offset = 0;
-  Whole first_row_stride = 0;  ///< times the first row of the step
-  std::vector<Term> terms{};   ///< the last axis first
+  int64_t offset = 0;
+  int64_t first_row_stride = 0;  ///< times the first row of the step
+  std::vector<Term> terms{};     ///< the last axis first
 
   /// Over axes of these lengths, of which the first may be any.
-  static Affine over(const Lengths& lengths, const std::vector<Whole>& strides, Whole offset = 0);
+  static Affine over(const Lengths& lengths, const std::vector<int64_t>& strides,
+                     int64_t offset = 0);
 };
 
 /// An array that instructions read or write.
@@ -100,16 +101,16 @@ struct Stage {
 /// The part of an input that a step needs.
 struct Window {
   size_t input;
-  Whole row_stride;  ///< in its elements
-  Range elements;    ///< those that row 0 needs
-  bool is_dense;     ///< so it is read with what lies between its rows
+  int64_t row_stride;  ///< in its elements
+  Range elements;      ///< those that row 0 needs
+  bool is_dense;       ///< so it is read with what lies between its rows
 
   [[nodiscard]] size_t pitch() const {
     return is_dense ? static_cast<size_t>(std::abs(row_stride)) : elements.count;
   }
   [[nodiscard]] engine::Slice slice_for(Range rows) const;
   /// What to add to an instruction's index to find the element in that slice.
-  [[nodiscard]] Whole shift_for(Range rows) const;
+  [[nodiscard]] int64_t shift_for(Range rows) const;
 };
 
 /// Some states in a partial.

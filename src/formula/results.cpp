@@ -32,8 +32,8 @@ Json json_of_key(const io::Axis& keys, size_t position) {
 Json nested(const Value& value, const Word*& words, size_t axis = 0) {
   if (axis == value.axes.size()) {
     const Word word = *words++;
-    if (value.type == Type::whole) return value.has_all_bits ? Json(word) : Json(as<Whole>(word));
-    return value.type == Type::truth ? Json(word != 0) : json_number(as<Real>(word));
+    if (value.type == Type::whole) return value.has_all_bits ? Json(word) : Json(as<int64_t>(word));
+    return value.type == Type::truth ? Json(word != 0) : json_number(as<double>(word));
   }
   Json list = Json::array();
   for (size_t i = 0; i < value.axes[axis].length; ++i)
@@ -85,7 +85,7 @@ bool have_common_type(const io::Fields& fields) {
 
 class Evaluation {
  public:
-  Evaluation(const Formula& formula, const Request& request, engine::Runner& runner)
+  Evaluation(const Formula& formula, const ResultRequest& request, engine::Runner& runner)
       : formula_(formula), request_(request), runner_(runner), evaluator_(runner, graph_) {
     for (const io::InputArray& input : runner.job.inputs)
       context_.inputs.push_back(&input.manifest());
@@ -219,10 +219,10 @@ class Evaluation {
     // Not by --memory, which may change when a job resumes.
     const Sizing sizing{evaluator_.sizing().chunk_bytes, std::nullopt};
     const size_t task_rows = std::min(
-        cut_for(graph_, graph_.apply(Op::either_bits, value.node, value.node), sizing).step_rows,
-        cut_for(graph_, graph_.apply(Op::either_bits, *value.mask, value.mask), sizing).step_rows);
+        cut_for(graph_, graph_.apply(Op::bitwise_or, value.node, value.node), sizing).step_rows,
+        cut_for(graph_, graph_.apply(Op::bitwise_or, *value.mask, value.mask), sizing).step_rows);
     const Id task = graph_.apply(Op::whole_floor_divide, graph_.position({rows}, {true}),
-                                 graph_.whole(static_cast<Whole>(task_rows)), "\n");
+                                 graph_.whole(static_cast<int64_t>(task_rows)), "\n");
     return {graph_.reduce({.kind = Node::Kind::fold,
                            .arguments = {*value.mask, *value.mask, task},
                            .accumulator = Accumulator::count,
@@ -287,10 +287,10 @@ class Evaluation {
     if (value.type != Type::whole || dtype == DType::int64 || value.has_all_bits ||
         wanted.option.empty())
       return value.node;
-    const Whole bits = 8 * static_cast<Whole>(size_of(dtype));
-    const Whole least = kind_of(dtype) == 'u' ? 0 : -(Whole{1} << (bits - 1));
-    const Whole most = bits == 64 ? INT64_MAX : least + (Whole{1} << bits) - 1;
-    Id fits = graph_.apply(Op::both_bits,
+    const int64_t bits = 8 * static_cast<int64_t>(size_of(dtype));
+    const int64_t least = kind_of(dtype) == 'u' ? 0 : -(int64_t{1} << (bits - 1));
+    const int64_t most = bits == 64 ? INT64_MAX : least + (int64_t{1} << bits) - 1;
+    Id fits = graph_.apply(Op::bitwise_and,
                            graph_.apply(Op::whole_at_most, graph_.whole(least), value.node),
                            graph_.apply(Op::whole_at_most, value.node, graph_.whole(most)));
     if (value.mask) fits = graph_.choose(builder_->predicate(value), fits, graph_.whole(1));
@@ -380,7 +380,7 @@ class Evaluation {
   }
 
   const Formula& formula_;
-  const Request& request_;
+  const ResultRequest& request_;
   engine::Runner& runner_;
   Graph graph_;
   Evaluator evaluator_;
@@ -391,7 +391,7 @@ class Evaluation {
 
 }  // namespace
 
-Json evaluate(const Formula& formula, const Request& request, engine::Runner& runner) {
+Json evaluate(const Formula& formula, const ResultRequest& request, engine::Runner& runner) {
   return Evaluation(formula, request, runner).run();
 }
 

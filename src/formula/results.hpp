@@ -9,7 +9,7 @@ namespace gpubatch::formula {
 inline constexpr size_t most_recorded_values = 1000;
 
 /// What is wanted of a formula.
-struct Request {
+struct ResultRequest {
   std::uint64_t seed = 0;
   bool writes_results = true;  ///< to --output
   /// Assigned names, each with the option that names its file.
@@ -19,6 +19,6 @@ struct Request {
 
 /// Works a formula out on a job's inputs, writes what is to be written, and gives the keys of the
 /// record's result. Collective.
-Json evaluate(const Formula& formula, const Request& request, engine::Runner& runner);
+Json evaluate(const Formula& formula, const ResultRequest& request, engine::Runner& runner);
 
 }  // namespace gpubatch::formula

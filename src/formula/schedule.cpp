@@ -13,7 +13,7 @@ constexpr size_t most_step_elements = size_t{1} << 28;
 
 bool depends_on_order(const Node& node) {
   return node.is_total() && node.kind == Node::Kind::fold &&
-         (node.accumulator == Accumulator::sum || node.accumulator == Accumulator::spread);
+         (node.accumulator == Accumulator::sum || node.accumulator == Accumulator::variance);
 }
 
 /// Gives whether any total under the node, or the node itself, is not done.

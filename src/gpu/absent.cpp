@@ -12,7 +12,7 @@ namespace {
 
 }  // namespace
 
-Census take_census() { return {0, "this build has no CUDA support"}; }
+DeviceCount take_census() { return {0, "this build has no CUDA support"}; }
 std::string runtime_version() { return {}; }
 TraceRange::TraceRange(const char*) {}
 TraceRange::~TraceRange() = default;

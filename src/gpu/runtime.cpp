@@ -43,7 +43,7 @@ std::string uuid_text(const cudaUUID_t& uuid) {
 
 }  // namespace
 
-Census take_census() {
+DeviceCount take_census() {
   int count = 0;
   const cudaError_t result = cudaGetDeviceCount(&count);
   if (result == cudaSuccess && count > 0) return {static_cast<size_t>(count)};

@@ -17,13 +17,13 @@ namespace gpubatch::gpu {
 /// For our own kernels. The engine also links with absent.cpp, so it asks runtime_version().
 inline constexpr bool compiled_in = GPUBATCH_WITH_CUDA != 0;
 
-struct Census {
+struct DeviceCount {
   size_t visible = 0;
   std::string why_none{};
 };
 
 /// Starts the driver. Having no driver or no GPU is an answer, not an error.
-Census take_census();
+DeviceCount take_census();
 
 struct Device {
   size_t index = 0;

@@ -35,7 +35,7 @@ std::string extension_of(std::filesystem::path path) {
   return to_lower(path.stem().extension().string());
 }
 
-const Format& format_of(const Source& source) {
+const Format& format_of(const SourceFile& source) {
   if (!source.file) return zarr_format;
   if (source.options.raw) return plain_format;
   for (const Format* format : formats) {
@@ -52,7 +52,7 @@ void decode_texts(std::vector<Axis>& axes, const std::string& encoding) {
   }
 }
 
-ArrayFile describe_source(const Source& source) {
+ArrayFile describe_source(const SourceFile& source) {
   const Format& format = format_of(source);
   if (!source.member.empty() && !format.is_container) {
     throw NoSuchMember(
@@ -67,7 +67,7 @@ ArrayFile describe_source(const Source& source) {
   }
   const bool is_text = &format == &delimited_format || &format == &hex_format;
   if (!is_text || source.encoding().empty()) return format.describe(source);
-  Source decoded = source;
+  SourceFile decoded = source;
   decoded.file = std::make_shared<const File>(to_utf8(*source.file, source.encoding()));
   decoded.head = decoded.file->read_text(0, head_bytes);
   ArrayFile array = format.describe(decoded);
@@ -77,7 +77,7 @@ ArrayFile describe_source(const Source& source) {
 }
 
 /// The header of an .npy file says all, so its values stay packed until they are read.
-ArrayFile describe_wrapped(Source source, Wrapping wrapping) {
+ArrayFile describe_wrapped(SourceFile source, Wrapping wrapping) {
   const std::string head = unwrap_head(*source.file, wrapping, longest_npy_header);
   if (is_npy(head) && source.member.empty() && !source.options.raw) {
     return describe_wrapped_npy(source, head, wrapping);
@@ -95,7 +95,7 @@ ArrayFile describe_wrapped(Source source, Wrapping wrapping) {
 }
 
 /// Whether any value is one that its packing takes for missing.
-bool has_missing_values(const ArrayFile& array, const Source& source) {
+bool has_missing_values(const ArrayFile& array, const SourceFile& source) {
   ArrayFile stored = array;
   stored.packing = {};
   stored.dtype = array.stored_dtype;
@@ -116,7 +116,7 @@ bool has_missing_values(const ArrayFile& array, const Source& source) {
   return found;
 }
 
-void read_row_names(ArrayFile& array, const Source& source) {
+void read_row_names(ArrayFile& array, const SourceFile& source) {
   if (!array.label_column || array.shape.elements() == 0) return;
   ChunkCache cache;
   const auto reader = open_stored(array, cache, source.file);
@@ -133,7 +133,7 @@ void read_row_names(ArrayFile& array, const Source& source) {
 }
 
 /// Floats hold NaN as they are. Integers stay exact unless they must hold it.
-void choose_unpacked_type(ArrayFile& array, const Source& source) {
+void choose_unpacked_type(ArrayFile& array, const SourceFile& source) {
   Packing& packing = array.packing;
   if (array.format != delimited_format.name && array.holds != Content::text) {
     packing.add_marks(source.options.missing, array.stored_dtype);
@@ -167,7 +167,7 @@ std::shared_ptr<const File> file_of(const ArrayFile& array) {
 
 }  // namespace
 
-ArrayFile Source::array(std::string_view format, DType dtype, const Shape& shape) const {
+ArrayFile SourceFile::array(std::string_view format, DType dtype, const Shape& shape) const {
   return {.path = path,
           .member = member,
           .format = std::string(format),
@@ -177,11 +177,11 @@ ArrayFile Source::array(std::string_view format, DType dtype, const Shape& shape
           .shape = shape};
 }
 
-bool Source::is_named(std::initializer_list<std::string_view> extensions) const {
+bool SourceFile::is_named(std::initializer_list<std::string_view> extensions) const {
   return std::ranges::find(extensions, extension) != extensions.end();
 }
 
-std::string Source::encoding() const {
+std::string SourceFile::encoding() const {
   const std::string told = to_lower(options.encoding);
   if (!told.empty()) return told == "utf-8" || told == "utf8" ? "" : told;
   using namespace std::string_view_literals;
@@ -189,7 +189,7 @@ std::string Source::encoding() const {
   return head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff") ? "utf-16" : "";
 }
 
-void Source::refuse(const std::string& why) const { throw InputError(name() + ": " + why); }
+void SourceFile::refuse(const std::string& why) const { throw InputError(name() + ": " + why); }
 
 std::pair<std::string, std::string> split_member(const std::string& name) {
   constexpr std::array containers{".h5",          ".hdf5", ".h5ad",    ".mat", ".nc",
@@ -231,7 +231,7 @@ std::optional<FileStamp> stamp_of_input(const std::string& path, const std::stri
 ArrayFile describe_file(const std::string& name, const ReadOptions& options) {
   auto [path, member] = split_member(name);
   if (member.empty()) member = options.member;
-  Source source{path, member, extension_of(path), nullptr, "", options};
+  SourceFile source{path, member, extension_of(path), nullptr, "", options};
   std::optional<FileStamp> stamp;
   Wrapping wrapping;
   if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {

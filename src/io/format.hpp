@@ -13,7 +13,7 @@ namespace gpubatch::io {
 class ChunkCache;
 
 /// A file or folder that is being described.
-struct Source {
+struct SourceFile {
   std::string path;
   std::string member;                ///< as the user named it, if at all
   std::string extension;             ///< in lower case, and before any .gz or .zst
@@ -52,9 +52,9 @@ struct Opening {
 /// `plain`, and needs no `open` of its own.
 struct Format {
   std::string_view name;
-  bool (*recognises)(const Source&);
+  bool (*recognises)(const SourceFile&);
   /// Checks all that can be checked without reading the values. Throws InputError.
-  ArrayFile (*describe)(const Source&);
+  ArrayFile (*describe)(const SourceFile&);
   std::unique_ptr<Reader> (*open)(const Opening&) = nullptr;
   bool is_container = false;  ///< so FILE:NAME picks an array in it
   /// For text, which people find their way in by lines: "a.csv:9".

@@ -49,6 +49,8 @@ class Communicator {
 
   // Collective calls.
   [[nodiscard]] size_t minimum(size_t value) const;
+  /// Whether `flag` is true on any rank.
+  [[nodiscard]] bool any(bool flag) const { return minimum(flag ? 0 : 1) == 0; }
   [[nodiscard]] size_t broadcast(size_t value, size_t from = 0) const;
   [[nodiscard]] std::string broadcast(std::string text, size_t from = 0) const;
   /// `bytes` has the same size on every rank.

@@ -20,7 +20,7 @@ struct Answer {
 };
 
 /// In the order in which they were written.
-std::vector<Answer> answers_in(const Source& source) {
+std::vector<Answer> answers_in(const RecordSource& source) {
   std::vector<Answer> answers;
   std::map<std::string, size_t> number_of;
   for (const Case& each : source.cases) {
@@ -35,7 +35,7 @@ std::vector<Answer> answers_in(const Source& source) {
 }
 
 /// A workload's results that never change are mostly the size of its input.
-batch::Words usual_answers(const Source& source) {
+batch::Words usual_answers(const RecordSource& source) {
   constexpr size_t most_answers = 6;
   std::vector<Answer> answers = answers_in(source);
   std::erase_if(answers, [&](const Answer& answer) {
@@ -50,11 +50,11 @@ batch::Words usual_answers(const Source& source) {
 
 }  // namespace
 
-void choose_answers(Sources& sources, const std::vector<std::string>& keys) {
+void choose_answers(RecordSources& sources, const std::vector<std::string>& keys) {
   constexpr std::string_view prefix = "result.";
   std::set<std::string> known;
   std::set<std::string> found;
-  for (Source& source : sources) {
+  for (RecordSource& source : sources) {
     if (keys.empty()) {
       if (source.is_sweep()) source.shown = usual_answers(source);
       continue;

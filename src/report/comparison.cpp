@@ -39,10 +39,10 @@ Trial trial_of(Case& origin) {
           work,    point.device, std::move(settings)};
 }
 
-std::vector<Pool> pools_of(Sources& sources) {
+std::vector<Pool> pools_of(RecordSources& sources) {
   std::vector<Pool> pools;
   std::map<std::string, size_t> pool_of_program;
-  for (Source& source : sources) {
+  for (RecordSource& source : sources) {
     const bool is_command = source.workload == "command";
     const std::string& program = is_command ? source.job : source.workload;
     const size_t pool = source.is_sweep()
@@ -163,8 +163,8 @@ bool is_same_problem(const Case& left, const Case& right) {
          one.operations == other.operations;
 }
 
-void relate_to_first(Sources& sources) {
-  const Source& first = sources.front();
+void relate_to_first(RecordSources& sources) {
+  const RecordSource& first = sources.front();
   std::map<Settings, const Case*> bases;
   for (const Case& base : first.cases) {
     if (base.is_comparable()) bases.emplace(base.sweep, &base);
@@ -188,7 +188,7 @@ bool is_rank_key(std::string_view key) {
          key == "resources.ranks_per_node" || key == "resources.ranks_without_gpus";
 }
 
-std::vector<ScalingCurve> compare(Sources& sources) {
+std::vector<ScalingCurve> compare(RecordSources& sources) {
   relate_to_first(sources);
   std::vector<ScalingCurve> curves;
   for (Pool& pool : pools_of(sources)) {

@@ -14,7 +14,7 @@ struct ScalingCurve {
 
 /// Fills in each case's `scaling` and `relative_time`. Runs that have no sweep are searched for
 /// curves together.
-std::vector<ScalingCurve> compare(Sources& sources);
+std::vector<ScalingCurve> compare(RecordSources& sources);
 
 /// Whether a sweep's key sets the number of ranks.
 bool is_rank_key(std::string_view key);

@@ -9,7 +9,7 @@
 namespace gpubatch::report {
 namespace {
 
-Settings csv_row(const Source& source, const Case& each, const Point& point) {
+Settings csv_row(const RecordSource& source, const Case& each, const Point& point) {
   Settings row{{"run", source.path},
                {"name", source.job},
                {"site", source.site},
@@ -63,10 +63,10 @@ Settings csv_row(const Source& source, const Case& each, const Point& point) {
 
 }  // namespace
 
-std::string to_csv(const Sources& sources) {
+std::string to_csv(const RecordSources& sources) {
   batch::Words columns;
   std::vector<std::map<std::string, std::string>> rows(1);
-  for (const Source& source : sources) {
+  for (const RecordSource& source : sources) {
     for (const Case& each : source.cases) {
       for (const Point& point : each.points) {
         const Settings row = csv_row(source, each, point);

@@ -5,6 +5,6 @@
 namespace gpubatch::report {
 
 /// A row for each point. Scripts rely on the columns, which docs/report.md lists.
-std::string to_csv(const Sources& sources);
+std::string to_csv(const RecordSources& sources);
 
 }  // namespace gpubatch::report

@@ -22,7 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A command's record does not say whether it began from saved work, but its log has every start.
-void note_earlier_starts(const batch::Run& run, size_t number, Point& point) {
+void note_earlier_starts(const batch::SubmittedRun& run, size_t number, Point& point) {
   if (batch::Chain::load(run.folder_of(number)).restarts > 0) return point.mark_resumed();
   if (run.resumes + run.max_restarts + run.retries == 0) return;
   std::ifstream log(run.folder_of(number) / batch::log_file);
@@ -54,7 +54,8 @@ Point point_without_record(std::string state, std::string note) {
 /// Reads a run's points. It asks the scheduler only about one that has no record.
 class PointReader {
  public:
-  PointReader(const batch::Run& run, batch::Inquiry& inquiry) : run_(run), inquiry_(inquiry) {}
+  PointReader(const batch::SubmittedRun& run, batch::StatusQuery& query)
+      : run_(run), query_(query) {}
 
   Point read(size_t number) {
     const fs::path record = run_.folder_of(number) / batch::record_file;
@@ -86,15 +87,15 @@ class PointReader {
   /// Empty where the scheduler does not answer, as on a laptop that the run was copied to.
   const std::vector<batch::PointStatus>& statuses() {
     try {
-      if (!std::exchange(has_asked_, true)) status_ = inquiry_.status_of(run_);
+      if (!std::exchange(has_asked_, true)) status_ = query_.status_of(run_);
     } catch (const Error&) {
       status_ = {};
     }
     return status_.points;
   }
 
-  const batch::Run& run_;
-  batch::Inquiry& inquiry_;
+  const batch::SubmittedRun& run_;
+  batch::StatusQuery& query_;
   bool has_asked_ = false;
   batch::RunStatus status_;
 };
@@ -121,14 +122,14 @@ Usage usage_asked_for(const Json& resources) {
   return asked;
 }
 
-void load_run(Source& source, batch::Inquiry& inquiry) {
-  const batch::Run run = batch::Run::load(source.path);
+void load_run(RecordSource& source, batch::StatusQuery& query) {
+  const batch::SubmittedRun run = batch::SubmittedRun::load(source.path);
   source.job = run.name;
   source.site = run.site;
   const File job_file = File::open(run.folder / batch::resolved_job_file);
   batch::read_run_json(job_file.name(), [&](const Json& job) {
     source.workload = job.at("workload");
-    PointReader reader(run, inquiry);
+    PointReader reader(run, query);
     // The label tells 3.1 from 3.10, which are one number.
     std::map<std::pair<Settings, std::string>, size_t> case_of_sweep;
     for (size_t i = 0; i < run.points.size(); ++i) {
@@ -148,8 +149,8 @@ void load_run(Source& source, batch::Inquiry& inquiry) {
   });
 }
 
-Source load_source(const std::string& operand, batch::Inquiry& inquiry) {
-  Source source;
+RecordSource load_source(const std::string& operand, batch::StatusQuery& query) {
+  RecordSource source;
   source.path = operand;
   fs::path path = fs::absolute(operand).lexically_normal();
   source.name = (path.has_filename() ? path : path.parent_path()).filename();
@@ -159,7 +160,7 @@ Source load_source(const std::string& operand, batch::Inquiry& inquiry) {
   if (fs::is_directory(path, absent)) {
     // A point's folder has only a record, and so has that of a script submitted by hand.
     if (stamp_of(path / batch::run_file) || !stamp_of(path / batch::record_file)) {
-      load_run(source, inquiry);
+      load_run(source, query);
       return source;
     }
     path /= batch::record_file;
@@ -172,7 +173,7 @@ Source load_source(const std::string& operand, batch::Inquiry& inquiry) {
 
 }  // namespace
 
-Sources load_sources(const std::vector<std::string>& operands) {
+RecordSources load_sources(const std::vector<std::string>& operands) {
   batch::Words runs;
   for (const std::string& operand : operands) {
     if (operand.empty()) throw InputError("a RUN is empty; name a run's folder or a record");
@@ -180,14 +181,14 @@ Sources load_sources(const std::vector<std::string>& operands) {
     if (paths.empty() || stamp_of(fs::path(operand) / batch::record_file)) paths = {operand};
     for (const std::string& path : paths) batch::append(runs, batch::runs_of(path));
   }
-  batch::Inquiry inquiry;
+  batch::StatusQuery query;
   for (const fs::path run : runs) {
-    if (stamp_of(run / batch::run_file)) inquiry.add(batch::Run::load(run));
+    if (stamp_of(run / batch::run_file)) query.add(batch::SubmittedRun::load(run));
   }
-  Sources sources;
+  RecordSources sources;
   std::map<std::string, size_t> uses;
-  for (const std::string& run : runs) ++uses[sources.emplace_back(load_source(run, inquiry)).name];
-  for (Source& source : sources) {
+  for (const std::string& run : runs) ++uses[sources.emplace_back(load_source(run, query)).name];
+  for (RecordSource& source : sources) {
     if (uses[source.name] > 1) source.name = source.path;
   }
   return sources;

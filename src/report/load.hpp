@@ -5,6 +5,6 @@
 namespace gpubatch::report {
 
 /// Throws InputError for an operand that is neither a run's folder nor a record.
-Sources load_sources(const std::vector<std::string>& operands);
+RecordSources load_sources(const std::vector<std::string>& operands);
 
 }  // namespace gpubatch::report

@@ -16,7 +16,7 @@ constexpr std::string_view page_template =
 #include "page_template.inc"
     ;
 
-Markup html_table(const Source& source) {
+Markup html_table(const RecordSource& source) {
   const std::vector<Column> columns = table_of(source);
   const auto style = [](const Column& column) {
     return column.is_numeric ? "number" : column.heading == "State" ? "state" : "text";
@@ -43,7 +43,7 @@ Markup html_table(const Source& source) {
 }
 
 /// The result of a run that has only one.
-Markup html_result(const Source& source) {
+Markup html_result(const RecordSource& source) {
   constexpr size_t most_values = 24;
   const Settings& result = source.cases.front().typical().result;
   if (source.cases.size() > 1 || result.empty()) return {};
@@ -55,16 +55,16 @@ Markup html_result(const Source& source) {
   return Markup(R"(<dl class="wide card">{}</dl>)", values);
 }
 
-Section run_section(const Source& source) {
+Section run_section(const RecordSource& source) {
   return {source.path,
           Markup(R"(<p class="wide">{}</p>{}{}{}{})", source.description(), html_table(source),
                  html_result(source), result_figures(source), time_figures(source))};
 }
 
-std::string page_summary(const Sources& sources) {
+std::string page_summary(const RecordSources& sources) {
   size_t points = 0;
   size_t timed = 0;
-  for (const Source& source : sources) {
+  for (const RecordSource& source : sources) {
     for (const Case& each : source.cases) {
       points += each.points.size();
       timed += each.timed_points();
@@ -76,10 +76,10 @@ std::string page_summary(const Sources& sources) {
 
 }  // namespace
 
-std::string to_page(const Sources& sources, const std::vector<ScalingCurve>& curves) {
+std::string to_page(const RecordSources& sources, const std::vector<ScalingCurve>& curves) {
   std::vector<Section> sections = sweep_sections(sources);
   for (Section& section : scaling_sections(curves)) sections.push_back(std::move(section));
-  for (const Source& source : sources) sections.push_back(run_section(source));
+  for (const RecordSource& source : sources) sections.push_back(run_section(source));
   std::erase_if(sections, [](const Section& section) { return section.figures.empty(); });
 
   Markup links;
@@ -91,7 +91,7 @@ std::string to_page(const Sources& sources, const std::vector<ScalingCurve>& cur
   }
   batch::Words jobs;
   std::set<std::string> named;
-  for (const Source& source : sources) {
+  for (const RecordSource& source : sources) {
     const std::string& job = source.job.empty() ? source.workload : source.job;
     if (named.insert(job).second) jobs.push_back(job);
   }

@@ -71,7 +71,7 @@ Markup matrix_figure(const MatrixFile& matrix, const std::string& suffix) {
 
 }  // namespace
 
-Markup result_figures(const Source& source) {
+Markup result_figures(const RecordSource& source) {
   constexpr size_t most_results = 4;
   std::set<size_t> seen;
   std::vector<std::pair<const Case*, const Point*>> distinct;

@@ -12,15 +12,15 @@ struct Section {
 };
 
 /// Times and rates against the swept value. Runs of one workload that sweep one key share plots.
-std::vector<Section> sweep_sections(const Sources& sources);
+std::vector<Section> sweep_sections(const RecordSources& sources);
 
 /// Speed-up and efficiency against ranks.
 std::vector<Section> scaling_sections(const std::vector<ScalingCurve>& curves);
 
 /// Time by phase and by rank.
-Markup time_figures(const Source& source);
+Markup time_figures(const RecordSource& source);
 
 /// Histograms, heat maps and explained variance.
-Markup result_figures(const Source& source);
+Markup result_figures(const RecordSource& source);
 
 }  // namespace gpubatch::report

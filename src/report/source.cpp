@@ -76,7 +76,7 @@ bool Case::is_comparable() const {
   return time && time->least > 0;
 }
 
-std::string Source::description() const {
+std::string RecordSource::description() const {
   batch::Words parts{job.empty() || job == workload ? workload : job + " (" + workload + ")"};
   if (!site.empty()) parts.front() += " on " + site;
   std::string started;

@@ -39,7 +39,7 @@ struct Case {
 };
 
 /// What one operand names: a run's folder, or a record.
-struct Source {
+struct RecordSource {
   /// As it was given.
   std::string path;
   /// The last part of the path, unless another source has the same.
@@ -56,7 +56,7 @@ struct Source {
   [[nodiscard]] std::string description() const;
 };
 
-using Sources = std::vector<Source>;
+using RecordSources = std::vector<RecordSource>;
 
 /// The size that a sweep's value stands for: "256", "1e9", "32K" or "1000x784".
 std::optional<double> magnitude_of(const std::string& value);

@@ -15,7 +15,7 @@ struct Study {
   std::string workload;
   /// Empty if no number was swept.
   std::string key;
-  std::vector<const Source*> sources;
+  std::vector<const RecordSource*> sources;
 };
 
 struct Measure {
@@ -24,7 +24,7 @@ struct Measure {
   std::string unit;
 };
 
-batch::Words swept_keys(const Source& source) {
+batch::Words swept_keys(const RecordSource& source) {
   batch::Words keys;
   for (const Case& each : source.cases) {
     for (const auto& setting : each.sweep) {
@@ -40,7 +40,7 @@ std::string swept_value(const Case& each, const std::string& key) {
 }
 
 /// The numeric key with the most values. The ranks win a tie, as in weak scaling.
-std::string axis_key(const Source& source) {
+std::string axis_key(const RecordSource& source) {
   batch::Words keys = swept_keys(source);
   if (std::erase_if(keys, is_rank_key) > 0) keys.insert(keys.begin(), ranks_axis);
   std::string best;
@@ -55,9 +55,9 @@ std::string axis_key(const Source& source) {
   return best;
 }
 
-std::vector<Study> studies_of(const Sources& sources) {
+std::vector<Study> studies_of(const RecordSources& sources) {
   std::vector<Study> studies;
-  for (const Source& source : sources) {
+  for (const RecordSource& source : sources) {
     const std::string key = axis_key(source);
     auto same = std::find_if(studies.begin(), studies.end(), [&](const Study& study) {
       return study.workload == source.workload && study.key == key;
@@ -69,7 +69,7 @@ std::vector<Study> studies_of(const Sources& sources) {
 }
 
 /// The keys that tell apart cases at one x, and so make separate lines.
-batch::Words series_keys(const Source& source, const std::string& x_key) {
+batch::Words series_keys(const RecordSource& source, const std::string& x_key) {
   batch::Words keys = swept_keys(source);
   std::erase_if(keys, [&](const std::string& key) {
     std::map<std::string, std::string> value_at;
@@ -86,7 +86,7 @@ Markup plot_study(const Study& study, const Measure& measure) {
   std::map<std::string, size_t> line_named;
   std::vector<Tick> ticks;
   bool has_gaps = false;
-  for (const Source* source : study.sources) {
+  for (const RecordSource* source : study.sources) {
     const batch::Words keys = series_keys(*source, study.key);
     for (const Case& each : source->cases) {
       batch::Words parts;
@@ -116,7 +116,7 @@ Markup plot_study(const Study& study, const Measure& measure) {
 
 Markup bars_of_study(const Study& study, const Measure& measure) {
   BarChart chart{measure.title, measure.unit, {""}};
-  for (const Source* source : study.sources) {
+  for (const RecordSource* source : study.sources) {
     for (const Case& each : source->cases) {
       const bool names_run = study.sources.size() > 1;
       Bar bar{std::string(batch::trim((names_run ? source->name + "  " : "") + each.label)),
@@ -133,7 +133,7 @@ Markup bars_of_study(const Study& study, const Measure& measure) {
 /// Operations if the workload does many for each byte that it reads, and else bytes.
 Measure rate_of(const Study& study) {
   constexpr double many = 4;
-  for (const Source* source : study.sources) {
+  for (const RecordSource* source : study.sources) {
     for (const Case& each : source->cases) {
       if (each.typical().operations > many * each.typical().bytes) {
         return {"operations_per_second", "Rate", "op/s"};
@@ -149,10 +149,10 @@ std::vector<Measure> answers_of(const Study& study) {
   const auto add = [&](const std::string& key) {
     if (!batch::is_among(key, keys)) keys.push_back(key);
   };
-  for (const Source* source : study.sources) std::ranges::for_each(source->shown, add);
+  for (const RecordSource* source : study.sources) std::ranges::for_each(source->shown, add);
   constexpr size_t most_unchosen = 7;
   const bool takes_any = keys.empty() && study.workload == "command";
-  for (const Source* source : study.sources) {
+  for (const RecordSource* source : study.sources) {
     for (const auto& value : source->cases.front().typical().result) {
       const bool is_wanted = takes_any && keys.size() < most_unchosen;
       if (is_wanted && source->cases.front().spread("result." + value.first)) add(value.first);
@@ -178,7 +178,7 @@ std::vector<Measure> measures_of(const Study& study) {
 
 }  // namespace
 
-std::vector<Section> sweep_sections(const Sources& sources) {
+std::vector<Section> sweep_sections(const RecordSources& sources) {
   std::vector<Section> sections;
   for (const Study& study : studies_of(sources)) {
     const bool is_numeric = !study.key.empty();

@@ -90,7 +90,7 @@ std::string memory_cell(const Case& each) {
 
 }  // namespace
 
-std::vector<Column> table_of(const Source& source) {
+std::vector<Column> table_of(const RecordSource& source) {
   std::vector<Column> columns;
   const auto add = [&](Column column, const Cell& cell) {
     bool is_used = false;
@@ -140,7 +140,7 @@ std::vector<Column> table_of(const Source& source) {
   return columns;
 }
 
-std::vector<std::string> notes_of(const Source& source) {
+std::vector<std::string> notes_of(const RecordSource& source) {
   batch::Words notes;
   std::map<std::string, batch::Words> labels_with;
   for (const Case& each : source.cases) {
@@ -165,9 +165,9 @@ std::vector<std::string> notes_of(const Source& source) {
   return notes;
 }
 
-std::string to_terminal(const Sources& sources) {
+std::string to_terminal(const RecordSources& sources) {
   batch::Words tables;
-  for (const Source& source : sources) {
+  for (const RecordSource& source : sources) {
     std::vector<batch::Words> rows(1 + source.cases.size());
     for (const Column& column : table_of(source)) {
       batch::Words cells{printable(column.heading)};

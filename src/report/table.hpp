@@ -14,12 +14,12 @@ struct Column {
 };
 
 /// A run's cases for people to read. Columns that would be empty are left out.
-std::vector<Column> table_of(const Source& source);
+std::vector<Column> table_of(const RecordSource& source);
 
 /// Why points failed, or how far they came. What several have to say is said once.
-std::vector<std::string> notes_of(const Source& source);
+std::vector<std::string> notes_of(const RecordSource& source);
 
 /// A table for each run, for a terminal.
-std::string to_terminal(const Sources& sources);
+std::string to_terminal(const RecordSources& sources);
 
 }  // namespace gpubatch::report

@@ -6,7 +6,7 @@
 namespace gpubatch::report {
 namespace {
 
-Markup phase_figure(const Source& source) {
+Markup phase_figure(const RecordSource& source) {
   BarChart chart{
       "Time by phase",
       "s",
@@ -51,7 +51,7 @@ Markup rank_figure(const Case& each) {
 
 }  // namespace
 
-Markup time_figures(const Source& source) {
+Markup time_figures(const RecordSource& source) {
   const auto ranks_of = [](const Case& each) { return each.typical().rank_times.size(); };
   const Case& widest = *std::max_element(
       source.cases.begin(), source.cases.end(),

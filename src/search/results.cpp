@@ -39,7 +39,7 @@ Results::Results(engine::Runner& runner, const Problem& problem, const Grid& gri
 void Results::gather(engine::Pass pass) {
   pass.cost.lane_host_bytes += search_bytes(problem_);
   pass.cost.finish_bytes =
-      2 * runner_.job.seat.threads * io::MatchBlocks::length * sizeof(io::Match);
+      2 * runner_.job.placement.threads * io::MatchBlocks::length * sizeof(io::Match);
   if (problem_.mode == Mode::nearest) {
     pass.nearest = {queries_, problem_.k, [this](size_t task) { return grid_.queries_of(task); }};
     pass.cost.finish_bytes += problem_.tile_queries * problem_.k * sizeof(io::NearestTable::Entry);

@@ -14,10 +14,10 @@ size_t band_rows(size_t order) { return std::min(order, ceil_div(2 * mib, order)
 bool suits_gpu(const engine::Job& job, size_t order) {
   // Below this, the CPU is done before cuSOLVER has loaded.
   constexpr size_t least_order = 1024;
-  if (!job.seat.gpu || order < least_order) return false;
+  if (!job.placement.gpu || order < least_order) return false;
   // It takes about five times the matrix, and the passes keep the other half.
   const size_t room =
-      std::min(job.seat.gpu->memory_bytes / 2, job.settings.memory.value_or(SIZE_MAX));
+      std::min(job.placement.gpu->memory_bytes / 2, job.settings.memory.value_or(SIZE_MAX));
   return order * order <= room / (5 * sizeof(double));
 }
 

@@ -65,14 +65,14 @@ def main() -> None:
 
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     probe = ["gpubatch", "devices", "--json", "--device", arguments.device]
-    seat = json.loads(subprocess.check_output(probe))["ranks"][0]
-    bench = Bench(seat["backend"], Path(), arguments.runs)
+    placement = json.loads(subprocess.check_output(probe))["ranks"][0]
+    bench = Bench(placement["backend"], Path(), arguments.runs)
     for name in arguments.cases or CASES:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             bench.folder = Path(folder)
             CASES[name](bench)
     peers = ", ".join(bench.peers()) or "none"
-    print(f"\n{seat['device']}, {seat['threads']} cores; peers: {peers}\n{bench.table()}")
+    print(f"\n{placement['device']}, {placement['threads']} cores; peers: {peers}\n{bench.table()}")
 
 
 if __name__ == "__main__":

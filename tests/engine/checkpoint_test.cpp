@@ -1,5 +1,5 @@
+#include "engine/checkpoint/checkpoint_timer.hpp"
 #include "engine/checkpoint/state_file.hpp"
-#include "engine/checkpoint/timetable.hpp"
 #include "io/output/running_checksum.hpp"
 #include "support/errors.hpp"
 #include "support/folder.hpp"
@@ -45,15 +45,15 @@ TEST(RunningChecksum, KeepsItsValueHoweverElementsArrive) {
   EXPECT_EQ(checksum.value(), 0xe9cc6f5f8072c597U);
 }
 
-TEST(Timetable, LeavesRoomToSaveBeforeTheLimit) {
-  Timetable timetable(600, 3600);
-  EXPECT_FALSE(timetable.save_is_due(590, 5));
-  EXPECT_TRUE(timetable.save_is_due(596, 5));
-  EXPECT_FALSE(timetable.must_stop(3500, 1));
-  timetable.note_save(596, 656);
-  EXPECT_FALSE(timetable.save_is_due(1200, 5));
-  EXPECT_TRUE(timetable.must_stop(3500, 1)) << "a save takes a minute";
-  EXPECT_EQ(timetable.longest_round(3470), 5);
+TEST(CheckpointTimer, LeavesRoomToSaveBeforeTheLimit) {
+  CheckpointTimer timer(600, 3600);
+  EXPECT_FALSE(timer.save_is_due(590, 5));
+  EXPECT_TRUE(timer.save_is_due(596, 5));
+  EXPECT_FALSE(timer.must_stop(3500, 1));
+  timer.note_save(596, 656);
+  EXPECT_FALSE(timer.save_is_due(1200, 5));
+  EXPECT_TRUE(timer.must_stop(3500, 1)) << "a save takes a minute";
+  EXPECT_EQ(timer.longest_round(3470), 5);
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ TEST(Pacer, AShortJobIsOneRoundAndALongOneFollowsTheMeasuredRate) {
   EXPECT_EQ(pacer.next(1'000'000), 4 * 2U) << "every lane keeps a task";
 }
 
-TEST(Deal, ALaterPassGetsTheFirstOnesWindowsUnlessTheyAreTooLong) {
-  Deal deal;
+TEST(WindowHistory, ALaterPassGetsTheFirstOnesWindowsUnlessTheyAreTooLong) {
+  WindowHistory deal;
   EXPECT_EQ(deal.next(0, 8, SIZE_MAX), 8U);
   EXPECT_EQ(deal.next(8, 32, SIZE_MAX), 32U);
   EXPECT_EQ(deal.next(0, 40, SIZE_MAX), 8U);
@@ -47,8 +47,8 @@ TEST(Balance, BlocksFollowTheSpeedsAndNoiseChangesNothing) {
   EXPECT_EQ(balance.laggard().value_or(Balance::Laggard{}).rank, 1U);
 }
 
-TEST(Deal, ALaterPassKeepsItsBlocksUntilTheyAreLopsided) {
-  Deal deal;
+TEST(WindowHistory, ALaterPassKeepsItsBlocksUntilTheyAreLopsided) {
+  WindowHistory deal;
   Balance balance(2);
   EXPECT_EQ(deal.blocks_of({0, 100}, balance), (Blocks{0, 50, 100}));
   balance.learn({100, 85}, 1000);

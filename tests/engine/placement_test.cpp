@@ -1,5 +1,5 @@
-#include "engine/placement/placement.hpp"
-#include "engine/placement/seat_rules.hpp"
+#include "engine/placement/placement_rules.hpp"
+#include "engine/placement/placer.hpp"
 
 #include "support/errors.hpp"
 
@@ -9,38 +9,39 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-Seat seat_on(const std::string& host, size_t leader, const std::string& uuid, size_t visible) {
-  Seat seat{.host = host, .host_leader = leader, .visible_gpus = visible};
-  if (visible > 0) seat.gpu = gpu::Device{.name = "H100", .uuid = uuid};
-  if (visible == 0) seat.why_no_gpu = "no GPU is visible";
-  return seat;
+Placement placement_on(const std::string& host, size_t leader, const std::string& uuid,
+                       size_t visible) {
+  Placement placement{.host = host, .host_leader = leader, .visible_gpus = visible};
+  if (visible > 0) placement.gpu = gpu::Device{.name = "H100", .uuid = uuid};
+  if (visible == 0) placement.why_no_gpu = "no GPU is visible";
+  return placement;
 }
 
-std::vector<std::string> judge(const std::vector<Seat>& seats,
+std::vector<std::string> judge(const std::vector<Placement>& placements,
                                const std::vector<std::string>& arguments = {}) {
   const Workload workload;
   const Options options(arguments, option_groups(workload));
-  return judge_seats(seats, Settings(workload, options));
+  return judge_placements(placements, Settings(workload, options));
 }
 
 TEST(Placement, OneGpuEachIsRightWhetherRanksSeeOneOrAll) {
-  EXPECT_THAT(judge({seat_on("a", 0, "x", 1), seat_on("a", 0, "y", 1), seat_on("b", 2, "v", 2),
-                     seat_on("b", 2, "w", 2)},
+  EXPECT_THAT(judge({placement_on("a", 0, "x", 1), placement_on("a", 0, "y", 1),
+                     placement_on("b", 2, "v", 2), placement_on("b", 2, "w", 2)},
                     {"--distinct-gpus"}),
               ElementsAre());
 }
 
 TEST(Placement, SharedAndIdleGpusGetOneLine) {
-  const std::vector shared{seat_on("a", 0, "x", 1), seat_on("a", 0, "x", 1),
-                           seat_on("b", 2, "y", 1), seat_on("b", 2, "y", 1)};
+  const std::vector shared{placement_on("a", 0, "x", 1), placement_on("a", 0, "x", 1),
+                           placement_on("b", 2, "y", 1), placement_on("b", 2, "y", 1)};
   EXPECT_THAT(judge(shared), ElementsAre(HasSubstr("2 ranks share 1 GPU on a, b")));
-  EXPECT_THAT(judge({seat_on("a", 0, "x", 4)}),
+  EXPECT_THAT(judge({placement_on("a", 0, "x", 4)}),
               ElementsAre(HasSubstr("3 of 4 GPUs stand idle on a")));
   EXPECT_REFUSED(judge(shared, {"--distinct-gpus"}), "2 ranks share 1 GPU on a");
 }
 
 TEST(Placement, AMixOfBackEndsNamesTheHosts) {
-  EXPECT_REFUSED(judge({seat_on("a", 0, "x", 1), seat_on("b", 1, "", 0)}),
+  EXPECT_REFUSED(judge({placement_on("a", 0, "x", 1), placement_on("b", 1, "", 0)}),
                  "ranks on a have a GPU, but ranks on b have none");
 }
 

@@ -23,7 +23,7 @@ engine::Outcome emit_bytes(engine::Runner& runner) {
   };
   const std::string times = runner.job.options().text("task-times");
   const std::chrono::duration<double> pause(
-      times.empty() ? 0 : parse_real(split(times, ',').at(runner.job.seat.rank)));
+      times.empty() ? 0 : parse_real(split(times, ',').at(runner.job.placement.rank)));
   const auto emit = [&](const engine::Work& work) {
     std::this_thread::sleep_for(pause);
     if (work.task == failing_task) throw Error("the probe failed as asked");

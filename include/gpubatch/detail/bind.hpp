@@ -14,7 +14,7 @@
 namespace gpubatch::detail {
 
 template <class T>
-void convert_on_cpu(const Launch& launch, Elements from, size_t count, std::byte* to) {
+void convert_on_cpu(const BodyLaunch& launch, Elements from, size_t count, std::byte* to) {
   T* values = reinterpret_cast<T*>(to);
   if constexpr (is_vectorised<T>) {
     if (!launch.is_plain) return convert(from, count, values);
@@ -29,7 +29,7 @@ __global__ void convert_kernel(Elements from, size_t count, T* to) {
 }
 
 template <class T>
-void convert_anywhere(const Launch& launch, Elements from, size_t count, std::byte* to) {
+void convert_anywhere(const BodyLaunch& launch, Elements from, size_t count, std::byte* to) {
   if (launch.stream.handle == nullptr) return convert_on_cpu<T>(launch, from, count, to);
   convert_kernel<<<blocks_for(ceil_div(count, 4), 256), 256, 0, launch.stream>>>(
       from, count, reinterpret_cast<T*>(to));
@@ -169,10 +169,10 @@ void add_shared(std::string& parameters, const Shared<T>& shared) {
 
 /// All of a request but its state and its kernels.
 template <class Body, class... Arguments>
-Request request_for(Body body, const Arguments&... arguments) {
+BodyRequest request_for(Body body, const Arguments&... arguments) {
   static_assert(is_plain<Body>, "a body is a struct of plain values; pass arrays by Run::share");
   static_assert(sizeof...(Arguments) > 0, "a pass needs an input, or Indices with a count");
-  Request request{typeid(Body).name(), {}, {Bind<Arguments>::argument(arguments)...}};
+  BodyRequest request{typeid(Body).name(), {}, {Bind<Arguments>::argument(arguments)...}};
   clear_padding(std::span(&body, 1));
   add_parameters(request.parameters, std::span<const Body>(&body, 1));
   (add_shared(request.parameters, arguments), ...);

@@ -51,7 +51,7 @@ class Engine {
   [[nodiscard]] virtual const Array& input(size_t number) const = 0;
 
   /// Leaves the combined state in `state`.
-  virtual void run(const Request& request, void* state) = 0;
+  virtual void run(const BodyRequest& request, void* state) = 0;
   virtual void load(const Argument& input, void* values) = 0;
   /// Gives a loop that starts from `state`, or the one in the checkpoint.
   virtual Loop begin_loop(std::string state) = 0;

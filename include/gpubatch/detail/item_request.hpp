@@ -43,7 +43,7 @@ constexpr bool copies_an_output(std::tuple<Before...>* before) {
 }
 
 template <class Body, class... Arguments>
-Request item_request(const Body& body, const Arguments&... arguments) {
+BodyRequest item_request(const Body& body, const Arguments&... arguments) {
   using State = typename Body::State;
   using Order = std::index_sequence_for<Arguments...>;
   static_assert(is_plain<State>, "a State is plain values");
@@ -52,7 +52,7 @@ Request item_request(const Body& body, const Arguments&... arguments) {
   static_assert(!copies_an_output<Body, ItemOf<Arguments>...>(static_cast<std::tuple<>*>(nullptr)),
                 "a body takes an output as T&, or what it writes is lost");
 
-  Request request = request_for(body, arguments...);
+  BodyRequest request = request_for(body, arguments...);
   if constexpr (!std::is_empty_v<State>) {
     State identity = body.identity();
     clear_padding(std::span(&identity, 1));
@@ -61,13 +61,13 @@ Request item_request(const Body& body, const Arguments&... arguments) {
       body.combine(*reinterpret_cast<State*>(left), *reinterpret_cast<const State*>(right));
     };
   }
-  request.on_cpu = [body](const Launch& launch, std::span<const Block> blocks) {
+  request.on_cpu = [body](const BodyLaunch& launch, std::span<const Block> blocks) {
     if (launch.is_plain) return items_in_order<Arguments...>(body, launch, blocks.front(), Order{});
     items_on_cpu<Arguments...>(body, launch, blocks.front(), Order{});
   };
 #ifdef __CUDACC__
   request.blocks_per_launch = Batch<sizeof...(Arguments)>::capacity;
-  request.on_gpu = [body](const Launch& launch, std::span<const Block> blocks) {
+  request.on_gpu = [body](const BodyLaunch& launch, std::span<const Block> blocks) {
     items_on_gpu<Arguments...>(body, launch, blocks);
   };
 #endif

@@ -50,7 +50,7 @@ std::array<State, sizeof...(Lane)> copies_of(const State& state,
 
 /// Adds a block to its state for --verify, with none of the lanes and loops of items_on_cpu.
 template <class... Arguments, class Body, size_t... I>
-void items_in_order(const Body& body, const Launch& launch, const Block& block,
+void items_in_order(const Body& body, const BodyLaunch& launch, const Block& block,
                     std::index_sequence<I...> /*order*/) {
   using State = typename Body::State;
   State unused = body.identity();
@@ -69,7 +69,7 @@ void items_in_order(const Body& body, const Launch& launch, const Block& block,
 /// Adds a block to its state. Small states take the items in turn, 16 side by side, which lets the
 /// compiler use vector instructions without changing the order of anything.
 template <class... Arguments, class Body, size_t... I>
-void items_on_cpu(const Body& body, const Launch& launch, const Block& block,
+void items_on_cpu(const Body& body, const BodyLaunch& launch, const Block& block,
                   std::index_sequence<I...> /*order*/) {
   using State = typename Body::State;
   constexpr size_t lanes = 16;

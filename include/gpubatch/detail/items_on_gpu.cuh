@@ -222,7 +222,7 @@ __global__ void __launch_bounds__(combining_threads)
 }
 
 template <class... Arguments, class Body>
-void items_on_gpu(const Body& body, const Launch& launch, std::span<const Block> blocks) {
+void items_on_gpu(const Body& body, const BodyLaunch& launch, std::span<const Block> blocks) {
   using State = typename Body::State;
   constexpr size_t count = sizeof...(Arguments);
   Batch<count> batch{};

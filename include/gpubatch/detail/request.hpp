@@ -27,7 +27,7 @@ struct Block {
   const Binding* bindings;  ///< one for each argument
 };
 
-struct Launch {
+struct BodyLaunch {
   Stream stream{};          ///< null on the CPU
   size_t* fault = nullptr;  ///< to be lowered to the first item that the body refuses
   bool is_plain = false;    ///< for --verify: one state takes every item, by an opaque call
@@ -48,11 +48,11 @@ struct Argument {
   char value_kind = 0;  ///< of an input: 'b', 'i', 'u' or 'f', as in NumPy
   DType dtype{};        ///< of an output
   const std::byte* shared = nullptr;
-  void (*convert)(const Launch&, Elements from, size_t count, std::byte* to) = nullptr;
+  void (*convert)(const BodyLaunch&, Elements from, size_t count, std::byte* to) = nullptr;
 };
 
-struct Request {
-  using Kernel = std::function<void(const Launch&, std::span<const Block>)>;
+struct BodyRequest {
+  using Kernel = std::function<void(const BodyLaunch&, std::span<const Block>)>;
 
   const char* type_name;   ///< of the body, as typeid gives it
   std::string parameters;  ///< its bytes, and those of what is shared

@@ -11,7 +11,7 @@
 namespace gpubatch::detail {
 
 template <class Body, class... Views>
-void tiles_on_cpu(const Body& body, const Launch& launch, Views... views) {
+void tiles_on_cpu(const Body& body, const BodyLaunch& launch, Views... views) {
   if (launch.is_plain) return call_opaquely([&] { body.on_cpu(views...); });
   body.on_cpu(views...);
 }
@@ -19,16 +19,16 @@ void tiles_on_cpu(const Body& body, const Launch& launch, Views... views) {
 /// `state_in` is a function that finds a block's state, or nothing. Views go straight to the body,
 /// and through no tuple: see Tile.
 template <class... Arguments, class Body, size_t... I, class... StateIn>
-void set_tile_kernels(Request& request, const Body& body, std::index_sequence<I...> /*order*/,
+void set_tile_kernels(BodyRequest& request, const Body& body, std::index_sequence<I...> /*order*/,
                       StateIn... state_in) {
   request.takes_tiles = true;
-  request.on_cpu = [=](const Launch& launch, std::span<const Block> blocks) {
+  request.on_cpu = [=](const BodyLaunch& launch, std::span<const Block> blocks) {
     const Block& block = blocks.front();
     tiles_on_cpu(body, launch, state_in(block.state)...,
                  Bind<Arguments>::tile(block.bindings[I], block.items)...);
   };
 #ifdef __CUDACC__
-  request.on_gpu = [=](const Launch& launch, std::span<const Block> blocks) {
+  request.on_gpu = [=](const BodyLaunch& launch, std::span<const Block> blocks) {
     const auto call = [&](auto... views) { body.on_gpu(launch.stream, views...); };
     const Block& block = blocks.front();
     call(state_in(block.state)..., Bind<Arguments>::tile(block.bindings[I], block.items)...);
@@ -37,8 +37,8 @@ void set_tile_kernels(Request& request, const Body& body, std::index_sequence<I.
 }
 
 template <class Body, class... Arguments>
-Request tile_transform(const Body& body, const Arguments&... arguments) {
-  Request request = request_for(body, arguments...);
+BodyRequest tile_transform(const Body& body, const Arguments&... arguments) {
+  BodyRequest request = request_for(body, arguments...);
   set_tile_kernels<Arguments...>(request, body, std::index_sequence_for<Arguments...>{});
   return request;
 }
@@ -51,13 +51,14 @@ __global__ void add_states_kernel(T* left, const T* right, size_t count) {
 #endif
 
 template <class Body, class T, class... Arguments>
-Request tile_reduction(const Body& body, std::vector<T>& identity, const Arguments&... arguments) {
+BodyRequest tile_reduction(const Body& body, std::vector<T>& identity,
+                           const Arguments&... arguments) {
   static_assert(is_plain<T>, "a state is plain values");
   const size_t count = identity.size();
   const auto state_in = [count](std::byte* bytes) {
     return Span<T>{reinterpret_cast<T*>(bytes), count};
   };
-  Request request = request_for(body, arguments...);
+  BodyRequest request = request_for(body, arguments...);
   set_tile_kernels<Arguments...>(request, body, std::index_sequence_for<Arguments...>{}, state_in);
   clear_padding(std::span(identity));
   request.identity.assign(reinterpret_cast<const char*>(identity.data()), count * sizeof(T));

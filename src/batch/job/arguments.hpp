@@ -21,6 +21,6 @@ std::string workdir_of(const Job& job, const PointText& text);
 
 /// Warns where a command names a file beside the job file that it will not find, or will find as it
 /// is then and not in its snapshot.
-void warn_of_missed_files(const Job& job, Ledger& ledger);
+void warn_of_missed_files(const Job& job, ExpansionBudget& budget);
 
 }  // namespace gpubatch::batch

@@ -199,14 +199,14 @@ Words command_arguments(const Job& job, const Point& point, const PointText& tex
     }
     const std::string argument = text.argument(item, point.env, is_path);
     words.push_back(words.back() == "-m" ? argument : with_copy(job, argument, workdir));
-    if (argument == ":" && job.launch != Launch::once && !job.pack) {
+    if (argument == ":" && job.launch != LaunchMode::once && !job.pack) {
       item.refuse("launchers take a lone ':' for the start of another program");
     }
   }
   return words;
 }
 
-void warn_of_missed_files(const Job& job, Ledger& ledger) {
+void warn_of_missed_files(const Job& job, ExpansionBudget& budget) {
   constexpr size_t most_paths = 1000;
   const std::span<const std::string> words = job.points.front().arguments;
   size_t paths = 0;
@@ -216,7 +216,7 @@ void warn_of_missed_files(const Job& job, Ledger& ledger) {
     for (const std::string& path : possible_paths(words[i], is_code)) {
       if (++paths > most_paths) return;
       const std::string warning = warning_for(job, path, is_code, i > 0 && words[i - 1] == "-m");
-      if (!warning.empty()) ledger.warn(job.file.root["command"].children[i], warning);
+      if (!warning.empty()) budget.warn(job.file.root["command"].children[i], warning);
     }
   }
 }

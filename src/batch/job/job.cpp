@@ -25,10 +25,10 @@ Words merge_modules(Words modules, const YamlNode& own) {
   return modules;
 }
 
-Launch read_launch(const YamlNode& node) {
-  if (!node) return Launch::per_rank;
+LaunchMode read_launch(const YamlNode& node) {
+  if (!node) return LaunchMode::per_rank;
   const Words names{"per_rank", "once", "torch", "per_node"};
-  return static_cast<Launch>(std::ranges::find(names, node.choice(names)) - names.begin());
+  return static_cast<LaunchMode>(std::ranges::find(names, node.choice(names)) - names.begin());
 }
 
 std::optional<Packing> read_packing(const YamlNode& node) {
@@ -60,14 +60,14 @@ Resources fitted_to_pack(const Job& job, Resources asked) {
 }
 
 /// What the job asks for at a point whose resources the sweep changes by `swept`.
-Resources resources_with(const Job& job, const YamlNode& swept, Ledger& ledger) {
+Resources resources_with(const Job& job, const YamlNode& swept, ExpansionBudget& budget) {
   const YamlNode& own = job.file.root["resources"];
   YamlNode layers = job.site.resources;
   overlay_resources(layers, own);
   overlay_resources(layers, swept);
   Resources asked =
       fitted_to_pack(job, {std::move(layers), own ? own.key_place : job.file.root.place});
-  ledger.charge(asked.written(), 1, job.file.root);
+  budget.charge(asked.written(), 1, job.file.root);
   job.site.enforce_limits(asked);
   if (job.has_rendezvous() && asked.gpus_per_node > 1 && job.site.gpu_order == "launcher") {
     job.file.root["launch"].refuse(
@@ -114,7 +114,8 @@ Values env_of(const Job& job, const PointText& text) {
   return env;
 }
 
-std::vector<Point> resolve_points(const Job& job, std::vector<YamlNode> swept, Ledger& ledger) {
+std::vector<Point> resolve_points(const Job& job, std::vector<YamlNode> swept,
+                                  ExpansionBudget& budget) {
   // Each request is worked out once, however many points make it.
   std::map<std::string, Point> known;
   std::map<std::string, size_t> requests;
@@ -124,13 +125,13 @@ std::vector<Point> resolve_points(const Job& job, std::vector<YamlNode> swept, L
     const YamlNode changes = resources_among(values);
     const std::string key = changes ? to_text(to_json(changes)) : "";
     if (!known.contains(key)) {
-      const Resources asked = resources_with(job, changes, ledger);
+      const Resources asked = resources_with(job, changes, budget);
       const auto request = requests.emplace(to_text(to_json(asked.written())), requests.size());
       known.emplace(key, Point{{}, asked, {}, {}, request.first->second});
     }
     Point& point = points.emplace_back(known.at(key));
     point.values = std::move(values);
-    const PointText text(job, point, ledger);
+    const PointText text(job, point, budget);
     point.env = env_of(job, text);
     point.arguments = job.workload.empty() ? command_arguments(job, point, text)
                                            : workload_arguments(job, point, text);
@@ -220,15 +221,15 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
   modules = merge_modules(site.modules, root["modules"]);
   snapshot = Snapshot(file, run_folder());
 
-  Ledger ledger;
-  std::vector<YamlNode> swept = expand_sweep(file, repeat, ledger);
+  ExpansionBudget budget;
+  std::vector<YamlNode> swept = expand_sweep(file, repeat, budget);
   setup = read_setup(*this, swept.front());
-  if (root["container"]) container.emplace(*this, PointText(*this, ledger));
+  if (root["container"]) container.emplace(*this, PointText(*this, budget));
   if (!workload.empty()) free_names = free_names_of(*this);
   if (workload.empty()) {
     for (const char* key : {"command", "sweep"}) collect_variables(root[key], secrets);
   }
-  points = resolve_points(*this, std::move(swept), ledger);
+  points = resolve_points(*this, std::move(swept), budget);
   std::erase_if(secrets, [&](const auto& secret) {
     const auto has_it = [&](const std::string& word) {
       return contains(word, late_sign(secret.first));
@@ -242,18 +243,18 @@ Job::Job(JobFile job_file, Site job_site) : file(std::move(job_file)), site(std:
 
   check_distinct_outputs(*this);
   if (pack) refuse_swept_variables_in_setup(*this);
-  if (workload.empty()) warn_of_missed_files(*this, ledger);
+  if (workload.empty()) warn_of_missed_files(*this, budget);
   for (const char* key : {"setup", "directives", "modules", "name"}) {
-    ledger.charge(root[key], layout.parts.size(), root);  // Each script has them.
+    budget.charge(root[key], layout.parts.size(), root);  // Each script has them.
   }
   if (max_restarts + retries > 0 && !site.traits.requeues &&
       site.least_limit(points.front().resources, &Limits::jobs) == 1) {
-    ledger.warn(
+    budget.warn(
         root[max_restarts > 0 ? "max_restarts" : "retries"],
         "the queue holds one job at a time, so this one cannot submit its successor; use resume");
   }
-  warnings = ledger.warnings();
-  bytes = ledger.bytes();
+  warnings = budget.warnings();
+  bytes = budget.bytes();
 }
 
 std::string Job::file_name() const { return fit_for_a_file(name); }

@@ -29,7 +29,7 @@ struct Part {
 };
 
 /// How points are dealt to a scheduler's jobs.
-struct Layout {
+struct JobLayout {
   std::vector<Part> parts;
   /// The points of each pack, by its number. Empty unless the job is packed.
   std::map<size_t, std::vector<size_t>> packs;
@@ -42,7 +42,7 @@ struct Layout {
 };
 
 /// Of `points`, which rise. Packs are numbered from `first_pack`.
-Layout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_pack);
+JobLayout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_pack);
 
 /// The image that a command runs in.
 struct Container {
@@ -85,9 +85,11 @@ Values shared_env(std::span<const Point> points);
 /// In a point's `env`, so that a script passes it on as it does the rest.
 inline const std::string workdir_variable = "GPUBATCH_WORKDIR";
 
-enum class Launch { per_rank, once, torch, per_node };
+enum class LaunchMode { per_rank, once, torch, per_node };
 
-inline bool meets(Launch launch) { return launch == Launch::torch || launch == Launch::per_node; }
+inline bool meets(LaunchMode launch) {
+  return launch == LaunchMode::torch || launch == LaunchMode::per_node;
+}
 
 /// Many points in one allocation, each in the place of one rank.
 struct Packing {
@@ -95,7 +97,7 @@ struct Packing {
   /// 0 for as many as there are ranks.
   size_t at_once = 0;
   /// Of each point, which is a world of one process.
-  Launch launch = Launch::per_rank;
+  LaunchMode launch = LaunchMode::per_rank;
 };
 
 /// A job file resolved against a site.
@@ -107,7 +109,7 @@ struct Job {
   std::string name;
   /// Empty for a command.
   std::string workload;
-  Launch launch = Launch::per_rank;
+  LaunchMode launch = LaunchMode::per_rank;
   /// Whether each point has a folder of its own, as with a sweep or repeats.
   bool is_sweep = false;
   size_t repeat = 1;
@@ -126,7 +128,7 @@ struct Job {
   Words free_names;
   std::vector<Point> points;
   /// Of all points, unless `resume` has left some out.
-  Layout layout;
+  JobLayout layout;
   /// Of what is allowed, but hardly meant. Each starts with its place.
   Words warnings;
   /// With its points written out.

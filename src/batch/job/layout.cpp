@@ -3,7 +3,8 @@
 namespace gpubatch::batch {
 namespace {
 
-void fill_packs(const Job& job, const std::vector<size_t>& points, size_t number, Layout& layout) {
+void fill_packs(const Job& job, const std::vector<size_t>& points, size_t number,
+                JobLayout& layout) {
   std::vector<size_t>* pack = nullptr;
   for (const size_t point : points) {
     const bool fits = pack != nullptr && pack->size() < job.pack->points_per_job &&
@@ -14,7 +15,7 @@ void fill_packs(const Job& job, const std::vector<size_t>& points, size_t number
 }
 
 /// Only within an array can a scheduler hold jobs back, so arrays share `max_parallel`.
-size_t parallel_share(const Job& job, const Layout& layout, size_t arrays) {
+size_t parallel_share(const Job& job, const JobLayout& layout, size_t arrays) {
   if (job.max_parallel == 0 || !job.site.traits.has_queue()) return job.max_parallel;
   size_t widest = 1;
   for (const auto& pack : layout.packs) {
@@ -39,8 +40,8 @@ size_t array_block(const Job& job, size_t point, size_t numbers) {
 
 }  // namespace
 
-Layout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_pack) {
-  Layout layout;
+JobLayout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_pack) {
+  JobLayout layout;
   if (job.pack) fill_packs(job, points, first_pack, layout);
   std::vector<size_t> numbers = job.pack ? std::vector<size_t>{} : points;
   for (const auto& pack : layout.packs) numbers.push_back(pack.first);

@@ -37,23 +37,25 @@ Values placeholders_of_launch(const Job& job, const Resources& asked) {
 
 }  // namespace
 
-void Ledger::make_room_for(size_t points) { most_bytes_ = std::max(most_bytes_, points * 4 * kib); }
+void ExpansionBudget::make_room_for(size_t points) {
+  most_bytes_ = std::max(most_bytes_, points * 4 * kib);
+}
 
-void Ledger::charge(const YamlNode& value, size_t copies, const YamlNode& blamed) {
+void ExpansionBudget::charge(const YamlNode& value, size_t copies, const YamlNode& blamed) {
   spend(bytes_of(value) * copies, blamed);
 }
 
-std::string Ledger::admit(const YamlNode& node, std::string text) {
+std::string ExpansionBudget::admit(const YamlNode& node, std::string text) {
   spend(sizeof(std::string) + node.key.size() + text.size(), node);
   return text;
 }
 
-void Ledger::warn(const YamlNode& node, const std::string& message) {
+void ExpansionBudget::warn(const YamlNode& node, const std::string& message) {
   if (warned_places_.insert(node.place.says("")).second)
     warnings_.push_back(node.place.says(message));
 }
 
-void Ledger::spend(size_t bytes, const YamlNode& blamed) {
+void ExpansionBudget::spend(size_t bytes, const YamlNode& blamed) {
   bytes_ += bytes;
   if (bytes_ <= most_bytes_) return;
   blamed.refuse(fmt::format("with its points and placeholders written out, the job is more than {}",
@@ -67,9 +69,9 @@ const Words& node_variables() {
   return names;
 }
 
-PointText::PointText(const Job& job, Ledger& ledger)
+PointText::PointText(const Job& job, ExpansionBudget& budget)
     : job_(job),
-      ledger_(ledger),
+      budget_(budget),
       steps_(steps_from(job, run_folder_sign)),
       variables_{{"GPUBATCH_JOB_DIR", job.file.path.parent_path()},
                  {"GPUBATCH_RUN_DIR", std::string(run_folder_sign)},
@@ -77,7 +79,8 @@ PointText::PointText(const Job& job, Ledger& ledger)
   variables_.insert(steps_.begin(), steps_.end());
 }
 
-PointText::PointText(const Job& job, const Point& point, Ledger& ledger) : PointText(job, ledger) {
+PointText::PointText(const Job& job, const Point& point, ExpansionBudget& budget)
+    : PointText(job, budget) {
   if (job.points_have_rendezvous()) {
     placeholders_ = expanded_placeholders_ = masked_placeholders_ =
         placeholders_of_launch(job, point.resources);
@@ -98,7 +101,7 @@ PointText::PointText(const Job& job, const Point& point, Ledger& ledger) : Point
     placeholders_[value.key] = text;
     const bool is_literal = is_list || has_spaces(value);
     masked_placeholders_[value.key] =
-        is_literal ? text : ledger.admit(value, expand_known(value, {}, masked));
+        is_literal ? text : budget.admit(value, expand_known(value, {}, masked));
     expanded_placeholders_[value.key] =
         with_late_values(masked_placeholders_[value.key], job.secrets);
   }
@@ -123,7 +126,7 @@ std::string PointText::code(const YamlNode& node, bool is_for_a_shell) const {
     node.refuse("with a workdir, pass a step's folder to this code as an argument, or in env");
   }
   const Values steps = is_for_a_shell ? steps_for_a_shell(job_) : steps_from(job_, ".");
-  return ledger_.admit(node, fill_placeholders(node, placeholders_, steps));
+  return budget_.admit(node, fill_placeholders(node, placeholders_, steps));
 }
 
 std::string PointText::path(const YamlNode& node) const {
@@ -159,14 +162,14 @@ std::string PointText::checked_text(const YamlNode& node, std::string text) cons
       contains(node.scalar, "$${") ? "" : first_variable(replaced(text, "\1${", ""));
   const std::string placeholder = placeholders_.empty() ? first_placeholder(text) : "";
   if (!unexpanded.empty()) {
-    ledger_.warn(
+    budget_.warn(
         node,
         unexpanded +
             " is passed as it is written; for its value in the job, use setup or [sh, -c, ...]");
   } else if (!placeholder.empty()) {
-    ledger_.warn(node, placeholder + " is passed as it is written, since the job has no sweep");
+    budget_.warn(node, placeholder + " is passed as it is written, since the job has no sweep");
   }
-  return ledger_.admit(node, std::move(text));
+  return budget_.admit(node, std::move(text));
 }
 
 }  // namespace gpubatch::batch

@@ -9,7 +9,7 @@ namespace gpubatch::batch {
 
 /// What a job grows to as its points are written out, and what looks amiss on the way. A small file
 /// can ask for any amount, by placeholders and by points.
-class Ledger {
+class ExpansionBudget {
  public:
   /// Raises the limit for a sweep of very many points.
   void make_room_for(size_t points);
@@ -39,9 +39,9 @@ class Ledger {
 class PointText {
  public:
   /// For text that all points share.
-  PointText(const Job& job, Ledger& ledger);
+  PointText(const Job& job, ExpansionBudget& budget);
   /// `point` needs only its values and resources.
-  PointText(const Job& job, const Point& point, Ledger& ledger);
+  PointText(const Job& job, const Point& point, ExpansionBudget& budget);
 
   /// With {{name}} and ${steps.NAME} replaced, and nothing else.
   [[nodiscard]] std::string literal(const YamlNode& node) const;
@@ -62,7 +62,7 @@ class PointText {
   void refuse_node_signs(const YamlNode& node, std::string_view text) const;
 
   const Job& job_;
-  Ledger& ledger_;
+  ExpansionBudget& budget_;
   Values steps_;
   /// The steps' too.
   Values variables_;

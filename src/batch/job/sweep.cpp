@@ -63,7 +63,7 @@ std::vector<YamlNode> values_of_key(const YamlNode& axis, JobFile& file) {
   return values;
 }
 
-std::vector<YamlNode> combinations(const YamlNode& sweep, JobFile& file, Ledger& ledger) {
+std::vector<YamlNode> combinations(const YamlNode& sweep, JobFile& file, ExpansionBudget& budget) {
   constexpr size_t most_keys = 32;
   if (sweep.children.size() > most_keys) sweep.refuse(fmt::format("more than {} keys", most_keys));
   std::vector<std::vector<YamlNode>> axes;
@@ -71,9 +71,9 @@ std::vector<YamlNode> combinations(const YamlNode& sweep, JobFile& file, Ledger&
   for (const YamlNode& axis : sweep.children) {
     require_few(sweep, count *= axes.emplace_back(values_of_key(axis, file)).size());
   }
-  ledger.make_room_for(count);
+  budget.make_room_for(count);
   for (const std::vector<YamlNode>& values : axes) {
-    for (const YamlNode& value : values) ledger.charge(value, count / values.size(), sweep);
+    for (const YamlNode& value : values) budget.charge(value, count / values.size(), sweep);
   }
   std::vector<YamlNode> points(count);
   for (size_t i = 0; i < count; ++i) {
@@ -88,13 +88,13 @@ std::vector<YamlNode> combinations(const YamlNode& sweep, JobFile& file, Ledger&
   return points;
 }
 
-std::vector<YamlNode> distinct_points(JobFile& file, Ledger& ledger) {
+std::vector<YamlNode> distinct_points(JobFile& file, ExpansionBudget& budget) {
   const YamlNode& sweep = file.root["sweep"];
   if (!sweep) return std::vector<YamlNode>(1);
   if (sweep.kind == YamlNode::Kind::scalar || sweep.children.empty()) {
     sweep.refuse("expected lists of values, as in {block-size: [64, 128]}, or a list of points");
   }
-  if (sweep.kind == YamlNode::Kind::map) return combinations(sweep, file, ledger);
+  if (sweep.kind == YamlNode::Kind::map) return combinations(sweep, file, budget);
   for (const YamlNode& point : sweep.children) {
     if (point.entries().empty()) point.refuse("a point needs at least one key");
   }
@@ -103,18 +103,18 @@ std::vector<YamlNode> distinct_points(JobFile& file, Ledger& ledger) {
 
 }  // namespace
 
-std::vector<YamlNode> expand_sweep(JobFile& file, size_t repeat, Ledger& ledger) {
-  std::vector<YamlNode> distinct = distinct_points(file, ledger);
+std::vector<YamlNode> expand_sweep(JobFile& file, size_t repeat, ExpansionBudget& budget) {
+  std::vector<YamlNode> distinct = distinct_points(file, budget);
   if (repeat == 1) return distinct;
   const YamlNode& blamed = file.root["repeat"];
   if (distinct.size() * repeat > most_points) {
     blamed.refuse(fmt::format("with the sweep's {} points, that is more than {} in all",
                               distinct.size(), most_points));
   }
-  ledger.make_room_for(distinct.size() * repeat);
+  budget.make_room_for(distinct.size() * repeat);
   std::vector<YamlNode> repeated;
   for (const YamlNode& values : distinct) {
-    ledger.charge(values, repeat - 1, blamed);
+    budget.charge(values, repeat - 1, blamed);
     repeated.insert(repeated.end(), repeat, values);
   }
   return repeated;

@@ -44,13 +44,13 @@ std::string cause_in_log(const std::filesystem::path& log) {
   return cause;
 }
 
-std::string cause_in_logs(const Run& run, size_t point) {
+std::string cause_in_logs(const SubmittedRun& run, size_t point) {
   const auto log = run.job_folder_of(point) / log_file;
   const std::string cause = run.has_written(point, log) ? cause_in_log(log) : "";
   return cause.empty() ? cause_in_log(scheduler_log(run, point)) : cause;
 }
 
-std::filesystem::path scheduler_log(const Run& run, size_t point) {
+std::filesystem::path scheduler_log(const SubmittedRun& run, size_t point) {
   const auto folder = run.job_folder_of(point);
   const std::string name = scheduler_log_of_try(Chain::load(folder).retries);
   // Torque can put an array's index only at the end of a log's name.
@@ -60,13 +60,13 @@ std::filesystem::path scheduler_log(const Run& run, size_t point) {
   return {};
 }
 
-Sighting kept_ending(const std::filesystem::path& folder, const std::string& job_id) try {
+QueueEntry kept_ending(const std::filesystem::path& folder, const std::string& job_id) try {
   if (!stamp_of(folder / ending_file)) return {};
   const Json json = Json::parse(std::ifstream(folder / ending_file));
   if (json.at("job_id") != job_id) return {};
-  Sighting kept{json.at("cancelled") ? Sighting::Phase::cancelled : Sighting::Phase::killed,
-                json.at("reason"),
-                {}};
+  QueueEntry kept{json.at("cancelled") ? QueueEntry::Phase::cancelled : QueueEntry::Phase::killed,
+                  json.at("reason"),
+                  {}};
   if (json.contains("exit_status")) kept.exit_status = json["exit_status"].get<int>();
   return kept;
 } catch (const Json::exception&) {
@@ -74,12 +74,12 @@ Sighting kept_ending(const std::filesystem::path& folder, const std::string& job
 }
 
 void keep_ending(const std::filesystem::path& folder, const std::string& job_id,
-                 const Sighting& seen) {
-  const Sighting kept = kept_ending(folder, job_id);
-  const bool cancelled = seen.phase == Sighting::Phase::cancelled;
-  if (!cancelled && seen.phase != Sighting::Phase::killed) {
+                 const QueueEntry& seen) {
+  const QueueEntry kept = kept_ending(folder, job_id);
+  const bool cancelled = seen.phase == QueueEntry::Phase::cancelled;
+  if (!cancelled && seen.phase != QueueEntry::Phase::killed) {
     std::error_code read_only;
-    if (kept != Sighting{}) std::filesystem::remove(folder / ending_file, read_only);
+    if (kept != QueueEntry{}) std::filesystem::remove(folder / ending_file, read_only);
     return;
   }
   if (kept == seen || access(folder.c_str(), W_OK) != 0) return;

@@ -11,9 +11,9 @@ namespace gpubatch::batch {
 /// it wrote nothing of the kind.
 std::string cause_in_log(const std::filesystem::path& log);
 /// The same, from whichever log the point's scheduler writes to.
-std::string cause_in_logs(const Run& run, size_t point);
+std::string cause_in_logs(const SubmittedRun& run, size_t point);
 /// Where PBS or Torque has logged the point's newest job. Empty if it has not.
-std::filesystem::path scheduler_log(const Run& run, size_t point);
+std::filesystem::path scheduler_log(const SubmittedRun& run, size_t point);
 
 /// "ERROR (CAUSE)", unless the error says as much already.
 inline std::string with_cause(const std::string& error, const std::string& cause) {
@@ -21,10 +21,10 @@ inline std::string with_cause(const std::string& error, const std::string& cause
 }
 
 /// What was kept of the job in the point's `folder`. Unknown if nothing was.
-Sighting kept_ending(const std::filesystem::path& folder, const std::string& job_id);
-/// Keeps a death or a cancel, and drops what was kept for any other sighting. A folder that this
+QueueEntry kept_ending(const std::filesystem::path& folder, const std::string& job_id);
+/// Keeps a death or a cancel, and drops what was kept for any other entry. A folder that this
 /// user may only read stays as it is.
 void keep_ending(const std::filesystem::path& folder, const std::string& job_id,
-                 const Sighting& seen);
+                 const QueueEntry& seen);
 
 }  // namespace gpubatch::batch

@@ -13,32 +13,32 @@ namespace gpubatch::batch {
 namespace {
 
 bool may_be_active(const PointStatus& point) {
-  return point.active || (!point.exit_status && point.phase == Sighting::Phase::unlisted);
+  return point.active || (!point.exit_status && point.phase == QueueEntry::Phase::unlisted);
 }
 
 /// The job of a pack may outlast a point by far.
-bool is_going_on(const Run& run, const RunStatus& status, size_t point) {
+bool is_going_on(const SubmittedRun& run, const RunStatus& status, size_t point) {
   const PointStatus& its = status.points[point];
   const bool is_over = run.points[point].pack && its.has_ended() && its.state != State::lost;
   return may_be_active(its) && its.state != State::complete && !is_over;
 }
 
 /// The point's job, or its element of that.
-Ticket own_job(const Run& run, size_t point, Ticket job) {
+JobHandle own_job(const SubmittedRun& run, size_t point, JobHandle job) {
   const bool is_array = job.id == run.points[point].job_id &&
-                        std::ranges::count(run.points, job.id, &Run::Point::job_id) > 1;
+                        std::ranges::count(run.points, job.id, &SubmittedRun::Point::job_id) > 1;
   if (is_array) job.element = run.index_of(point);
   return job;
 }
 
-bool cancel_point(Run& run, const RunStatus& status, size_t point) {
+bool cancel_point(SubmittedRun& run, const RunStatus& status, size_t point) {
   if (!is_going_on(run, status, point)) return false;
   Draft draft;
   draft.keep_a_copy(run.folder / run_file);
   run.points[point].cancelled = true;
   run.save();
   if (!run.points[point].pack) {
-    Ticket job = newest_job(run, point);
+    JobHandle job = newest_job(run, point);
     if (job.id.empty()) job = status.points[point].job;
     const bool was_known = make_scheduler(run.scheduler)->cancel(own_job(run, point, job));
     if (!was_known && !status.points[point].active) return false;
@@ -49,15 +49,15 @@ bool cancel_point(Run& run, const RunStatus& status, size_t point) {
   return true;
 }
 
-bool cancel_run(Run& run, const RunStatus& status) {
-  std::map<std::string, Ticket> jobs;
+bool cancel_run(SubmittedRun& run, const RunStatus& status) {
+  std::map<std::string, JobHandle> jobs;
   // By its first point.
   std::map<std::filesystem::path, size_t> job_folders;
   for (size_t i = 0; i < run.points.size(); ++i) {
     const PointStatus& point = status.points[i];
     if (point.state == State::complete) continue;
     if (is_going_on(run, status, i)) run.points[i].cancelled = true;
-    if (may_be_active(point) || point.phase == Sighting::Phase::orphaned) {
+    if (may_be_active(point) || point.phase == QueueEntry::Phase::orphaned) {
       jobs.emplace(point.job.id, point.job);
     }
     if (!run.points[i].pack || may_be_active(point)) job_folders.emplace(run.job_folder_of(i), i);
@@ -73,7 +73,7 @@ bool cancel_run(Run& run, const RunStatus& status) {
       request_stop(folder, StopRequest::cancel);
     }
     // A job may have submitted its successor meanwhile. Any later one finds the run cancelled.
-    const Ticket job = newest_job(run, point);
+    const JobHandle job = newest_job(run, point);
     if (!job.id.empty() && job.id != status.points[point].job.id) jobs.emplace(job.id, job);
   }
   bool was_active = status.active();
@@ -107,13 +107,13 @@ bool stop_is_requested(const std::filesystem::path& folder) {
   return stop_request_in(folder) != StopRequest::none;
 }
 
-bool cancel(Run& run, const RunStatus& status, std::optional<size_t> point) {
+bool cancel(SubmittedRun& run, const RunStatus& status, std::optional<size_t> point) {
   const bool was_active = point ? cancel_point(run, status, *point) : cancel_run(run, status);
-  if (!was_active) run = Run::load(run.folder);
+  if (!was_active) run = SubmittedRun::load(run.folder);
   return was_active;
 }
 
-bool stop(const Run& run, const RunStatus& status, std::optional<size_t> point) {
+bool stop(const SubmittedRun& run, const RunStatus& status, std::optional<size_t> point) {
   // Each with one of its points.
   std::map<std::filesystem::path, size_t> folders;
   std::set<std::string> begun;
@@ -121,7 +121,7 @@ bool stop(const Run& run, const RunStatus& status, std::optional<size_t> point) 
   for (size_t i = 0; i < run.points.size(); ++i) {
     const PointStatus& its = status.points[i];
     if (its.state == State::complete || !may_be_active(its)) continue;
-    const bool has_begun = its.phase != Sighting::Phase::queued;
+    const bool has_begun = its.phase != QueueEntry::Phase::queued;
     if (has_begun || (point && i != *point)) begun.insert(its.job.id);
     if (point && (i != *point || !is_going_on(run, status, i))) continue;
     folders.emplace(point ? run.folder_of(i) : run.job_folder_of(i), i);
@@ -136,7 +136,7 @@ bool stop(const Run& run, const RunStatus& status, std::optional<size_t> point) 
   for (const auto& entry : folders) request_stop(entry.first);
   std::set<std::string> withdrawn;
   for (const auto& entry : folders) {
-    const Ticket& job = status.points[entry.second].job;
+    const JobHandle& job = status.points[entry.second].job;
     if (begun.contains(job.id)) continue;
     request_stop(entry.first, StopRequest::withdrawn);
     if (withdrawn.insert(job.id).second) make_scheduler(run.scheduler)->cancel(job);

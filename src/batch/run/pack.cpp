@@ -77,7 +77,7 @@ PackCounts count_points(const std::filesystem::path& pack_folder) {
   return counts;
 }
 
-PackStatus::PackStatus(const Run& run, size_t point, PointStatus job)
+PackStatus::PackStatus(const SubmittedRun& run, size_t point, PointStatus job)
     : run_(run), job_(std::move(job)) {
   if (!job_.has_ended()) return;
   refresh_folder(run.folder);
@@ -143,7 +143,7 @@ PointStatus PackStatus::without_record(size_t point) const {
     return lost;
   }
   const bool was_killed =
-      job_.phase == Sighting::Phase::killed || job_.exit_status == 128 + SIGTERM;
+      job_.phase == QueueEntry::Phase::killed || job_.exit_status == 128 + SIGTERM;
   if (job_.state == State::failed && was_killed && !has_started)
     return stopped(" before its job was ended");
   return job_;

@@ -54,7 +54,7 @@ PackCounts count_points(const std::filesystem::path& pack_folder);
 class PackStatus {
  public:
   /// `point` is any of the pack's.
-  PackStatus(const Run& run, size_t point, PointStatus job);
+  PackStatus(const SubmittedRun& run, size_t point, PointStatus job);
 
   [[nodiscard]] PointStatus of(size_t point) const;
 
@@ -63,7 +63,7 @@ class PackStatus {
                                  std::string reason) const;
   [[nodiscard]] PointStatus without_record(size_t point) const;
 
-  const Run& run_;
+  const SubmittedRun& run_;
   PointStatus job_;
   /// Whether the job says that it has left no point unfinished.
   bool has_run_all_ = false;

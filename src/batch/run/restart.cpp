@@ -21,7 +21,7 @@ bool was_cancelled(const std::filesystem::path& folder) {
   if (stop_is_requested(folder) && stop_request_in(folder) == StopRequest::cancel) return true;
   for (const auto& candidate : {folder, folder.parent_path()}) {
     if (!stamp_of(candidate / run_file)) continue;
-    const Run run = Run::load(candidate);
+    const SubmittedRun run = SubmittedRun::load(candidate);
     for (size_t i = 0; i < run.points.size(); ++i) {
       if (run.folder_of(i) == folder) return run.points[i].cancelled;
     }
@@ -40,7 +40,7 @@ void queue_again(const Scheduler& scheduler, const OwnJob& job, Chain chain, con
 
 /// The jobs that a run goes on in: none if it is complete. Throws if it has ended otherwise.
 Words jobs_to_outlast(const OwnJob& job, const std::string& folder) {
-  const Run run = Run::load(folder);
+  const SubmittedRun run = SubmittedRun::load(folder);
   const RunStatus status = survey(run);
   Words ids;
   bool is_unsettled = !status.doubt.empty();

@@ -27,8 +27,8 @@ File lock_run(const std::filesystem::path& folder) {
   return lock;
 }
 
-void require_same_points(const Run& run, const Job& job) {
-  const auto same = [](const Run::Point& old, const Point& now) {
+void require_same_points(const SubmittedRun& run, const Job& job) {
+  const auto same = [](const SubmittedRun::Point& old, const Point& now) {
     return old.label == now.label();
   };
   if (run.is_sweep != job.is_sweep || !std::equal(run.points.begin(), run.points.end(),
@@ -39,7 +39,7 @@ void require_same_points(const Run& run, const Job& job) {
 
 /// None once a point has left a record, which shows that they had all completed. They may have
 /// been cleared away since.
-Words runs_to_wait_for(const Run& run) {
+Words runs_to_wait_for(const SubmittedRun& run) {
   for (size_t i = 0; i < run.points.size(); ++i) {
     if (read_verdict(run.folder_of(i))) return {};
   }
@@ -49,11 +49,11 @@ Words runs_to_wait_for(const Run& run) {
 /// One run on its way back to the scheduler.
 class Resumption {
  public:
-  Resumption(Run& run, Job& job) : lock_(lock_run(run.folder)), run_(run), job_(job) {
-    run_ = Run::load(run_.folder);
+  Resumption(SubmittedRun& run, Job& job) : lock_(lock_run(run.folder)), run_(run), job_(job) {
+    run_ = SubmittedRun::load(run_.folder);
   }
 
-  void look(Inquiry& inquiry) { status_ = inquiry.status_of(run_); }
+  void look(StatusQuery& query) { status_ = query.status_of(run_); }
 
   [[nodiscard]] bool is_complete() const { return status_.deciding().state == State::complete; }
   [[nodiscard]] bool is_active() const { return status_.active(); }
@@ -122,7 +122,7 @@ class Resumption {
   }
 
   File lock_;
-  Run& run_;
+  SubmittedRun& run_;
   Job& job_;
   RunStatus status_;
   std::vector<size_t> points_;
@@ -148,7 +148,7 @@ void choose_steps(std::list<Resumption>& steps) {
 
 }  // namespace
 
-Job job_of(const Run& run, const Words& changes, const std::string& site) {
+Job job_of(const SubmittedRun& run, const Words& changes, const std::string& site) {
   const auto path = run.folder / resolved_job_file;
   std::optional<Job> job;
   read_run_json(path, [&](const Json& json) {
@@ -166,12 +166,12 @@ Job job_of(const Run& run, const Words& changes, const std::string& site) {
   return std::move(job).value();
 }
 
-bool resume(std::span<Run> runs, std::span<Job> jobs, std::optional<size_t> point,
+bool resume(std::span<SubmittedRun> runs, std::span<Job> jobs, std::optional<size_t> point,
             const std::filesystem::path& gpubatch) {
   std::list<Resumption> steps;
   for (size_t i = 0; i < runs.size(); ++i) steps.emplace_back(runs[i], jobs[i]);
-  Inquiry inquiry(runs);
-  for (Resumption& step : steps) step.look(inquiry);
+  StatusQuery query(runs);
+  for (Resumption& step : steps) step.look(query);
   if (point) {
     steps.front().choose_point(*point);
   } else {

@@ -44,13 +44,13 @@ void read_run_json(const std::filesystem::path& path,
   throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
 }
 
-Run Run::load(const std::filesystem::path& folder) {
+SubmittedRun SubmittedRun::load(const std::filesystem::path& folder) {
   const auto path = folder / run_file;
   if (!stamp_of(path)) {
     throw InputError(
         fmt::format("{} is not a run's folder: {}", folder.string(), way_to_a_run(folder)));
   }
-  Run run;
+  SubmittedRun run;
   read_run_json(path, [&](const Json& json) {
     run = {folder, json.at("name"), json.at("site"), json.at("scheduler"), json.at("sweep"), {}};
     run.max_restarts = json.value("max_restarts", size_t{0});
@@ -74,7 +74,7 @@ Run Run::load(const std::filesystem::path& folder) {
   return run;
 }
 
-void Run::save() const {
+void SubmittedRun::save() const {
   Json json{{"format", run_format},
             {"name", name},
             {"site", site},
@@ -104,25 +104,25 @@ void Run::save() const {
   write_file_atomically(folder / run_file, to_text(json));
 }
 
-std::filesystem::path Run::folder_of(size_t point) const {
+std::filesystem::path SubmittedRun::folder_of(size_t point) const {
   return is_sweep ? folder / fmt::format("{}{}", point_prefix, point) : folder;
 }
 
-std::filesystem::path Run::job_folder_of(size_t point) const {
+std::filesystem::path SubmittedRun::job_folder_of(size_t point) const {
   const std::optional<size_t>& pack = points[point].pack;
   return pack ? folder / fmt::format("{}{}", pack_prefix, *pack) : folder_of(point);
 }
 
-size_t Run::index_of(size_t point) const {
+size_t SubmittedRun::index_of(size_t point) const {
   return points[point].pack.value_or(point) - points[point].offset;
 }
 
-Ticket Run::ticket_of(size_t point) const {
+JobHandle SubmittedRun::handle_of(size_t point) const {
   const Point& its = points[point];
   return {its.job_id, its.cluster, submitted_in / its.script, submitted_at};
 }
 
-bool Run::has_written(size_t point, const std::filesystem::path& path) const {
+bool SubmittedRun::has_written(size_t point, const std::filesystem::path& path) const {
   const auto written = stamp_of(path);
   if (!written || resumes == 0) return written.has_value();
   // Both times are by the file server's clock.

@@ -23,7 +23,7 @@ std::string scheduler_log_of_try(size_t retries);
 void read_run_json(const std::filesystem::path& path, const std::function<void(const Json&)>& read);
 
 /// A submitted job: its folder, and what run.json says.
-struct Run {
+struct SubmittedRun {
   struct Point {
     /// Of its first job; its Chain has any later one.
     std::string job_id;
@@ -39,7 +39,7 @@ struct Run {
     size_t offset = 0;
   };
 
-  static Run load(const std::filesystem::path& folder);
+  static SubmittedRun load(const std::filesystem::path& folder);
   void save() const;
 
   [[nodiscard]] std::filesystem::path folder_of(size_t point) const;
@@ -48,7 +48,7 @@ struct Run {
   [[nodiscard]] bool has_queue() const { return traits_of(scheduler).has_queue(); }
   [[nodiscard]] size_t index_of(size_t point) const;
   /// Of the point's first job.
-  [[nodiscard]] Ticket ticket_of(size_t point) const;
+  [[nodiscard]] JobHandle handle_of(size_t point) const;
   /// Whether a job has written `path` since the point was last submitted.
   [[nodiscard]] bool has_written(size_t point, const std::filesystem::path& path) const;
 

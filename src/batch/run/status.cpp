@@ -16,7 +16,7 @@
 namespace gpubatch::batch {
 namespace {
 
-using Phase = Sighting::Phase;
+using Phase = QueueEntry::Phase;
 
 bool is_active(Phase phase) {
   return phase == Phase::queued || phase == Phase::suspended || phase == Phase::running;
@@ -24,7 +24,7 @@ bool is_active(Phase phase) {
 
 bool is_forgotten(Phase phase) { return phase == Phase::unknown || phase == Phase::unlisted; }
 
-PointStatus judge(const Sighting& seen, const std::optional<Verdict>& verdict, bool cancelled) {
+PointStatus judge(const QueueEntry& seen, const std::optional<Verdict>& verdict, bool cancelled) {
   const bool active = is_active(seen.phase);
   if (verdict && verdict->status == "complete") return {State::complete, active, 0, ""};
   if (cancelled || seen.phase == Phase::cancelled)
@@ -47,41 +47,41 @@ PointStatus judge(const Sighting& seen, const std::optional<Verdict>& verdict, b
 }
 
 /// One process runs all of a local run, so a point's files must tell how far that has come.
-Sighting sight_locally(const Sighting& process, const Run& run, size_t point,
-                       const std::optional<Verdict>& verdict, const Chain& chain) {
+QueueEntry sight_locally(const QueueEntry& process, const SubmittedRun& run, size_t point,
+                         const std::optional<Verdict>& verdict, const Chain& chain) {
   const bool has_started = verdict || run.has_written(point, run.job_folder_of(point) / log_file);
   if (is_forgotten(process.phase)) {
-    return has_started ? process : Sighting{Phase::cancelled, "it never started", {}};
+    return has_started ? process : QueueEntry{Phase::cancelled, "it never started", {}};
   }
   if (!has_started) return {Phase::queued, "", {}};
   if (process.phase == Phase::orphaned) {
-    return verdict ? process : Sighting{Phase::running, process.reason, {}};
+    return verdict ? process : QueueEntry{Phase::running, process.reason, {}};
   }
   if (!verdict) return process;
-  const Run::Point& own = run.points[point];
+  const SubmittedRun::Point& own = run.points[point];
   const bool is_last =
       std::none_of(run.points.begin() + narrow<std::ptrdiff_t>(point) + 1, run.points.end(),
-                   [&](const Run::Point& later) {
+                   [&](const SubmittedRun::Point& later) {
                      return later.job_id == own.job_id && (!own.pack || later.pack != own.pack);
                    });
   const bool may_go_again =
       verdict->status == "stopped"
           ? run.max_restarts > 0
           : !own.pack && verdict->is_worth_a_retry() && chain.retries < run.retries;
-  return !is_last && !may_go_again ? Sighting{Phase::ended, "", {}} : process;
+  return !is_last && !may_go_again ? QueueEntry{Phase::ended, "", {}} : process;
 }
 
-Words key_of(const std::string& scheduler, const Ticket& job) {
+Words key_of(const std::string& scheduler, const JobHandle& job) {
   return {scheduler, job.cluster, job.id, job.folder()};
 }
 
 }  // namespace
 
 /// Finds the state of each point of one run.
-class Inquiry::Survey {
+class StatusQuery::Survey {
  public:
-  Survey(Inquiry& inquiry, const Run& run)
-      : inquiry_(inquiry), run_(run), scheduler_(make_scheduler(run.scheduler)) {}
+  Survey(StatusQuery& query, const SubmittedRun& run)
+      : query_(query), run_(run), scheduler_(make_scheduler(run.scheduler)) {}
 
   RunStatus take() && {
     status_.points.reserve(run_.points.size());
@@ -101,18 +101,18 @@ class Inquiry::Survey {
   PointStatus status_of_job(size_t point) {
     const auto folder = run_.job_folder_of(point);
     const Chain chain = Chain::load(folder);
-    Ticket job = run_.ticket_of(point);
+    JobHandle job = run_.handle_of(point);
     if (!chain.job_id.empty()) job.id = chain.job_id;
-    if (inquiry_.is_settled(folder)) {
+    if (query_.is_settled(folder)) {
       PointStatus status{State::complete, false, 0, "", job, Phase::ended, chain.restarts};
       status.retries = chain.retries;
-      status.warnings = inquiry_.warnings_of_complete_.at(folder);
+      status.warnings = query_.warnings_of_complete_.at(folder);
       return status;
     }
     job.id = id_of(job);
     // The scheduler is asked first: a job that ends in between has then left its record.
-    const Sightings& answer = inquiry_.answer_for(run_.scheduler, job);
-    Sighting seen = answer.of(run_.index_of(point));
+    const QueueEntries& answer = query_.answer_for(run_.scheduler, job);
+    QueueEntry seen = answer.of(run_.index_of(point));
     if (seen.phase == Phase::stranded) seen = clear_away(job, seen);
     auto verdict = read_verdict(folder);
     if (!verdict || verdict->status != "complete") {
@@ -171,7 +171,7 @@ class Inquiry::Survey {
   }
 
   /// Deletes a job that can never start, as Slurm would have by itself.
-  Sighting clear_away(const Ticket& job, const Sighting& seen) {
+  QueueEntry clear_away(const JobHandle& job, const QueueEntry& seen) {
     if (failed_dependency().empty()) return {Phase::queued, seen.reason, {}};
     try {
       if (deleted_.insert(job.id).second) scheduler_->cancel(job);
@@ -182,11 +182,11 @@ class Inquiry::Survey {
   }
 
   /// Adds what the run's files know of a job's end, and has them keep what the scheduler says.
-  [[nodiscard]] Sighting with_hindsight(Sighting seen, size_t point, const std::string& id,
-                                        const std::optional<Verdict>& verdict) {
+  [[nodiscard]] QueueEntry with_hindsight(QueueEntry seen, size_t point, const std::string& id,
+                                          const std::optional<Verdict>& verdict) {
     const auto folder = run_.job_folder_of(point);
     if (is_forgotten(seen.phase)) {
-      if (Sighting kept = kept_ending(folder, id); kept != Sighting{}) seen = std::move(kept);
+      if (QueueEntry kept = kept_ending(folder, id); kept != QueueEntry{}) seen = std::move(kept);
     }
     if (seen.phase == Phase::deleted) {
       const bool had_ended =
@@ -216,21 +216,21 @@ class Inquiry::Survey {
 
   /// As a reason. Empty if there is none.
   std::string failed_dependency() {
-    if (!failed_dependency_) failed_dependency_ = inquiry_.failed_dependency(run_);
+    if (!failed_dependency_) failed_dependency_ = query_.failed_dependency(run_);
     return failed_dependency_->empty()
                ? ""
                : *failed_dependency_ + ", which it waited for, did not complete";
   }
 
   /// Seeks the job of a submission that had no answer.
-  std::string id_of(const Ticket& job) {
+  std::string id_of(const JobHandle& job) {
     if (!job.id.empty() || !job.script.has_filename()) return job.id;
     if (!found_.contains(job.script)) found_[job.script] = scheduler_->find(job.script);
     return found_[job.script];
   }
 
-  Inquiry& inquiry_;
-  const Run& run_;
+  StatusQuery& query_;
+  const SubmittedRun& run_;
   std::unique_ptr<Scheduler> scheduler_;
   std::set<std::string> deleted_;
   std::map<std::string, std::string> found_;
@@ -239,11 +239,11 @@ class Inquiry::Survey {
   RunStatus status_;
 };
 
-Inquiry::Inquiry(std::span<const Run> runs, Reach reach) : reach_(reach) {
-  for (const Run& run : runs) add(run);
+StatusQuery::StatusQuery(std::span<const SubmittedRun> runs, Reach reach) : reach_(reach) {
+  for (const SubmittedRun& run : runs) add(run);
 }
 
-void Inquiry::add(const Run& run) {
+void StatusQuery::add(const SubmittedRun& run) {
   if (!added_.insert(std::filesystem::weakly_canonical(run.folder)).second) return;
   bool is_over = true;
   for (size_t i = 0; i < run.points.size(); ++i) {
@@ -251,16 +251,16 @@ void Inquiry::add(const Run& run) {
     if ((pack && i > 0 && pack == run.points[i - 1].pack) || is_settled(run.job_folder_of(i)))
       continue;
     is_over = false;
-    const Ticket job = newest_job(run, i);
+    const JobHandle job = newest_job(run, i);
     if (!job.id.empty() && answers_.try_emplace(key_of(run.scheduler, job)).second)
       unasked_[{run.scheduler, job.cluster}].push_back(job);
   }
   for (const std::string& folder : is_over || reach_ == Reach::own_jobs ? Words{} : run.after) {
-    if (!added_.contains(folder) && is_submitted(folder)) add(Run::load(folder));
+    if (!added_.contains(folder) && is_submitted(folder)) add(SubmittedRun::load(folder));
   }
 }
 
-bool Inquiry::is_settled(const std::filesystem::path& job_folder) {
+bool StatusQuery::is_settled(const std::filesystem::path& job_folder) {
   if (reach_ == Reach::complete_jobs) return false;
   if (warnings_of_complete_.contains(job_folder)) return true;
   const auto verdict = read_verdict(job_folder);
@@ -268,14 +268,14 @@ bool Inquiry::is_settled(const std::filesystem::path& job_folder) {
          warnings_of_complete_.emplace(job_folder, verdict->warnings).second;
 }
 
-const Sightings& Inquiry::answer_for(const std::string& scheduler, const Ticket& job) {
+const QueueEntries& StatusQuery::answer_for(const std::string& scheduler, const JobHandle& job) {
   const auto [entry, is_new] = answers_.try_emplace(key_of(scheduler, job));
-  std::optional<Sightings>& answer = entry->second;
+  std::optional<QueueEntries>& answer = entry->second;
   if (answer) return *answer;
   if (job.id.empty()) return answer.emplace();
-  std::vector<Ticket> jobs = std::exchange(unasked_[{scheduler, job.cluster}], {});
+  std::vector<JobHandle> jobs = std::exchange(unasked_[{scheduler, job.cluster}], {});
   if (is_new) jobs.push_back(job);
-  std::vector<Sightings> found;
+  std::vector<QueueEntries> found;
   try {
     found = make_scheduler(scheduler)->query(jobs, reach_ != Reach::own_jobs);
   } catch (const Error& error) {
@@ -285,10 +285,10 @@ const Sightings& Inquiry::answer_for(const std::string& scheduler, const Ticket&
   return answer_for(scheduler, job);
 }
 
-std::string Inquiry::failed_dependency(const Run& run) {
+std::string StatusQuery::failed_dependency(const SubmittedRun& run) {
   for (const std::string& folder : run.after) {
     if (!is_submitted(folder)) return folder;
-    const Run other = Run::load(folder);
+    const SubmittedRun other = SubmittedRun::load(folder);
     if (other.resumes > 0 && other.submitted_at >= run.submitted_at) return folder;
     if (has_failed_.try_emplace(folder, false).second) {
       has_failed_[folder] = std::ranges::any_of(survey(other).points, [](const PointStatus& point) {
@@ -300,12 +300,12 @@ std::string Inquiry::failed_dependency(const Run& run) {
   return "";
 }
 
-RunStatus Inquiry::survey(const Run& run) {
+RunStatus StatusQuery::survey(const SubmittedRun& run) {
   add(run);
   return Survey(*this, run).take();
 }
 
-RunStatus Inquiry::status_of(const Run& run) {
+RunStatus StatusQuery::status_of(const SubmittedRun& run) {
   RunStatus status = survey(run);
   if (!status.doubt.empty()) throw Error(status.doubt);
   return status;
@@ -332,8 +332,8 @@ bool RunStatus::active() const {
   return std::any_of(points.begin(), points.end(), [](auto& point) { return point.active; });
 }
 
-Ticket newest_job(const Run& run, size_t point) {
-  Ticket job = run.ticket_of(point);
+JobHandle newest_job(const SubmittedRun& run, size_t point) {
+  JobHandle job = run.handle_of(point);
   if (const Chain chain = Chain::load(run.job_folder_of(point)); !chain.job_id.empty()) {
     job.id = chain.job_id;
   }

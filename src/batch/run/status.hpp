@@ -19,8 +19,8 @@ struct PointStatus {
   std::optional<int> exit_status;
   std::string reason;
   /// The newest job, and what its scheduler said of it.
-  Ticket job{};
-  Sighting::Phase phase = Sighting::Phase::unknown;
+  JobHandle job{};
+  QueueEntry::Phase phase = QueueEntry::Phase::unknown;
   size_t restarts = 0;
   /// Whether a record that this host cannot see yet would change the state.
   bool record_may_follow = false;
@@ -46,7 +46,7 @@ struct RunStatus {
 
 /// Joins what the schedulers say of some runs with what their records say. Each scheduler is asked
 /// once for all the runs that have been added, and not at all if their records are complete.
-class Inquiry {
+class StatusQuery {
  public:
   enum class Reach {
     /// Only the runs themselves, so a stranded job passes for a queued one.
@@ -57,36 +57,36 @@ class Inquiry {
     complete_jobs
   };
 
-  explicit Inquiry(std::span<const Run> runs = {}, Reach reach = Reach::dependencies);
+  explicit StatusQuery(std::span<const SubmittedRun> runs = {}, Reach reach = Reach::dependencies);
 
-  void add(const Run& run);
+  void add(const SubmittedRun& run);
   /// Where the scheduler cannot be asked, it says so in `doubt`. Deletes a job that is stranded.
-  RunStatus survey(const Run& run);
+  RunStatus survey(const SubmittedRun& run);
   /// The same, but throws in place of a doubt.
-  RunStatus status_of(const Run& run);
+  RunStatus status_of(const SubmittedRun& run);
 
  private:
   class Survey;
 
   bool is_settled(const std::filesystem::path& job_folder);
-  const Sightings& answer_for(const std::string& scheduler, const Ticket& job);
+  const QueueEntries& answer_for(const std::string& scheduler, const JobHandle& job);
   /// A run that `run` waited for, and that has ended unfinished or had to be resumed.
-  std::string failed_dependency(const Run& run);
+  std::string failed_dependency(const SubmittedRun& run);
 
   Reach reach_;
   std::set<std::string> added_;
   std::map<std::string, Words> warnings_of_complete_;
   /// By scheduler and cluster.
-  std::map<Words, std::vector<Ticket>> unasked_;
+  std::map<Words, std::vector<JobHandle>> unasked_;
   /// By scheduler, cluster, id and folder.
-  std::map<Words, std::optional<Sightings>> answers_;
+  std::map<Words, std::optional<QueueEntries>> answers_;
   std::map<std::string, bool> has_failed_;
 };
 
-inline RunStatus survey(const Run& run) { return Inquiry().survey(run); }
-inline RunStatus status_of(const Run& run) { return Inquiry().status_of(run); }
+inline RunStatus survey(const SubmittedRun& run) { return StatusQuery().survey(run); }
+inline RunStatus status_of(const SubmittedRun& run) { return StatusQuery().status_of(run); }
 
 /// The point's first job, or the last that has followed it.
-Ticket newest_job(const Run& run, size_t point);
+JobHandle newest_job(const SubmittedRun& run, size_t point);
 
 }  // namespace gpubatch::batch

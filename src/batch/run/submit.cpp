@@ -22,7 +22,7 @@
 namespace gpubatch::batch {
 namespace {
 
-void add_run(const Job& job, const Run& run, const RunStatus& status, bool may_have_failed,
+void add_run(const Job& job, const SubmittedRun& run, const RunStatus& status, bool may_have_failed,
              Dependencies& after) {
   const std::string folder = run.folder;
   if (status.deciding().state == State::complete) return;
@@ -82,7 +82,7 @@ std::string resolved_job(const Job& job, const Words& job_lines) {
 }
 
 /// All that a run can say before it has scripts.
-void describe_run(const Job& job, const Words& job_lines, Draft& draft, Run& run) {
+void describe_run(const Job& job, const Words& job_lines, Draft& draft, SubmittedRun& run) {
   run.submitted_in = std::filesystem::canonical(run.folder);
   draft.write(run.submitted_in / resolved_job_file, resolved_job(job, job_lines));
   draft.keep_a_copy(run.submitted_in / run_file);
@@ -97,7 +97,7 @@ void describe_run(const Job& job, const Words& job_lines, Draft& draft, Run& run
 }
 
 void write_pack_lists(const Job& job, const std::filesystem::path& gpubatch, Draft& draft,
-                      Run& run) {
+                      SubmittedRun& run) {
   if (!job.pack) return;
   const Values shared = shared_env(job.points);
   for (const auto& pack : job.layout.packs) {
@@ -107,14 +107,14 @@ void write_pack_lists(const Job& job, const std::filesystem::path& gpubatch, Dra
   }
 }
 
-void save_tickets(const Job& job, const std::vector<Ticket>& tickets, Run& run) {
-  for (size_t i = 0; i < tickets.size(); ++i) {
+void save_handles(const Job& job, const std::vector<JobHandle>& handles, SubmittedRun& run) {
+  for (size_t i = 0; i < handles.size(); ++i) {
     const Part& part = job.layout.parts[i];
-    const std::string script = tickets[i].script.filename();
+    const std::string script = handles[i].script.filename();
     for (size_t number = part.first; number <= part.last(); ++number) {
       for (const size_t point : job.layout.points_of(number)) {
-        run.points[point] = {tickets[i].id, std::move(run.points[point].label),
-                             false,         tickets[i].cluster,
+        run.points[point] = {handles[i].id, std::move(run.points[point].label),
+                             false,         handles[i].cluster,
                              script,        job.pack ? std::optional(number) : std::nullopt,
                              part.offset};
       }
@@ -125,9 +125,9 @@ void save_tickets(const Job& job, const std::vector<Ticket>& tickets, Run& run) 
 }
 
 /// Cancels the steps that were queued before one was refused, and removes what they wrote.
-void take_back(std::span<Run> steps) {
+void take_back(std::span<SubmittedRun> steps) {
   for (; !steps.empty(); steps = steps.first(steps.size() - 1)) {
-    Run& step = steps.back();
+    SubmittedRun& step = steps.back();
     try {
       cancel(step, survey(step));
       std::filesystem::remove_all(step.folder);
@@ -141,16 +141,16 @@ void take_back(std::span<Run> steps) {
 }  // namespace
 
 Dependencies dependencies(const Job& job, const Words& folders, const Words& steps) {
-  std::vector<Run> runs;
+  std::vector<SubmittedRun> runs;
   for (const std::string& folder : folders) {
-    for (const std::string& run : runs_of(folder)) runs.push_back(Run::load(run));
+    for (const std::string& run : runs_of(folder)) runs.push_back(SubmittedRun::load(run));
   }
   const size_t first_step = runs.size();
-  for (const std::string& step : steps) runs.push_back(Run::load(step));
-  Inquiry inquiry(runs, Inquiry::Reach::own_jobs);
+  for (const std::string& step : steps) runs.push_back(SubmittedRun::load(step));
+  StatusQuery query(runs, StatusQuery::Reach::own_jobs);
   Dependencies after;
   for (size_t i = 0; i < runs.size(); ++i)
-    add_run(job, runs[i], inquiry.status_of(runs[i]), i >= first_step, after);
+    add_run(job, runs[i], query.status_of(runs[i]), i >= first_step, after);
   return after;
 }
 
@@ -171,7 +171,7 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
 }
 
 void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Dependencies& after,
-               Draft& draft, Run& run) {
+               Draft& draft, SubmittedRun& run) {
   const auto folder = std::filesystem::canonical(run.folder);
   const std::vector<Script> scripts = render_scripts(job, {gpubatch, folder, true, after});
   Words job_lines;
@@ -186,11 +186,11 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
   }
   write_pack_lists(job, gpubatch, draft, run);
   const std::string stem = run.resumes > 0 ? fmt::format("resume-{}", run.resumes) : "job";
-  std::vector<Ticket> tickets(scripts.size());
+  std::vector<JobHandle> handles(scripts.size());
   for (size_t part = 0; part < scripts.size(); ++part) {
-    auto& path = tickets[part].script;
+    auto& path = handles[part].script;
     path = folder / (scripts.size() == 1 ? stem + ".sh" : fmt::format("{}-{}.sh", stem, part));
-    tickets[part].subjects = scripts[part].subjects;
+    handles[part].subjects = scripts[part].subjects;
     draft.write(path, scripts[part].text);
     std::filesystem::permissions(path, std::filesystem::perms::owner_exec,
                                  std::filesystem::perm_options::add);
@@ -203,12 +203,12 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
 
   // Saved before there are ids, so that the jobs can be found even if this process is killed, and
   // so that one that starts at once does not find itself cancelled.
-  save_tickets(job, tickets, run);
+  save_handles(job, handles, run);
   try {
-    make_scheduler(run.scheduler)->submit(tickets);
+    make_scheduler(run.scheduler)->submit(handles);
   } catch (const NoAnswer& error) {
     draft.keep();
-    save_tickets(job, tickets, run);
+    save_handles(job, handles, run);
     const auto whole = job.file.step.empty() ? run.folder : run.folder.parent_path();
     throw NoAnswer(fmt::format(
         "{0}\nThe job may be queued all the same, so its run is kept. If gpubatch status {1} "
@@ -216,7 +216,7 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
         error.what(), shell_word(whole.string())));
   }
   draft.keep();
-  save_tickets(job, tickets, run);
+  save_handles(job, handles, run);
 }
 
 Words earlier_runs(const Job& job, const std::filesystem::path& folder) {
@@ -227,11 +227,11 @@ Words earlier_runs(const Job& job, const std::filesystem::path& folder) {
   return runs;
 }
 
-Run submit(const Job& job, const SubmitOptions& options) {
+SubmittedRun submit(const Job& job, const SubmitOptions& options) {
   check_acceptable({&job, 1});
   const Dependencies after = dependencies(job, options.after);
   Draft draft;
-  Run run;
+  SubmittedRun run;
   run.folder = claim_folder(draft, job.file_name(), options.folder);
   run.warnings = prepare(job, std::filesystem::canonical(run.folder), !after.runs.empty(), draft);
   hand_over(job, options.gpubatch, after, draft, run);
@@ -245,7 +245,7 @@ std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptio
   Draft draft;
   Pipeline pipeline{{}, first.name.substr(0, first.name.rfind('.')), {}};
   pipeline.folder = claim_folder(draft, fit_for_a_file(pipeline.name), options.folder);
-  std::vector<Run> runs(steps.size());
+  std::vector<SubmittedRun> runs(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     const Job& step = steps[i];
     pipeline.steps.push_back(step.file.step);

@@ -22,7 +22,7 @@ struct SubmitOptions {
 };
 
 /// Checks the job, fills its folder and hands it over. If any of that fails, nothing is left.
-Run submit(const Job& job, const SubmitOptions& options);
+SubmittedRun submit(const Job& job, const SubmitOptions& options);
 
 /// The same for a pipeline, all of whose steps are checked before any is queued. Gives its folder.
 std::filesystem::path submit_steps(std::span<const Job> steps, const SubmitOptions& options);
@@ -34,7 +34,7 @@ std::filesystem::path claim_folder(Draft& draft, const std::string& name,
 /// Writes the job and the scripts of its layout to the run's folder. Once the scheduler has taken
 /// them, or may have, it keeps the draft and saves the run.
 void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Dependencies& after,
-               Draft& draft, Run& run);
+               Draft& draft, SubmittedRun& run);
 
 /// The folders of the steps that the one in `folder` names under `after`.
 Words earlier_runs(const Job& job, const std::filesystem::path& folder);

@@ -48,14 +48,14 @@ std::optional<RunStatus> Watch::look() {
   constexpr int most_failed_queries = 20;
   const Stopwatch effort;
   if (const auto stamp = stamp_of(folder_ / run_file); !stamp || stamp != run_stamp_) {
-    run_ = Run::load(folder_);
+    run_ = SubmittedRun::load(folder_);
     run_stamp_ = stamp;
   }
   const bool is_local = !run_.has_queue();
   pause_ = std::clamp(waited_.seconds() / 20, is_local ? 0.05 : 0.25, 30.0);
   if (!is_local && !query_is_due()) return std::nullopt;
   try {
-    RunStatus status = Inquiry({}, Inquiry::Reach::complete_jobs).status_of(run_);
+    RunStatus status = StatusQuery({}, StatusQuery::Reach::complete_jobs).status_of(run_);
     failed_queries_ = 0;
     // A large run must not keep a login node busy.
     pause_ = std::max(pause_, 2 * effort.seconds());

@@ -31,7 +31,7 @@ class Watch {
   std::filesystem::path folder_;
   std::optional<size_t> point_;
   /// Read again only when its file changes, since it may be large.
-  Run run_;
+  SubmittedRun run_;
   std::optional<FileStamp> run_stamp_;
   Stopwatch waited_;
   double pause_ = 0;

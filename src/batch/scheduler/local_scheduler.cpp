@@ -57,16 +57,16 @@ struct LocalProcess {
   std::string start;
 };
 
-bool leader_lives(const Ticket& ticket) {
-  const std::string host = ticket.id.substr(ticket.id.find('@') + 1);
+bool leader_lives(const JobHandle& handle) {
+  const std::string host = handle.id.substr(handle.id.find('@') + 1);
   if (host != host_name()) throw Error("the run was started on " + host + "; ask there");
-  return !contains(ticket.id, ":@") && LocalProcess(before(ticket.id, ":")).id() == ticket.id;
+  return !contains(handle.id, ":@") && LocalProcess(before(handle.id, ":")).id() == handle.id;
 }
 
 /// The run's session, which holds the ranks too: launchers give them process groups of their own.
-std::vector<LocalProcess> processes_of(const Ticket& ticket) {
-  const std::string leader = before(ticket.id, ":");
-  const bool is_led = leader_lives(ticket);
+std::vector<LocalProcess> processes_of(const JobHandle& handle) {
+  const std::string leader = before(handle.id, ":");
+  const bool is_led = leader_lives(handle);
   if (!is_led && !LocalProcess(leader).start.empty()) return {};
   std::vector<LocalProcess> members;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
@@ -75,17 +75,17 @@ std::vector<LocalProcess> processes_of(const Ticket& ticket) {
     if (LocalProcess process(pid); process.session == leader) members.push_back(std::move(process));
   }
   // Without its leader, a session could be a later one with the same number.
-  const auto is_ours = [&](const LocalProcess& member) { return member.works_in(ticket.folder()); };
+  const auto is_ours = [&](const LocalProcess& member) { return member.works_in(handle.folder()); };
   if (!is_led && std::ranges::none_of(members, is_ours)) members.clear();
-  if (!ticket.element) return members;
-  const std::string point = fmt::format("{}/{}{}", ticket.folder(), point_prefix, *ticket.element);
+  if (!handle.element) return members;
+  const std::string point = fmt::format("{}/{}{}", handle.folder(), point_prefix, *handle.element);
   std::erase_if(members, [&](const LocalProcess& member) { return !member.serves_point(point); });
   return members;
 }
 
 /// False if no process was left.
-bool signal_run(const Ticket& ticket, int signal) {
-  const std::vector<LocalProcess> members = processes_of(ticket);
+bool signal_run(const JobHandle& handle, int signal) {
+  const std::vector<LocalProcess> members = processes_of(handle);
   for (const LocalProcess& member : members) {
     if (kill(narrow<pid_t>(parse_count(member.pid)), signal) != 0 && errno != ESRCH) {
       throw Error("cannot stop the run: " + errno_text());
@@ -94,10 +94,10 @@ bool signal_run(const Ticket& ticket, int signal) {
   return !members.empty();
 }
 
-Sightings sight_process(const Ticket& ticket) try {
-  if (leader_lives(ticket)) return {{Sighting::Phase::running, "", {}}};
-  if (processes_of(ticket).empty()) return {};
-  return {{Sighting::Phase::orphaned, "its first process is gone, and others are left", {}}};
+QueueEntries sight_process(const JobHandle& handle) try {
+  if (leader_lives(handle)) return {{QueueEntry::Phase::running, "", {}}};
+  if (processes_of(handle).empty()) return {};
+  return {{QueueEntry::Phase::orphaned, "its first process is gone, and others are left", {}}};
 } catch (const Error& error) {
   return {{}, {}, error.what()};
 }
@@ -106,29 +106,30 @@ class LocalScheduler : public Scheduler {
  public:
   /// One shell runs them in turn, so that they do not compete for the machine. Its pid is the one
   /// that users see, so it passes signals on.
-  void submit(std::vector<Ticket>& tickets) const override {
+  void submit(std::vector<JobHandle>& handles) const override {
     Words command{"bash", "-c",
                   R"(trap 'trap "" TERM; kill 0; wait; exit 143' TERM; trap 'kill -USR1 $!' USR1
 for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
                   "gpubatch"};
-    for (const Ticket& ticket : tickets) command.push_back(ticket.script);
-    const LocalProcess leader(std::to_string(start_detached(command, tickets.front().folder())));
-    for (Ticket& ticket : tickets) ticket.id = leader.id();
+    for (const JobHandle& handle : handles) command.push_back(handle.script);
+    const LocalProcess leader(std::to_string(start_detached(command, handles.front().folder())));
+    for (JobHandle& handle : handles) handle.id = leader.id();
   }
 
   [[nodiscard]] std::string find(const std::filesystem::path&) const override { return ""; }
 
-  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets, bool) const override {
-    std::vector<Sightings> found;
-    std::ranges::transform(tickets, std::back_inserter(found), sight_process);
+  [[nodiscard]] std::vector<QueueEntries> query(std::span<const JobHandle> handles,
+                                                bool) const override {
+    std::vector<QueueEntries> found;
+    std::ranges::transform(handles, std::back_inserter(found), sight_process);
     return found;
   }
 
-  bool cancel(const Ticket& ticket) const override {
-    if (!signal_run(ticket, SIGTERM)) return false;
-    for (const Stopwatch waited; !processes_of(ticket).empty() && waited.seconds() < 10;)
+  bool cancel(const JobHandle& handle) const override {
+    if (!signal_run(handle, SIGTERM)) return false;
+    for (const Stopwatch waited; !processes_of(handle).empty() && waited.seconds() < 10;)
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    signal_run(ticket, SIGKILL);
+    signal_run(handle, SIGKILL);
     return true;
   }
 
@@ -139,10 +140,10 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
   }
 
  protected:
-  void submit_one(Ticket& ticket) const override {
-    std::vector tickets{ticket};
-    submit(tickets);
-    ticket = tickets.front();
+  void submit_one(JobHandle& handle) const override {
+    std::vector handles{handle};
+    submit(handles);
+    handle = handles.front();
   }
 };
 

@@ -42,8 +42,8 @@ std::string reason_for_hold(const QstatJob& job) {
   return job["depend"].empty() ? "held by the system" : "held for its dependency " + job["depend"];
 }
 
-Sighting sight_finished(const QstatJob& job) {
-  using enum Sighting::Phase;
+QueueEntry sight_finished(const QstatJob& job) {
+  using enum QueueEntry::Phase;
   const std::string comment = job["comment"];
   const std::string text = job["exit_status"];
   const std::string substate = job["substate"];
@@ -69,8 +69,8 @@ Sighting sight_finished(const QstatJob& job) {
           128 + signal};
 }
 
-Sighting sight_in_qstat(const QstatJob& job) {
-  using enum Sighting::Phase;
+QueueEntry sight_in_qstat(const QstatJob& job) {
+  using enum QueueEntry::Phase;
   const std::string state = job["job_state"];
   if (is_among(state, {"F", "C", "X"})) return sight_finished(job);
   if (state == "Q") return {queued, job["comment"], {}};
@@ -106,12 +106,12 @@ Words awaited_by(const QstatJob& job) {
   return ids;
 }
 
-/// False for a later job that was given the ticket's id.
-bool belongs_to(const QstatJob& job, const Ticket& ticket) {
+/// False for a later job that was given the handle's id.
+bool belongs_to(const QstatJob& job, const JobHandle& handle) {
   const std::string places =
       job["output_path"] + ',' + job["pbs_o_workdir"] + ',' + job["variable_list"] + ',';
-  if (job["output_path"].empty() || contains(places, ticket.folder() + '/') ||
-      contains(places, ticket.folder() + ',')) {
+  if (job["output_path"].empty() || contains(places, handle.folder() + '/') ||
+      contains(places, handle.folder() + ',')) {
     return true;
   }
   // A site's hook may move the log, and qstat escapes odd paths. A namesake is younger, though.
@@ -119,7 +119,7 @@ bool belongs_to(const QstatJob& job, const Ticket& ticket) {
   std::tm created{};
   created.tm_isdst = -1;
   return strptime(job["ctime"].c_str(), "%a %b %d %T %Y", &created) != nullptr &&
-         std::mktime(&created) <= ticket.time + clock_skew;
+         std::mktime(&created) <= handle.time + clock_skew;
 }
 
 // PBS's JSON is invalid whenever a variable holds an odd character, but like Torque's text it has
@@ -208,11 +208,11 @@ class PbsScheduler : public Scheduler {
     return "";
   }
 
-  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets,
-                                             bool seeks_stranded) const override {
+  [[nodiscard]] std::vector<QueueEntries> query(std::span<const JobHandle> handles,
+                                                bool seeks_stranded) const override {
     seeks_stranded = seeks_stranded && !is_torque_;
     std::map<std::string, std::string> ids;
-    for (const Ticket& ticket : tickets) ids.emplace(job_number(ticket.id), ticket.id);
+    for (const JobHandle& handle : handles) ids.emplace(job_number(handle.id), handle.id);
     Finished answer;
     std::map<std::string, QstatJob> jobs;
     // Once more if one is held for a job that was not asked about.
@@ -228,23 +228,23 @@ class PbsScheduler : public Scheduler {
     const std::set<std::string> unknown = unknown_jobs(answer.err + '\n' + answer.out);
     const std::set<std::string> stranded =
         seeks_stranded ? stranded_jobs(jobs, unknown) : std::set<std::string>{};
-    std::vector<Sightings> found;
-    for (const Ticket& ticket : tickets) {
-      Sightings& its = found.emplace_back();
-      const std::string number = job_number(ticket.id);
+    std::vector<QueueEntries> found;
+    for (const JobHandle& handle : handles) {
+      QueueEntries& its = found.emplace_back();
+      const std::string number = job_number(handle.id);
       bool is_listed = false;
       for (auto job = jobs.lower_bound(number); job != jobs.end() && job->first.starts_with(number);
            ++job) {
         if (job_number(job->first) != number) continue;
         is_listed = true;
-        if (!belongs_to(job->second, ticket)) continue;
-        Sighting& seen = its.entry_for(job->first) = sight_in_qstat(job->second);
-        if (stranded.contains(number)) seen.phase = Sighting::Phase::stranded;
+        if (!belongs_to(job->second, handle)) continue;
+        QueueEntry& seen = its.entry_for(job->first) = sight_in_qstat(job->second);
+        if (stranded.contains(number)) seen.phase = QueueEntry::Phase::stranded;
       }
       if (is_listed) continue;
       // Some of the jobs may be on a server that does not answer.
       if (unknown.contains(number)) {
-        its.job.phase = Sighting::Phase::unlisted;
+        its.job.phase = QueueEntry::Phase::unlisted;
       } else if (answer.status != 0) {
         its.failure = "qstat failed: " + answer.err;
       }
@@ -252,9 +252,9 @@ class PbsScheduler : public Scheduler {
     return found;
   }
 
-  bool cancel(const Ticket& ticket) const override {
-    const std::string index = ticket.element ? fmt::format("[{}]", *ticket.element) : "[]";
-    return pbs_knows("qdel", ask_pbs({"qdel", replaced(ticket.id, "[]", index)}));
+  bool cancel(const JobHandle& handle) const override {
+    const std::string index = handle.element ? fmt::format("[{}]", *handle.element) : "[]";
+    return pbs_knows("qdel", ask_pbs({"qdel", replaced(handle.id, "[]", index)}));
   }
 
   /// qrerun is for operators only, so the job submits its successor.
@@ -280,7 +280,7 @@ class PbsScheduler : public Scheduler {
   }
 
  protected:
-  void submit_one(Ticket& ticket) const override { ticket.id = qsub({}, ticket.script); }
+  void submit_one(JobHandle& handle) const override { handle.id = qsub({}, handle.script); }
 
  private:
   static std::string qsub(Words command, const std::filesystem::path& script) {

@@ -27,7 +27,7 @@ bool was_cut_off(const Finished& answer) {
 
 }  // namespace
 
-Sighting& Sightings::entry_for(std::string_view id) {
+QueueEntry& QueueEntries::entry_for(std::string_view id) {
   const size_t mark = id.find_first_not_of("0123456789");
   if (mark == std::string_view::npos || (id[mark] != '_' && id[mark] != '[')) return job;
   size_t index = 0;
@@ -35,33 +35,33 @@ Sighting& Sightings::entry_for(std::string_view id) {
   return read.ec == std::errc{} ? elements[index] : job;
 }
 
-void Scheduler::submit(std::vector<Ticket>& tickets) const {
+void Scheduler::submit(std::vector<JobHandle>& handles) const {
   try {
-    for (Ticket& ticket : tickets) {
+    for (JobHandle& handle : handles) {
       try {
-        submit_one(ticket);
+        submit_one(handle);
       } catch (const NoAnswer&) {
-        ticket.id = find(ticket.script);
-        if (ticket.id.empty()) throw;
+        handle.id = find(handle.script);
+        if (handle.id.empty()) throw;
       }
     }
   } catch (const NoAnswer&) {
     throw;
   } catch (const Error&) {
-    for (const Ticket& ticket : tickets) {
+    for (const JobHandle& handle : handles) {
       try {
-        if (!ticket.id.empty()) cancel(ticket);
+        if (!handle.id.empty()) cancel(handle);
       } catch (const Error& error) {
         print_message(
-            fmt::format("gpubatch: job {} may still be queued: {}\n", ticket.id, error.what()));
+            fmt::format("gpubatch: job {} may still be queued: {}\n", handle.id, error.what()));
       }
     }
     throw;
   }
 }
 
-std::string Scheduler::id_from(const Words& command, const Surroundings& surroundings) {
-  const Finished answer = run_program(command, surroundings);
+std::string Scheduler::id_from(const Words& command, const SpawnOptions& options) {
+  const Finished answer = run_program(command, options);
   if (answer.status != 0 && was_cut_off(answer)) throw NoAnswer(answer.failure_of(command.front()));
   if (answer.status != 0) throw Error(answer.failure_of(command.front()));
   std::string id;

@@ -16,7 +16,7 @@
 namespace gpubatch::batch {
 
 /// What finds a submitted job again. Its id is not enough, since schedulers reuse them.
-struct Ticket {
+struct JobHandle {
   /// Empty until the scheduler has answered.
   std::string id;
   /// Slurm's, if it named one.
@@ -34,7 +34,7 @@ struct Ticket {
 };
 
 /// What a scheduler says of a job. It never says that one succeeded: only the record does.
-struct Sighting {
+struct QueueEntry {
   enum class Phase {
     unknown,
     /// Unknown to a source that may be out of date.
@@ -57,7 +57,7 @@ struct Sighting {
     deleted
   };
 
-  bool operator==(const Sighting&) const = default;
+  bool operator==(const QueueEntry&) const = default;
 
   Phase phase = Phase::unknown;
   /// In the scheduler's words.
@@ -66,15 +66,15 @@ struct Sighting {
 };
 
 /// Of a job, and of the elements of an array by index.
-struct Sightings {
-  Sighting job;
-  std::map<size_t, Sighting> elements{};
+struct QueueEntries {
+  QueueEntry job;
+  std::map<size_t, QueueEntry> elements{};
   /// Why the scheduler could not be asked, which is not the same as its not knowing the job.
   std::string failure{};
 
   /// The entry for an id such as 12, 12_3 or 12[3].server.
-  Sighting& entry_for(std::string_view id);
-  [[nodiscard]] const Sighting& of(size_t index) const {
+  QueueEntry& entry_for(std::string_view id);
+  [[nodiscard]] const QueueEntry& of(size_t index) const {
     return elements.contains(index) ? elements.at(index) : job;
   }
 };
@@ -103,17 +103,17 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  /// Gives each ticket its id. If a script is refused, those before it are taken back. After
+  /// Gives each handle its id. If a script is refused, those before it are taken back. After
   /// NoAnswer they stay, with their ids.
-  virtual void submit(std::vector<Ticket>& tickets) const;
+  virtual void submit(std::vector<JobHandle>& handles) const;
   /// The id of the job that runs `script`, or nothing. For a submission that had no answer.
   [[nodiscard]] virtual std::string find(const std::filesystem::path& script) const = 0;
   /// Asks about all of them at once. They are on one cluster. Another job that has the same id is
   /// not sighted.
-  [[nodiscard]] virtual std::vector<Sightings> query(std::span<const Ticket> tickets,
-                                                     bool seeks_stranded) const = 0;
+  [[nodiscard]] virtual std::vector<QueueEntries> query(std::span<const JobHandle> handles,
+                                                        bool seeks_stranded) const = 0;
   /// False if the scheduler has no such job.
-  virtual bool cancel(const Ticket& ticket) const = 0;  // NOLINT(modernize-use-nodiscard)
+  virtual bool cancel(const JobHandle& handle) const = 0;  // NOLINT(modernize-use-nodiscard)
   /// Has `job` run once more, when it has ended. Gives the new job's id, or nothing if it keeps its
   /// own. Only a new job can wait for the end of the jobs in `after` too, and needs a
   /// `log_name` for the scheduler's messages.
@@ -121,10 +121,10 @@ class Scheduler {
                                            const std::string& log_name) const = 0;
 
  protected:
-  virtual void submit_one(Ticket& ticket) const = 0;
+  virtual void submit_one(JobHandle& handle) const = 0;
   /// Runs sbatch or qsub, and gives the last line that starts with a digit: sites print notices
   /// around it.
-  static std::string id_from(const Words& command, const Surroundings& surroundings);
+  static std::string id_from(const Words& command, const SpawnOptions& options);
 };
 
 /// slurm, pbs, torque or local.

@@ -9,8 +9,8 @@
 namespace gpubatch::batch {
 namespace {
 
-Sighting sight_in_slurm(const std::string& state, const std::string& reason) {
-  using enum Sighting::Phase;
+QueueEntry sight_in_slurm(const std::string& state, const std::string& reason) {
+  using enum QueueEntry::Phase;
   const std::string both = reason.empty() ? state : state + ": " + reason;
   if (state == "RUNNING") return {running, "", {}};
   if (state == "COMPLETED") return {ended, "", {}};
@@ -29,20 +29,20 @@ Sighting sight_in_slurm(const std::string& state, const std::string& reason) {
 }
 
 /// Lines of ID|STATE|REASON|FOLDER[|SCRIPT], from squeue or sacct. A directive may change the
-/// folder and a site's sbatch the script, so either one shows that the job is the ticket's.
-Sightings read_slurm_states(const std::string& output, const Ticket& ticket) {
-  Sightings sightings;
+/// folder and a site's sbatch the script, so either one shows that the job is the handle's.
+QueueEntries read_slurm_states(const std::string& output, const JobHandle& handle) {
+  QueueEntries queue_entries;
   for (const std::string_view line : split(output, '\n')) {
     const auto fields = split(line, '|');
-    if (fields.size() < 3 || job_number(fields[0]) != ticket.id) continue;
+    if (fields.size() < 3 || job_number(fields[0]) != handle.id) continue;
     const bool is_ours = fields.size() == 3 ||
-                         contains(std::string(line) + '|', '|' + ticket.folder() + '|') ||
-                         contains(line, '|' + ticket.script.string());
+                         contains(std::string(line) + '|', '|' + handle.folder() + '|') ||
+                         contains(line, '|' + handle.script.string());
     if (!is_ours) continue;
-    sightings.entry_for(fields[0]) =
+    queue_entries.entry_for(fields[0]) =
         sight_in_slurm(before(fields[1], " "), std::string(fields[2] == "None" ? "" : fields[2]));
   }
-  return sightings;
+  return queue_entries;
 }
 
 /// These would filter what the commands show or touch.
@@ -50,8 +50,8 @@ bool is_slurm_filter(const std::string& name) {
   return name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
 }
 
-Finished ask_slurm(Words command, const Ticket& ticket) {
-  if (!ticket.cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + ticket.cluster);
+Finished ask_slurm(Words command, const JobHandle& handle) {
+  if (!handle.cluster.empty()) command.insert(command.begin() + 1, "--clusters=" + handle.cluster);
   return run_program(command, {{}, is_slurm_filter});
 }
 
@@ -73,21 +73,22 @@ class SlurmScheduler : public Scheduler {
     return "";
   }
 
-  [[nodiscard]] std::vector<Sightings> query(std::span<const Ticket> tickets, bool) const override {
-    std::vector<Sightings> found(tickets.size());
+  [[nodiscard]] std::vector<QueueEntries> query(std::span<const JobHandle> handles,
+                                                bool) const override {
+    std::vector<QueueEntries> found(handles.size());
     const auto ask = [&](Words command) {
       const auto is_unseen = [&](size_t i) {
-        return found[i].job == Sighting{} && found[i].elements.empty();
+        return found[i].job == QueueEntry{} && found[i].elements.empty();
       };
       Words ids;
       for (size_t i = 0; i < found.size(); ++i) {
-        if (is_unseen(i)) ids.push_back(tickets[i].id);
+        if (is_unseen(i)) ids.push_back(handles[i].id);
       }
       if (ids.empty()) return Finished{};
       command.push_back("--jobs=" + join(ids, ","));
-      Finished answer = ask_slurm(command, tickets.front());
+      Finished answer = ask_slurm(command, handles.front());
       for (size_t i = 0; i < found.size(); ++i) {
-        if (is_unseen(i)) found[i] = read_slurm_states(answer.out, tickets[i]);
+        if (is_unseen(i)) found[i] = read_slurm_states(answer.out, handles[i]);
       }
       return answer;
     };
@@ -99,9 +100,9 @@ class SlurmScheduler : public Scheduler {
     return found;
   }
 
-  bool cancel(const Ticket& ticket) const override {
-    const std::string index = ticket.element ? '_' + std::to_string(*ticket.element) : "";
-    return slurm_knows("scancel", ask_slurm({"scancel", ticket.id + index}, ticket));
+  bool cancel(const JobHandle& handle) const override {
+    const std::string index = handle.element ? '_' + std::to_string(*handle.element) : "";
+    return slurm_knows("scancel", ask_slurm({"scancel", handle.id + index}, handle));
   }
 
   [[nodiscard]] std::string repeat(const OwnJob&, Words, const std::string&) const override {
@@ -117,7 +118,7 @@ class SlurmScheduler : public Scheduler {
   }
 
  protected:
-  void submit_one(Ticket& ticket) const override {
+  void submit_one(JobHandle& handle) const override {
     const bool inside_a_job = environment("SLURM_JOB_ID").has_value();
     const auto hides = [&](const std::string& name) {
       if (name.starts_with("SLURM_")) return inside_a_job && name != "SLURM_CONF";
@@ -125,12 +126,12 @@ class SlurmScheduler : public Scheduler {
       // SBATCH_* beats a directive. Only those may stay that fill in what the script leaves open.
       const std::string option = to_lower(name.substr(name.find('_') + 1));
       return !is_among(option, {"account", "partition", "qos", "reservation", "constraint"}) ||
-             is_among(option, ticket.subjects);
+             is_among(option, handle.subjects);
     };
     const std::string answer =
-        id_from({"sbatch", "--parsable", ticket.script}, {ticket.folder(), hides});
-    ticket.id = before(answer, ";");
-    if (ticket.id != answer) ticket.cluster = answer.substr(ticket.id.size() + 1);
+        id_from({"sbatch", "--parsable", handle.script}, {handle.folder(), hides});
+    handle.id = before(answer, ";");
+    if (handle.id != answer) handle.cluster = answer.substr(handle.id.size() + 1);
   }
 };
 

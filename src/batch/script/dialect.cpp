@@ -13,7 +13,7 @@ class LocalDialect : public Dialect {
   [[nodiscard]] std::string template_path() const override { return "templates/local.sh.mustache"; }
   [[nodiscard]] Words subjects(const Words&) const override { return {}; }
 
-  void describe(const Request& request, View& view) const override {
+  void describe(const ScriptRequest& request, View& view) const override {
     view["after"] = shell_words(request.after.jobs);
     view["own_log"] = !request.folder.empty();
     view["job_id"] = "$$";
@@ -89,7 +89,7 @@ std::vector<Directive> directives_in(const std::string& head, const Dialect& dia
 
 }  // namespace
 
-std::string Request::array_range() const {
+std::string ScriptRequest::array_range() const {
   if (!is_array()) return "";
   size_t at_once = job.layout.max_parallel;
   if (const size_t most = job.site.least_limit(resources(), &Limits::max_parallel);
@@ -100,7 +100,7 @@ std::string Request::array_range() const {
                      at_once > 0 ? fmt::format("%{}", at_once) : "");
 }
 
-std::string Request::log_name(const std::string& index_sign, std::string_view file) const {
+std::string ScriptRequest::log_name(const std::string& index_sign, std::string_view file) const {
   if (!job.is_sweep) return std::string(file);
   return fmt::format("{}{}/{}", prefix(), is_array() ? index_sign : std::to_string(part.first),
                      file);
@@ -118,7 +118,8 @@ std::string whole_memory(size_t bytes, std::string_view giga, std::string_view m
                                : fmt::format("{}{}", mebibytes, mega);
 }
 
-Directives::Directives(const Request& request, const Dialect& dialect, const std::string& head) {
+Directives::Directives(const ScriptRequest& request, const Dialect& dialect,
+                       const std::string& head) {
   if (dialect.prefix().empty()) return;
   const std::vector<Directive> generated = directives_in(head, dialect);
   const auto require_no_clash = [&](const YamlNode& node, const Directive& given) {

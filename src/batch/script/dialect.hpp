@@ -19,7 +19,7 @@ struct Dependencies {
 };
 
 /// What the directives of one script must say.
-struct Request {
+struct ScriptRequest {
   const Job& job;
   Part part;
   /// The run's folder, if it exists when the script is submitted; else empty.
@@ -46,13 +46,13 @@ class Dialect {
   [[nodiscard]] virtual std::string prefix() const = 0;
   [[nodiscard]] virtual std::string template_path() const = 0;
   /// Adds the values of the directives, quoted. Refuses what the scheduler cannot be told.
-  virtual void describe(const Request& request, View& view) const = 0;
+  virtual void describe(const ScriptRequest& request, View& view) const = 0;
   /// What a directive's arguments settle, named so that two that clash share a name.
   [[nodiscard]] virtual Words subjects(const Words& arguments) const = 0;
   /// Subjects after which the scheduler would not queue the script and print its id.
   [[nodiscard]] virtual Words barred_subjects() const { return {}; }
   /// Directives for what neither the job, the site nor the template settles.
-  [[nodiscard]] virtual Words default_directives(const Request&) const { return {}; }
+  [[nodiscard]] virtual Words default_directives(const ScriptRequest&) const { return {}; }
 };
 
 std::unique_ptr<Dialect> make_dialect(const std::string& name);
@@ -68,7 +68,7 @@ std::string whole_memory(size_t bytes, std::string_view giga, std::string_view m
 
 struct Directives {
   /// `head` has the template's own. Refuses a raw one that clashes with those.
-  Directives(const Request& request, const Dialect& dialect, const std::string& head);
+  Directives(const ScriptRequest& request, const Dialect& dialect, const std::string& head);
 
   /// The site's and the job's, without their prefix. The job's replace the site's.
   Words raw;

@@ -37,7 +37,7 @@ Words pyxis_words(const Job& job, const Point& point, const Plan& plan) {
                                   : plan.gpu_order == "descending" ? "-1 - SLURM_LOCALID"
                                                                    : ""},
                   {"has_rendezvous", !plan.rendezvous.empty()},
-                  {"is_torch", job.launch == Launch::torch},
+                  {"is_torch", job.launch == LaunchMode::torch},
                   {"nodes", std::to_string(plan.nodes)},
                   {"per_node", std::to_string(plan.processes_per_node)}};
   const std::string source = "templates/pyxis-rank.mustache";
@@ -54,7 +54,7 @@ Words srun_words(const Job& job, const Plan& plan) {
   // srun inherits the nodes and ranks, but in some versions not --cpus-per-task.
   Words words{"srun", fmt::format("--ntasks={}", plan.processes()),
               fmt::format("--cpus-per-task={}", cpus_per_process(plan)), "--kill-on-bad-exit=1"};
-  if (job.launch != Launch::per_rank) {
+  if (job.launch != LaunchMode::per_rank) {
     append(words, {fmt::format("--nodes={}", plan.nodes),
                    fmt::format("--ntasks-per-node={}", plan.processes_per_node)});
   }
@@ -111,12 +111,13 @@ void plan_binding(const Job& job, const Resources& asked, Plan& plan) {
   // Workloads choose among the GPUs that they see by themselves.
   const bool chooses = !job.workload.empty() && !job.pack && site.gpu_order == "ascending" &&
                        !site.traits.has_gpu_file;
-  if ((chooses || job.launch == Launch::once) && !site.traits.has_gpu_file && !plan.node_is_shared)
+  if ((chooses || job.launch == LaunchMode::once) && !site.traits.has_gpu_file &&
+      !plan.node_is_shared)
     return;
-  plan.gpu_order = chooses ? "any" : job.launch == Launch::per_rank ? site.gpu_order : "all";
+  plan.gpu_order = chooses ? "any" : job.launch == LaunchMode::per_rank ? site.gpu_order : "all";
 }
 
-void plan_repeats(const Request& request, Plan& plan) {
+void plan_repeats(const ScriptRequest& request, Plan& plan) {
   const Job& job = request.job;
   plan.deadline = StopPlan(job, job.first_point_of(request.part)).deadline;
   plan.max_restarts = job.max_restarts;
@@ -153,7 +154,7 @@ Words mpirun_on_this_host(size_t ranks) {
   return words;
 }
 
-Plan plan_of(const Request& request) {
+Plan plan_of(const ScriptRequest& request) {
   const Job& job = request.job;
   const Resources& asked = request.resources();
   Plan plan;
@@ -163,16 +164,16 @@ Plan plan_of(const Request& request) {
   if (const YamlNode& expect = job.file.root["expect"]) plan.expect = to_text(to_json(expect));
   plan.uses_pyxis = job.uses_pyxis();
   plan.uses_apptainer = job.container && !plan.uses_pyxis;
-  plan.nodes = job.launch == Launch::once ? 1 : asked.nodes;
+  plan.nodes = job.launch == LaunchMode::once ? 1 : asked.nodes;
   plan.ranks_per_node = asked.ranks_per_node;
-  const bool is_one_a_node = job.launch == Launch::once || job.launch == Launch::per_node;
+  const bool is_one_a_node = job.launch == LaunchMode::once || job.launch == LaunchMode::per_node;
   plan.processes_per_node = is_one_a_node ? 1 : asked.ranks_per_node;
   plan.cpus_per_rank = asked.cpus_per_rank;
   plan.is_local = !job.site.traits.has_queue();
   if (job.points_have_rendezvous()) plan.rendezvous = job.file.root["launch"].scalar;
   plan_binding(job, asked, plan);
   plan_repeats(request, plan);
-  if (job.launch == Launch::once && !plan.uses_pyxis) return plan;
+  if (job.launch == LaunchMode::once && !plan.uses_pyxis) return plan;
   if (job.site.launcher.scalar == "mpirun") {
     plan_mpirun(job, plan);
   } else {

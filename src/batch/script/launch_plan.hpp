@@ -26,7 +26,7 @@ struct StopPlan {
 Words mpirun_on_this_host(size_t ranks);
 
 /// All but the successor, which is a script.
-Plan plan_of(const Request& request);
+Plan plan_of(const ScriptRequest& request);
 
 /// For a job that is no pack, the script sets the point's variables.
 Task task_of(const Job& job, const Point& point, const std::filesystem::path& gpubatch);

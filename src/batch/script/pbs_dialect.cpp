@@ -30,7 +30,7 @@ std::string qsub_name(const Resources& asked, const std::string& key, const std:
   return text;
 }
 
-std::string qsub_memory(const Request& request, size_t bytes) {
+std::string qsub_memory(const ScriptRequest& request, size_t bytes) {
   return request.job.site.omits("memory") ? "" : whole_memory(bytes, "gb", "mb");
 }
 
@@ -83,7 +83,7 @@ class QsubDialect : public Dialect {
   }
 
   /// A job starts with a umask of 077, which would keep its results from the user's group.
-  [[nodiscard]] Words default_directives(const Request& request) const override {
+  [[nodiscard]] Words default_directives(const ScriptRequest& request) const override {
     const mode_t mask = umask(0);
     umask(mask);
     Words lines{fmt::format("-W umask={:04o}", mask)};
@@ -95,7 +95,7 @@ class QsubDialect : public Dialect {
   }
 
  protected:
-  static void describe_basics(const Request& request, View& view) {
+  static void describe_basics(const ScriptRequest& request, View& view) {
     const Job& job = request.job;
     const Resources& asked = request.resources();
     if (!is_word(job.name, "._+-") || job.name.size() > 230) {
@@ -115,13 +115,13 @@ class QsubDialect : public Dialect {
   }
 
   /// A job in a chain ends with a failure's status, so then the script judges the runs itself.
-  static std::string dependency(const Request& request, bool is_torque) {
+  static std::string dependency(const ScriptRequest& request, bool is_torque) {
     return qsub_dependency(request.after.jobs_may_change ? "afterany" : "afterok",
                            request.after.jobs, is_torque);
   }
 
   /// `special` are the characters that the scheduler would read as more than text.
-  static std::string log_path(const Request& request, const std::string& name,
+  static std::string log_path(const ScriptRequest& request, const std::string& name,
                               std::string_view special) {
     if (request.folder.empty()) return "";
     if (!is_ascii(request.folder)) return "/dev/null";
@@ -148,7 +148,7 @@ class PbsDialect : public QsubDialect {
 
   [[nodiscard]] std::string template_path() const override { return "pbs/job.sh.mustache"; }
 
-  void describe(const Request& request, View& view) const override {
+  void describe(const ScriptRequest& request, View& view) const override {
     const Resources& asked = request.resources();
     describe_basics(request, view);
     if (!asked.qos.empty()) asked.refuse("qos", "PBS has no QOS; use queue, or a raw directive");
@@ -165,7 +165,7 @@ class PbsDialect : public QsubDialect {
   }
 
  private:
-  static std::string select(const Request& request) {
+  static std::string select(const ScriptRequest& request) {
     const Resources& asked = request.resources();
     const Site& site = request.job.site;
     std::string chunk;
@@ -188,7 +188,7 @@ class PbsDialect : public QsubDialect {
     return chunks(asked, chunk, [](const std::string& host) { return "1:host=" + host; });
   }
 
-  static Words totals(const Request& request) {
+  static Words totals(const ScriptRequest& request) {
     const Resources& asked = request.resources();
     const Site& site = request.job.site;
     const auto refuse_if = [&](bool given, const char* key) {
@@ -224,7 +224,7 @@ class TorqueDialect : public QsubDialect {
 
   [[nodiscard]] std::string template_path() const override { return "pbs/torque.sh.mustache"; }
 
-  void describe(const Request& request, View& view) const override {
+  void describe(const ScriptRequest& request, View& view) const override {
     const Resources& asked = request.resources();
     const Site& site = request.job.site;
     describe_basics(request, view);

@@ -33,7 +33,7 @@ Words exports_of(const Values& env, const Values& shared = {}) {
 }
 
 /// `setup` may read the variables, so the script sets them. A pack's has only the shared ones.
-void describe_setup(const Request& request, View& view) {
+void describe_setup(const ScriptRequest& request, View& view) {
   const Job& job = request.job;
   const auto points =
       job.pack ? job.points : std::span(job.points).subspan(request.part.first, request.part.count);
@@ -65,7 +65,7 @@ void describe_setup(const Request& request, View& view) {
 }
 
 /// For the reader of the script: what the first point's launch comes to.
-std::string summary_of(const Request& request, const Plan& plan) {
+std::string summary_of(const ScriptRequest& request, const Plan& plan) {
   const Job& job = request.job;
   Words words(plan.launcher.begin(), plan.launcher.end() - (plan.uses_pyxis ? 4 : 0));
   append(words, task_of(job, job.first_point_of(request.part), "gpubatch").command);
@@ -73,7 +73,7 @@ std::string summary_of(const Request& request, const Plan& plan) {
   return join(words, " ");
 }
 
-View common_view(const Request& request, const Destination& destination, const Plan& plan) {
+View common_view(const ScriptRequest& request, const Destination& destination, const Plan& plan) {
   const Job& job = request.job;
   const Resources& asked = request.resources();
   const StopPlan stop(job, job.first_point_of(request.part));
@@ -81,7 +81,8 @@ View common_view(const Request& request, const Destination& destination, const P
     if (StopPlan(job, job.points[i]) == stop) continue;
     job.file.root["sweep"].refuse("all points or none must set time-limit, or turn checkpoint off");
   }
-  const size_t threads = job.launch == Launch::once ? asked.cpus_per_node() : asked.cpus_per_rank;
+  const size_t threads =
+      job.launch == LaunchMode::once ? asked.cpus_per_node() : asked.cpus_per_rank;
   View view{
       {"site", shell_word(job.site.name)},
       {"job_file", shell_word(job.file.path.string())},
@@ -124,7 +125,8 @@ View common_view(const Request& request, const Destination& destination, const P
 }
 
 /// A shell word for the folder that a point runs in.
-std::string folder_word(const Request& request, const Destination& destination, const View& view) {
+std::string folder_word(const ScriptRequest& request, const Destination& destination,
+                        const View& view) {
   std::string word = shell_word(destination.folder.string());
   if (destination.folder.empty()) {
     const auto stem =
@@ -136,7 +138,8 @@ std::string folder_word(const Request& request, const Destination& destination, 
                      request.is_array() ? "$point" : std::to_string(request.part.first));
 }
 
-Words lines_of(const Request& request, const Plan& plan, const std::filesystem::path& gpubatch) {
+Words lines_of(const ScriptRequest& request, const Plan& plan,
+               const std::filesystem::path& gpubatch) {
   const Job& job = request.job;
   Words lines{line_of(plan)};
   for (size_t number = request.part.first; number <= request.part.last(); ++number) {
@@ -168,8 +171,8 @@ std::vector<Script> render_scripts(const Job& job, const Destination& destinatio
 
   std::vector<Script> scripts;
   for (const Part& part : job.layout.parts) {
-    const Request request{job, part, destination.folder_exists ? destination.folder : "",
-                          destination.after};
+    const ScriptRequest request{job, part, destination.folder_exists ? destination.folder : "",
+                                destination.after};
     Plan plan = plan_of(request);
     View view = common_view(request, destination, plan);
     dialect->describe(request, view);

@@ -74,7 +74,7 @@ std::string sbatch_word(const std::string& text) {
   return (std::ostringstream() << std::quoted(text)).str();
 }
 
-std::string sbatch_log(const Request& request) {
+std::string sbatch_log(const ScriptRequest& request) {
   if (request.folder.empty()) {
     return request.job.file_name() + (request.is_array() ? "-%A_%a.log" : "-%j.log");
   }
@@ -113,7 +113,7 @@ class SlurmDialect : public Dialect {
     return {"help", "hetjob", "quiet", "test-only", "wait", "wrap"};
   }
 
-  void describe(const Request& request, View& view) const override {
+  void describe(const ScriptRequest& request, View& view) const override {
     const Resources& asked = request.resources();
     const Site& site = request.job.site;
     std::string gpus;

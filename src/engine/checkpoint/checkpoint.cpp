@@ -34,7 +34,7 @@ void detach(const std::filesystem::path& path) {
 void check_checkpoint_folder(const std::filesystem::path& folder) {
   std::error_code absent;
   if (std::filesystem::is_directory(folder, absent))
-    return require_writable(folder / Tenancy::lock_name);
+    return require_writable(folder / FolderLock::lock_name);
   if (std::filesystem::exists(folder, absent))
     throw InputError("--checkpoint: " + folder.string() + " is not a folder");
   require_writable(folder.has_filename() ? folder : folder.parent_path());
@@ -68,10 +68,10 @@ Checkpoint::Checkpoint(const Job& job, Json identity)
       access_(kept_access(job.settings)),
       identity_(std::move(identity)),
       contents_(job),
-      tenancy_(checked(folder_)) {
+      folder_lock_(checked(folder_)) {
   remove_abandoned_drafts(folder_);
   if (!std::filesystem::exists(state_path())) {
-    tenancy_.move_in();
+    folder_lock_.acquire();
     remove_results();
     return;
   }
@@ -81,7 +81,7 @@ Checkpoint::Checkpoint(const Job& job, Json identity)
   if (is_outdated_)
     why_wrong_ = why_read_otherwise(job, state.at("identity"), identity_).value_or("");
   if (!why_wrong_.empty()) {
-    tenancy_.move_in();
+    folder_lock_.acquire();
     return;
   }
   if (const auto change = first_change(state.at("identity"), identity_)) {
@@ -93,7 +93,7 @@ Checkpoint::Checkpoint(const Job& job, Json identity)
   saved_steps_ = std::move(state.at("steps"));
   earlier_devices_ = state.value("earlier_devices", earlier_devices_);
   earlier_devices_.insert(device_in(state.at("identity")));
-  if (!tenancy_.move_in()) return;
+  if (!folder_lock_.acquire()) return;
   // A twin that still runs writes the same bytes to an array, but not to these.
   detach(folder_ / MatchSink::kept_name);
   detach(folder_ / NearestSink::kept_name);
@@ -101,7 +101,7 @@ Checkpoint::Checkpoint(const Job& job, Json identity)
 
 Checkpoint::~Checkpoint() {
   std::error_code unknown;
-  if (tenancy_.is_own() && !std::filesystem::exists(state_path(), unknown) && !unknown)
+  if (folder_lock_.is_own() && !std::filesystem::exists(state_path(), unknown) && !unknown)
     remove_results();
 }
 
@@ -140,7 +140,7 @@ std::vector<std::string> Checkpoint::other_devices() const {
 }
 
 void Checkpoint::discard() {
-  if (!tenancy_.is_own()) return;
+  if (!folder_lock_.is_own()) return;
   std::filesystem::remove(state_path());
   sync_folder(folder_);
 }

@@ -4,9 +4,9 @@
 #include <optional>
 #include <set>
 
+#include "engine/checkpoint/folder_lock.hpp"
 #include "engine/checkpoint/input_contents.hpp"
 #include "engine/checkpoint/state_file.hpp"
-#include "engine/checkpoint/tenancy.hpp"
 #include "engine/sinks/sink.hpp"
 
 namespace gpubatch::engine {
@@ -42,8 +42,8 @@ class Checkpoint {
 
   /// The models that did some of the saved work, and are not this job's.
   [[nodiscard]] std::vector<std::string> other_devices() const;
-  void require_own() const { tenancy_.require_own(); }
-  [[nodiscard]] const std::string& tenant() const { return tenancy_.name(); }
+  void require_own() const { folder_lock_.require_own(); }
+  [[nodiscard]] const std::string& lock_owner() const { return folder_lock_.name(); }
 
   void save(const std::vector<SavedWork>& steps);
   /// Deletes the saved work, once the job's outputs are in place or it is found wrong.
@@ -57,7 +57,7 @@ class Checkpoint {
   std::optional<Access> access_;
   Json identity_;
   InputContents contents_;
-  Tenancy tenancy_;
+  FolderLock folder_lock_;
   std::set<std::string> earlier_devices_;
   std::optional<StateFile> saved_;
   Json saved_steps_ = Json::array();

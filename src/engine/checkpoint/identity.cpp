@@ -23,10 +23,11 @@ std::string processor_model() {
   return {};
 }
 
-std::string device_models(const std::vector<Seat>& seats) {
+std::string device_models(const std::vector<Placement>& placements) {
   std::set<std::string> models;
-  for (const Seat& seat : seats) models.insert(seat.device);
-  return fmt::format("{}{}", fmt::join(models, ", "), seats.front().gpu ? "" : processor_model());
+  for (const Placement& placement : placements) models.insert(placement.device);
+  return fmt::format("{}{}", fmt::join(models, ", "),
+                     placements.front().gpu ? "" : processor_model());
 }
 
 constexpr const char* device_entry = "the device";
@@ -107,7 +108,7 @@ Json identity_of(const Settings& settings) {
   return identity;
 }
 
-Json identity_of(const Job& job, const std::vector<Seat>& seats) {
+Json identity_of(const Job& job, const std::vector<Placement>& placements) {
   Json identity = identity_of(job.settings);
   // Inputs are numbered as they are declared, so that one optional input cannot pass for another.
   auto input = job.inputs.begin();
@@ -125,7 +126,7 @@ Json identity_of(const Job& job, const std::vector<Seat>& seats) {
     }
     add(identity, fmt::format("{}{}", sample_entry, i + 1), hash_of_sample(*input++));
   }
-  add(identity, device_entry, device_models(seats));
+  add(identity, device_entry, device_models(placements));
   return Json::parse(to_text(identity));  // as it will read back, whatever bytes names have
 }
 

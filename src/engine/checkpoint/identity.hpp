@@ -11,7 +11,7 @@ namespace gpubatch::engine {
 Json identity_of(const Settings& settings);
 /// All that a job's bits depend on: also its files and its devices. Work is resumed only into the
 /// same, but for the devices.
-Json identity_of(const Job& job, const std::vector<Seat>& seats);
+Json identity_of(const Job& job, const std::vector<Placement>& placements);
 
 /// "--seed was 1 and is now 2", for the first difference.
 std::optional<std::string> first_change(const Json& saved, const Json& current);

@@ -16,13 +16,13 @@ size_t partial_bytes_of(const Pass& pass) { return pass.reduction ? pass.reducti
 
 }  // namespace
 
-Journal::Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Seat>& seats,
-                 Tally& tally)
+Journal::Journal(const Job& job, const mpi::Communicator& ranks,
+                 const std::vector<Placement>& placements, Tally& tally)
     : job_(job), ranks_(ranks), tally_(tally) {
   if (job.settings.checkpoint.empty()) return;
   std::string steps;
   mpi::on_root(ranks, [&] {
-    steps = checkpoint_.emplace(job, identity_of(job, seats)).saved_steps().dump();
+    steps = checkpoint_.emplace(job, identity_of(job, placements)).saved_steps().dump();
   });
   saved_ = Json::parse(ranks.broadcast(std::move(steps)));
   is_outdated_ = ranks.broadcast(checkpoint_ && checkpoint_->is_outdated() ? size_t{1} : 0) != 0;
@@ -32,7 +32,8 @@ Journal::Journal(const Job& job, const mpi::Communicator& ranks, const std::vect
 bool Journal::is_in_sight() const {
   const std::filesystem::path& folder = job_.settings.checkpoint;
   return folder.empty() ||
-         Tenancy::is_held(folder, ranks_.broadcast(checkpoint_ ? checkpoint_->tenant() : ""));
+         FolderLock::is_held(folder,
+                             ranks_.broadcast(checkpoint_ ? checkpoint_->lock_owner() : ""));
 }
 
 void Journal::condemn(const std::string& why) {

@@ -17,7 +17,7 @@ class Journal {
   static constexpr size_t whole_pass = SIZE_MAX;
 
   /// Collective.
-  Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Seat>& seats,
+  Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Placement>& placements,
           Tally& tally);
 
   /// As Runner::task_size.

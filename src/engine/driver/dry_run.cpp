@@ -2,7 +2,7 @@
 
 #include "engine/checkpoint/checkpoint.hpp"
 #include "engine/driver/checks.hpp"
-#include "engine/placement/placement.hpp"
+#include "engine/placement/placer.hpp"
 #include "engine/plan/destinations.hpp"
 #include "engine/plan/inputs.hpp"
 #include "engine/sinks/array_sink.hpp"

@@ -94,12 +94,12 @@ ExitStatus run_with_mpi(const Settings& settings, Record& record, const Stopwatc
   const bool may_bind = undo_default_binding();
   prepare_blas();
   const mpi::Session session;
-  Placement placement(session, settings, may_bind);
+  Placer placer(session, settings, may_bind);
   listen_for_stop_signal();
   const auto ranks = mpi::Communicator::world();
   record.mpi_version = mpi::library_version();
   try {
-    real_run(settings, ranks, placement, record, since_start);
+    real_run(settings, ranks, placer, record, since_start);
   } catch (const mpi::AgreedError& error) {
     record.failure = error;
   } catch (...) {

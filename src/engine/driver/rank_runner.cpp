@@ -20,10 +20,10 @@ Progress::Style progress_style(const Job& job) {
   return stderr_is_terminal() ? Progress::Style::bar : Progress::Style::log;
 }
 
-std::vector<Seat> seats_in(const Record& record) {
-  std::vector<Seat> seats;
-  for (const Record::Rank& rank : record.ranks) seats.push_back(rank.seat);
-  return seats;
+std::vector<Placement> placements_in(const Record& record) {
+  std::vector<Placement> placements;
+  for (const Record::Rank& rank : record.ranks) placements.push_back(rank.placement);
+  return placements;
 }
 
 }  // namespace
@@ -35,8 +35,8 @@ RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Rec
       record_(record),
       clock_(since_start),
       progress_(progress_style(job), job.workload().program()),
-      journal_(job, ranks, seats_in(record), record.tally),
-      timetable_(job.settings.save_seconds, job.settings.time_limit),
+      journal_(job, ranks, placements_in(record), record.tally),
+      timer_(job.settings.save_seconds, job.settings.time_limit),
       checks_(job) {
   mpi::together(ranks, [&] {
     if (job.is_root()) checks_.require_expected_file();
@@ -47,7 +47,7 @@ RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Rec
   record.warnings.push_back(
       fmt::format("some of the saved work was done on {}, so the last bits may differ from those "
                   "of a run on {} alone",
-                  fmt::join(record.earlier_devices, " and "), job.seat.device));
+                  fmt::join(record.earlier_devices, " and "), job.placement.device));
 }
 
 std::optional<std::string> RankRunner::run_workload() {
@@ -69,7 +69,7 @@ std::optional<std::string> RankRunner::run_workload() {
       return why;
     }
     settle_accounts();
-    if (ranks_.minimum(was_interrupted_ ? 0 : 1) == 0)
+    if (ranks_.any(was_interrupted_))
       mpi::on_root(ranks_, [&] { save(Journal::whole_pass, clock_.seconds()); });
     throw;
   }
@@ -82,10 +82,10 @@ void RankRunner::redo_saved_work(const std::string& why) {
                [&] { mpi::together(ranks_, [&] { journal_.condemn(why); }); });
 }
 
-void RankRunner::collectively(const Intent& intent, const std::function<void()>& step) {
+void RankRunner::collectively(const CollectiveCall& call, const std::function<void()>& step) {
   if (failure_) std::rethrow_exception(failure_);
   try {
-    meet(ranks_, intent);
+    meet(ranks_, call);
     step();
   } catch (...) {
     failure_ = std::current_exception();
@@ -187,29 +187,29 @@ void RankRunner::stream(const Pass& pass, size_t tasks_done, SharedArrays& store
                        bytes > 0 ? "B" : "op",
                        static_cast<double>(tasks_done) / static_cast<double>(pass.tasks));
   progress_.set_title(pass.title);
-  Rounds rounds(ranks_, {job, pass, budget_, *pipeline, partials}, tasks_done, experience_,
+  Rounds rounds(ranks_, {job, pass, budget_, *pipeline, partials}, tasks_done, history_,
                 record_.tally);
   while (rounds.remaining() > 0) {
-    rounds.run_one(timetable_.longest_round(clock_.seconds()), progress_);
+    rounds.run_one(timer_.longest_round(clock_.seconds()), progress_);
     if (job.is_root()) warn_of_laggard();
     if (!job.settings.checkpoint.empty()) save_or_stop(rounds, *pipeline, store);
   }
 }
 
 void RankRunner::warn_of_laggard() {
-  const auto laggard = experience_.balance.laggard();
+  const auto laggard = history_.balance.laggard();
   if (!laggard || std::exchange(has_named_laggard_, true)) return;
   warn(fmt::format("rank {} on {} works at {:.0f}% of the others' speed, and gets less of the work",
-                   laggard->rank, record_.ranks[laggard->rank].seat.host, 100 * laggard->speed));
+                   laggard->rank, record_.ranks[laggard->rank].placement.host,
+                   100 * laggard->speed));
   record_.print_warnings(job.settings);
 }
 
 void RankRunner::save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedArrays& arrays) {
-  const bool signalled = ranks_.minimum(stop_was_signalled() ? 0 : 1) == 0;
+  const bool signalled = ranks_.any(stop_was_signalled());
   const double now = clock_.seconds();
-  const bool stopping = signalled || timetable_.must_stop(now, rounds.next_seconds(0));
-  const bool is_due =
-      timetable_.save_is_due(now, rounds.next_seconds(timetable_.longest_round(now)));
+  const bool stopping = signalled || timer_.must_stop(now, rounds.next_seconds(0));
+  const bool is_due = timer_.save_is_due(now, rounds.next_seconds(timer_.longest_round(now)));
   if (ranks_.broadcast(stopping || is_due ? size_t{1} : 0) == 0) return;
 
   settle(arrays);
@@ -233,7 +233,7 @@ void RankRunner::save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedAr
 void RankRunner::save(size_t tasks_done, double began) {
   require_unchanged(job.inputs);
   journal_.save(tasks_done);
-  timetable_.note_save(began, clock_.seconds());
+  timer_.note_save(began, clock_.seconds());
   record_.tally.save_seconds += clock_.seconds() - began;
 }
 
@@ -241,9 +241,9 @@ ThreadPool RankRunner::threads_between_passes() {
   // Such work is not saved in parts, so a run that has done nothing else must see it through.
   if (job.settings.checkpoint.empty() || record_.tally.done.tasks == 0)
     return Runner::threads_between_passes();
-  return ThreadPool(job.seat.threads, [this] {
+  return ThreadPool(job.placement.threads, [this] {
     constexpr double grace_seconds = 0.5;
-    if (since_last_pass_.seconds() < grace_seconds || !timetable_.must_stop(clock_.seconds(), 0))
+    if (since_last_pass_.seconds() < grace_seconds || !timer_.must_stop(clock_.seconds(), 0))
       return;
     was_interrupted_ = true;
     throw Error(
@@ -288,8 +288,8 @@ std::vector<const io::OutputArray*> RankRunner::write_list(const std::vector<Lis
     });
     if (std::ranges::none_of(outputs, is_wanted)) return;
     // Any rank may have to stop, and only rank 0 knows how long a save takes.
-    static_assert(std::is_trivially_copyable_v<Timetable>);
-    ranks_.broadcast_bytes(std::as_writable_bytes(std::span(&timetable_, 1)));
+    static_assert(std::is_trivially_copyable_v<CheckpointTimer>);
+    ranks_.broadcast_bytes(std::as_writable_bytes(std::span(&timer_, 1)));
     ThreadPool threads = threads_between_passes();
     ListOrder(ranks_, job, list_.value(), budget_, threads)
         .write(outputs, arrays, record_.tally.shared_bytes);

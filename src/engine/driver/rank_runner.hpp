@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "engine/checkpoint/checkpoint_timer.hpp"
 #include "engine/checkpoint/journal.hpp"
-#include "engine/checkpoint/timetable.hpp"
 #include "engine/driver/checks.hpp"
 #include "engine/exchange/meeting.hpp"
 #include "engine/exchange/remote_store.hpp"
@@ -16,7 +16,7 @@ namespace gpubatch::engine {
 /// One rank's part in a job: runs the workload's function, and the passes that it asks for.
 class RankRunner final : public Runner {
  public:
-  /// `record` has the seats, and how the inputs are distributed. Collective.
+  /// `record` has the placements, and how the inputs are distributed. Collective.
   RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
              const Stopwatch& since_start);
 
@@ -43,7 +43,7 @@ class RankRunner final : public Runner {
   void warn(const std::string& warning) override;
 
  private:
-  void collectively(const Intent& intent, const std::function<void()>& step);
+  void collectively(const CollectiveCall& call, const std::function<void()>& step);
   /// Gives the number of tasks that are done already.
   size_t open(const Pass& pass);
   void complete(const Pass& pass, size_t tasks_done);
@@ -63,10 +63,10 @@ class RankRunner final : public Runner {
 
   std::unique_ptr<Executor> executor_;
   InputReader files_{job.inputs};
-  Experience experience_{Balance(ranks_.size())};
+  PassHistory history_{Balance(ranks_.size())};
   Progress progress_;
   Journal journal_;
-  Timetable timetable_;
+  CheckpointTimer timer_;
   Stopwatch since_last_pass_;
   std::atomic<bool> was_interrupted_ = false;  ///< between passes
 

@@ -5,7 +5,7 @@
 #include "engine/checkpoint/checkpoint.hpp"
 #include "engine/checkpoint/identity.hpp"
 #include "engine/driver/rank_runner.hpp"
-#include "engine/placement/seat_rules.hpp"
+#include "engine/placement/placement_rules.hpp"
 #include "engine/plan/destinations.hpp"
 #include "engine/plan/distribution.hpp"
 #include "engine/plan/inputs.hpp"
@@ -28,9 +28,10 @@ void require_same_command(const Settings& settings, const mpi::Communicator& ran
   meet(ranks, {"starts " + settings.workload.program(), details});
 }
 
-std::string backend_reason(const Settings& settings, const Seat& seat) {
+std::string backend_reason(const Settings& settings, const Placement& placement) {
   if (settings.backend) return fmt::format("--device {}", name_of(*settings.backend));
-  return seat.gpu ? "the GPU, because every rank has one" : "the CPU, because " + seat.why_no_gpu;
+  return placement.gpu ? "the GPU, because every rank has one"
+                       : "the CPU, because " + placement.why_no_gpu;
 }
 
 Inputs inputs_of(const Settings& settings, const mpi::Communicator& ranks) {
@@ -44,22 +45,22 @@ Inputs inputs_of(const Settings& settings, const mpi::Communicator& ranks) {
 
 }  // namespace
 
-void real_run(const Settings& settings, const mpi::Communicator& ranks, Placement& placement,
+void real_run(const Settings& settings, const mpi::Communicator& ranks, Placer& placer,
               Record& record, const Stopwatch& since_start) {
   require_same_command(settings, ranks);
   record.inputs = inputs_of(settings, ranks);
   if (ranks.is_root()) record.warn_of_inputs(settings);
   record.distribution = choose_distribution(record.inputs, settings, ranks);
-  const std::vector<Seat> seats = placement.settle(ranks);
+  const std::vector<Placement> placements = placer.place(ranks);
   mpi::together(ranks, [&] {
-    for (std::string& warning : judge_seats(seats, settings))
+    for (std::string& warning : judge_placements(placements, settings))
       record.warnings.push_back(std::move(warning));
   });
-  for (const Seat& seat : seats) record.ranks.push_back({seat});
-  record.backend_reason = backend_reason(settings, seats.front());
+  for (const Placement& placement : placements) record.ranks.push_back({placement});
+  record.backend_reason = backend_reason(settings, placements.front());
 
-  const Job job{settings, record.inputs, seats.front().gpu ? Backend::gpu : Backend::cpu,
-                ranks.size(), seats[ranks.rank()]};
+  const Job job{settings, record.inputs, placements.front().gpu ? Backend::gpu : Backend::cpu,
+                ranks.size(), placements[ranks.rank()]};
   mpi::on_root(ranks, [&] { check_destinations(job); });
   if (settings.block_size && job.backend == Backend::cpu) {
     record.warnings.emplace_back("--block-size has no effect on the CPU");

@@ -49,8 +49,8 @@ Json describe_outputs(const Record& record) {
 
 Json describe_ranks(const Record& record) {
   Json ranks = Json::array();
-  for (const auto& [seat, account] : record.ranks) {
-    ranks.emplace_back(describe(seat))
+  for (const auto& [placement, account] : record.ranks) {
+    ranks.emplace_back(describe(placement))
         .update({{"tasks", account.tasks},
                  {"seconds", account.seconds},
                  {"kernel_seconds", account.kernel_seconds},

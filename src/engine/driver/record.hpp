@@ -22,7 +22,7 @@ struct Record {
     size_t resident_bytes = 0;
   };
   struct Rank {
-    Seat seat;
+    Placement placement;
     Account account{};
   };
   struct Plan {

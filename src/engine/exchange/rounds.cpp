@@ -9,15 +9,16 @@ namespace gpubatch::engine {
 namespace {
 
 /// On the slow side of today's hardware, so that the first round is not a long one.
-double guess_task_seconds(const Job& job, const Pass& pass, const Experience& experience,
+double guess_task_seconds(const Job& job, const Pass& pass, const PassHistory& history,
                           size_t ranks) {
-  const auto known = experience.task_seconds.find({pass.kernel_name, pass.tasks});
-  if (known != experience.task_seconds.end()) return known->second;
+  const auto known = history.task_seconds.find({pass.kernel_name, pass.tasks});
+  if (known != history.task_seconds.end()) return known->second;
   // No guess holds for one slow core, so a job that must stop in time starts with the shortest
   // round.
   if (!job.settings.checkpoint.empty()) return job.settings.round_seconds;
   const bool on_gpu = job.backend == Backend::gpu;
-  const double operations_per_second = on_gpu ? 5e11 : 2e9 * static_cast<double>(job.seat.threads);
+  const double operations_per_second =
+      on_gpu ? 5e11 : 2e9 * static_cast<double>(job.placement.threads);
   const double seconds =
       std::max(static_cast<double>(streamed_bytes(job, pass)) / (on_gpu ? 4e9 : 1e9),
                pass.cost.operations * pass.cost.weight.value_or(1) / operations_per_second);
@@ -68,16 +69,16 @@ void reduce_to_root(const mpi::Communicator& ranks, Pipeline& pipeline, Partials
 
 }  // namespace
 
-Rounds::Rounds(const mpi::Communicator& ranks, Parts parts, size_t tasks_done,
-               Experience& experience, Tally& tally)
+Rounds::Rounds(const mpi::Communicator& ranks, Parts parts, size_t tasks_done, PassHistory& history,
+               Tally& tally)
     : ranks_(ranks),
       parts_(parts),
       done_(tasks_done),
-      experience_(experience),
+      history_(history),
       tally_(tally),
       pacer_(ranks.size(), lanes_to_fill(parts.job, parts.budget.lanes),
              parts.job.settings.round_seconds,
-             guess_task_seconds(parts.job, parts.pass, experience, ranks.size())) {}
+             guess_task_seconds(parts.job, parts.pass, history, ranks.size())) {}
 
 double Rounds::next_seconds(double longest_seconds) const {
   const bool may_go_on = remaining() == 0 && !parts_.job.workload().reads_once;
@@ -88,20 +89,20 @@ double Rounds::next_seconds(double longest_seconds) const {
 Blocks Rounds::next_blocks(double longest_seconds) {
   const size_t wanted = pacer_.next(remaining(), longest_seconds);
   if (ranks_.size() == 1 || parts_.job.workload().reads_once)
-    return experience_.balance.share_out({done_, wanted});
+    return history_.balance.share_out({done_, wanted});
   // With a checkpoint, a round may be no longer than the time to the next save or stop allows.
   const bool may_be_long = parts_.job.settings.checkpoint.empty();
   const bool has_time = pacer_.seconds_for(4 * wanted) <= 2 * longest_seconds;
   const size_t most = may_be_long ? SIZE_MAX : (has_time ? 4 * wanted : wanted);
-  Deal& deal = experience_.deals[parts_.pass.tasks];
-  return deal.blocks_of({done_, deal.next(done_, wanted, most)}, experience_.balance);
+  WindowHistory& deal = history_.deals[parts_.pass.tasks];
+  return deal.blocks_of({done_, deal.next(done_, wanted, most)}, history_.balance);
 }
 
 void Rounds::learn_speeds(Range block, double own_seconds, double round_seconds) {
   // CPU lanes that had no task could have had one in the same time.
   const size_t lanes = parts_.job.backend == Backend::cpu ? parts_.budget.lanes : 1;
   const double rate = static_cast<double>(round_up(block.count, lanes)) / own_seconds;
-  experience_.balance.learn(ranks_.all_gather_values(rate), round_seconds);
+  history_.balance.learn(ranks_.all_gather_values(rate), round_seconds);
 }
 
 void Rounds::run_one(double longest_seconds, Progress& progress) {
@@ -135,7 +136,7 @@ void Rounds::run_one(double longest_seconds, Progress& progress) {
 
   report(block.count);
   pacer_.learn(window.count, stream_seconds, reduce_seconds);
-  experience_.task_seconds[{pass.kernel_name, pass.tasks}] = pacer_.task_seconds();
+  history_.task_seconds[{pass.kernel_name, pass.tasks}] = pacer_.task_seconds();
   done_ = window.end();
   ++tally_.rounds;
   tally_.done.add(parts_.job, pass, window.count);

@@ -2,16 +2,16 @@
 
 #include "engine/exchange/progress.hpp"
 #include "engine/execute/pipeline.hpp"
-#include "engine/plan/deal.hpp"
+#include "engine/plan/pacing.hpp"
 #include "engine/plan/tally.hpp"
 #include "mpi/communicator.hpp"
 
 namespace gpubatch::engine {
 
 /// What earlier passes have taught rank 0.
-struct Experience {
+struct PassHistory {
   Balance balance;
-  std::map<size_t, Deal> deals{};                                   ///< by the count of tasks
+  std::map<size_t, WindowHistory> deals{};                          ///< by the count of tasks
   std::map<std::pair<std::string, size_t>, double> task_seconds{};  ///< by kernel and that count
 };
 
@@ -28,7 +28,7 @@ class Rounds {
     Partials* partials;
   };
 
-  Rounds(const mpi::Communicator& ranks, Parts parts, size_t tasks_done, Experience& experience,
+  Rounds(const mpi::Communicator& ranks, Parts parts, size_t tasks_done, PassHistory& history,
          Tally& tally);
 
   [[nodiscard]] size_t done() const { return done_; }
@@ -45,7 +45,7 @@ class Rounds {
   const mpi::Communicator& ranks_;
   Parts parts_;
   size_t done_;
-  Experience& experience_;
+  PassHistory& history_;
   Tally& tally_;
   Pacer pacer_;
 };

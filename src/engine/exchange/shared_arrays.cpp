@@ -45,7 +45,7 @@ SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
       job_(job),
       behind_(behind),
       bytes_written_(bytes_written),
-      is_distant_(job.seat.host_leader != 0),
+      is_distant_(job.placement.host_leader != 0),
       shares_(specs.size()) {
   for (size_t i = 0; i < shares_.size(); ++i) {
     if (!job.settings.wants(specs[i].option)) continue;
@@ -60,7 +60,7 @@ SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
 void SharedArrays::open(Share& share, io::OutputArray* array) {
   struct Invitation {
     OpenFile file;
-    io::ElementFile::Layout layout;
+    io::ElementFile::ElementLayout layout;
     bool stands = false;
   } invitation;
   std::string name;
@@ -79,14 +79,14 @@ void SharedArrays::open(Share& share, io::OutputArray* array) {
     share.elements = &share.own.emplace(share.file.emplace(std::move(file)), invitation.layout);
   };
   if (array == nullptr && !is_distant_) try_path(invitation.file.path());
-  if (ranks_.minimum(is_distant_ ? 0 : 1) == 1) return;
+  if (!ranks_.any(is_distant_)) return;
 
   page_bytes_ = ~ranks_.minimum(~static_cast<size_t>(getpagesize()));
   const auto offer = [&](const std::filesystem::path& lent) {
     const std::string path = ranks_.broadcast(lent.empty() ? "" : absolute(lent).string());
-    const io::ElementFile::Layout& layout = invitation.layout;
+    const io::ElementFile::ElementLayout& layout = invitation.layout;
     if (share.elements == nullptr && layout.offset % size_of(layout.dtype) == 0) try_path(path);
-    share.has_distant_writers = ranks_.minimum(is_distant_ && share.own ? 0 : 1) == 0;
+    share.has_distant_writers = ranks_.any(is_distant_ && share.own);
   };
   if (array != nullptr) return array->lend_name(offer);
   offer({});
@@ -139,7 +139,7 @@ void SharedArrays::recount(const Pass& pass, size_t tasks) {
       if (file == nullptr) return;
       const Range own =
           even_share({0, tasks}, readers_below(ranks_.size()), readers_below(ranks_.rank()));
-      ThreadPool(job_.seat.threads).for_each(own.count, [&](size_t task, size_t) {
+      ThreadPool(job_.placement.threads).for_each(own.count, [&](size_t task, size_t) {
         const Slice slice = pass.task(own.first + task).outputs[i];
         for_each_run({slice, {0, slice.size()}}, file->layout().dtype,
                      [&](Range elements, size_t) { file->recount(elements); });

@@ -67,7 +67,7 @@ size_t Pipeline::run_resident(Range tasks) {
   const size_t bytes = partials_->bytes();
   const auto borrow_tiles = [&](Work& work) {
     for (size_t i = 0; i < work.inputs.size(); ++i) {
-      const TileCache::Tile* tile = executor_.cache().find(pass_.sources[i], work.inputs[i]);
+      const TileCache::Entry* tile = executor_.cache().find(pass_.sources[i], work.inputs[i]);
       if (tile == nullptr || !tile->is_loaded()) return false;
       work.inputs[i].data = tile->data();
     }
@@ -110,13 +110,13 @@ void Pipeline::run_task(Station& station, size_t number) {
 
   for (size_t step = 0; step < task.steps.size(); ++step) {
     Work work = station.workspace.work_for(number, task, step);
-    const std::vector<TileCache::Tile*> filled = load_step(station, work);
+    const std::vector<TileCache::Entry*> filled = load_step(station, work);
     if (step == 0) lane.fill(partial, 0);
     work.partial = partial.data();
     work.emit = [this](std::span<const io::Match> matches) { store_.append(matches); };
     run_kernel(station, {&work, 1});
     // Only now have the copies to them ended.
-    for (TileCache::Tile* tile : filled) tile->set_loaded();
+    for (TileCache::Entry* tile : filled) tile->set_loaded();
   }
   write_outputs(station, task);
   if (partials_ == nullptr) return;
@@ -137,14 +137,14 @@ void Pipeline::run_task(Station& station, size_t number) {
 
 /// Points each input at a resident tile or at the lane's own buffer, and loads what is not there
 /// yet. Returns the tiles that it has loaded.
-std::vector<TileCache::Tile*> Pipeline::load_step(Station& station, Work& work) {
-  std::vector<TileCache::Tile*> filled;
+std::vector<TileCache::Entry*> Pipeline::load_step(Station& station, Work& work) {
+  std::vector<TileCache::Entry*> filled;
   for (size_t i = 0; i < work.inputs.size(); ++i) {
     const size_t source = pass_.sources[i];
     Operand& input = work.inputs[i];
     const Slice slice = input;
     std::byte* buffer = station.workspace.inputs[i].bytes.data();
-    TileCache::Tile* tile = executor_.cache().find(source, slice);
+    TileCache::Entry* tile = executor_.cache().find(source, slice);
     if (tile != nullptr && tile->is_loaded()) {
       input.data = tile->data();
       continue;

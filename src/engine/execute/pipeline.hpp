@@ -33,7 +33,7 @@ class Pipeline {
 
   size_t run_resident(Range tasks);
   void run_task(Station& station, size_t number);
-  std::vector<TileCache::Tile*> load_step(Station& station, Work& work);
+  std::vector<TileCache::Entry*> load_step(Station& station, Work& work);
   void run_kernel(Station& station, std::span<Work> works);
   void write_outputs(Station& station, const Task& task);
   static void download(Lane& lane, std::span<const std::byte> from, std::byte* to);

@@ -32,7 +32,7 @@ void TileCache::admit(const Pass& pass, Range tasks) {
     Arena arena(
         slabs_.emplace_back(Slab{Memory(job_.backend, bytes), charged}).memory.bytes().data());
     for (const auto& [key, tile_bytes] : std::exchange(newcomers, {})) {
-      Tile& tile = tiles_[key];
+      Entry& tile = tiles_[key];
       tile.data_ = arena.take<std::byte>(tile_bytes);
       tile.slab_ = slabs_.size() - 1;
     }
@@ -64,7 +64,7 @@ void TileCache::admit(const Pass& pass, Range tasks) {
   make_slab();
 }
 
-TileCache::Tile* TileCache::find(size_t input, const Slice& slice) {
+TileCache::Entry* TileCache::find(size_t input, const Slice& slice) {
   const auto found = tiles_.find(key_of(input, slice));
   return found == tiles_.end() ? nullptr : &found->second;
 }

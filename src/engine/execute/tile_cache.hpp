@@ -15,7 +15,7 @@ namespace gpubatch::engine {
 /// evicts: a scan that comes round again would find that it had just lost what it needs next.
 class TileCache {
  public:
-  class Tile {
+  class Entry {
    public:
     [[nodiscard]] std::byte* data() const { return data_; }
     [[nodiscard]] bool is_loaded() const { return loaded_; }
@@ -38,7 +38,7 @@ class TileCache {
   /// Makes room for the slices of these tasks, as far as the limit goes. Not while lanes run.
   void admit(const Pass& pass, Range tasks);
   /// Null if the slice has no room here.
-  [[nodiscard]] Tile* find(size_t input, const Slice& slice);
+  [[nodiscard]] Entry* find(size_t input, const Slice& slice);
 
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
@@ -55,7 +55,7 @@ class TileCache {
   size_t limit_ = 0;
   size_t bytes_ = 0;
   std::deque<Slab> slabs_;
-  std::map<Key, Tile> tiles_;
+  std::map<Key, Entry> tiles_;
 };
 
 }  // namespace gpubatch::engine

@@ -90,8 +90,15 @@ class Runner {
   virtual Outcome run(const Pass& pass) = 0;
   /// Gives every rank what `fill` puts in `bytes` on rank 0. Collective.
   virtual void from_root(std::span<std::byte> bytes, const std::function<void()>& fill);
+  /// Gives every rank the `values` of rank 0. Collective.
+  template <class Plain>
+  void broadcast(std::span<Plain> values) {
+    from_root(std::as_writable_bytes(values), [] {});
+  }
   /// For long work. Its loops stop the job, with every pass saved, as --time-limit nears.
-  [[nodiscard]] virtual ThreadPool threads_between_passes() { return ThreadPool(job.seat.threads); }
+  [[nodiscard]] virtual ThreadPool threads_between_passes() {
+    return ThreadPool(job.placement.threads);
+  }
   /// Whether one state takes a whole pass, in order.
   [[nodiscard]] virtual bool is_plain() const { return false; }
 

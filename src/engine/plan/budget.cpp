@@ -54,8 +54,8 @@ class BudgetMaker {
 
   [[nodiscard]] Budget make() const {
     const size_t stated = settings_.memory.value_or(SIZE_MAX);
-    const size_t host_limit = std::min(stated, job_.seat.host_bytes);
-    const size_t gpu_limit = std::min(stated, job_.seat.gpu_bytes);
+    const size_t host_limit = std::min(stated, job_.placement.host_bytes);
+    const size_t gpu_limit = std::min(stated, job_.placement.gpu_bytes);
     const Budget least = with(1, false);
     require_fit(least.host_bytes, host_limit, "host");
     require_fit(least.gpu_bytes, gpu_limit, "GPU");
@@ -77,7 +77,7 @@ class BudgetMaker {
     size_t useful = 0;
     for (const io::InputArray& input : job_.inputs) {
       needed += least_decode_bytes(input);
-      useful += useful_decode_bytes(input, job_.seat.threads);
+      useful += useful_decode_bytes(input, job_.placement.threads);
     }
     if (needed > free_decode_bytes && needed > host_limit - least.host_bytes) {
       throw InputError(
@@ -99,7 +99,7 @@ class BudgetMaker {
   [[nodiscard]] Budget most_parallel(const Budget& least, size_t host_aim, size_t gpu_limit) const {
     const size_t most_lanes =
         std::min(on_gpu_ ? settings_.streams.value_or(useful_streams())
-                         : ceil_div(job_.seat.threads, pass_.cost.lane_threads),
+                         : ceil_div(job_.placement.threads, pass_.cost.lane_threads),
                  ceil_div(pass_.tasks, job_.ranks));
     for (const bool merge_on_gpu :
          {on_gpu_ && pass_.reduction && pass_.reduction->merges_on_gpu, false}) {
@@ -118,7 +118,7 @@ class BudgetMaker {
     const bool decodes = std::ranges::any_of(job_.inputs, [](const io::InputArray& input) {
       return input.manifest().chunks.chunk_bytes > 0;
     });
-    return std::min(job_.seat.threads, decodes ? most_decoders : default_readers);
+    return std::min(job_.placement.threads, decodes ? most_decoders : default_readers);
   }
 
   /// A lane offers the readers one slice at a time, and none while its kernel runs. So the smaller
@@ -135,7 +135,7 @@ class BudgetMaker {
   }
 
   [[nodiscard]] Budget with(size_t lanes, bool merge_on_gpu) const {
-    Budget budget{.lanes = lanes, .threads = job_.seat.threads};
+    Budget budget{.lanes = lanes, .threads = job_.placement.threads};
     const size_t memory = settings_.memory.value_or(SIZE_MAX);
     // The same on every rank, and at most a quarter of --memory for readers and servers together.
     const size_t useful = std::max(stream_bytes_ / 2, partial_bytes_);
@@ -145,7 +145,7 @@ class BudgetMaker {
       const size_t affordable = std::min(memory / 8, useful) / budget.piece_bytes + 1;
       budget.threads = std::min(settings_.threads.value_or(useful_readers()), affordable);
     }
-    if (job_.ranks > 1) budget.servers = std::min(job_.seat.threads, most_servers);
+    if (job_.ranks > 1) budget.servers = std::min(job_.placement.threads, most_servers);
     if (pass_.matches) budget.sort_bytes = std::min(memory / 4, 128 * mib);
     // Small partials are free to wait, which spares lanes from waiting for a slow one.
     budget.window = partial_bytes_ <= 4 * kib ? 8 * lanes : lanes;
@@ -204,7 +204,7 @@ void limit_decoding(const Job& job, const Budget& budget) {
   size_t needed = 0;
   double wanted = 1;
   const auto beyond_least = [&](const io::InputArray& input) {
-    return static_cast<double>(useful_decode_bytes(input, job.seat.threads)) -
+    return static_cast<double>(useful_decode_bytes(input, job.placement.threads)) -
            static_cast<double>(least_decode_bytes(input));
   };
   for (const io::InputArray& input : job.inputs) {
@@ -222,7 +222,7 @@ void limit_decoding(const Job& job, const Budget& budget) {
 
 size_t memory_limit(const Job& job) {
   return std::min(job.settings.memory.value_or(SIZE_MAX),
-                  job.backend == Backend::gpu ? job.seat.gpu_bytes : job.seat.host_bytes);
+                  job.backend == Backend::gpu ? job.placement.gpu_bytes : job.placement.host_bytes);
 }
 
 }  // namespace gpubatch::engine

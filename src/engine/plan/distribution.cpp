@@ -52,7 +52,7 @@ Distribution choose_distribution(const Inputs& inputs, const Settings& settings,
           ranks.rank(), host_name(), *unseen));
     }
   });
-  return ranks.minimum(unseen ? 0 : 1) == 1 ? Distribution::read : Distribution::scatter;
+  return ranks.any(unseen.has_value()) ? Distribution::scatter : Distribution::read;
 }
 
 }  // namespace gpubatch::engine

@@ -14,12 +14,12 @@ using detail::Block;
 class BodyKernel : public Kernel {
  protected:
   /// Blocks have at most `block_items`. With `converts`, inputs come in the body's own types.
-  BodyKernel(const detail::Request& request, const Layout& layout, const Job& job,
+  BodyKernel(const detail::BodyRequest& request, const BodyLayout& layout, const Job& job,
              size_t block_items, bool converts, const KernelSetup& setup)
       : request_(request), layout_(layout), block_items_(block_items) {
     for (size_t i = 0; i < request.arguments.size(); ++i) {
       const Argument& argument = request.arguments[i];
-      const Layout::Place& place = layout.places[i];
+      const BodyLayout::Place& place = layout.places[i];
       size_t values = 0;
       if (argument.role == Argument::Role::input && converts &&
           !needs_no_conversion(argument, job.inputs[layout.sources[place.slot]].dtype())) {
@@ -34,7 +34,8 @@ class BodyKernel : public Kernel {
   }
 
   /// Fills `bindings`, one for each argument, for `items` within the step.
-  void bind(const Work& work, Range items, const detail::Launch& launch, Binding* bindings) const {
+  void bind(const Work& work, Range items, const detail::BodyLaunch& launch,
+            Binding* bindings) const {
     const size_t skipped = items.first - work.items.first;
     for (size_t i = 0; i < request_.arguments.size(); ++i) {
       const Argument& argument = request_.arguments[i];
@@ -64,23 +65,24 @@ class BodyKernel : public Kernel {
 
   virtual void clear(const Work& work, std::span<std::byte> bytes) const = 0;
 
-  const detail::Request& request_;
-  const Layout& layout_;
+  const detail::BodyRequest& request_;
+  const BodyLayout& layout_;
   size_t block_items_;
   std::vector<std::span<std::byte>> buffers_;  ///< one for each argument, if it needs any
 };
 
 /// Tiles are whole steps. Single items are converted a few at a time, in the nearest cache.
-size_t cpu_block_items(const detail::Request& request, const Layout& layout, size_t step_items) {
+size_t cpu_block_items(const detail::BodyRequest& request, const BodyLayout& layout,
+                       size_t step_items) {
   if (request.takes_tiles) return step_items;
   constexpr size_t block_values = 2048;
-  const size_t widest = std::ranges::max(layout.places, {}, &Layout::Place::width).width;
+  const size_t widest = std::ranges::max(layout.places, {}, &BodyLayout::Place::width).width;
   return std::clamp<size_t>(block_values / std::max<size_t>(widest, 1), 1, step_items);
 }
 
 class CpuBodyKernel final : public BodyKernel {
  public:
-  CpuBodyKernel(const detail::Request& request, const Layout& layout, const Runner& runner,
+  CpuBodyKernel(const detail::BodyRequest& request, const BodyLayout& layout, const Runner& runner,
                 size_t step_items, const KernelSetup& setup)
       : BodyKernel(request, layout, runner.job, cpu_block_items(request, layout, step_items), true,
                    setup),
@@ -96,7 +98,7 @@ class CpuBodyKernel final : public BodyKernel {
     std::byte* state = apart ? tile_state_ : work.partial;
     if (apart || work.first_step) std::ranges::copy(std::as_bytes(std::span(identity)), state);
 
-    const detail::Launch launch{.fault = work.fault, .is_plain = is_plain_};
+    const detail::BodyLaunch launch{.fault = work.fault, .is_plain = is_plain_};
     const Split blocks{work.items, block_items_};
     for (size_t i = 0; i < blocks.parts() && *work.fault == no_fault; ++i) {
       bind(work, blocks[i], launch, bindings_.data());
@@ -116,7 +118,8 @@ class CpuBodyKernel final : public BodyKernel {
   std::byte* tile_state_;
 };
 
-size_t strands_for(const detail::Request& request, const Layout& layout, size_t step_items) {
+size_t strands_for(const detail::BodyRequest& request, const BodyLayout& layout,
+                   size_t step_items) {
   constexpr size_t warp = 32;
   constexpr size_t threads_to_fill_a_gpu = size_t{1} << 17;
   if (request.identity.empty()) return round_up(ceil_div(step_items, layout.by_rows ? 1 : 4), warp);
@@ -127,7 +130,7 @@ size_t strands_for(const detail::Request& request, const Layout& layout, size_t 
 
 class GpuBodyKernel final : public BodyKernel {
  public:
-  GpuBodyKernel(const detail::Request& request, const Layout& layout, const Runner& runner,
+  GpuBodyKernel(const detail::BodyRequest& request, const BodyLayout& layout, const Runner& runner,
                 size_t step_items, const KernelSetup& setup)
       : BodyKernel(request, layout, runner.job, step_items, request.takes_tiles, setup),
         strands_(request.takes_tiles ? 0 : strands_for(request, layout, step_items)) {
@@ -164,7 +167,7 @@ class GpuBodyKernel final : public BodyKernel {
  private:
   void launch_blocks(std::span<const Work> works, size_t most_items) {
     const Work& first = works.front();
-    const detail::Launch launch{
+    const detail::BodyLaunch launch{
         .stream = {first.launcher.stream->get(), first.launcher.block_size, first.cublas},
         .fault = first.fault,
         .strands = strands_,
@@ -204,7 +207,7 @@ class GpuBodyKernel final : public BodyKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> body_kernel(const detail::Request& request, const Layout& layout,
+std::unique_ptr<Kernel> body_kernel(const detail::BodyRequest& request, const BodyLayout& layout,
                                     const Runner& runner, size_t step_items,
                                     const KernelSetup& setup) {
   if (setup.backend == Backend::cpu) {

@@ -11,7 +11,7 @@ namespace gpubatch::engine {
 namespace {
 
 /// In items: of a task, and of a step on the CPU.
-std::vector<size_t> size_by_own_bytes(const Layout& layout, const Runner& runner) {
+std::vector<size_t> size_by_own_bytes(const BodyLayout& layout, const Runner& runner) {
   const size_t item_bytes = std::max(layout.input_bytes, layout.output_bytes);
   const size_t bytes = item_bytes > 0 ? item_bytes : sizeof(size_t);
   return {runner.usual_task_items(layout.items, bytes), std::max<size_t>(512 * kib / bytes, 1)};
@@ -20,7 +20,7 @@ std::vector<size_t> size_by_own_bytes(const Layout& layout, const Runner& runner
 /// A resident tile serves only a pass that cuts its input at the same rows. So where data may be
 /// read again, a task is sized by all the inputs that have so many rows, whichever of them this
 /// pass reads. A narrow type counts as float32, to leave room for what is made from it.
-std::vector<size_t> usual_size(const Layout& layout, const Runner& runner) {
+std::vector<size_t> usual_size(const BodyLayout& layout, const Runner& runner) {
   const Job& job = runner.job;
   if (job.workload().reads_once || layout.sources.empty()) return size_by_own_bytes(layout, runner);
   const size_t rows = job.inputs[layout.sources.front()].shape().rows();
@@ -43,7 +43,7 @@ std::vector<size_t> usual_size(const Layout& layout, const Runner& runner) {
   return {runner.usual_task_items(rows, row_bytes) * row_items, step_rows * row_items};
 }
 
-std::uint64_t hash_of_parameters(const detail::Request& request) {
+std::uint64_t hash_of_parameters(const detail::BodyRequest& request) {
   Hasher hasher;
   hasher.add(request.parameters);
   for (const detail::Argument& argument : request.arguments) {
@@ -54,7 +54,7 @@ std::uint64_t hash_of_parameters(const detail::Request& request) {
   return hasher.value();
 }
 
-std::string place_of(size_t item, const Layout& layout, const Job& job) {
+std::string place_of(size_t item, const BodyLayout& layout, const Job& job) {
   if (layout.sources.empty()) return fmt::format("index {}", item);
   const io::InputArray& input = job.inputs[layout.sources.front()];
   return layout.by_rows ? input.locate_row(item) : input.locate(item);
@@ -62,7 +62,7 @@ std::string place_of(size_t item, const Layout& layout, const Job& job) {
 
 }  // namespace
 
-Pass body_pass(const detail::Request& request, const Layout& layout, Runner& runner) {
+Pass body_pass(const detail::BodyRequest& request, const BodyLayout& layout, Runner& runner) {
   const bool on_gpu = runner.job.backend == Backend::gpu;
   if (on_gpu && !request.on_gpu) {
     throw InputError("this pass was compiled without CUDA; build it as .cu, or use --device cpu",

@@ -5,6 +5,6 @@
 namespace gpubatch::engine {
 
 /// Cuts a request into tasks. The pass refers to all three arguments.
-Pass body_pass(const detail::Request& request, const Layout& layout, Runner& runner);
+Pass body_pass(const detail::BodyRequest& request, const BodyLayout& layout, Runner& runner);
 
 }  // namespace gpubatch::engine

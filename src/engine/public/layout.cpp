@@ -13,7 +13,7 @@ namespace {
 using Role = detail::Argument::Role;
 
 /// The shape of the first input, which the other arguments follow.
-Shape leading_shape(const detail::Request& request, const Job& job) {
+Shape leading_shape(const detail::BodyRequest& request, const Job& job) {
   for (const detail::Argument& argument : request.arguments) {
     if (argument.role == Role::input) return job.inputs[given_input(job, argument.number)].shape();
   }
@@ -130,7 +130,7 @@ void require_labels_agree(size_t loaded, const Job& job) {
   }
 }
 
-Layout::Layout(const detail::Request& request, const Job& job)
+BodyLayout::BodyLayout(const detail::BodyRequest& request, const Job& job)
     : by_rows(request.takes_tiles ||
               std::ranges::any_of(request.arguments, &detail::Argument::whole_rows)) {
   const Shape lead = leading_shape(request, job);

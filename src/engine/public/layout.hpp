@@ -4,15 +4,16 @@
 
 namespace gpubatch::engine {
 
-/// A Request, held against the job's inputs: what its items are, and what each argument has of one.
-struct Layout {
+/// A BodyRequest, held against the job's inputs: what its items are, and what each argument has of
+/// one.
+struct BodyLayout {
   struct Place {
     size_t slot = 0;   ///< among a step's inputs, or a task's outputs
     size_t width = 0;  ///< values to an item
   };
 
   /// Throws InputError if the inputs do not go together, or cannot be read as the body asks.
-  Layout(const detail::Request& request, const Job& job);
+  BodyLayout(const detail::BodyRequest& request, const Job& job);
 
   bool by_rows = false;
   size_t items = 0;

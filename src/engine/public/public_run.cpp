@@ -51,8 +51,8 @@ class PublicRun final : public detail::Engine {
     return job_.inputs[given_input(job_, number)];
   }
 
-  void run(const detail::Request& request, void* state) override {
-    const Layout layout(request, job_);
+  void run(const detail::BodyRequest& request, void* state) override {
+    const BodyLayout layout(request, job_);
     if (request.takes_tiles && runner_.resumes_earlier_revision())
       runner_.redo_saved_work(miscompiled);
     for (const OutputSpec& array : layout.arrays) claim(array.option);
@@ -141,9 +141,10 @@ class PublicRun final : public detail::Engine {
     return job_.workload().options.at(option).name;
   }
 
-  void require_outside_loops(const std::string& deed) const {
+  void require_outside_loops(const std::string& action) const {
     if (loops_ == 0) return;
-    throw Error(deed + " within iterate(), whose steps a resumed job skips; do it after the loop");
+    throw Error(action +
+                " within iterate(), whose steps a resumed job skips; do it after the loop");
   }
 
   void require_unwritten(const std::string& option) const {

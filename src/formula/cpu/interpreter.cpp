@@ -11,7 +11,7 @@ namespace {
 template <class Stored>
 Word widened(Stored element) {
   if constexpr (is_float_type<Stored>) {
-    return as<Word>(static_cast<Real>(value_of(element)));
+    return as<Word>(static_cast<double>(value_of(element)));
   } else {
     return static_cast<Word>(
         value_of(element));  // NOLINT(bugprone-signed-char-misuse): int8 is a number here
@@ -61,12 +61,12 @@ void Interpreter::fail(size_t row, size_t check) const {
 }
 
 void Interpreter::load(const Instruction& instruction, Range block, Word* to) const {
-  const Whole start = instruction.at.first_row_stride * static_cast<Whole>(work_->items.first);
+  const int64_t start = instruction.at.first_row_stride * static_cast<int64_t>(work_->items.first);
   visit(program_.operands[instruction.operand].dtype, [&]<class Stored>(Stored) {
     const Stored* base = element<const Stored>(instruction.operand, start);
     vectorised([&] {
       for_each_run(instruction.at, block,
-                   [=](size_t first, size_t count, Whole index, Whole stride) {
+                   [=](size_t first, size_t count, int64_t index, int64_t stride) {
                      const Stored* __restrict from = base + index;
                      Word* __restrict target = to + first;
                      if (stride == 1) {
@@ -75,7 +75,7 @@ void Interpreter::load(const Instruction& instruction, Range block, Word* to) co
                        std::fill_n(target, count, widened(*from));
                      } else {
                        for (size_t i = 0; i < count; ++i)
-                         target[i] = widened(from[static_cast<Whole>(i) * stride]);
+                         target[i] = widened(from[static_cast<int64_t>(i) * stride]);
                      }
                    });
     });
@@ -89,7 +89,8 @@ void Interpreter::run(Range block) const {
     Word* __restrict to = words_of(number);
     const Word* a = words_of(instruction.arguments[0]);
     const Word* b = words_of(instruction.arguments[1]);
-    const Whole start = instruction.at.first_row_stride * static_cast<Whole>(work_->items.first);
+    const int64_t start =
+        instruction.at.first_row_stride * static_cast<int64_t>(work_->items.first);
     switch (instruction.kind) {
       case Kind::constant: break;
       case Kind::load: load(instruction, block, to); break;
@@ -106,18 +107,18 @@ void Interpreter::run(Range block) const {
         break;
       case Kind::position:
         for_each_run(instruction.at, block,
-                     [=](size_t first, size_t count, Whole index, Whole stride) {
+                     [=](size_t first, size_t count, int64_t index, int64_t stride) {
                        for (size_t i = 0; i < count; ++i)
-                         to[first + i] = wrapping(start + index + static_cast<Whole>(i) * stride);
+                         to[first + i] = wrapping(start + index + static_cast<int64_t>(i) * stride);
                      });
         break;
       case Kind::take:
         for_each_run(instruction.at, block,
-                     [&](size_t first, size_t count, Whole index, Whole stride) {
+                     [&](size_t first, size_t count, int64_t index, int64_t stride) {
                        const Word* table = element<const Word>(instruction.operand, start + index);
                        for (size_t i = 0; i < count; ++i)
-                         to[first + i] = table[as<Whole>(a[first + i] * instruction.word) +
-                                               static_cast<Whole>(i) * stride];
+                         to[first + i] = table[as<int64_t>(a[first + i] * instruction.word) +
+                                               static_cast<int64_t>(i) * stride];
                      });
         break;
       case Kind::search:

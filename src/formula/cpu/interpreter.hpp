@@ -13,7 +13,7 @@ template <class Visit>
 void for_each_run(const Affine& affine, Range block, const Visit& visit) {
   const Affine::Term inner = affine.terms.front();
   const bool has_one_outer = affine.terms.size() == 2;
-  Whole outer = 0;
+  int64_t outer = 0;
   size_t along = inner.length == 0 ? block.first : block.first % inner.length;
   for (size_t done = 0; done < block.count; along = 0) {
     if (done > 0 && has_one_outer) {
@@ -22,13 +22,13 @@ void for_each_run(const Affine& affine, Range block, const Visit& visit) {
       outer = affine.offset;
       for (const Affine::Term& term : std::span(affine.terms).subspan(1)) {
         const size_t position = (block.first + done) / term.divisor;
-        outer +=
-            term.stride * static_cast<Whole>(term.length == 0 ? position : position % term.length);
+        outer += term.stride *
+                 static_cast<int64_t>(term.length == 0 ? position : position % term.length);
       }
     }
     const size_t count =
         inner.length == 0 ? block.count : std::min(inner.length - along, block.count - done);
-    visit(done, count, outer + inner.stride * static_cast<Whole>(along), inner.stride);
+    visit(done, count, outer + inner.stride * static_cast<int64_t>(along), inner.stride);
     done += count;
   }
 }
@@ -46,7 +46,7 @@ class Interpreter {
   [[nodiscard]] const Word* operator[](size_t instruction) const { return words_of(instruction); }
 
   template <class Stored>
-  [[nodiscard]] Stored* element(size_t operand, Whole index) const {
+  [[nodiscard]] Stored* element(size_t operand, int64_t index) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): element 0 may lie outside the buffer
     return reinterpret_cast<Stored*>(addresses_[operand] + wrapping(index) * sizeof(Stored));
   }

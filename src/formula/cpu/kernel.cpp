@@ -25,7 +25,7 @@ void add_run(State& state, const Word* values, const Word* seconds, size_t count
     state.merge(states[0]);
   }
   for (; i < count; ++i) state.add(values[i], seconds[i]);
-  if constexpr (std::is_same_v<State, Spread>) state.recentre();
+  if constexpr (std::is_same_v<State, Variance>) state.recentre();
 }
 
 /// One value to each of `count` neighbouring states.
@@ -35,10 +35,10 @@ void add_to_each(State* __restrict states, const Word* values, const Word* secon
 #pragma omp simd reduction(| : any_off_centre)
   for (size_t i = 0; i < count; ++i) {
     states[i].add(values[i], seconds[i]);
-    if constexpr (std::is_same_v<State, Spread>)
+    if constexpr (std::is_same_v<State, Variance>)
       any_off_centre |= states[i].is_off_centre() ? 1U : 0U;
   }
-  if constexpr (std::is_same_v<State, Spread>) {
+  if constexpr (std::is_same_v<State, Variance>) {
     for (size_t i = 0; any_off_centre != 0 && i < count; ++i) states[i].recentre();
   }
 }
@@ -114,10 +114,10 @@ class CpuKernel final : public engine::Kernel {
       for (size_t done = 0, row = block.first / width; done < block.count; ++row) {
         const Range part{block.first + done,
                          std::min((row + 1) * width, block.end()) - block.first - done};
-        const auto start = static_cast<Whole>(row_groups[row] * kept);
+        const auto start = static_cast<int64_t>(row_groups[row] * kept);
         if (row_groups[row] < groups && width == 1) visit(done, 1, start, 0);
         if (row_groups[row] < groups && width > 1) {
-          for_each_run(cell, part, [&](size_t first, size_t count, Whole index, Whole stride) {
+          for_each_run(cell, part, [&](size_t first, size_t count, int64_t index, int64_t stride) {
             visit(done + first, count, start + index, stride);
           });
         }
@@ -139,17 +139,18 @@ class CpuKernel final : public engine::Kernel {
     if (target.kind != Operand::Kind::output || sweep.work.items.first % program_.task_rows == 0)
       rows_written = 0;
     visit(target.dtype, [&]<class Stored>(Stored) {
-      Stored* to = sweep.values.element<Stored>(result.place, narrow<Whole>(rows_written * width));
+      Stored* to =
+          sweep.values.element<Stored>(result.place, narrow<int64_t>(rows_written * width));
       const Word* words = sweep.values[result.value];
-      const auto store = [=](size_t first, size_t count, Whole index, Whole stride) {
+      const auto store = [=](size_t first, size_t count, int64_t index, int64_t stride) {
         const auto narrowed = [](Word word) {
           return stored_as<Stored>(
-              as<std::conditional_t<is_float_type<Stored>, Real, Whole>>(word));
+              as<std::conditional_t<is_float_type<Stored>, double, int64_t>>(word));
         };
         for (size_t i = 0; stride == 1 && i < count; ++i)
           (to + index)[i] = narrowed(words[first + i]);
         for (size_t i = 0; stride != 1 && i < count; ++i)
-          to[index + static_cast<Whole>(i) * stride] = narrowed(words[first + i]);
+          to[index + static_cast<int64_t>(i) * stride] = narrowed(words[first + i]);
       };
       size_t kept = 0;
       sweep.for_each_block([&](Range block) {
@@ -159,8 +160,8 @@ class CpuKernel final : public engine::Kernel {
              next = ++row * width) {
           const size_t count = std::min((row + 1) * width, block.end()) - next;
           if (sweep.row_groups[row] == 0)
-            store(next - block.first, count, static_cast<Whole>(std::exchange(kept, kept + count)),
-                  1);
+            store(next - block.first, count,
+                  static_cast<int64_t>(std::exchange(kept, kept + count)), 1);
         }
       });
       rows_written += sweep.row_groups == nullptr ? sweep.work.items.count : kept / width;
@@ -177,7 +178,7 @@ class CpuKernel final : public engine::Kernel {
               reinterpret_cast<State*>(partial + (sweep.stage.is_total() ? result.place : 0));
           vectorised([&] {
             sweep.for_each_cell_run(
-                block, [&](size_t first, size_t count, Whole index, Whole stride) {
+                block, [&](size_t first, size_t count, int64_t index, int64_t stride) {
                   if (stride == 0)
                     return add_run(states[index], values + first, seconds + first, count);
                   add_to_each(states + index, values + first, seconds + first, count);
@@ -250,15 +251,16 @@ class CpuKernel final : public engine::Kernel {
     };
     sweep.for_each_block([&](Range block) {
       vectorised([&] {
-        sweep.for_each_cell_run(block, [&](size_t first, size_t count, Whole index, Whole stride) {
-          const size_t start = static_cast<size_t>(index) * stage.intervals;
-          for (size_t i = 0; stride == 0 && i < stage.intervals; ++i)
-            count_in(start + i, keys + first, count);
-          for (size_t cell = 0; stride != 0 && cell < count; ++cell) {
-            for (size_t i = 0; i < stage.intervals; ++i)
-              count_in(start + cell * stage.intervals + i, keys + first + cell, 1);
-          }
-        });
+        sweep.for_each_cell_run(
+            block, [&](size_t first, size_t count, int64_t index, int64_t stride) {
+              const size_t start = static_cast<size_t>(index) * stage.intervals;
+              for (size_t i = 0; stride == 0 && i < stage.intervals; ++i)
+                count_in(start + i, keys + first, count);
+              for (size_t cell = 0; stride != 0 && cell < count; ++cell) {
+                for (size_t i = 0; i < stage.intervals; ++i)
+                  count_in(start + cell * stage.intervals + i, keys + first + cell, 1);
+              }
+            });
       });
     });
   }

@@ -40,7 +40,7 @@ void mend_large_results(Op op, const Word* from, Word* to, size_t count) {
   if (op != Op::log1p && op != Op::sinh && op != Op::cosh && op != Op::asinh && op != Op::acosh)
     return;
   for (size_t i = 0; i < count; ++i) {
-    const auto a = as<Real>(from[i]);
+    const auto a = as<double>(from[i]);
     if (!(std::abs(a) > 700)) continue;
     if (op == Op::sinh || op == Op::cosh)
       to[i] = as<Word>(op == Op::sinh ? std::sinh(a) : std::cosh(a));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 
 #include "core/arithmetic.hpp"
@@ -12,13 +13,14 @@
 
 namespace gpubatch::formula {
 
-/// Any value: a Real, a Whole, a truth as 0 or 1, or a key that orders as the value does.
+/// Any value: a double, an int64_t, a truth as 0 or 1, or a key that orders as the value does.
 using Word = unsigned long long;
-using Whole = long long;
-using Real = double;
+#ifdef __CUDACC_RTC__
+using int64_t = long long;  // NVRTC has no <cstdint>.
+#endif
 
 constexpr Word top_bit = 1ULL << 63U;
-constexpr Real largest_real = 0x1.fffffffffffffp1023;
+constexpr double largest_real = 0x1.fffffffffffffp1023;
 
 template <class To, class From>
 GPUBATCH_FN inline To as(From from) {
@@ -28,11 +30,11 @@ GPUBATCH_FN inline To as(From from) {
   return to;
 }
 
-GPUBATCH_FN inline Word wrapping(Whole number) { return static_cast<Word>(number); }
+GPUBATCH_FN inline Word wrapping(int64_t number) { return static_cast<Word>(number); }
 
-GPUBATCH_FN inline bool product_overflows(Whole a, Whole b) {
+GPUBATCH_FN inline bool product_overflows(int64_t a, int64_t b) {
 #ifdef __CUDA_ARCH__
-  return __mul64hi(a, b) != static_cast<Whole>(wrapping(a) * wrapping(b)) >> 63;
+  return __mul64hi(a, b) != static_cast<int64_t>(wrapping(a) * wrapping(b)) >> 63;
 #else
   return __builtin_mul_overflow(a, b, &a);
 #endif
@@ -50,67 +52,67 @@ struct Power {
   Word value = 1;
   bool fails = false;
 
-  GPUBATCH_FN Power(Whole base, Whole exponent) : fails(exponent < 0) {
+  GPUBATCH_FN Power(int64_t base, int64_t exponent) : fails(exponent < 0) {
     for (; exponent > 0; exponent >>= 1) {
       if ((exponent & 1) != 0) {
-        fails |= product_overflows(static_cast<Whole>(value), base);
+        fails |= product_overflows(static_cast<int64_t>(value), base);
         value *= wrapping(base);
       }
       fails |= exponent > 1 && product_overflows(base, base);
-      base = static_cast<Whole>(wrapping(base) * wrapping(base));
+      base = static_cast<int64_t>(wrapping(base) * wrapping(base));
     }
   }
 };
 
 /// With the divisor's sign, as in Python.
-GPUBATCH_FN inline Real real_modulo(Real a, Real b) {
-  const Real rest = fmod(a, b);
+GPUBATCH_FN inline double real_modulo(double a, double b) {
+  const double rest = fmod(a, b);
   if (rest == 0) return copysign(0.0, b);
   return (b < 0) != (rest < 0) ? rest + b : rest;
 }
 
-GPUBATCH_FN inline Real real_floor_quotient(Real a, Real b) {
+GPUBATCH_FN inline double real_floor_quotient(double a, double b) {
   if (b == 0) return a / b;
-  const Real rest = fmod(a, b);
-  const Real quotient = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0) ? 1 : 0);
+  const double rest = fmod(a, b);
+  const double quotient = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0) ? 1 : 0);
   if (quotient == 0) return copysign(0.0, a / b);
   return floor(quotient) + (quotient - floor(quotient) > 0.5 ? 1 : 0);
 }
 
-GPUBATCH_FN inline Whole whole_modulo(Whole a, Whole b) {
-  const Whole rest = b == 0 || b == -1 ? 0 : a % b;
+GPUBATCH_FN inline int64_t whole_modulo(int64_t a, int64_t b) {
+  const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-GPUBATCH_FN inline Whole whole_floor_quotient(Whole a, Whole b) {
-  if (b == 0 || b == -1) return static_cast<Whole>(wrapping(a) * wrapping(b));
+GPUBATCH_FN inline int64_t whole_floor_quotient(int64_t a, int64_t b) {
+  if (b == 0 || b == -1) return static_cast<int64_t>(wrapping(a) * wrapping(b));
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
-GPUBATCH_FN inline Word shifted_left(Whole a, Whole b) {
+GPUBATCH_FN inline Word shifted_left(int64_t a, int64_t b) {
   return wrapping(b) < 64 ? wrapping(a) << b : 0;
 }
-GPUBATCH_FN inline Whole shifted_right(Whole a, Whole b) {
+GPUBATCH_FN inline int64_t shifted_right(int64_t a, int64_t b) {
   return a >> (wrapping(b) < 64 ? b : 63);
 }
 
-GPUBATCH_FN inline Real nearest_single(Real number) { return static_cast<float>(number); }
+GPUBATCH_FN inline double nearest_single(double number) { return static_cast<float>(number); }
 
 // Keys of numbers are never 0, which therefore stands for no value.
-GPUBATCH_FN inline Word real_key(Real number) {
+GPUBATCH_FN inline Word real_key(double number) {
   const Word bits = as<Word>(number + 0.0);  // -0 is 0
-  return bits ^ (wrapping(as<Whole>(bits) >> 63) | top_bit);
+  return bits ^ (wrapping(as<int64_t>(bits) >> 63) | top_bit);
 }
-GPUBATCH_FN inline Real keyed_real(Word key) {
-  return as<Real>(key ^ (wrapping(as<Whole>(~key) >> 63) | top_bit));
+GPUBATCH_FN inline double keyed_real(Word key) {
+  return as<double>(key ^ (wrapping(as<int64_t>(~key) >> 63) | top_bit));
 }
 
 /// Of a number that float32 holds. Half the bits take half the passes to select from.
-GPUBATCH_FN inline Word single_key(Real number) {
+GPUBATCH_FN inline Word single_key(double number) {
   const auto bits = as<unsigned>(static_cast<float>(number) + 0.0F);
   return bits ^ (static_cast<unsigned>(as<int>(bits) >> 31) | 1U << 31U);
 }
-GPUBATCH_FN inline Real keyed_single(Word key) {
+GPUBATCH_FN inline double keyed_single(Word key) {
   const auto bits = static_cast<unsigned>(key);
   return as<float>(bits ^ (static_cast<unsigned>(as<int>(~bits) >> 31) | 1U << 31U));
 }
@@ -127,7 +129,7 @@ GPUBATCH_FN inline Word wide_product(unsigned a, unsigned b) {
 }
 
 /// 52 bits in [0, 1) by Philox4x32-10, each block of which serves a pair of neighbours.
-GPUBATCH_FN inline Real uniform_number(Word pair, bool is_second, Word stream) {
+GPUBATCH_FN inline double uniform_number(Word pair, bool is_second, Word stream) {
   auto a = static_cast<unsigned>(pair);
   auto b = static_cast<unsigned>(pair >> 32U);
   unsigned c = 0;
@@ -143,68 +145,68 @@ GPUBATCH_FN inline Real uniform_number(Word pair, bool is_second, Word stream) {
     d = static_cast<unsigned>(first);
   }
   const Word bits = is_second ? Word{d} << 32U | c : Word{b} << 32U | a;
-  return as<Real>(bits >> 12U | as<Word>(1.0)) - 1;
+  return as<double>(bits >> 12U | as<Word>(1.0)) - 1;
 }
 
 // Each is: name, the type of a and b, that of the result, the result, and when there is none.
 // clang-format off
 #define GPUBATCH_OPERATIONS(X) \
-  X(add, Real, Real, a + b, false) \
-  X(subtract, Real, Real, a - b, false) \
-  X(multiply, Real, Real, a * b, false) \
-  X(divide, Real, Real, a / b, false) \
-  X(floor_divide, Real, Real, real_floor_quotient(a, b), false) \
-  X(modulo, Real, Real, real_modulo(a, b), false) \
-  X(truncated_modulo, Real, Real, fmod(a, b), false) \
-  X(minimum, Real, Real, a < b || a != a ? a : b, false) \
-  X(maximum, Real, Real, a > b || a != a ? a : b, false) \
-  X(copy_sign, Real, Real, copysign(a, b), false) \
-  X(square_root, Real, Real, sqrt(a), false) \
-  X(round_down, Real, Real, floor(a), false) \
-  X(round_up, Real, Real, ceil(a), false) \
-  X(round_inward, Real, Real, trunc(a), false) \
-  X(round_even, Real, Real, rint(a), false) \
-  X(round_to_single, Real, Real, nearest_single(a), false) \
-  X(less, Real, Word, a < b, false) \
-  X(at_most, Real, Word, a <= b, false) \
-  X(equal, Real, Word, a == b, false) \
-  X(unequal, Real, Word, a != b, false) \
-  X(whole_of_real, Real, Whole, fabs(a) < 0x1p63 ? a : 0, a != rint(a) || !(fabs(a) < 0x1p63)) \
-  X(key_of_real, Real, Word, real_key(a), false) \
-  X(key_of_single, Real, Word, single_key(a), false) \
-  X(real_of_key, Word, Real, keyed_real(a), false) \
+  X(add, double, double, a + b, false) \
+  X(subtract, double, double, a - b, false) \
+  X(multiply, double, double, a * b, false) \
+  X(divide, double, double, a / b, false) \
+  X(floor_divide, double, double, real_floor_quotient(a, b), false) \
+  X(modulo, double, double, real_modulo(a, b), false) \
+  X(truncated_modulo, double, double, fmod(a, b), false) \
+  X(minimum, double, double, a < b || a != a ? a : b, false) \
+  X(maximum, double, double, a > b || a != a ? a : b, false) \
+  X(copy_sign, double, double, copysign(a, b), false) \
+  X(square_root, double, double, sqrt(a), false) \
+  X(round_down, double, double, floor(a), false) \
+  X(round_up, double, double, ceil(a), false) \
+  X(round_inward, double, double, trunc(a), false) \
+  X(round_even, double, double, rint(a), false) \
+  X(round_to_single, double, double, nearest_single(a), false) \
+  X(less, double, Word, a < b, false) \
+  X(at_most, double, Word, a <= b, false) \
+  X(equal, double, Word, a == b, false) \
+  X(unequal, double, Word, a != b, false) \
+  X(whole_of_real, double, int64_t, fabs(a) < 0x1p63 ? a : 0, a != rint(a) || !(fabs(a) < 0x1p63)) \
+  X(key_of_real, double, Word, real_key(a), false) \
+  X(key_of_single, double, Word, single_key(a), false) \
+  X(real_of_key, Word, double, keyed_real(a), false) \
   X(whole_add, Word, Word, a + b, ((a ^ (a + b)) & (b ^ (a + b))) >> 63U) \
   X(whole_subtract, Word, Word, a - b, ((a ^ b) & (a ^ (a - b))) >> 63U) \
   X(wrapping_subtract, Word, Word, a - b, false) \
-  X(whole_multiply, Whole, Word, wrapping(a) * wrapping(b), product_overflows(a, b)) \
-  X(whole_floor_divide, Whole, Whole, whole_floor_quotient(a, b), b == -1 && wrapping(a) == top_bit) \
-  X(whole_modulo_of, Whole, Whole, whole_modulo(a, b), false) \
-  X(whole_truncated_modulo, Whole, Whole, b == 0 || b == -1 ? 0 : a % b, false) \
-  X(whole_power, Whole, Word, Power(a, b).value, Power(a, b).fails) \
-  X(whole_minimum, Whole, Whole, a < b ? a : b, false) \
-  X(whole_maximum, Whole, Whole, a < b ? b : a, false) \
-  X(whole_less, Whole, Word, a < b, false) \
-  X(whole_at_most, Whole, Word, a <= b, false) \
+  X(whole_multiply, int64_t, Word, wrapping(a) * wrapping(b), product_overflows(a, b)) \
+  X(whole_floor_divide, int64_t, int64_t, whole_floor_quotient(a, b), b == -1 && wrapping(a) == top_bit) \
+  X(whole_modulo_of, int64_t, int64_t, whole_modulo(a, b), false) \
+  X(whole_truncated_modulo, int64_t, int64_t, b == 0 || b == -1 ? 0 : a % b, false) \
+  X(whole_power, int64_t, Word, Power(a, b).value, Power(a, b).fails) \
+  X(whole_minimum, int64_t, int64_t, a < b ? a : b, false) \
+  X(whole_maximum, int64_t, int64_t, a < b ? b : a, false) \
+  X(whole_less, int64_t, Word, a < b, false) \
+  X(whole_at_most, int64_t, Word, a <= b, false) \
   X(same_bits, Word, Word, a == b, false) \
   X(other_bits, Word, Word, a != b, false) \
-  X(both_bits, Word, Word, a & b, false) \
-  X(either_bits, Word, Word, a | b, false) \
-  X(differing_bits, Word, Word, a ^ b, false) \
-  X(shift_left, Whole, Word, shifted_left(a, b), shifted_right(as<Whole>(shifted_left(a, b)), b) != a) \
-  X(shift_right, Whole, Whole, shifted_right(a, b), false) \
+  X(bitwise_and, Word, Word, a & b, false) \
+  X(bitwise_or, Word, Word, a | b, false) \
+  X(bitwise_xor, Word, Word, a ^ b, false) \
+  X(shift_left, int64_t, Word, shifted_left(a, b), shifted_right(as<int64_t>(shifted_left(a, b)), b) != a) \
+  X(shift_right, int64_t, int64_t, shifted_right(a, b), false) \
   X(unsigned_shift_right, Word, Word, b < 64 ? a >> b : 0, false) \
   X(count_bits, Word, Word, set_bits(a), false) \
-  X(real_of_whole, Whole, Real, a, false) \
-  X(real_of_unsigned, Word, Real, a, false) \
-  X(uniform, Word, Real, uniform_number(a / 2, a % 2 != 0, b), false) \
+  X(real_of_whole, int64_t, double, a, false) \
+  X(real_of_unsigned, Word, double, a, false) \
+  X(uniform, Word, double, uniform_number(a / 2, a % 2 != 0, b), false) \
   X(provided, Word, Word, a, b == 0)
 
 // Each saves the interpreter a sweep of round_to_single.
 #define GPUBATCH_ROUNDED_OPERATIONS(X) \
-  X(add_rounded, Real, Real, nearest_single(a + b), false) \
-  X(subtract_rounded, Real, Real, nearest_single(a - b), false) \
-  X(multiply_rounded, Real, Real, nearest_single(a * b), false) \
-  X(divide_rounded, Real, Real, nearest_single(a / b), false)
+  X(add_rounded, double, double, nearest_single(a + b), false) \
+  X(subtract_rounded, double, double, nearest_single(a - b), false) \
+  X(multiply_rounded, double, double, nearest_single(a * b), false) \
+  X(divide_rounded, double, double, nearest_single(a / b), false)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression)
@@ -231,8 +233,8 @@ GPUBATCH_ROUNDED_OPERATIONS(GPUBATCH_DEFINE)
 // Accumulators. Zeros are the empty state of each, and `add` takes a value and a second one.
 
 struct Sum {
-  Real sum;
-  GPUBATCH_FN void add(Word value, Word /*second*/) { sum += as<Real>(value); }
+  double sum;
+  GPUBATCH_FN void add(Word value, Word /*second*/) { sum += as<double>(value); }
   GPUBATCH_FN void merge(const Sum& other) { sum += other.sum; }
   [[nodiscard]] GPUBATCH_FN Word result() const { return as<Word>(sum); }
   [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
@@ -247,36 +249,36 @@ struct Count {
 };
 
 /// In 128 bits, so that only the whole sum has to fit.
-struct WholeSum {
+struct IntegerSum {
   Word low;
   Word high;
   GPUBATCH_FN void add(Word value, Word /*second*/) {
-    merge({value, wrapping(as<Whole>(value) >> 63)});
+    merge({value, wrapping(as<int64_t>(value) >> 63)});
   }
-  GPUBATCH_FN void merge(const WholeSum& other) {
+  GPUBATCH_FN void merge(const IntegerSum& other) {
     low += other.low;
     high += other.high + (low < other.low ? 1 : 0);
   }
   [[nodiscard]] GPUBATCH_FN Word result() const { return low; }
-  [[nodiscard]] GPUBATCH_FN bool fails() const { return high != wrapping(as<Whole>(low) >> 63); }
+  [[nodiscard]] GPUBATCH_FN bool fails() const { return high != wrapping(as<int64_t>(low) >> 63); }
 };
 
-struct Greatest {
+struct Max {
   Word key;
   GPUBATCH_FN void add(Word value, Word /*second*/) { key = value > key ? value : key; }
-  GPUBATCH_FN void merge(const Greatest& other) { add(other.key, 0); }
+  GPUBATCH_FN void merge(const Max& other) { add(other.key, 0); }
   [[nodiscard]] GPUBATCH_FN Word result() const { return key; }
   [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
 };
 
 /// The greatest second value that comes with the greatest key.
-struct PlaceOfGreatest {
+struct ArgMax {
   Word key;
   Word place;
   GPUBATCH_FN void add(Word value, Word second) {
     if (value > key || (value == key && second > place)) *this = {value, second};
   }
-  GPUBATCH_FN void merge(const PlaceOfGreatest& other) { add(other.key, other.place); }
+  GPUBATCH_FN void merge(const ArgMax& other) { add(other.key, other.place); }
   [[nodiscard]] GPUBATCH_FN Word result() const { return place; }
   [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
 };
@@ -284,26 +286,26 @@ struct PlaceOfGreatest {
 /// The sum of squared deviations from the mean, of the values whose second is true. They are taken
 /// from a pivot near that mean, so that data far from 0 loses no digits. The pivot starts as the
 /// first value, and each merge moves it to the mean. A long run of `add` must call `recentre`.
-struct Spread {
-  Real count;
-  Real pivot;
-  Real deviations;
-  Real squares;
+struct Variance {
+  double count;
+  double pivot;
+  double deviations;
+  double squares;
 
   GPUBATCH_FN void add(Word value, Word second) {
-    pivot = count == 0 ? as<Real>(value) : pivot;
-    const Real deviation = second != 0 ? as<Real>(value) - pivot : 0;
+    pivot = count == 0 ? as<double>(value) : pivot;
+    const double deviation = second != 0 ? as<double>(value) - pivot : 0;
     count += second != 0 ? 1 : 0;
     deviations += deviation;
     squares += deviation * deviation;
   }
-  GPUBATCH_FN void merge(Spread other) {
+  GPUBATCH_FN void merge(Variance other) {
     if (other.count == 0) return;
     if (count == 0) {
       *this = other;
       return;
     }
-    const Real all = count + other.count;
+    const double all = count + other.count;
     move_to(pivot + (deviations + other.deviations + other.count * (other.pivot - pivot)) / all);
     other.move_to(pivot);
     *this = {all, pivot, deviations + other.deviations, squares + other.squares};
@@ -315,14 +317,14 @@ struct Spread {
   GPUBATCH_FN void recentre() {
     if (is_off_centre()) move_to(pivot + deviations / count);
   }
-  GPUBATCH_FN void move_to(Real centre) {
-    const Real shift = pivot - centre;
+  GPUBATCH_FN void move_to(double centre) {
+    const double shift = pivot - centre;
     squares += shift * (2 * deviations + count * shift);
     deviations += count * shift;
     pivot = centre;
   }
   [[nodiscard]] GPUBATCH_FN Word result() const {
-    const Real spread = count == 0 ? 0 : squares - deviations * (deviations / count);
+    const double spread = count == 0 ? 0 : squares - deviations * (deviations / count);
     return as<Word>(spread < 0 ? 0.0 : spread);
   }
   [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
@@ -334,26 +336,26 @@ GPUBATCH_FN inline Word fault_code(Word row, Word check) { return row * most_che
 
 /// A quantile, from the sorted values as numpy.quantile and numpy.median take it.
 struct Quantile {
-  Real fraction;
+  double fraction;
   bool is_median;
   bool of_singles;  ///< so its keys are single_key's
 
   [[nodiscard]] GPUBATCH_FN Word lower_rank(Word count) const {
-    return static_cast<Word>(static_cast<Real>(count - 1) * fraction);
+    return static_cast<Word>(static_cast<double>(count - 1) * fraction);
   }
   [[nodiscard]] GPUBATCH_FN Word upper_rank(Word count) const {
     return lower_rank(count) + 1 < count ? lower_rank(count) + 1 : count - 1;
   }
   [[nodiscard]] GPUBATCH_FN Word between(Word lower_key, Word upper_key, Word count) const {
     if (count == 0) return 0x7ff8ULL << 48U;
-    const Real lower = of_singles ? keyed_single(lower_key) : keyed_real(lower_key);
-    const Real upper = of_singles ? keyed_single(upper_key) : keyed_real(upper_key);
-    const Real share =
-        static_cast<Real>(count - 1) * fraction - static_cast<Real>(lower_rank(count));
+    const double lower = of_singles ? keyed_single(lower_key) : keyed_real(lower_key);
+    const double upper = of_singles ? keyed_single(upper_key) : keyed_real(upper_key);
+    const double share =
+        static_cast<double>(count - 1) * fraction - static_cast<double>(lower_rank(count));
     if (share == 0) return as<Word>(lower);
-    const Real value = is_median     ? (lower + upper) / 2
-                       : share < 0.5 ? lower + (upper - lower) * share
-                                     : upper - (upper - lower) * (1 - share);
+    const double value = is_median     ? (lower + upper) / 2
+                         : share < 0.5 ? lower + (upper - lower) * share
+                                       : upper - (upper - lower) * (1 - share);
     // Those forms give NaN beside an infinity, and may overflow between large numbers.
     return as<Word>(fabs(value) <= largest_real ? value : lower * (1 - share) + upper * share);
   }
@@ -377,7 +379,7 @@ GPUBATCH_FN inline Word first_slot(Word key, Word slots) {
 GPUBATCH_FN inline Word position_among(const Word* keys, Word count, Word key) {
   Word first = 0;
   for (Word left = count; left > 1; left -= left / 2)
-    first += as<Whole>(keys[first + left / 2]) <= as<Whole>(key) ? left / 2 : 0;
+    first += as<int64_t>(keys[first + left / 2]) <= as<int64_t>(key) ? left / 2 : 0;
   return count > 0 && keys[first] == key ? first : count;
 }
 

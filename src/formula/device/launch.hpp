@@ -13,8 +13,8 @@ constexpr unsigned threads_per_warp = 32;
 /// How many rows, in the order of their groups, one thread of a grouped fold takes.
 constexpr unsigned group_window = 8;
 
-struct Launch {
-  Whole first_row = 0;
+struct StageLaunch {
+  int64_t first_row = 0;
   unsigned rows = 0;
   unsigned threads = 0;  ///< that have work
   Word* fault = nullptr;

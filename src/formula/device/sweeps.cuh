@@ -31,21 +31,21 @@ template <class Integer>
 void narrow_into(Integer& to, Word word) {
   to = static_cast<Integer>(word);
 }
-inline void narrow_into(double& to, Word word) { to = as<Real>(word); }
-inline void narrow_into(float& to, Word word) { to = static_cast<float>(as<Real>(word)); }
+inline void narrow_into(double& to, Word word) { to = as<double>(word); }
+inline void narrow_into(float& to, Word word) { to = static_cast<float>(as<double>(word)); }
 inline void narrow_into(Bool& to, Word word) { to.byte = word != 0; }
 inline void narrow_into(Half& to, Word word) {
-  asm("cvt.rn.f16.f64 %0, %1;" : "=h"(to.bits) : "d"(as<Real>(word)));
+  asm("cvt.rn.f16.f64 %0, %1;" : "=h"(to.bits) : "d"(as<double>(word)));
 }
 
 template <class Stored>
-Stored* operand(const Launch& in, unsigned number) {
+Stored* operand(const StageLaunch& in, unsigned number) {
   auto* elements = reinterpret_cast<Stored*>(in.operands[number]);
   __builtin_assume(__isGlobal(elements));
   return elements;
 }
 
-inline void fail(const Launch& in, unsigned row, unsigned check) {
+inline void fail(const StageLaunch& in, unsigned row, unsigned check) {
   const Word code = fault_code(in.first_row + row, check);
   if (code < *in.fault) atomicMin(in.fault, code);
 }
@@ -59,12 +59,12 @@ void for_each_element(unsigned count, Body body) {
 }
 
 template <class S>
-void values_of(const Launch& in, unsigned element, Word* values) {
+void values_of(const StageLaunch& in, unsigned element, Word* values) {
   S::values(in, element & ~1U, element & 1U, values);
 }
 
 template <class S>
-void write(const Launch& in) {
+void write(const StageLaunch& in) {
   for_each_element(in.threads, [&](unsigned i) {
     Word values[2];
     values_of<S>(in, S::has_groups ? in.sorted_rows[i / S::width] * S::width + i % S::width : i,
@@ -75,7 +75,7 @@ void write(const Launch& in) {
 
 /// The elements of each result are dealt out to a fixed number of strands, a few at a time.
 template <class S>
-void fold(const Launch& in) {
+void fold(const StageLaunch& in) {
   const unsigned thread = thread_number();
   if (thread >= in.threads) return;
   const unsigned cells = S::is_total ? S::kept : in.rows * S::kept;
@@ -120,7 +120,7 @@ void fold(const Launch& in) {
 }
 
 template <class S>
-void fold_groups(const Launch& in) {
+void fold_groups(const StageLaunch& in) {
   using States = typename S::States;
   const unsigned thread = thread_number();
   if (thread >= in.threads) return;
@@ -151,7 +151,7 @@ void fold_groups(const Launch& in) {
 
 /// Counts are whole numbers, so the order in which they arrive changes nothing.
 template <class S>
-void tally(const Launch& in) {
+void tally(const StageLaunch& in) {
   constexpr Word all_intervals = Word{S::groups} * S::kept * S::intervals;
   constexpr bool is_shared = all_intervals * S::bins <= 8192;
   __shared__ unsigned block_counts[is_shared ? all_intervals * S::bins : 1];
@@ -185,7 +185,7 @@ void tally(const Launch& in) {
 }
 
 template <class S>
-void find_distinct(const Launch& in) {
+void find_distinct(const StageLaunch& in) {
   Word* set = reinterpret_cast<Word*>(in.partial + S::place);
   for_each_element(in.threads, [&](unsigned element) {
     Word values[2];

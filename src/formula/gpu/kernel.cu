@@ -13,7 +13,7 @@
 namespace gpubatch::formula {
 namespace {
 
-static_assert(std::size(Launch{}.operands) == Program::most_operands);
+static_assert(std::size(StageLaunch{}.operands) == Program::most_operands);
 
 __device__ size_t own_thread() { return size_t{blockIdx.x} * threads_per_block + threadIdx.x; }
 
@@ -35,7 +35,7 @@ __global__ void merge_sets(Word* left, const Word* right, size_t slots) {
 
 /// Where the states of a fold's cells end up: in the partial, or else as results in a temporary.
 template <class State>
-struct Delivery {
+struct FoldOutput {
   State* partial;
   Word* results;
   Word* fault;
@@ -50,7 +50,7 @@ struct Delivery {
 
 template <class State>
 __global__ void combine_few_parts(const State* states, size_t parts, size_t cells,
-                                  Delivery<State> deliver) {
+                                  FoldOutput<State> deliver) {
   if (own_thread() >= cells) return;
   State state{};
   for (size_t part = 0; part < parts; ++part) state.merge(states[part * cells + own_thread()]);
@@ -60,7 +60,7 @@ __global__ void combine_few_parts(const State* states, size_t parts, size_t cell
 /// A block for each cell.
 template <class State>
 __global__ void combine_many_parts(const State* states, size_t parts, size_t cells,
-                                   Delivery<State> deliver) {
+                                   FoldOutput<State> deliver) {
   constexpr unsigned warps = threads_per_block / threads_per_warp;
   __shared__ State warp_states[warps];
   State state{};
@@ -139,7 +139,7 @@ __global__ void select_in_rows(const Word* all_keys, Word* results, size_t cells
   }
   const bool repeats = count == 0 || count_below(lower + 1) > quantile.upper_rank(count);
   const Word upper =
-      repeats ? lower : ~over_team(Greatest{}, [=](Word key) { return key > lower ? ~key : 0; });
+      repeats ? lower : ~over_team(Max{}, [=](Word key) { return key > lower ? ~key : 0; });
   if (threadIdx.x % Team == 0) results[cell] = quantile.between(lower, upper, count);
 }
 
@@ -190,11 +190,11 @@ class GpuKernel final : public engine::Kernel {
         stream.copy(const_cast<Word*>(tables_[i]), table.data(), table.size() * sizeof(Word));
     }
     has_tables_ = true;
-    Launch launch{.first_row = static_cast<Whole>(work.items.first),
-                  .rows = narrow<unsigned>(work.items.count),
-                  .fault = reinterpret_cast<Word*>(work.fault),
-                  .partial = reinterpret_cast<char*>(work.partial),
-                  .states = states_};
+    StageLaunch launch{.first_row = static_cast<int64_t>(work.items.first),
+                       .rows = narrow<unsigned>(work.items.count),
+                       .fault = reinterpret_cast<Word*>(work.fault),
+                       .partial = reinterpret_cast<char*>(work.partial),
+                       .states = states_};
     std::ranges::copy(program_.addresses(work, tables_, temporaries_), launch.operands);
     std::optional<size_t> sorted_by;
     for (size_t number = 0; number < program_.stages.size(); ++number) {
@@ -225,7 +225,7 @@ class GpuKernel final : public engine::Kernel {
 
  private:
   /// Stably, so that each group keeps its rows in their order.
-  void sort_rows(const Stage& stage, Launch& launch, const gpu::Stream& stream) const {
+  void sort_rows(const Stage& stage, StageLaunch& launch, const gpu::Stream& stream) const {
     cub::DoubleBuffer<unsigned> groups(sort_buffers_[0], sort_buffers_[1]);
     cub::DoubleBuffer<unsigned> rows(sort_buffers_[2], sort_buffers_[3]);
     number_rows<<<blocks_of(launch.rows), threads_per_block, 0, stream.get()>>>(
@@ -240,7 +240,7 @@ class GpuKernel final : public engine::Kernel {
     launch.sorted_rows = rows.Current();
   }
 
-  void run_stage(size_t number, Launch& launch, const engine::Work& work) const {
+  void run_stage(size_t number, StageLaunch& launch, const engine::Work& work) const {
     const Stage& stage = program_.stages[number];
     const gpu::Stream& stream = *work.launcher.stream;
     const auto start = [&](size_t threads, size_t most_blocks = SIZE_MAX) {
@@ -272,7 +272,7 @@ class GpuKernel final : public engine::Kernel {
             stage.is_total() ? reinterpret_cast<State*>(launch.partial + result.place) : nullptr;
         if (stage.row_groups) return fold_levels(stage, launch, states, partial, stream);
         if (strands.parts == 1) return;
-        const Delivery<State> deliver{
+        const FoldOutput<State> deliver{
             partial,
             partial != nullptr ? nullptr : reinterpret_cast<Word*>(launch.operands[result.place]),
             launch.fault,
@@ -290,8 +290,8 @@ class GpuKernel final : public engine::Kernel {
   }
 
   template <class State>
-  static void fold_levels(const Stage& stage, const Launch& launch, State* carried, State* partial,
-                          const gpu::Stream& stream) {
+  static void fold_levels(const Stage& stage, const StageLaunch& launch, State* carried,
+                          State* partial, const gpu::Stream& stream) {
     size_t spacing = group_window;
     for (size_t positions = ceil_div(launch.rows * stage.folded(), group_window); positions > 1;
          spacing *= group_window) {
@@ -306,7 +306,7 @@ class GpuKernel final : public engine::Kernel {
     }
   }
 
-  static void select(const Stage& stage, const Launch& launch, const gpu::Stream& stream) {
+  static void select(const Stage& stage, const StageLaunch& launch, const gpu::Stream& stream) {
     const size_t cells = launch.rows * stage.kept();
     const size_t length = stage.folded();
     const size_t team = length <= 16 ? 1 : length <= 4096 ? threads_per_warp : threads_per_block;

@@ -18,9 +18,9 @@ std::string call_of(Op op, const std::string& a, const std::string& b) {
     return fmt::format("operations::" #name "::apply({}, {})", a, b);
 #define GPUBATCH_CALL_OF_ONE(name, accuracy) \
   case Op::name:                             \
-    return fmt::format("as<Word>(::" #name "(as<Real>({})))", a);
+    return fmt::format("as<Word>(::" #name "(as<double>({})))", a);
 #define GPUBATCH_CALL_OF_TWO(name, accuracy) \
-  case Op::name: return fmt::format("as<Word>(::" #name "(as<Real>({}), as<Real>({})))", a, b);
+  case Op::name: return fmt::format("as<Word>(::" #name "(as<double>({}), as<double>({})))", a, b);
     GPUBATCH_OPERATIONS(GPUBATCH_OPERATION_CALL)
     GPUBATCH_ROUNDED_OPERATIONS(GPUBATCH_OPERATION_CALL)
     GPUBATCH_FUNCTIONS(GPUBATCH_CALL_OF_ONE)
@@ -30,14 +30,14 @@ std::string call_of(Op op, const std::string& a, const std::string& b) {
 }
 
 std::string stored_type(DType dtype) {
-  constexpr std::array names{"Bool",          "signed char",    "short",    "int",  "Whole",
+  constexpr std::array names{"Bool",          "signed char",    "short",    "int",  "int64_t",
                              "unsigned char", "unsigned short", "unsigned", "Word", "Half",
                              "float",         "double",         "BFloat16"};
   return names.at(static_cast<size_t>(dtype));
 }
 
 std::string state_type(Accumulator accumulator) {
-  constexpr std::array names{"Sum", "Count", "WholeSum", "Greatest", "PlaceOfGreatest", "Spread"};
+  constexpr std::array names{"Sum", "Count", "IntegerSum", "Max", "ArgMax", "Variance"};
   return names.at(static_cast<size_t>(accumulator));
 }
 
@@ -72,7 +72,7 @@ class StageWriter {
                                                             : "fold";
     line(
         "extern \"C\" __global__ void __launch_bounds__({}) stage_{}(const __grid_constant__ "
-        "Launch in) {{ {}<Stage{}>(in); }}",
+        "StageLaunch in) {{ {}<Stage{}>(in); }}",
         threads_per_block, number_, sweep, number_);
   }
 
@@ -122,7 +122,7 @@ class StageWriter {
   void write_values() {
     using Kind = Instruction::Kind;
     constexpr size_t longest_inlined = 150;
-    line("static {} void values(const Launch& in, unsigned even, unsigned odd, Word* out) {{",
+    line("static {} void values(const StageLaunch& in, unsigned even, unsigned odd, Word* out) {{",
          stage_.code.size() > longest_inlined ? "__noinline__" : "__forceinline__");
     line("const unsigned e = even + odd;");
     for (size_t i = 0; i < stage_.code.size(); ++i) {
@@ -138,7 +138,7 @@ class StageWriter {
         case Kind::position: value = index_of(it.at); break;
         case Kind::load: value = fmt::format("widened({}[{}])", operand(), index_of(it.at)); break;
         case Kind::take:
-          value = fmt::format("{}[Whole({}) * {}LL + {}]", operand(), argument(0), it.word,
+          value = fmt::format("{}[int64_t({}) * {}LL + {}]", operand(), argument(0), it.word,
                               index_of(it.at));
           break;
         case Kind::search:

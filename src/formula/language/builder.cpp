@@ -17,8 +17,8 @@
 namespace gpubatch::formula {
 namespace {
 
-const std::map<std::string, Real>& real_constants() {
-  static const std::map<std::string, Real> constants{
+const std::map<std::string, double>& real_constants() {
+  static const std::map<std::string, double> constants{
       {"pi", std::numbers::pi}, {"e", std::numbers::e}, {"nan", NAN}, {"inf", HUGE_VAL}};
   return constants;
 }
@@ -103,15 +103,15 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
   }
 }
 
-Value Builder::constant(Real number) {
+Value Builder::constant(double number) {
   return {graph_.real(number), Type::real, DType::float64, true};
 }
-Value Builder::constant(Whole number) {
+Value Builder::constant(int64_t number) {
   return {graph_.whole(number), Type::whole, DType::int64, true};
 }
 
 Value Builder::elements_along(const std::vector<Dimension>& axes) {
-  Value count = constant(static_cast<Whole>(elements_in(Value{.axes = axes}.lengths())));
+  Value count = constant(static_cast<int64_t>(elements_in(Value{.axes = axes}.lengths())));
   if (!std::ranges::all_of(axes, &Dimension::is_known)) count.node = graph_.provisional({});
   return count;
 }
@@ -129,7 +129,7 @@ Value Builder::number(const Expression& literal) {
   if (end == text.data() + text.size() && error != std::errc::invalid_argument) {
     if (error != std::errc())
       refuse(literal, "no integer of 64 bits holds this; write it with a point");
-    Value value = constant(as<Whole>(word));
+    Value value = constant(as<int64_t>(word));
     value.has_all_bits = word >= top_bit;
     if (value.has_all_bits) value.dtype = DType::uint64;
     return value;
@@ -209,26 +209,27 @@ Value Builder::list(const Expression& written) {
   return {graph_.table(std::move(words), {values.size()}), type, dtype, false, {{values.size()}}};
 }
 
-Real Builder::real_constant(const Expression& expression) {
+double Builder::real_constant(const Expression& expression) {
   return real_constant(expression, build(expression));
 }
 
-Whole Builder::whole_constant(const Expression& expression) {
+int64_t Builder::whole_constant(const Expression& expression) {
   return whole_constant(expression, build(expression));
 }
 
-Real Builder::real_constant(Place place, const Value& value) {
+double Builder::real_constant(Place place, const Value& value) {
   const Node& node = graph_[as_real(place, value)];
   if (node.kind != Node::Kind::constant)
     refuse(place, "this must be one number, which needs no input");
-  return as<Real>(node.word);
+  return as<double>(node.word);
 }
 
-Whole Builder::whole_constant(Place place, const Value& value) {
-  const Real number = real_constant(place, value);
+int64_t Builder::whole_constant(Place place, const Value& value) {
+  const double number = real_constant(place, value);
   if (number != std::trunc(number) || std::abs(number) >= 0x1p63)
     refuse(place, "this must be a whole number");
-  return value.type == Type::real ? static_cast<Whole>(number) : as<Whole>(graph_[value.node].word);
+  return value.type == Type::real ? static_cast<int64_t>(number)
+                                  : as<int64_t>(graph_[value.node].word);
 }
 
 std::vector<const Expression*> Builder::items_of(const Expression& one_or_list) {
@@ -288,13 +289,14 @@ Value Builder::call(const Expression& call) {
 Value Builder::arange(const Expression& call) {
   const Arguments arguments = bind(call, {"start", "stop", "step"}, 1);
   const bool has_start = arguments.contains("stop");
-  const Value start = has_start ? build(*arguments.at("start")) : constant(Whole{0});
+  const Value start = has_start ? build(*arguments.at("start")) : constant(int64_t{0});
   const Value stop = build(*arguments.at(has_start ? "stop" : "start"));
-  const Value step = arguments.contains("step") ? build(*arguments.at("step")) : constant(Whole{1});
+  const Value step =
+      arguments.contains("step") ? build(*arguments.at("step")) : constant(int64_t{1});
   for (const Value* argument : {&start, &stop, &step}) real_constant(call, *argument);
-  const Real length = std::ceil(
-      as<Real>(graph_[operate(call, "/", operate(call, "-", stop, start), step).node].word));
-  if (!(length >= 1 && length <= static_cast<Real>(Shape::max_elements)))
+  const double length = std::ceil(
+      as<double>(graph_[operate(call, "/", operate(call, "-", stop, start), step).node].word));
+  if (!(length >= 1 && length <= static_cast<double>(Shape::max_elements)))
     refuse(call, "this must give from 1 to 2^59 values");
   const auto count = static_cast<size_t>(length);
   Value counted{graph_.position({count}, {true}), Type::whole, DType::int64, false, {{count}}};
@@ -307,7 +309,7 @@ Value Builder::arange(const Expression& call) {
 Value Builder::random_numbers(const Expression& call) {
   Value value;
   for (const Expression* length : items_of(*bind(call, {"size"}, 1).at("size"))) {
-    const Whole count = whole_constant(*length);
+    const int64_t count = whole_constant(*length);
     if (count < 1) refuse(*length, "a length must be at least 1");
     value.axes.push_back({static_cast<size_t>(count)});
   }

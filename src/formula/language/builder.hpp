@@ -63,8 +63,8 @@ class Builder {
     size_t count;  ///< at least 1
   };
   struct Domain {
-    Real low = 0;
-    Real high = HUGE_VAL;
+    double low = 0;
+    double high = HUGE_VAL;
   };
   class Reduction;
 
@@ -83,14 +83,14 @@ class Builder {
   /// Parameters after "*" must be given by name. Those that are None count as not given.
   Arguments bind(const Expression& call, const std::vector<std::string>& parameters,
                  size_t required) const;
-  Real real_constant(const Expression& expression);
-  Whole whole_constant(const Expression& expression);
+  double real_constant(const Expression& expression);
+  int64_t whole_constant(const Expression& expression);
   // Of one that is built already: building it twice would double the time with each level.
-  Real real_constant(Place place, const Value& value);
-  Whole whole_constant(Place place, const Value& value);
+  double real_constant(Place place, const Value& value);
+  int64_t whole_constant(Place place, const Value& value);
   [[nodiscard]] static std::vector<const Expression*> items_of(const Expression& one_or_list);
-  Value constant(Real number);
-  Value constant(Whole number);
+  Value constant(double number);
+  Value constant(int64_t number);
   Value elements_along(const std::vector<Dimension>& axes);
   [[noreturn]] void refuse(Place place, const std::string& why) const {
     formula_.refuse(place.place, why);

@@ -17,13 +17,13 @@ namespace {
 
 struct FloatFormat {
   int fraction_bits;
-  Real least_normal;
-  Real largest;
+  double least_normal;
+  double largest;
 };
 
 /// Adding a number whose last bit is that of the format does the rounding.
 Id round_to(Graph& graph, Id number, const FloatFormat& format) {
-  const Id binade = graph.apply(Op::both_bits, number, graph.real(HUGE_VAL));
+  const Id binade = graph.apply(Op::bitwise_and, number, graph.real(HUGE_VAL));
   const Id within =
       graph.apply(Op::minimum, graph.apply(Op::maximum, binade, graph.real(format.least_normal)),
                   graph.real(std::exp2(std::ilogb(format.largest))));
@@ -31,7 +31,7 @@ Id round_to(Graph& graph, Id number, const FloatFormat& format) {
       graph.apply(Op::multiply, within, graph.real(std::ldexp(1.5, 52 - format.fraction_bits)));
   const Id rounded = graph.apply(Op::subtract, graph.apply(Op::add, number, shift), shift);
   const Id overflows = graph.apply(Op::less, graph.real(format.largest),
-                                   graph.apply(Op::both_bits, rounded, graph.constant(~top_bit)));
+                                   graph.apply(Op::bitwise_and, rounded, graph.constant(~top_bit)));
   return graph.apply(Op::copy_sign, graph.choose(overflows, graph.real(HUGE_VAL), rounded), number);
 }
 
@@ -56,21 +56,21 @@ bool is_sum_of_squares(const Graph& graph, Id number, int depth = 8) {
 }
 
 /// The last float64, on the way from `single` towards `direction`, that still rounds to it.
-std::optional<Real> rounding_edge(Real single, float direction) {
-  const Real middle = (single + std::nextafter(static_cast<float>(single), direction)) / 2;
+std::optional<double> rounding_edge(double single, float direction) {
+  const double middle = (single + std::nextafter(static_cast<float>(single), direction)) / 2;
   if (!std::isfinite(middle)) return std::nullopt;
   return nearest_single(middle) == single ? middle : std::nextafter(middle, single);
 }
 
 /// Whether a number such as 2000, 200006 or 20000615 spells a date that a time axis covers.
-bool spells_date_of(const io::Axis& time, Real number) {
+bool spells_date_of(const io::Axis& time, double number) {
   const auto scale = io::time_scale(time.attributes);
   if (!scale || time.numbers.empty() || number < 1) return false;
   const auto first = io::date_at(time, *scale, 0);
   const auto last = io::date_at(time, *scale, time.length - 1);
   if (!first || !last) return false;
-  return std::ranges::any_of(std::array<Real, 3>{1, 100, 10'000}, [&](Real parts) {
-    const Real year = std::floor(number / parts);
+  return std::ranges::any_of(std::array<double, 3>{1, 100, 10'000}, [&](double parts) {
+    const double year = std::floor(number / parts);
     return (parts == 1 || year >= 1000) && year >= std::min(first->year, last->year) &&
            year <= std::max(first->year, last->year) + 1;
   });
@@ -101,7 +101,7 @@ Value Builder::kept_within(Domain domain, const Expression& operand, Value value
   if (theirs.node == value.node && domain.low == 0) return value;  // Rounding changes no sign.
   Id is_outside = graph_.apply(Op::less, value.node, graph_.real(domain.low));
   if (std::isfinite(domain.high)) {
-    is_outside = graph_.apply(Op::either_bits, is_outside,
+    is_outside = graph_.apply(Op::bitwise_or, is_outside,
                               graph_.apply(Op::less, graph_.real(domain.high), value.node));
   }
   value.node = graph_.choose(is_outside, as_numpy_holds(operand, theirs), value.node);
@@ -129,8 +129,8 @@ Value Builder::compare(Place place, const std::string& sign, const Value& a, con
   for (const Value* side : {&a, &b}) {
     if (!side->has_nulls) continue;
     const Id is_known = graph_.apply(Op::equal, side->node, side->node);
-    holds = graph_.apply(Op::both_bits, holds, is_known);
-    fails = graph_.apply(Op::both_bits, fails, is_known);
+    holds = graph_.apply(Op::bitwise_and, holds, is_known);
+    fails = graph_.apply(Op::bitwise_and, fails, is_known);
   }
   return flags_from(shaped, holds, fails);
 }
@@ -144,7 +144,7 @@ Id Builder::compare_reals(Place place, const std::string& sign, const Value& a, 
 
   // Moving a threshold to the edge of its rounding saves rounding each value.
   const Op op = sign == "<" ? Op::less : Op::at_most;
-  const auto edge = [&](const Value& values, Id threshold, bool upwards) -> std::optional<Real> {
+  const auto edge = [&](const Value& values, Id threshold, bool upwards) -> std::optional<double> {
     const auto number = graph_.real_constant(threshold);
     if (values.is_single || common != DType::float32 || values.dtype != common || !number ||
         nearest_single(*number) != *number)
@@ -165,7 +165,7 @@ Id Builder::compare_wholes(const std::string& sign, const Value& a, const Value&
                                : Op::other_bits;
   if (!a.has_all_bits && !b.has_all_bits) return graph_.apply(op, a.node, b.node);
   const auto in_signed_order = [&](const Value& value) {
-    return graph_.apply(Op::differing_bits, value.node, graph_.constant(top_bit));
+    return graph_.apply(Op::bitwise_xor, value.node, graph_.constant(top_bit));
   };
   const Id as_unsigned = graph_.apply(op, in_signed_order(a), in_signed_order(b));
   if (a.has_all_bits == b.has_all_bits) return as_unsigned;
@@ -196,10 +196,10 @@ Value Builder::compare_texts(Place place, const std::string& sign, const Value& 
     for (const std::string& text : *value.texts) {
       // `key == ''` is the way to find the missing ones.
       const bool has_rank = !text.empty() || is_literal || (tests_equality && has_literal);
-      const auto rank = static_cast<Real>(std::ranges::lower_bound(all, text) - all.begin());
-      ranks.push_back(as<Word>(has_rank ? rank : Real{NAN}));
+      const auto rank = static_cast<double>(std::ranges::lower_bound(all, text) - all.begin());
+      ranks.push_back(as<Word>(has_rank ? rank : double{NAN}));
     }
-    if (is_literal) return constant(as<Real>(ranks[0]));
+    if (is_literal) return constant(as<double>(ranks[0]));
     const Id numbers = graph_.reshape(value.node, {elements_in(value.lengths())});
     const Id node = graph_.take(graph_.table(std::move(ranks), {value.texts->size()}), numbers);
     return with(value, graph_.reshape(node, value.lengths()), Type::real, DType::float64);

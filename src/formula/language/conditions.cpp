@@ -4,7 +4,7 @@
 
 namespace gpubatch::formula {
 
-Id Builder::negation(Id truth) { return graph_.apply(Op::differing_bits, truth, graph_.whole(1)); }
+Id Builder::negation(Id truth) { return graph_.apply(Op::bitwise_xor, truth, graph_.whole(1)); }
 
 Id Builder::as_truth(Place place, const Value& value) {
   if (value.type == Type::truth) return value.node;
@@ -12,7 +12,7 @@ Id Builder::as_truth(Place place, const Value& value) {
   const Id number = as_real(place, value);
   if (!value.nan_is_missing) return graph_.apply(Op::unequal, number, graph_.real(0));
   return graph_.apply(Op::less, graph_.real(0),
-                      graph_.apply(Op::both_bits, number, graph_.constant(~top_bit)));
+                      graph_.apply(Op::bitwise_and, number, graph_.constant(~top_bit)));
 }
 
 Id Builder::as_falsehood(Place place, const Value& value) {
@@ -36,7 +36,7 @@ Value Builder::logical_not(Place place, const Value& value) {
 
 Value Builder::logical(Place place, const std::string& sign, const Value& a, const Value& b) {
   const Value shaped = broadcast(place, {&a, &b});
-  const Op op = sign == "&" ? Op::both_bits : sign == "|" ? Op::either_bits : Op::differing_bits;
+  const Op op = sign == "&" ? Op::bitwise_and : sign == "|" ? Op::bitwise_or : Op::bitwise_xor;
   const Id a_holds = as_truth(place, a);
   const Id b_holds = as_truth(place, b);
   const Id holds = graph_.apply(op, a_holds, b_holds);
@@ -45,12 +45,12 @@ Value Builder::logical(Place place, const std::string& sign, const Value& a, con
   const Id a_fails = as_falsehood(place, a);
   const Id b_fails = as_falsehood(place, b);
   if (sign != "^") {
-    const Op dual = sign == "&" ? Op::either_bits : Op::both_bits;
+    const Op dual = sign == "&" ? Op::bitwise_or : Op::bitwise_and;
     return flags_from(shaped, holds, graph_.apply(dual, a_fails, b_fails));
   }
-  const Id are_known = graph_.apply(Op::both_bits, graph_.apply(Op::either_bits, a_holds, a_fails),
-                                    graph_.apply(Op::either_bits, b_holds, b_fails));
-  return flags_from(shaped, graph_.apply(Op::both_bits, are_known, holds), are_known);
+  const Id are_known = graph_.apply(Op::bitwise_and, graph_.apply(Op::bitwise_or, a_holds, a_fails),
+                                    graph_.apply(Op::bitwise_or, b_holds, b_fails));
+  return flags_from(shaped, graph_.apply(Op::bitwise_and, are_known, holds), are_known);
 }
 
 }  // namespace gpubatch::formula

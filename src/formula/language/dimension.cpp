@@ -47,10 +47,10 @@ bool are_of_one_grid(const Dimension& a, const Dimension& b) try {
   return false;
 }
 
-io::Axis labels_along(const io::Axis& whole, Whole start, Whole step, size_t count) {
+io::Axis labels_along(const io::Axis& whole, int64_t start, int64_t step, size_t count) {
   std::vector<size_t> positions(whole.has_coordinates() || !whole.auxiliary.empty() ? count : 0);
   for (size_t i = 0; i < positions.size(); ++i)
-    positions[i] = static_cast<size_t>(start + step * static_cast<Whole>(i));
+    positions[i] = static_cast<size_t>(start + step * static_cast<int64_t>(i));
   io::Axis labels = whole.at(positions);
   labels.length = count;
   return labels;
@@ -60,11 +60,11 @@ io::Axis labels_along(const io::Axis& whole, Whole start, Whole step, size_t cou
 io::Axis labels_of_window(const Dimension& window) {
   const io::Axis& whole = *window.unsliced;
   if (window.starts.empty()) return {.length = window.length, .name = whole.name};
-  const auto from = [&](Whole start) {
+  const auto from = [&](int64_t start) {
     return labels_along(whole, start, window.step, window.length);
   };
-  const Whole first = *window.starts.begin();
-  const Whole last = *window.starts.rbegin();
+  const int64_t first = *window.starts.begin();
+  const int64_t last = *window.starts.rbegin();
   // A lag, as in x[12:] - x[:-12], is labelled as pandas labels diff(12).
   if (window.starts.size() == 2 && last - first > 2) return from(last);
   io::Axis centre = from((first + last + 1) / 2);
@@ -73,12 +73,12 @@ io::Axis labels_of_window(const Dimension& window) {
 
   // The blocks of a coarser grid are labelled as xarray's coarsen() labels them.
   const io::Axis before = from((first + last) / 2);
-  std::vector<Real> middles(window.length);
+  std::vector<double> middles(window.length);
   for (size_t i = 0; i < middles.size(); ++i)
-    middles[i] = static_cast<Real>((before.number(i) + centre.number(i)) / 2);
+    middles[i] = static_cast<double>((before.number(i) + centre.number(i)) / 2);
   centre.dtype = DType::float64;
   centre.numbers.assign(reinterpret_cast<const char*>(middles.data()),
-                        middles.size() * sizeof(Real));
+                        middles.size() * sizeof(double));
   return centre;
 }
 
@@ -107,7 +107,7 @@ Dimension Dimension::sliced(Along along, size_t count) const {
   part.input = input;
   part.unsliced = whole_of(*this);
   part.starts.clear();
-  for (const Whole start : starts) part.starts.insert(start + step * along.start);
+  for (const int64_t start : starts) part.starts.insert(start + step * along.start);
   part.step = count == 1 ? 1 : step * along.step;
   return part;
 }

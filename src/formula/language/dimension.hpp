@@ -20,8 +20,8 @@ struct Dimension {
 
   /// Position i stands for start + i × step of the whole axis. Shifted slices that have met have
   /// several starts, and slices of unlike steps have none.
-  std::set<Whole> starts{0};
-  Whole step = 1;
+  std::set<int64_t> starts{0};
+  int64_t step = 1;
 
   /// The input that this axis is of, if it is read in the order of another input's labels.
   std::string reordered{};

@@ -78,18 +78,18 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a) {
     // An unsigned type has no sign to turn.
     const Word bits = kind_of(a.dtype) == 'u' ? ~Word{0} >> (64 - 8 * size_of(a.dtype)) : ~Word{0};
     Value inverse =
-        with(a, graph_.apply(Op::differing_bits, a.node, graph_.constant(bits)), Type::whole);
+        with(a, graph_.apply(Op::bitwise_xor, a.node, graph_.constant(bits)), Type::whole);
     inverse.has_all_bits = a.dtype == DType::uint64;
     return inverse;
   }
   if (a.type == Type::truth) refuse(place, "a condition has no negative; ~ gives its opposite");
   if (graph_[a.node].kind == Node::Kind::constant && graph_[a.node].word == top_bit &&
       a.has_all_bits)
-    return constant(as<Whole>(top_bit));
+    return constant(as<int64_t>(top_bit));
   Value negative =
       a.type == Type::real
-          ? with(a, graph_.apply(Op::differing_bits, a.node, graph_.constant(top_bit)), Type::real)
-          : operate(place, "-", constant(Whole{0}), a);
+          ? with(a, graph_.apply(Op::bitwise_xor, a.node, graph_.constant(top_bit)), Type::real)
+          : operate(place, "-", constant(int64_t{0}), a);
   negative.attributes = a.units_alone();
   return negative;
 }
@@ -149,7 +149,7 @@ void Builder::require_same_units(Place place, const Value& a, const Value& b) co
 Value Builder::power(Place place, const Value& a, const Value& b) {
   const Value shaped = broadcast(place, {&a, &b});
   const Id exponent = as_real(place, b);
-  const Real number = graph_.real_constant(exponent).value_or(NAN);
+  const double number = graph_.real_constant(exponent).value_or(NAN);
   if (shaped.type < Type::real && !(shaped.is_weak && number < 0)) {
     const Id node = checked(place, shaped, Op::whole_power, as_whole(place, a), as_whole(place, b),
                             "the power overflows int64, or is a negative one of an integer");
@@ -175,9 +175,9 @@ Value Builder::combine_bits(Place place, const std::string& sign, const Value& a
   const bool has_all_bits = a.has_all_bits || (b.has_all_bits && !shifts);
   const Id node = sign == "<<" ? checked(place, shaped, Op::shift_left, as_whole(place, a), b.node,
                                          "the result overflows int64")
-                               : graph_.apply(sign == "&"    ? Op::both_bits
-                                              : sign == "|"  ? Op::either_bits
-                                              : sign == "^"  ? Op::differing_bits
+                               : graph_.apply(sign == "&"    ? Op::bitwise_and
+                                              : sign == "|"  ? Op::bitwise_or
+                                              : sign == "^"  ? Op::bitwise_xor
                                               : has_all_bits ? Op::unsigned_shift_right
                                                              : Op::shift_right,
                                               a.node, b.node);

@@ -119,9 +119,9 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
     return with(x, graph_.apply(op, a, b), Type::truth);
   };
   const auto magnitude = [&] {
-    return graph_.apply(Op::both_bits, as_real(call, x), graph_.constant(~top_bit));
+    return graph_.apply(Op::bitwise_and, as_real(call, x), graph_.constant(~top_bit));
   };
-  const auto whole = [&](Whole number) { return constant(number); };
+  const auto whole = [&](int64_t number) { return constant(number); };
   const bool is_real = x.type >= Type::real;
 
   if (name == "len") {
@@ -187,12 +187,12 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
     const Id sign =
         x.has_all_bits ? graph_.whole(0) : graph_.apply(Op::shift_right, x.node, graph_.whole(63));
     const Id bits =
-        graph_.apply(Op::wrapping_subtract, graph_.apply(Op::differing_bits, x.node, sign), sign);
+        graph_.apply(Op::wrapping_subtract, graph_.apply(Op::bitwise_xor, x.node, sign), sign);
     return with(x, graph_.apply(Op::count_bits, bits), Type::whole, DType::uint8);
   }
-  const Real most = x.dtype == DType::float64   ? std::numeric_limits<Real>::max()
-                    : x.dtype == DType::float16 ? 65504
-                                                : std::numeric_limits<float>::max();
+  const double most = x.dtype == DType::float64   ? std::numeric_limits<double>::max()
+                      : x.dtype == DType::float16 ? 65504
+                                                  : std::numeric_limits<float>::max();
   const Id is_infinite = graph_.apply(Op::equal, magnitude(), graph_.real(HUGE_VAL));
   const Id finite =
       graph_.choose(is_infinite, graph_.apply(Op::copy_sign, graph_.real(most), x.node), x.node);
@@ -263,9 +263,9 @@ Value Builder::clip(const Expression& call) {
 Value Builder::round(const Expression& call) {
   const Arguments given = bind(call, {"a", "decimals"}, 1);
   Value x = build(*given.at("a"));
-  const Whole decimals = given.contains("decimals") ? whole_constant(*given.at("decimals")) : 0;
+  const int64_t decimals = given.contains("decimals") ? whole_constant(*given.at("decimals")) : 0;
   if (x.type == Type::whole && decimals >= 0) return x;
-  const Id scale = graph_.real(std::pow(10.0, std::abs(static_cast<Real>(decimals))));
+  const Id scale = graph_.real(std::pow(10.0, std::abs(static_cast<double>(decimals))));
   Id scaled = as_numpy_holds(call, x);
   if (decimals != 0) {
     scaled = graph_.apply(decimals < 0 ? Op::divide : Op::multiply, scaled, scale);

@@ -15,9 +15,8 @@ namespace gpubatch::formula {
 
 std::optional<std::vector<Word>> Builder::keys_among(Id keys, Id is_present, Id& distinct) {
   // With its top bit turned, no key is 0, which stands for none.
-  const Id marked =
-      graph_.choose(is_present, graph_.apply(Op::differing_bits, keys, graph_.constant(top_bit)),
-                    graph_.whole(0));
+  const Id marked = graph_.choose(
+      is_present, graph_.apply(Op::bitwise_xor, keys, graph_.constant(top_bit)), graph_.whole(0));
   distinct = graph_.reduce({.kind = Node::Kind::distinct,
                             .arguments = {marked},
                             .domain = graph_[keys].shape,
@@ -31,7 +30,7 @@ std::optional<std::vector<Word>> Builder::keys_among(Id keys, Id is_present, Id&
 
 Id Builder::numbers_among(const std::vector<Word>& sorted, Id keys, Id is_present) {
   const size_t count = std::max<size_t>(sorted.size(), 1);
-  const Id none = graph_.whole(static_cast<Whole>(count));
+  const Id none = graph_.whole(static_cast<int64_t>(count));
   if (sorted.empty()) return graph_.choose(is_present, keys, none);
   constexpr Word widest_table = Word{1} << 22;
   const Word span = sorted.back() - sorted.front();
@@ -73,7 +72,7 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
   Id keys = row_vector(place, key, owner, "by=");
   Id is_present = owner.mask.value_or(graph_.whole(1));
   const auto also = [&](Id condition) {
-    is_present = owner.mask ? graph_.apply(Op::both_bits, is_present, condition) : condition;
+    is_present = owner.mask ? graph_.apply(Op::bitwise_and, is_present, condition) : condition;
   };
   const bool has_blank =
       key.type == Type::text && !key.texts->empty() && key.texts->front().empty();
@@ -110,7 +109,7 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
   bool lacks_some = has_blank && !owner.mask;
   if (owner.mask && is_present != *owner.mask) {
     // The set of keys cannot tell a row without one from a row that the mask drops.
-    const Id is_lacking = graph_.apply(Op::differing_bits, *owner.mask, is_present);
+    const Id is_lacking = graph_.apply(Op::bitwise_xor, *owner.mask, is_present);
     const auto lacking = keys_among(is_lacking, is_lacking, distinct);
     lacks_some = lacking && lacking->size() > 1;
   }

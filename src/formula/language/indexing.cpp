@@ -14,7 +14,7 @@ namespace gpubatch::formula {
 namespace {
 
 /// Whether a column's index has this number for another row, which pandas would then pick.
-bool names_another_row(const Value& column, Whole position) {
+bool names_another_row(const Value& column, int64_t position) {
   if (column.library != Value::Library::pandas || column.axes.size() != 1) return false;
   const auto& labels = column.axes[0].labels;
   if (!labels || column.axes[0].is_groups()) return false;
@@ -59,7 +59,7 @@ Value Builder::masked(Place place, Value value, const Value& mask) {
   if (value.axes[0].length == 0 && !is_flat) return value;
   value.mask = !value.mask
                    ? rows
-                   : graph_.apply(Op::both_bits, is_flat ? predicate(value) : *value.mask, rows);
+                   : graph_.apply(Op::bitwise_and, is_flat ? predicate(value) : *value.mask, rows);
   value.mask_is_flat = is_flat;
   return value;
 }
@@ -110,13 +110,13 @@ Value Builder::index(const Expression& indexing) {
       if (picks.type != Type::whole || !picks.axes.empty())
         refuse(item, "an index is a whole number, a slice, or a condition for each row");
       at(item, [&] { axis.require_stored_order(); });
-      const Whole position = whole_constant(item, picks);
+      const int64_t position = whole_constant(item, picks);
       if (!context_.ignores_labels && names_another_row(value, position)) {
         refuse(item, fmt::format("{} is the position of one row and the index of another; "
                                  "--ignore-labels takes it for the position",
                                  position));
       }
-      const auto length = static_cast<Whole>(axis.length);
+      const auto length = static_cast<int64_t>(axis.length);
       if (axis.is_known && (position < -length || position >= length))
         refuse(item, fmt::format("{} is outside an axis of length {}", position, length));
       along.push_back({Along::nowhere, axis.is_known ? (position + length) % length : 0, 0});
@@ -143,22 +143,22 @@ Value Builder::index(const Expression& indexing) {
 }
 
 std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimension& axis) {
-  const auto bound = [&](size_t number) -> std::optional<Whole> {
+  const auto bound = [&](size_t number) -> std::optional<int64_t> {
     const Expression& part = slice.parts[number];
     return part.kind == Expression::Kind::absent || part.is_constant("None")
                ? std::nullopt
                : std::optional(whole_constant(part));
   };
-  const auto length = static_cast<Whole>(axis.length);
-  const Whole step = std::clamp(bound(2).value_or(1), -length - 1, length + 1);
+  const auto length = static_cast<int64_t>(axis.length);
+  const int64_t step = std::clamp(bound(2).value_or(1), -length - 1, length + 1);
   if (step == 0) refuse(slice, "the step of a slice cannot be 0");
-  const Whole lowest = step > 0 ? 0 : -1;
-  const auto within = [&](std::optional<Whole> position, bool is_at_the_top) {
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const auto within = [&](std::optional<int64_t> position, bool is_at_the_top) {
     if (!position) return is_at_the_top ? length + lowest : lowest;
     return std::clamp(*position < 0 ? *position + length : *position, lowest, length + lowest);
   };
-  const Whole start = within(bound(0), step < 0);
-  const Whole count = (within(bound(1), step > 0) - start + step + (step > 0 ? -1 : 1)) / step;
+  const int64_t start = within(bound(0), step < 0);
+  const int64_t count = (within(bound(1), step > 0) - start + step + (step > 0 ? -1 : 1)) / step;
   if (!axis.is_known || length == 0) return {{0, 0, 1}, axis.length};
   if (count <= 0)
     refuse(slice, fmt::format("the slice takes nothing of an axis of length {}", length));
@@ -234,9 +234,9 @@ Value Builder::coordinates_of(const Value& owner, size_t axis) {
     words[i] =
         value.type == Type::text
             ? static_cast<Word>(std::ranges::lower_bound(texts, labels.texts[i]) - texts.begin())
-        : value.type == Type::real ? as<Word>(static_cast<Real>(labels.number(i)))
+        : value.type == Type::real ? as<Word>(static_cast<double>(labels.number(i)))
         : value.has_all_bits       ? static_cast<Word>(labels.number(i))
-                                   : wrapping(static_cast<Whole>(labels.number(i)));
+                                   : wrapping(static_cast<int64_t>(labels.number(i)));
   }
   value.texts = std::make_shared<const std::vector<std::string>>(std::move(texts));
   value.node = graph_.add({.kind = Node::Kind::table,

@@ -80,12 +80,12 @@ class Builder::Reduction {
  private:
   void choose_axes() {
     const bool is_scalar = x_.axes.empty();
-    const auto count = static_cast<Whole>(x_.mask_is_flat ? 1 : x_.axes.size());
+    const auto count = static_cast<int64_t>(x_.mask_is_flat ? 1 : x_.axes.size());
     reduced_.assign(std::max<size_t>(x_.axes.size(), 1),
                     !given_.contains("axis") || x_.mask_is_flat);
     for (const Expression* item : given_.contains("axis") ? items_of(*given_.at("axis"))
                                                           : std::vector<const Expression*>{}) {
-      const Whole axis = builder_.whole_constant(*item);
+      const int64_t axis = builder_.whole_constant(*item);
       if (axis < -count || axis >= count)
         builder_.refuse(*item, fmt::format("the shape {} has no axis {}", x_.shape_text(), axis));
       const auto own = reduced_.begin() + (axis + count) % count;
@@ -121,11 +121,11 @@ class Builder::Reduction {
     }
   }
 
-  Id both(std::optional<Id> a, Id b) { return a ? graph_.apply(Op::both_bits, *a, b) : b; }
+  Id both(std::optional<Id> a, Id b) { return a ? graph_.apply(Op::bitwise_and, *a, b) : b; }
   Id counting(Id value) {
     return counts_ ? graph_.choose(*counts_, value, graph_.whole(0)) : value;
   }
-  Id inverse(Id bits) { return graph_.apply(Op::differing_bits, bits, graph_.whole(-1)); }
+  Id inverse(Id bits) { return graph_.apply(Op::bitwise_xor, bits, graph_.whole(-1)); }
   Id to_real(Id whole) { return graph_.apply(Op::real_of_whole, whole); }
 
   Id reduce(Node node) {
@@ -141,7 +141,7 @@ class Builder::Reduction {
 
   Id fold(Accumulator accumulator, Id value, std::optional<Id> second = {}) {
     const std::string complaint =
-        accumulator == Accumulator::whole_sum
+        accumulator == Accumulator::integer_sum
             ? builder_.formula_.pointing(call_.place, "the sum overflows int64")
             : "";
     return reduce({.kind = Node::Kind::fold,
@@ -155,10 +155,10 @@ class Builder::Reduction {
     const Lengths whole = x_.lengths();
     Lengths domain = whole;
     const Lengths varies = truths ? graph_[*truths].shape : Lengths{};
-    Whole repeats = 1;
+    int64_t repeats = 1;
     for (size_t axis = truths || groups_ ? 1 : 0; axis < whole.size() && may_be_narrower; ++axis) {
       if (!varies.empty() && varies[axis] > 1) continue;
-      repeats *= reduced_[axis] ? static_cast<Whole>(whole[axis]) : 1;
+      repeats *= reduced_[axis] ? static_cast<int64_t>(whole[axis]) : 1;
       domain[axis] = 1;
     }
     if (!truths && !groups_) return graph_.whole(repeats);
@@ -176,7 +176,7 @@ class Builder::Reduction {
   Id provided(Id value, Id has_values) {
     if (x_.mask && !reduced_[0])
       has_values =
-          graph_.apply(Op::either_bits, has_values, builder_.negation(builder_.predicate(x_)));
+          graph_.apply(Op::bitwise_or, has_values, builder_.negation(builder_.predicate(x_)));
     if (groups_ && groups_->axis.length == 0) return value;
     return graph_.apply(Op::provided, value, has_values,
                         builder_.formula_.pointing(call_.place, call_.text + " is of no values"));
@@ -210,7 +210,7 @@ class Builder::Reduction {
   }
 
   Id value_for_each_row(Id table, Type type) {
-    const Id count = graph_.whole(static_cast<Whole>(groups_->count));
+    const Id count = graph_.whole(static_cast<int64_t>(groups_->count));
     Lengths column(reduced_.size(), 1);
     column[0] = x_.axes[0].length;
     const Id has_group = graph_.apply(Op::whole_less, groups_->of_rows, count);
@@ -228,8 +228,8 @@ class Builder::Reduction {
     if (x_.type == Type::truth)
       return shaped(count_of(both(counts_, x_.node)), Type::whole, DType::int64);
     const DType dtype = kind_of(x_.dtype) == 'u' ? DType::uint64 : DType::int64;
-    return shaped(fold(Accumulator::whole_sum, counting(builder_.as_whole(call_, x_))), Type::whole,
-                  dtype, !x_.is_time());
+    return shaped(fold(Accumulator::integer_sum, counting(builder_.as_whole(call_, x_))),
+                  Type::whole, dtype, !x_.is_time());
   }
 
   /// As NumPy does, if they have just those axes. Others broadcast, as cos(t.lat) does.
@@ -286,10 +286,11 @@ class Builder::Reduction {
   }
 
   Value spread(DType dtype) {
-    const Real usual = call_.is_method && x_.library == Value::Library::pandas ? 1 : 0;
-    const Real ddof = given_.contains("ddof") ? builder_.real_constant(*given_.at("ddof")) : usual;
+    const double usual = call_.is_method && x_.library == Value::Library::pandas ? 1 : 0;
+    const double ddof =
+        given_.contains("ddof") ? builder_.real_constant(*given_.at("ddof")) : usual;
     const Id squares =
-        fold(Accumulator::spread, builder_.as_real(call_, x_), counts_.value_or(graph_.whole(1)));
+        fold(Accumulator::variance, builder_.as_real(call_, x_), counts_.value_or(graph_.whole(1)));
     const Id freedom = graph_.apply(Op::subtract, to_real(count()), graph_.real(ddof));
     const Id divisor = graph_.choose(graph_.apply(Op::less, graph_.real(0), freedom), freedom,
                                      graph_.real(skips_nan_ && x_.type == Type::real ? NAN : 0));
@@ -303,7 +304,7 @@ class Builder::Reduction {
   /// The wanted value has the greatest, and NaN beats all.
   Id keys(bool greatest) {
     const Id rising = x_.type == Type::real ? graph_.apply(Op::key_of_real, x_.node)
-                                            : graph_.apply(Op::differing_bits, x_.node, sign_bit());
+                                            : graph_.apply(Op::bitwise_xor, x_.node, sign_bit());
     const Id key = greatest ? rising : inverse(rising);
     if (x_.type != Type::real || skips_nan_) return counting(key);
     return counting(
@@ -311,10 +312,10 @@ class Builder::Reduction {
   }
 
   Value extreme(bool greatest) {
-    const Id key = fold(Accumulator::greatest, keys(greatest));
+    const Id key = fold(Accumulator::max, keys(greatest));
     const Id rising = greatest ? key : inverse(key);
     Id node = x_.type == Type::real ? graph_.apply(Op::real_of_key, rising)
-                                    : graph_.apply(Op::differing_bits, rising, sign_bit());
+                                    : graph_.apply(Op::bitwise_xor, rising, sign_bit());
     if (x_.type != Type::real && x_.mask && reduced_[0]) node = provided(node, count());
     Value value = shaped(node, x_.type, x_.dtype, true);
     value.has_all_bits = x_.has_all_bits;
@@ -327,15 +328,15 @@ class Builder::Reduction {
   Id place_of_extreme() {
     const Id positions = graph_.position(x_.lengths(), reduced_);
     const Id found =
-        fold(Accumulator::place_of_greatest, keys(name_ == "argmax"), counting(inverse(positions)));
+        fold(Accumulator::argmax, keys(name_ == "argmax"), counting(inverse(positions)));
     const Id place = inverse(provided(found, graph_.apply(Op::other_bits, found, graph_.whole(0))));
     if (!x_.mask || !reduced_[0] || groups_) return place;
     // Among the rows that the mask keeps, it is as far on as there are elements before it.
-    return count_of(graph_.apply(Op::both_bits, builder_.predicate(x_),
+    return count_of(graph_.apply(Op::bitwise_and, builder_.predicate(x_),
                                  graph_.apply(Op::whole_less, positions, place)));
   }
 
-  Value quantile(Real fraction, DType dtype) {
+  Value quantile(double fraction, DType dtype) {
     const Id values = builder_.as_real(call_, x_);
     const Id is_number = graph_.apply(Op::equal, values, values);
     const Id key = graph_.choose(
@@ -368,9 +369,9 @@ class Builder::Reduction {
     io::Axis axis{.length = elements_in(list.shape), .name = name_};
     std::vector<Value> each;
     for (const Word word : list.table ? *list.table : std::vector{list.word}) {
-      const Real q =
-          wanted.type == Type::real ? as<Real>(word) : static_cast<Real>(as<Whole>(word));
-      const Real whole = name_ == "percentile" ? 100 : 1;
+      const double q =
+          wanted.type == Type::real ? as<double>(word) : static_cast<double>(as<int64_t>(word));
+      const double whole = name_ == "percentile" ? 100 : 1;
       if (!(q >= 0 && q <= whole))
         builder_.refuse(written, fmt::format("q must be from 0 to {}", whole));
       axis.numbers.append(reinterpret_cast<const char*>(&q), sizeof(q));
@@ -409,7 +410,8 @@ Value Builder::stacked(const std::vector<Value>& parts, size_t axis, const io::A
   const Id number = graph_.position(whole.lengths(), counted);
   whole.node = graph_.reshape(parts[0].node, each);
   for (size_t i = 1; i < parts.size(); ++i) {
-    const Id is_its_turn = graph_.apply(Op::same_bits, number, graph_.whole(static_cast<Whole>(i)));
+    const Id is_its_turn =
+        graph_.apply(Op::same_bits, number, graph_.whole(static_cast<int64_t>(i)));
     whole.node = graph_.choose(is_its_turn, graph_.reshape(parts[i].node, each), whole.node);
   }
   return whole;

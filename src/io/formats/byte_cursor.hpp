@@ -9,7 +9,7 @@ namespace gpubatch::io {
 /// Reads the fields of a binary header in turn, and refuses the file if they run past its end.
 class ByteCursor {
  public:
-  ByteCursor(const Source& source, size_t offset)
+  ByteCursor(const SourceFile& source, size_t offset)
       : source_(source), end_(source.file->stamp().bytes), offset_(offset) {}
 
   [[nodiscard]] size_t offset() const { return offset_; }
@@ -42,7 +42,7 @@ class ByteCursor {
   }
 
  private:
-  const Source& source_;
+  const SourceFile& source_;
   size_t end_;
   size_t offset_;
   size_t buffer_offset_ = 0;

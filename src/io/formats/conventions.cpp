@@ -188,7 +188,7 @@ void follow_conventions(ArrayFile& array, const Attributes& attributes, bool def
   }
 }
 
-std::string read_whole(const ArrayFile& array, const Source& source) {
+std::string read_whole(const ArrayFile& array, const SourceFile& source) {
   std::string bytes(array.shape.elements() * size_of(array.dtype), '\0');
   if (bytes.empty()) return bytes;
   ChunkCache cache;
@@ -206,7 +206,7 @@ std::vector<std::string> fixed_width_texts(std::string_view bytes, size_t width)
   return texts;
 }
 
-std::string choose_variable(const Source& source, const std::vector<Variable>& variables) {
+std::string choose_variable(const SourceFile& source, const std::vector<Variable>& variables) {
   std::set<std::string, std::less<>> helpers;
   for (const auto& variable : variables) {
     for (const char* name : {"bounds", "climatology", "coordinates", "grid_mapping"}) {

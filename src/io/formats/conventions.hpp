@@ -30,7 +30,7 @@ std::optional<std::uint64_t> default_fill_of(DType dtype);
 void follow_conventions(ArrayFile& array, const Attributes& attributes, bool default_fill);
 
 /// All the elements of a small array.
-std::string read_whole(const ArrayFile& array, const Source& source);
+std::string read_whole(const ArrayFile& array, const SourceFile& source);
 /// Texts that are padded with zeros to one length.
 std::vector<std::string> fixed_width_texts(std::string_view bytes, size_t width);
 
@@ -42,6 +42,6 @@ struct Variable {
 
 /// The one that the user named, or else the only one that holds data: no axis, and not another's
 /// bounds, coordinates or grid.
-std::string choose_variable(const Source& source, const std::vector<Variable>& variables);
+std::string choose_variable(const SourceFile& source, const std::vector<Variable>& variables);
 
 }  // namespace gpubatch::io

@@ -32,7 +32,7 @@ std::vector<double> as_doubles(const Axis& axis) {
 /// range is not applied: that of longitudes is often stale.
 class NumberReader {
  public:
-  NumberReader(ArrayFile variable, const Source& source) : variable_(std::move(variable)) {
+  NumberReader(ArrayFile variable, const SourceFile& source) : variable_(std::move(variable)) {
     Packing& packing = variable_.packing;
     packing.lowest.clear();
     packing.highest.clear();
@@ -89,7 +89,8 @@ constexpr size_t hashed_at_once = 256 * kib;
 
 class CoordinateReader {
  public:
-  CoordinateReader(const Source& source, const Attributes& attributes, const FindCoordinate& find)
+  CoordinateReader(const SourceFile& source, const Attributes& attributes,
+                   const FindCoordinate& find)
       : source_(source), attributes_(attributes), find_(find) {}
 
   /// A coordinate that runs along one axis, or none.
@@ -258,14 +259,14 @@ class CoordinateReader {
     return sums;
   }
 
-  const Source& source_;
+  const SourceFile& source_;
   const Attributes& attributes_;
   const FindCoordinate& find_;
 };
 
 }  // namespace
 
-void read_coordinates(ArrayFile& array, const Source& source, const Attributes& attributes,
+void read_coordinates(ArrayFile& array, const SourceFile& source, const Attributes& attributes,
                       const std::vector<Dimension>& dimensions, const FindCoordinate& find) {
   const CoordinateReader reader(source, attributes, find);
   Labels& labels = array.labels;

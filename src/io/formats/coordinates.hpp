@@ -28,7 +28,7 @@ struct Dimension {
 
 /// Gives the array its axes and its scalar coordinates. Texts along the second of two axes are its
 /// column names too.
-void read_coordinates(ArrayFile& array, const Source& source, const Attributes& attributes,
+void read_coordinates(ArrayFile& array, const SourceFile& source, const Attributes& attributes,
                       const std::vector<Dimension>& dimensions, const FindCoordinate& find);
 
 }  // namespace gpubatch::io

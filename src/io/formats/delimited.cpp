@@ -71,7 +71,7 @@ class DelimitedReader final : public ChunkedReader {
     return *row;
   }
 
-  void decode(size_t chunk, std::span<std::byte> to, Workbench& /*work*/) const override {
+  void decode(size_t chunk, std::span<std::byte> to, DecodeBuffers& /*work*/) const override {
     const size_t row_bytes = columns_.size() * size_of(dtype());
     RecordReader reader(*file_, format_, format_.marked_offsets[chunk]);
     RowParser parser(reader, format_, columns_);
@@ -88,7 +88,7 @@ class DelimitedReader final : public ChunkedReader {
 
 /// A file of another name is text unless it has control characters. With a --dtype, which raw
 /// binary needs too, it must also have lines of digits.
-bool is_delimited(const Source& source) {
+bool is_delimited(const SourceFile& source) {
   const ReadOptions& options = source.options;
   if (source.is_named({".csv", ".tsv", ".tab", ".txt"})) return true;
   const bool is_named_raw = source.is_named({".bin", ".raw"});
@@ -114,7 +114,7 @@ bool is_delimited(const Source& source) {
 }
 
 /// Cells past the first rows are checked only when they are read.
-ArrayFile describe_delimited(const Source& source) try {
+ArrayFile describe_delimited(const SourceFile& source) try {
   TextTable table = find_table(source);
   find_rows(source, table);
   ArrayFile& array = table.array;

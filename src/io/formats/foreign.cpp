@@ -8,7 +8,7 @@
 
 namespace gpubatch::io {
 
-void refuse_foreign(const Source& source) {
+void refuse_foreign(const SourceFile& source) {
   for (const auto& [is_so_named, what] :
        {std::pair{source.is_named({".xls", ".xlsx", ".ods"}), "a workbook; save its sheet as CSV"},
         std::pair{source.is_named({".bz2", ".xz", ".lz4", ".zip", ".7z", ".tar", ".tgz"}),

@@ -105,7 +105,7 @@ class FortranReader final : public ChunkedReader {
     return stored;
   }
 
-  void decode(size_t chunk, std::span<std::byte> to, Workbench& work) const override {
+  void decode(size_t chunk, std::span<std::byte> to, DecodeBuffers& work) const override {
     const std::vector<Range> box = grid().box_of(chunk);
     const size_t size = size_of(dtype());
     const size_t rows = std::min(box[0].end(), shape_.rows()) - box[0].first;

@@ -6,7 +6,7 @@ namespace gpubatch::io {
 namespace {
 
 /// The signature is at 0 or, after a user block such as MATLAB's, at a power of two from 512.
-bool is_hdf5(const Source& source) {
+bool is_hdf5(const SourceFile& source) {
   constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
   for (size_t offset = 0; offset < source.head.size(); offset = std::max<size_t>(512, 2 * offset)) {
     if (std::string_view(source.head).substr(offset).starts_with(signature)) return true;

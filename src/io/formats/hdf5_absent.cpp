@@ -4,7 +4,7 @@
 
 namespace gpubatch::io {
 
-ArrayFile describe_hdf5(const Source& source) {
+ArrayFile describe_hdf5(const SourceFile& source) {
   source.refuse(
       "it is HDF5, and this build has no HDF5; install libhdf5-dev and build again, or save the "
       "dataset as .npy");

@@ -149,7 +149,7 @@ std::optional<std::vector<Codec>> Dataset::codecs() const {
   return codecs;
 }
 
-size_t Dataset::read_encoded(const std::vector<Range>& box, size_t most_bytes, Workbench& work,
+size_t Dataset::read_encoded(const std::vector<Range>& box, size_t most_bytes, DecodeBuffers& work,
                              std::uint32_t& skipped) const {
   std::vector<hsize_t> corner(box.size());
   std::ranges::transform(box, corner.begin(), &Range::first);

@@ -46,7 +46,7 @@ class Dataset {
   [[nodiscard]] std::optional<std::vector<Codec>> codecs() const;
   /// Puts a chunk's bytes, as stored, in `work`'s first buffer. Gives their number, or 0 if there
   /// are none; `skipped` gets a bit for each filter that they did not go through.
-  size_t read_encoded(const std::vector<Range>& box, size_t most_bytes, Workbench& work,
+  size_t read_encoded(const std::vector<Range>& box, size_t most_bytes, DecodeBuffers& work,
                       std::uint32_t& skipped) const;
 
   /// Through the library, into an array of the box's own shape. The box may reach past the end.

@@ -19,7 +19,7 @@ using hdf5::checked;
 
 /// Runs calls into the library, whose errors do not name the file.
 template <class Step>
-auto naming(const Source& source, const Step& step) {
+auto naming(const SourceFile& source, const Step& step) {
   try {
     return step();
   } catch (const InputError& error) {
@@ -34,7 +34,7 @@ std::string group_of(const std::string& member) {
 }
 
 /// NetCDF marks what was never written with a value of its own. To HDF5, that is just a number.
-bool is_netcdf(const Source& source, hid_t file, const hdf5::Dataset& dataset,
+bool is_netcdf(const SourceFile& source, hid_t file, const hdf5::Dataset& dataset,
                const Attributes& attributes) {
   if (source.is_named({".nc", ".nc4"}) || attributes.contains("_Netcdf4Dimid") ||
       attributes.contains("_Netcdf4Coordinates") ||
@@ -77,7 +77,7 @@ std::uint64_t netcdf_fill(DType dtype, const Attributes& attributes) {
                                                                  : 0);
 }
 
-ArrayFile array_of(const Source& source, hid_t file, const hdf5::Dataset& dataset,
+ArrayFile array_of(const SourceFile& source, hid_t file, const hdf5::Dataset& dataset,
                    const Attributes& attributes) {
   const bool in_netcdf = is_netcdf(source, file, dataset, attributes);
   const std::string matlab_class = text_of(attributes, "MATLAB_class");
@@ -136,7 +136,8 @@ void find_texts(Coordinate& coordinate, hid_t file, hid_t dataset,
   };
 }
 
-std::optional<Coordinate> coordinate_at(const Source& data, hid_t file, const std::string& path) {
+std::optional<Coordinate> coordinate_at(const SourceFile& data, hid_t file,
+                                        const std::string& path) {
   auto opened = path.empty() ? std::nullopt : hdf5::open_dataset(file, path);
   if (!opened) return std::nullopt;
   const Attributes attributes = hdf5::attributes_of(*opened);
@@ -150,14 +151,14 @@ std::optional<Coordinate> coordinate_at(const Source& data, hid_t file, const st
       GPUBATCH_HDF5(H5Tget_class)(hdf5::Handle(GPUBATCH_HDF5(H5Dget_type)(*opened)));
   if (kind == H5T_STRING) find_texts(coordinate, file, *opened, lengths);
   if (kind != H5T_INTEGER && kind != H5T_FLOAT) return coordinate;
-  Source source = data;
+  SourceFile source = data;
   source.member = path;
   coordinate.numbers = array_of(source, file, hdf5::Dataset(std::move(*opened)), attributes);
   return coordinate;
 }
 
 /// A name is looked for in the variable's group, and then in those above it.
-std::optional<Coordinate> coordinate_named(const Source& data, hid_t file,
+std::optional<Coordinate> coordinate_named(const SourceFile& data, hid_t file,
                                            const std::string& name) {
   if (name.starts_with('/')) return coordinate_at(data, file, name);
   for (auto group = "/" / std::filesystem::path(group_of(data.member));;
@@ -167,7 +168,7 @@ std::optional<Coordinate> coordinate_named(const Source& data, hid_t file,
   }
 }
 
-void refuse_matlab_objects(const Source& source, const Attributes& attributes) {
+void refuse_matlab_objects(const SourceFile& source, const Attributes& attributes) {
   const std::string kind = text_of(attributes, "MATLAB_class");
   if (attributes.contains("MATLAB_empty"))
     source.refuse("it is an empty MATLAB array, which holds no values");
@@ -177,7 +178,7 @@ void refuse_matlab_objects(const Source& source, const Attributes& attributes) {
   }
 }
 
-ArrayFile describe_dataset(const Source& source, hid_t file) {
+ArrayFile describe_dataset(const SourceFile& source, hid_t file) {
   auto opened = hdf5::open_dataset(file, source.member);
   const Attributes attributes = opened ? hdf5::attributes_of(*opened) : Attributes{};
   if (!opened || hdf5::is_bare_dimension(attributes)) {
@@ -215,7 +216,7 @@ ArrayFile describe_dataset(const Source& source, hid_t file) {
 
 }  // namespace
 
-ArrayFile describe_hdf5(const Source& source) {
+ArrayFile describe_hdf5(const SourceFile& source) {
   if (source.is_unpacked) source.refuse("it is HDF5 inside a compressed file; unpack it first");
   return naming(source, [&] {
     const auto lock = hdf5::lock();
@@ -232,7 +233,7 @@ ArrayFile describe_hdf5(const Source& source) {
       if (!is_sparse[group]) offered.push_back(std::move(variable));
       if (is_sparse[group] && is_new) offered.push_back({group, {}, false});
     }
-    const Source chosen = with_member(source, choose_variable(source, offered));
+    const SourceFile chosen = with_member(source, choose_variable(source, offered));
     return naming(chosen, [&] { return describe_dataset(chosen, file); });
   });
 }

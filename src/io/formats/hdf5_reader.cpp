@@ -37,7 +37,7 @@ class Hdf5Reader final : public ChunkedReader {
   }
 
  private:
-  void decode(size_t chunk, std::span<std::byte> to, Workbench& work) const override {
+  void decode(size_t chunk, std::span<std::byte> to, DecodeBuffers& work) const override {
     const std::vector<Range> box = grid().box_of(chunk);
     const std::vector<size_t> written = view_.turned(dataset_->shape().axes());
     const size_t size = size_of(dtype());
@@ -69,7 +69,7 @@ class Hdf5Reader final : public ChunkedReader {
   }
 
   void decode_stored(size_t chunk, const std::vector<Range>& box, std::span<std::byte> to,
-                     Workbench& work) const try {
+                     DecodeBuffers& work) const try {
     auto lock = hdf5::lock();
     std::uint32_t skipped = 0;
     const size_t bytes =

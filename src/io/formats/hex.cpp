@@ -87,7 +87,7 @@ class HexReader final : public Reader {
   bool is_bytes_;
 };
 
-ArrayFile describe_hex(const Source& source) {
+ArrayFile describe_hex(const SourceFile& source) {
   const File& file = *source.file;
   const size_t size = file.stamp().bytes;
   const size_t offset = source.head.starts_with("\xef\xbb\xbf") ? 3 : 0;
@@ -129,7 +129,7 @@ ArrayFile describe_hex(const Source& source) {
   return array;
 }
 
-bool is_hex(const Source& source) {
+bool is_hex(const SourceFile& source) {
   return source.options.text_is_hex &&
          (!source.options.dtype || source.is_named({".txt", ".hex", ".csv"}));
 }

@@ -4,7 +4,7 @@
 
 namespace gpubatch::io {
 
-void require_metadata_within_limit(const Source& source, size_t bytes) {
+void require_metadata_within_limit(const SourceFile& source, size_t bytes) {
   if (bytes > 100'000'000) source.refuse("its metadata is over the limit of 100 MB");
 }
 

@@ -7,7 +7,7 @@
 // The JSON in which some formats describe their arrays. Faults in it are nlohmann's exceptions.
 namespace gpubatch::io {
 
-void require_metadata_within_limit(const Source& source, size_t bytes);
+void require_metadata_within_limit(const SourceFile& source, size_t bytes);
 
 /// Python writes NaN and Infinity bare, which JSON does not allow. They come as those texts.
 nlohmann::json parse_metadata(std::string_view text);

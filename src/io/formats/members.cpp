@@ -16,7 +16,7 @@ std::string_view without_slash(std::string_view name) {
 
 }  // namespace
 
-void refuse_member(const Source& source, const std::vector<std::string>& all) {
+void refuse_member(const SourceFile& source, const std::vector<std::string>& all) {
   constexpr size_t most_listed = 20;
   const std::span listed = std::span(all).first(std::min(all.size(), most_listed));
   const std::string has = all.empty() ? "it has none"
@@ -31,7 +31,7 @@ void refuse_member(const Source& source, const std::vector<std::string>& all) {
                      names);
 }
 
-std::string choose_member(const Source& source, const std::vector<std::string>& all,
+std::string choose_member(const SourceFile& source, const std::vector<std::string>& all,
                           const std::vector<std::string>& likely) {
   if (source.member.empty() && likely.size() == 1) return likely.front();
   if (source.member.empty() && all.size() == 1) return all.front();
@@ -42,8 +42,8 @@ std::string choose_member(const Source& source, const std::vector<std::string>& 
   refuse_member(source, all);
 }
 
-Source with_member(const Source& source, const std::string& member) {
-  Source named = source;
+SourceFile with_member(const SourceFile& source, const std::string& member) {
+  SourceFile named = source;
   if (named.member.empty()) named.member = member;
   return named;
 }
@@ -54,11 +54,11 @@ bool are_sparse_parts(const std::vector<std::string>& names) {
          (has("data") && has("format") && has("shape")) || (has("ir") && has("jc"));
 }
 
-void refuse_sparse(const Source& source) {
+void refuse_sparse(const SourceFile& source) {
   source.refuse("it is a sparse matrix; save it as a dense array, as toarray() or full() gives it");
 }
 
-void require_sparse_values_wanted(const Source& source) {
+void require_sparse_values_wanted(const SourceFile& source) {
   if (source.options.sparse_values) return;
   source.refuse(
       "it is a part of a sparse matrix, and lacks its zeros; save the matrix as a dense array, or "

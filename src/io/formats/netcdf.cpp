@@ -18,7 +18,7 @@ namespace {
 
 class ClassicFile {
  public:
-  explicit ClassicFile(const Source& source)
+  explicit ClassicFile(const SourceFile& source)
       : source_(source), cursor_(source, 4), count_bytes_(source.head[3] == 5 ? 8 : 4) {
     records_ = count();
     each_in_list(netcdf::dimensions_tag, [&] { dimensions_.push_back({name(), count()}); });
@@ -29,7 +29,7 @@ class ClassicFile {
 
   [[nodiscard]] ArrayFile describe() const {
     const size_t number = find(choose_variable(source_, variables_)).value();
-    const Source source = with_member(source_, variables_[number].name);
+    const SourceFile source = with_member(source_, variables_[number].name);
     if (places_[number].is_text) source.refuse("it holds strings, not numbers");
     ArrayFile array = array_of(source, number);
     std::vector<io::Dimension> dimensions;
@@ -173,7 +173,7 @@ class ClassicFile {
     return static_cast<size_t>(found - variables_.begin());
   }
 
-  [[nodiscard]] ArrayFile stored_array(const Source& source, const Place& place) const {
+  [[nodiscard]] ArrayFile stored_array(const SourceFile& source, const Place& place) const {
     const Shape shape = shape_of(place);
     const bool has_gaps =
         has_records(place) && record_bytes_ != shape.columns() * size_of(place.dtype);
@@ -182,7 +182,7 @@ class ClassicFile {
         {.offset = place.offset, .big_endian = true, .row_pitch = has_gaps ? record_bytes_ : 0});
   }
 
-  [[nodiscard]] ArrayFile array_of(const Source& source, size_t number) const {
+  [[nodiscard]] ArrayFile array_of(const SourceFile& source, size_t number) const {
     ArrayFile array = stored_array(source, places_[number]);
     follow_conventions(array, variables_[number].attributes, true);
     return array;
@@ -192,7 +192,7 @@ class ClassicFile {
     const auto number = find(variable);
     if (!number) return std::nullopt;
     const Place& place = places_[*number];
-    Source source = source_;
+    SourceFile source = source_;
     source.member = variable;
     Coordinate found{variable, {}, variables_[*number].attributes};
     for (const size_t dimension : place.dimensions)
@@ -211,7 +211,7 @@ class ClassicFile {
     return found;
   }
 
-  const Source& source_;
+  const SourceFile& source_;
   ByteCursor cursor_;
   size_t count_bytes_;
   size_t records_ = 0;
@@ -221,7 +221,7 @@ class ClassicFile {
   std::vector<Place> places_;  ///< of those
 };
 
-bool is_classic_netcdf(const Source& source) {
+bool is_classic_netcdf(const SourceFile& source) {
   return source.head.starts_with("CDF\1") || source.head.starts_with("CDF\2") ||
          source.head.starts_with("CDF\5");
 }
@@ -231,7 +231,7 @@ bool is_classic_netcdf(const Source& source) {
 const Format netcdf_format{
     .name = "netcdf",
     .recognises = is_classic_netcdf,
-    .describe = [](const Source& source) { return ClassicFile(source).describe(); },
+    .describe = [](const SourceFile& source) { return ClassicFile(source).describe(); },
     .is_container = true};
 
 }  // namespace gpubatch::io

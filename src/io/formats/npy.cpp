@@ -138,7 +138,7 @@ void parse_dictionary(std::string_view text, std::optional<DType> told, NpyHeade
   if (keys.size() != 3) HeaderScanner::fail();
 }
 
-NpyHeader parse_npy_header(const Source& source, std::string_view head) try {
+NpyHeader parse_npy_header(const SourceFile& source, std::string_view head) try {
   if (!is_npy(head)) throw InputError("it does not begin like an .npy file");
   const std::string_view preamble = head.substr(npy_magic.size(), 6);
   if (preamble.size() < 6) throw InputError("it ends inside its .npy header");
@@ -161,14 +161,14 @@ NpyHeader parse_npy_header(const Source& source, std::string_view head) try {
   source.refuse(error.what());
 }
 
-void require_size(const Source& source, const NpyHeader& header, size_t bytes) {
+void require_size(const SourceFile& source, const NpyHeader& header, size_t bytes) {
   if (bytes == header.total_bytes()) return;
   throw InputError(fmt::format("{} holds {} bytes, but its header, {} of {}, needs {}",
                                source.name(), bytes, to_string(header.shape), name_of(header.dtype),
                                header.total_bytes()));
 }
 
-ArrayFile describe_npy_file(const Source& source) {
+ArrayFile describe_npy_file(const SourceFile& source) {
   return describe_npy(source, source.file->read_text(0, longest_npy_header),
                       {0, source.file->stamp().bytes});
 }
@@ -188,14 +188,14 @@ TypeCode parse_type_code(std::string_view code) {
                                unsupported_kind(code.empty() ? '?' : code.front()), code));
 }
 
-ArrayFile describe_npy(const Source& source, std::string_view head, Range bytes) {
+ArrayFile describe_npy(const SourceFile& source, std::string_view head, Range bytes) {
   NpyHeader header = parse_npy_header(source, head);
   require_size(source, header, bytes.count);
   header.layout.offset += bytes.first;
   return plain_array(source, header.dtype, header.shape, header.layout);
 }
 
-ArrayFile describe_wrapped_npy(const Source& source, std::string_view head, Wrapping wrapping) {
+ArrayFile describe_wrapped_npy(const SourceFile& source, std::string_view head, Wrapping wrapping) {
   const NpyHeader header = parse_npy_header(source, head);
   if (wrapping.unpacked_bytes != 0) require_size(source, header, wrapping.unpacked_bytes);
   wrapping.unpacked_bytes = header.total_bytes();
@@ -205,7 +205,7 @@ ArrayFile describe_wrapped_npy(const Source& source, std::string_view head, Wrap
   return array;
 }
 
-const Format npy_format{"npy", [](const Source& source) { return is_npy(source.head); },
+const Format npy_format{"npy", [](const SourceFile& source) { return is_npy(source.head); },
                         describe_npy_file};
 
 std::string npy_header(DType dtype, const Shape& shape) {

@@ -12,9 +12,9 @@ inline constexpr size_t longest_npy_header = 64 * kib + 12;
 bool is_npy(std::string_view head);
 
 /// The array whose .npy bytes begin with `head`, and lie in `bytes` of the source.
-ArrayFile describe_npy(const Source& source, std::string_view head, Range bytes);
+ArrayFile describe_npy(const SourceFile& source, std::string_view head, Range bytes);
 /// The same for one that is compressed.
-ArrayFile describe_wrapped_npy(const Source& source, std::string_view head, Wrapping wrapping);
+ArrayFile describe_wrapped_npy(const SourceFile& source, std::string_view head, Wrapping wrapping);
 
 /// NumPy's code of a type, such as "<f4".
 struct TypeCode {

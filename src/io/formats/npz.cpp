@@ -25,7 +25,7 @@ struct ZipMember {
 };
 
 /// The number of members, and where the directory begins.
-std::pair<size_t, size_t> find_zip_directory(const Source& source) {
+std::pair<size_t, size_t> find_zip_directory(const SourceFile& source) {
   const size_t size = source.file->stamp().bytes;
   const size_t tail_offset = size - std::min(size, 65 * kib);
   const std::string tail = source.file->read_text(tail_offset, size);
@@ -75,7 +75,7 @@ ZipMember read_zip_member(ByteCursor& cursor) {
   return member;
 }
 
-Range bytes_of_member(const Source& source, const ZipMember& member) {
+Range bytes_of_member(const SourceFile& source, const ZipMember& member) {
   ByteCursor header(source, member.header_offset);
   if (header.take(4) != "PK\3\4") header.refuse();
   header.skip(22);
@@ -86,7 +86,7 @@ Range bytes_of_member(const Source& source, const ZipMember& member) {
   return bytes;
 }
 
-void require_crc(const Source& source, Range bytes, size_t expected) {
+void require_crc(const SourceFile& source, Range bytes, size_t expected) {
   const Split parts{bytes, 16 * mib};
   std::vector<uLong> crcs(parts.parts());
   ThreadPool(std::min(source.options.threads, crcs.size()))
@@ -104,7 +104,7 @@ void require_crc(const Source& source, Range bytes, size_t expected) {
   if (crc != expected) source.refuse("it is damaged: its checksum is wrong");
 }
 
-ArrayFile describe_npz(const Source& archive) {
+ArrayFile describe_npz(const SourceFile& archive) {
   const auto [count, directory] = find_zip_directory(archive);
   ByteCursor cursor(archive, directory);
   std::map<std::string, ZipMember> members;
@@ -119,7 +119,7 @@ ArrayFile describe_npz(const Source& archive) {
   if (archive.member.empty() && are_sparse_parts(names)) refuse_sparse(archive);
   const std::string name = choose_member(archive, names, names);
   const ZipMember& member = members.at(name);
-  const Source source = with_member(archive, name);
+  const SourceFile source = with_member(archive, name);
   if (name == "data" && are_sparse_parts(names)) require_sparse_values_wanted(source);
   if (member.is_encrypted || (member.method != 0 && member.method != Z_DEFLATED)) {
     source.refuse("it is encrypted, or compressed in a way that NumPy does not write");
@@ -141,7 +141,7 @@ ArrayFile describe_npz(const Source& archive) {
   return array;
 }
 
-bool is_npz(const Source& source) {
+bool is_npz(const SourceFile& source) {
   return source.head.starts_with("PK") &&
          (source.is_named({".npz"}) ||
           (source.head.starts_with("PK\3\4") && source.head.find(".npy", 30) < 300));

@@ -28,7 +28,7 @@ using parquet_module::Table;
 /// Works out which columns of a file are the array.
 class ParquetDescriber {
  public:
-  ParquetDescriber(const Source& source, const Table& table)
+  ParquetDescriber(const SourceFile& source, const Table& table)
       : source_(source), table_(table), index_(table) {
     for (const size_t rows : table.group_rows) {
       if (rows > Shape::max_elements - rows_) source.refuse("it is damaged");
@@ -234,7 +234,7 @@ class ParquetDescriber {
     return finished(std::move(array), as_keys ? DType::int32 : dtype.value(), columns, 1);
   }
 
-  [[nodiscard]] ArrayFile list_of(const Source& source, size_t column) const {
+  [[nodiscard]] ArrayFile list_of(const SourceFile& source, size_t column) const {
     if (!table_.columns[column].is_numeric())
       source.refuse("its lists do not hold plain numbers, or are transposed tensors");
     const size_t width = width_of(column);
@@ -333,7 +333,7 @@ class ParquetDescriber {
     return widths.size() == 1 ? *widths.begin() : 0;
   }
 
-  const Source& source_;
+  const SourceFile& source_;
   const Table& table_;
   PandasIndex index_;
   size_t rows_ = 0;
@@ -342,7 +342,7 @@ class ParquetDescriber {
   std::vector<size_t> numbers_, lists_, others_;
 };
 
-ArrayFile describe_parquet(const Source& source) {
+ArrayFile describe_parquet(const SourceFile& source) {
   const parquet_module::Module& module = parquet_module::load(source.path);
   return reading_parquet(source.path, [&] {
     const auto table = module.open(source.file->descriptor());
@@ -366,7 +366,7 @@ const parquet_module::Module& parquet_module::load(const std::string& file) try 
 
 const Format parquet_format{
     "parquet",
-    [](const Source& source) {
+    [](const SourceFile& source) {
       return source.head.starts_with("PAR1") && !source.is_named({".csv", ".tsv", ".txt"});
     },
     describe_parquet, open_parquet, true};

@@ -120,7 +120,7 @@ class ParquetReader final : public ChunkedReader {
             index.first_entries.at(chunk + 1) - index.first_entries[chunk]};
   }
 
-  void decode(size_t chunk, std::span<std::byte> to, Workbench& /*work*/) const override {
+  void decode(size_t chunk, std::span<std::byte> to, DecodeBuffers& /*work*/) const override {
     const std::vector<Range> box = grid().box_of(chunk);
     const size_t group = group_holding(box[0].first);
     const Range rows{box[0].first - first_rows_[group], box[0].count};

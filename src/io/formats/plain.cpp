@@ -73,7 +73,7 @@ class PlainReader final : public Reader {
 };
 
 /// A file of bare little-endian numbers in row order. Its size must match the options exactly.
-ArrayFile describe_raw(const Source& source) {
+ArrayFile describe_raw(const SourceFile& source) {
   const File& file = *source.file;
   const ReadOptions& options = source.options;
   if (!options.dtype) {
@@ -118,7 +118,7 @@ std::unique_ptr<Reader> open_plain(const Opening& opening) {
 
 }  // namespace
 
-ArrayFile plain_array(const Source& source, DType dtype, const Shape& shape,
+ArrayFile plain_array(const SourceFile& source, DType dtype, const Shape& shape,
                       const PlainLayout& layout) {
   ArrayFile array = source.array(plain_format.name, dtype, shape);
   PlainLayout stored = layout;
@@ -128,6 +128,7 @@ ArrayFile plain_array(const Source& source, DType dtype, const Shape& shape,
   return array;
 }
 
-const Format plain_format{"plain", [](const Source&) { return true; }, describe_raw, open_plain};
+const Format plain_format{"plain", [](const SourceFile&) { return true; }, describe_raw,
+                          open_plain};
 
 }  // namespace gpubatch::io

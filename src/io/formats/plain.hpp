@@ -14,7 +14,7 @@ struct PlainLayout {
 };
 
 /// An array of `source` that is bare numbers.
-ArrayFile plain_array(const Source& source, DType dtype, const Shape& shape,
+ArrayFile plain_array(const SourceFile& source, DType dtype, const Shape& shape,
                       const PlainLayout& layout);
 
 // For an array whose first axis varies fastest.

@@ -22,7 +22,7 @@ std::string tensor_type(DType dtype) {
   return fmt::format("{:c}{}", std::toupper(kind_of(dtype)), 8 * size_of(dtype));
 }
 
-bool is_safetensors(const Source& source) {
+bool is_safetensors(const SourceFile& source) {
   using namespace std::string_view_literals;
   if (source.options.dtype && source.options.offset > 0) return false;
   return source.is_named({".safetensors"}) ||
@@ -31,13 +31,13 @@ bool is_safetensors(const Source& source) {
          (source.head.size() > 8 && source.head.substr(8).starts_with("{\"__metadata__\""));
 }
 
-Shape shape_of_tensor(const Source& source, const nlohmann::json& tensor) try {
+Shape shape_of_tensor(const SourceFile& source, const nlohmann::json& tensor) try {
   return Shape(counts_in(tensor.at("shape")));
 } catch (const InputError& error) {
   source.refuse(error.what());
 }
 
-ArrayFile describe_safetensors(const Source& file) try {
+ArrayFile describe_safetensors(const SourceFile& file) try {
   ByteCursor cursor(file, 0);
   const size_t header_bytes = cursor.little_endian(8);
   if (header_bytes > cursor.left()) cursor.refuse();
@@ -63,7 +63,7 @@ ArrayFile describe_safetensors(const Source& file) try {
         fmt::format("it has {} bytes of values, but its header needs {}", cursor.left(), end));
   }
   const std::string name = choose_member(file, names, names);
-  const Source source = with_member(file, name);
+  const SourceFile source = with_member(file, name);
   const nlohmann::json& tensor = header.at(name);
   const auto type = tensor.at("dtype").get<std::string>();
   const auto dtype = std::ranges::find(all_dtypes(), type, tensor_type);

@@ -9,7 +9,7 @@
 namespace gpubatch::io {
 namespace {
 
-bool is_vector_file(const Source& source) {
+bool is_vector_file(const SourceFile& source) {
   const auto format = vector_format(source.extension);
   const ReadOptions& options = source.options;
   if (!format || !options.dtype) return format.has_value();
@@ -21,7 +21,7 @@ bool is_vector_file(const Source& source) {
   return options.offset == 0 && !counts_lengths;
 }
 
-ArrayFile describe_vectors(const Source& source) {
+ArrayFile describe_vectors(const SourceFile& source) {
   const VectorFormat format = vector_format(source.extension).value();
   const size_t size = size_of(format.dtype);
   ByteCursor cursor(source, 0);

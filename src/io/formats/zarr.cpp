@@ -37,7 +37,7 @@ std::uint64_t hash_of_files(const fs::path& folder) {
 /// A Zarr store's folders.
 class Store {
  public:
-  explicit Store(const Source& source) : source_(source), root_(source.path) {}
+  explicit Store(const SourceFile& source) : source_(source), root_(source.path) {}
 
   [[nodiscard]] ArrayFile describe() const {
     std::string member = source_.member;
@@ -57,7 +57,7 @@ class Store {
       if (are_sparse_parts(children_of(member))) refuse_sparse(with_member(source_, member));
       metadata = array_at(member);
     }
-    const Source source = with_member(source_, member);
+    const SourceFile source = with_member(source_, member);
     if (metadata.value().holds != zarr::Metadata::Holds::numbers)
       source.refuse(metadata->complaint);
     ArrayFile array = array_of(source, *metadata);
@@ -154,7 +154,8 @@ class Store {
     }
   }
 
-  [[nodiscard]] static ArrayFile array_of(const Source& source, const zarr::Metadata& metadata) {
+  [[nodiscard]] static ArrayFile array_of(const SourceFile& source,
+                                          const zarr::Metadata& metadata) {
     const zarr::Storage& storage = metadata.storage;
     require_chunk_within_limit(Uint128{Shape(storage.chunk).elements()} * size_of(metadata.dtype),
                                source.name());
@@ -170,7 +171,7 @@ class Store {
   [[nodiscard]] std::optional<Coordinate> coordinate(const std::string& member,
                                                      const std::string& name) const {
     if (name.empty() || name.find('/') != std::string::npos) return std::nullopt;
-    Source source = source_;
+    SourceFile source = source_;
     std::optional<zarr::Metadata> stored;
     for (std::string group = member + "/.."; !stored && is_group(group); group += "/..") {
       source.member = fmt::format("{}/{}", group, name);
@@ -189,11 +190,11 @@ class Store {
     return found;
   }
 
-  const Source& source_;
+  const SourceFile& source_;
   fs::path root_;
 };
 
-ArrayFile describe_zarr(const Source& source) try {
+ArrayFile describe_zarr(const SourceFile& source) try {
   return Store(source).describe();
 } catch (const nlohmann::json::exception&) {
   source.refuse("its Zarr metadata is damaged");
@@ -209,7 +210,7 @@ std::vector<fs::path> folders_of_zarr(const ArrayFile& array) {
 }  // namespace
 
 const Format zarr_format{.name = "zarr",
-                         .recognises = [](const Source& source) { return !source.file; },
+                         .recognises = [](const SourceFile& source) { return !source.file; },
                          .describe = describe_zarr,
                          .open = zarr::open,
                          .is_container = true,

@@ -27,7 +27,7 @@ class ChunkFiles {
   /// Undoes the codecs of the chunk at that place on the grid. Gives its size, unless it is absent.
   /// Texts have no `element_bytes`, and need not fill `to`.
   std::optional<size_t> read(std::vector<size_t> place, std::span<std::byte> to,
-                             size_t element_bytes, Workbench& work) const {
+                             size_t element_bytes, DecodeBuffers& work) const {
     size_t in_shard = 0;
     for (size_t axis = 0; axis < storage.shard.size(); ++axis) {
       in_shard = in_shard * storage.shard[axis] + place[axis] % storage.shard[axis];
@@ -108,7 +108,7 @@ class ZarrReader final : public ChunkedReader {
         files_(array.path + '/' + array.member, storage) {}
 
  private:
-  void decode(size_t chunk, std::span<std::byte> to, Workbench& work) const override {
+  void decode(size_t chunk, std::span<std::byte> to, DecodeBuffers& work) const override {
     const Storage& storage = files_.storage;
     const size_t size = size_of(dtype());
     std::vector<size_t> place;
@@ -156,7 +156,7 @@ std::vector<std::string> read_texts(const std::filesystem::path& folder, const M
   const Split chunks{{0, vector.shape.rows()}, Shape(vector.storage.chunk).rows()};
   Buffer buffer;
   const std::span room = buffer.hold(256 * mib);  // of which only what is used takes memory
-  Workbench work;
+  DecodeBuffers work;
   std::vector<std::string> texts;
   for (size_t i = 0; i < chunks.parts(); ++i, texts.resize(chunks[i - 1].end())) {
     const std::string_view bytes(reinterpret_cast<const char*>(room.data()),

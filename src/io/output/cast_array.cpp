@@ -28,7 +28,7 @@ std::optional<size_t> first_overflow(Elements from, Elements to, size_t count) {
 
 }  // namespace
 
-CastArray::CastArray(const Source& source, const OutputFormat& format, std::string name,
+CastArray::CastArray(const CastSource& source, const OutputFormat& format, std::string name,
                      const ThreadPool& threads)
     : source_(source), format_(format), name_(std::move(name)), threads_(threads) {
   if (format.may_round() || !format.fields().list.empty()) return;
@@ -68,7 +68,7 @@ void CastArray::cast_fields(Range elements, const std::byte* from, std::byte* to
   std::vector<std::byte> gathered(ceil_div(elements.count, step) * from_size);
   std::vector<std::byte> stored(ceil_div(elements.count, step) * to_size);
   for (size_t i = 0; i < std::min(step, elements.count); ++i) {
-    const Run run{elements.first + i, ceil_div(elements.count - i, step), step};
+    const StridedRun run{elements.first + i, ceil_div(elements.count - i, step), step};
     const DType source = are_words ? fields.of_element(run.first).word_dtype() : own;
     const DType target =
         format_.fields().list.empty() ? dtype() : format_.fields().of_element(run.first).dtype;
@@ -80,7 +80,7 @@ void CastArray::cast_fields(Range elements, const std::byte* from, std::byte* to
   }
 }
 
-void CastArray::cast_run(const Run& run, Elements from, DType dtype, std::byte* to) const {
+void CastArray::cast_run(const StridedRun& run, Elements from, DType dtype, std::byte* to) const {
   std::optional<size_t> misfit = cast(from, run.count, dtype, to, format_.may_round());
   if (!misfit) {
     NonFinite found;

@@ -9,7 +9,7 @@ namespace gpubatch::io {
 /// value that its type cannot hold, and counts NaN and infinity.
 class CastArray final : public Array {
  public:
-  struct Source {
+  struct CastSource {
     const ElementFile& elements;
     const Shape& shape;
     const Labels& labels;
@@ -17,7 +17,7 @@ class CastArray final : public Array {
   };
 
   /// `name` is the file's, for messages.
-  CastArray(const Source& source, const OutputFormat& format, std::string name,
+  CastArray(const CastSource& source, const OutputFormat& format, std::string name,
             const ThreadPool& threads);
 
   [[nodiscard]] DType dtype() const override { return format_.dtype(); }
@@ -34,17 +34,17 @@ class CastArray final : public Array {
 
  private:
   /// `count` elements of one type, which are `step` apart in the array.
-  struct Run {
+  struct StridedRun {
     size_t first;
     size_t count;
     size_t step = 1;
   };
 
   void cast_fields(Range elements, const std::byte* from, std::byte* to) const;
-  void cast_run(const Run& run, Elements from, DType dtype, std::byte* to) const;
+  void cast_run(const StridedRun& run, Elements from, DType dtype, std::byte* to) const;
   [[noreturn]] void refuse(size_t index, const std::string& value, DType dtype) const;
 
-  Source source_;
+  CastSource source_;
   const OutputFormat& format_;
   std::string name_;
   const ThreadPool& threads_;

@@ -10,7 +10,7 @@ namespace gpubatch::io {
 /// Each process counts what it writes, and the counts add up.
 class ElementFile {
  public:
-  struct Layout {
+  struct ElementLayout {
     DType dtype = DType::uint8;
     size_t offset = 0;
     bool is_kept = false;   ///< in a checkpoint, so it needs a checksum
@@ -22,10 +22,10 @@ class ElementFile {
     size_t infinities = 0;
   };
 
-  ElementFile(const File& file, const Layout& layout) : file_(file), layout_(layout) {}
+  ElementFile(const File& file, const ElementLayout& layout) : file_(file), layout_(layout) {}
 
   [[nodiscard]] const File& file() const { return file_; }
-  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const ElementLayout& layout() const { return layout_; }
 
   void read(Range elements, std::byte* to) const;
   void write(Range elements, const std::byte* from);
@@ -42,7 +42,7 @@ class ElementFile {
   void count(Range elements, const std::byte* data);
 
   const File& file_;
-  Layout layout_;
+  ElementLayout layout_;
   RunningChecksum checksum_;
   NonFinite non_finite_;
   std::atomic<size_t> bytes_written_ = 0;

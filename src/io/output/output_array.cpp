@@ -74,8 +74,8 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
   }
   const File& file = spool_ ? *spool_ : destination_->file();
   elements_ = std::make_unique<ElementFile>(
-      file,
-      ElementFile::Layout{dtype_, header.size(), !kept_.empty(), destination_ && !is_rewritten_});
+      file, ElementFile::ElementLayout{dtype_, header.size(), !kept_.empty(),
+                                       destination_ && !is_rewritten_});
   if (destination.resumes && !has_full_size()) return;
   file.write_text(0, header);
   file.reserve(header.size() + bytes());

@@ -143,11 +143,11 @@ ChunkCache::Entry* ChunkCache::decode(Lock& lock, const Chunks& chunks, size_t n
   const size_t bytes = chunks.bytes_of(number);
   Entry& entry = entries_[key] = {.key = key, .bytes = bytes, .unread = bytes, .pins = 1};
   changed_.wait(lock, has_bench);
-  Workbench bench;
+  DecodeBuffers buffers;
   if (idle_benches_.empty()) {
     ++benches_;
   } else {
-    bench = std::move(idle_benches_.back());
+    buffers = std::move(idle_benches_.back());
     idle_benches_.pop_back();
   }
 
@@ -155,7 +155,7 @@ ChunkCache::Entry* ChunkCache::decode(Lock& lock, const Chunks& chunks, size_t n
   try {
     if (make_room(lock, chunks, entry, ahead)) {
       lock.unlock();
-      chunks.decode(number, entry.memory.hold(bytes), bench);
+      chunks.decode(number, entry.memory.hold(bytes), buffers);
       ++decoded_;
       lock.lock();
       entry.is_ready = true;
@@ -164,7 +164,7 @@ ChunkCache::Entry* ChunkCache::decode(Lock& lock, const Chunks& chunks, size_t n
     failure = std::current_exception();
     if (!lock) lock.lock();
   }
-  idle_benches_.push_back(std::move(bench));
+  idle_benches_.push_back(std::move(buffers));
   if (ahead && !failure && !entry.is_ready) {
     forget(entry);  // The lock was held throughout, so nobody has seen it.
     return nullptr;

@@ -30,7 +30,7 @@ class Buffer {
 };
 
 /// What one thread decodes with.
-class Workbench {
+class DecodeBuffers {
  public:
   std::span<std::byte> buffer(size_t number, size_t bytes) {
     return buffers_.at(number).hold(bytes);
@@ -53,7 +53,7 @@ class ChunkCache {
 
     [[nodiscard]] virtual size_t count() const = 0;
     [[nodiscard]] virtual size_t bytes_of(size_t chunk) const = 0;
-    virtual void decode(size_t chunk, std::span<std::byte> to, Workbench& work) const = 0;
+    virtual void decode(size_t chunk, std::span<std::byte> to, DecodeBuffers& work) const = 0;
 
     const ChunkSizes sizes;
     const size_t id = next_id++;
@@ -130,7 +130,7 @@ class ChunkCache {
   bool reading_ahead_fails_ = false;
   std::atomic<size_t> decoded_ = 0;
 
-  std::vector<Workbench> idle_benches_;
+  std::vector<DecodeBuffers> idle_benches_;
   size_t benches_ = 0;
 
   std::optional<File> scratch_;

@@ -175,7 +175,7 @@ std::vector<size_t> pitches_of(const std::vector<size_t>& extent, size_t element
 }
 
 void put_in_row_order(std::span<std::byte> chunk, const std::vector<size_t>& extent,
-                      const std::vector<size_t>& order, size_t element_bytes, Workbench& work) {
+                      const std::vector<size_t>& order, size_t element_bytes, DecodeBuffers& work) {
   if (std::ranges::is_sorted(order)) return;
   const std::span stored = work.buffer(0, chunk.size());
   std::ranges::copy(chunk, stored.begin());

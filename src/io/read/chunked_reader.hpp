@@ -57,7 +57,7 @@ void copy_box(std::span<const size_t> extent, const std::byte* from,
 
 /// Rearranges a chunk whose axes were stored in `order`, the slowest first.
 void put_in_row_order(std::span<std::byte> chunk, const std::vector<size_t>& extent,
-                      const std::vector<size_t>& order, size_t element_bytes, Workbench& work);
+                      const std::vector<size_t>& order, size_t element_bytes, DecodeBuffers& work);
 
 /// Those of a whole box in row order.
 std::vector<size_t> pitches_of(const std::vector<size_t>& extent, size_t element_bytes);

@@ -102,7 +102,7 @@ size_t decode(Codec codec, Encoded from, Decoded to, size_t element_bytes) {
   throw DamagedData(fmt::format("{} cannot unpack it to the size of a chunk", library_of(codec)));
 }
 
-size_t decode_all(const std::vector<Codec>& codecs, size_t encoded_bytes, Workbench& work,
+size_t decode_all(const std::vector<Codec>& codecs, size_t encoded_bytes, DecodeBuffers& work,
                   Decoded to, size_t element_bytes) {
   Encoded from = work.buffer(0, encoded_bytes);
   for (size_t done = 0; done < codecs.size(); ++done) {

@@ -32,7 +32,7 @@ size_t decode(Codec codec, std::span<const std::byte> from, std::span<std::byte>
               size_t element_bytes);
 
 /// Undoes `codecs`, the last first, on the bytes in `work`'s first buffer. Gives the size as above.
-size_t decode_all(const std::vector<Codec>& codecs, size_t encoded_bytes, Workbench& work,
+size_t decode_all(const std::vector<Codec>& codecs, size_t encoded_bytes, DecodeBuffers& work,
                   std::span<std::byte> to, size_t element_bytes);
 
 }  // namespace gpubatch::io

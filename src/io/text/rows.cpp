@@ -159,7 +159,7 @@ RowScan scan_file(const File& file, const TextTable& table, size_t threads) {
 
 class RowJudge {
  public:
-  RowJudge(const Source& source, TextTable& table)
+  RowJudge(const SourceFile& source, TextTable& table)
       : file_(*source.file), options_(source.options.text), table_(table) {}
 
   void judge(const RowScan& scan) {
@@ -278,7 +278,7 @@ class RowJudge {
 
 }  // namespace
 
-void find_rows(const Source& source, TextTable& table) {
+void find_rows(const SourceFile& source, TextTable& table) {
   RowJudge judge(source, table);
   RowScan scan = scan_file(*source.file, table, source.options.threads);
   if (source.options.text.keep_totals == false && !scan.labelled.empty()) {

@@ -36,7 +36,8 @@ size_t after_lines(const File& file, const TextFormat& format, size_t offset, si
 
 }  // namespace
 
-Survey::Survey(const Source& source) : file(*source.file), format(format_as_told(source.options)) {
+Survey::Survey(const SourceFile& source)
+    : file(*source.file), format(format_as_told(source.options)) {
   const TextOptions& told = source.options.text;
   start = after_lines(file, format, detect_newline(file, format), told.skip_rows);
   if (told.delimiter) {

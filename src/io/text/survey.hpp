@@ -10,7 +10,7 @@ namespace gpubatch::io {
 /// The first rows of a file of text, and what they show of its cells.
 struct Survey {
   /// Throws InputError rather than guess.
-  explicit Survey(const Source& source);
+  explicit Survey(const SourceFile& source);
 
   const File& file;
   TextFormat format;  ///< but for its decimal mark and its rows

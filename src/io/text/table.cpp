@@ -21,7 +21,7 @@ namespace {
 /// Chooses the columns that are read, and their decimal mark.
 class TableFinder {
  public:
-  explicit TableFinder(const Source& source)
+  explicit TableFinder(const SourceFile& source)
       : source_(source),
         options_(source.options),
         survey_(source),
@@ -250,7 +250,7 @@ class TableFinder {
                                doubt->second));
   }
 
-  const Source& source_;
+  const SourceFile& source_;
   const ReadOptions& options_;
   const Survey survey_;
   const Header header_;
@@ -260,6 +260,6 @@ class TableFinder {
 
 }  // namespace
 
-TextTable find_table(const Source& source) { return TableFinder(source).find(); }
+TextTable find_table(const SourceFile& source) { return TableFinder(source).find(); }
 
 }  // namespace gpubatch::io

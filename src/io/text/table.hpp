@@ -15,6 +15,6 @@ struct TextTable {
 };
 
 /// Works that out from the start of the file. Throws InputError rather than guess.
-TextTable find_table(const Source& source);
+TextTable find_table(const SourceFile& source);
 
 }  // namespace gpubatch::io

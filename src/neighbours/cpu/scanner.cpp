@@ -99,7 +99,7 @@ class CpuScanner final : public search::Scanner {
     Panel panel;
     float* products;
     std::vector<std::uint32_t> rows{};
-    std::vector<std::uint32_t> crowded{};  ///< queries that the filter does not help
+    std::vector<std::uint32_t> overflowed{};  ///< queries that the filter does not help
     std::vector<double> distances{};
     std::vector<double> near{};
     std::vector<Hit> hits{};
@@ -112,7 +112,7 @@ class CpuScanner final : public search::Scanner {
       cpu::product_of_rows(queries_.part(block.queries), rows_.part(block.rows),
                            {worker.products, block.queries.count, width, width});
     }
-    worker.crowded.clear();
+    worker.overflowed.clear();
     for (size_t i = 0; i < block.queries.count; ++i) {
       const auto query = static_cast<std::uint32_t>(block.queries.first + i);
       if (limits[query] == Scan::closed) continue;
@@ -123,15 +123,15 @@ class CpuScanner final : public search::Scanner {
       }
       // A row is quicker to measure when many queries share its panel.
       if (!filters || worker.rows.size() > width / 8) {
-        worker.crowded.push_back(query);
+        worker.overflowed.push_back(query);
       } else {
         measure(block, {&query, 1}, limits, worker);
       }
     }
-    if (worker.crowded.empty()) return;
+    if (worker.overflowed.empty()) return;
     worker.rows.resize(width);
     std::iota(worker.rows.begin(), worker.rows.end(), block.rows.first);
-    measure(block, worker.crowded, limits, worker);
+    measure(block, worker.overflowed, limits, worker);
   }
 
   /// Each of the queries against each of the worker's rows.

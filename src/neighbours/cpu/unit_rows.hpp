@@ -15,7 +15,7 @@ class UnitRows {
   [[nodiscard]] size_t prepare(const engine::Operand& stored, ThreadPool& threads);
 
   [[nodiscard]] const engine::Operand& stored() const { return stored_; }
-  [[nodiscard]] cpu::Tile<const float> part(Range rows) const {
+  [[nodiscard]] cpu::MatrixView<const float> part(Range rows) const {
     return {units_ + rows.first * space_.columns, rows.count, space_.columns, space_.columns};
   }
   [[nodiscard]] const RowBound* bounds() const { return bounds_; }

@@ -6,7 +6,7 @@
 namespace gpubatch::neighbours {
 
 /// The rows that have passed the filter, in a list for each query. A query with more than `room` is
-/// crowded: its count goes on, but its list does not.
+/// overflowed: its count goes on, but its list does not.
 struct Candidates {
   unsigned* counts;
   std::uint32_t* rows;
@@ -27,7 +27,7 @@ struct FilterJob {
 
 /// Whether the current GPU is of compute capability 9.0.
 bool is_hopper();
-/// The products never leave the registers. It needs HalfRows::Layout::by_slabs.
+/// The products never leave the registers. It needs HalfRows::HalfLayout::by_slabs.
 void filter_on_hopper(const gpu::Launcher& launcher, const FilterJob& job);
 
 /// On any GPU: cuBLAS fills `products`, and a kernel looks through them.

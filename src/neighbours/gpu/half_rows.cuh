@@ -17,7 +17,7 @@ struct HalfRows {
 
   /// Hopper's tensor cores take slab after slab, each with the 16-byte units of a row permuted by
   /// its number. Stored so, any tile is one plain copy to shared memory.
-  enum class Layout { by_rows, by_slabs };
+  enum class HalfLayout { by_rows, by_slabs };
 
   HalfRows(Arena& scratch, size_t columns, size_t most_rows)
       : slabs(static_cast<unsigned>(ceil_div(columns, slab_columns))),
@@ -27,9 +27,9 @@ struct HalfRows {
         bounds(scratch.take<RowBound>(capacity)) {}
 
   /// Where the even `column` of that slab of that row is.
-  [[nodiscard]] __device__ size_t index_of(Layout layout, size_t row, unsigned slab,
+  [[nodiscard]] __device__ size_t index_of(HalfLayout layout, size_t row, unsigned slab,
                                            unsigned column) const {
-    if (layout == Layout::by_rows) return (row * slabs + slab) * slab_columns + column;
+    if (layout == HalfLayout::by_rows) return (row * slabs + slab) * slab_columns + column;
     return (slab * capacity + row) * slab_columns + (column ^ (row % 8 * 8));
   }
 
@@ -42,7 +42,7 @@ struct HalfRows {
 
 struct Preparation {
   Metric metric;
-  HalfRows::Layout layout;
+  HalfRows::HalfLayout layout;
   const double* centre;
   size_t fault_offset;
 };

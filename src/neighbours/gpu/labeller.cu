@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "neighbours/gpu/guess.cuh"
-#include "neighbours/gpu/keeper.cuh"
-#include "neighbours/gpu/sieve.cuh"
+#include "neighbours/gpu/prefilter.cuh"
+#include "neighbours/gpu/top_k.cuh"
 #include "neighbours/labeller.hpp"
 
 namespace gpubatch::neighbours {
@@ -23,7 +23,7 @@ struct SharedCentres {
 };
 
 /// The rows in doubt, each with the limit that its guess gives.
-struct Doubts {
+struct UncertainRows {
   unsigned* count;
   std::uint32_t* rows;
   Neighbour* nearest;
@@ -36,11 +36,11 @@ void set_bounds(const gpu::Launcher& launcher, HalfRows centres, size_t k, Centr
 }
 
 void judge(const gpu::Launcher& launcher, const Space& space, GuessJob job, std::uint32_t* labels,
-           Doubts doubts) {
+           UncertainRows uncertain) {
   const Metric metric = space.metric;
   const size_t columns = space.columns;
   const bool has_guessed = space.filter != Filter::none;
-  launcher.stream->fill(doubts.count, 0, sizeof(*doubts.count));
+  launcher.stream->fill(uncertain.count, 0, sizeof(*uncertain.count));
   gpu::for_each(launcher, job.count, [=] __device__(size_t row) {
     const Guess guess = has_guessed ? job.guesses[row] : Guess{};
     const double square = job.queries.squares[row];
@@ -48,9 +48,9 @@ void judge(const gpu::Launcher& launcher, const Space& space, GuessJob job, std:
         guess.limit(metric, columns, job.error, square, job.centres.squares[guess.centre]);
     labels[row] = guess.centre;
     if (guess.is_certain(query_bound(metric, columns, square, limit))) return;
-    const unsigned slot = atomicAdd(doubts.count, 1U);
-    doubts.rows[slot] = static_cast<std::uint32_t>(row);
-    doubts.nearest[slot] = {limit};
+    const unsigned slot = atomicAdd(uncertain.count, 1U);
+    uncertain.rows[slot] = static_cast<std::uint32_t>(row);
+    uncertain.nearest[slot] = {limit};
   });
 }
 
@@ -64,11 +64,12 @@ void gather(const gpu::Launcher& launcher, const std::byte* from, size_t row_byt
   });
 }
 
-void relabel(const gpu::Launcher& launcher, Doubts doubts, size_t count, std::uint32_t* labels) {
+void relabel(const gpu::Launcher& launcher, UncertainRows uncertain, size_t count,
+             std::uint32_t* labels) {
   gpu::for_each(launcher, count, [=] __device__(size_t i) {
     // A row that is refused finds nobody.
-    if (doubts.nearest[i].index != Neighbour::nobody)
-      labels[doubts.rows[i]] = static_cast<std::uint32_t>(doubts.nearest[i].index);
+    if (uncertain.nearest[i].index != Neighbour::nobody)
+      labels[uncertain.rows[i]] = static_cast<std::uint32_t>(uncertain.nearest[i].index);
   });
 }
 
@@ -77,7 +78,7 @@ class GpuLabeller final : public Labeller {
   GpuLabeller(const Labelling& labelling, Arena& scratch, std::shared_ptr<SharedCentres> shared)
       : labelling_(labelling),
         batch_(std::min(ceil_div(labelling.step_rows, 4), 32 * kib)),
-        sieve_(labelling.space, {batch_, labelling.k(), 128}, scratch),
+        prefilter_(labelling.space, {batch_, labelling.k(), 128}, scratch),
         own_centres_{scratch.take<double>(labelling.centres.size()),
                      {{scratch, labelling.space.columns, labelling.k()}},
                      scratch.take<CentreBound>(HalfRows::capacity_for(labelling.k()))},
@@ -87,14 +88,14 @@ class GpuLabeller final : public Labeller {
             scratch.take<std::byte>(batch_ * labelling.space.columns * size_of(labelling.dtype))),
         guesses_(scratch.take<Guess>(labelling.step_rows)),
         labels_(scratch.take<std::uint32_t>(labelling.step_rows)),
-        doubts_{scratch.take<unsigned>(1), scratch.take<std::uint32_t>(labelling.step_rows),
-                scratch.take<Neighbour>(labelling.step_rows)},
+        uncertain_{scratch.take<unsigned>(1), scratch.take<std::uint32_t>(labelling.step_rows),
+                   scratch.take<Neighbour>(labelling.step_rows)},
         ignored_fault_(scratch.take<size_t>(1)),
         shared_(std::move(shared)) {}
 
   const std::uint32_t* label(const engine::Work& work) override {
     rows_.stored = work.inputs[0];
-    sieve_.prepare(work, rows_);
+    prefilter_.prepare(work, rows_);
     // The rows are checked now, and a mean that rounds to beyond the largest value is no fault.
     engine::Work unchecked = work;
     unchecked.fault = ignored_fault_;
@@ -102,19 +103,19 @@ class GpuLabeller final : public Labeller {
 
     const Centres& centres = *shared_->centres;
     const GuessJob job{rows_.halves,   rows_.stored.rows, centres.side.halves,
-                       centres.bounds, labelling_.k(),    sieve_.error(),
+                       centres.bounds, labelling_.k(),    prefilter_.error(),
                        guesses_};
-    if (sieve_.is_fused()) {
+    if (prefilter_.is_fused()) {
       guess_on_hopper(work.launcher, job);
     } else if (labelling_.space.filter != Filter::none) {
-      guess_by_blas(work, job, sieve_.products());
+      guess_by_blas(work, job, prefilter_.products());
     }
-    judge(work.launcher, labelling_.space, job, labels_, doubts_);
+    judge(work.launcher, labelling_.space, job, labels_, uncertain_);
     unsigned count = 0;
-    work.launcher.stream->download(&count, doubts_.count, sizeof(count));
+    work.launcher.stream->download(&count, uncertain_.count, sizeof(count));
     const Split batches{{0, count}, batch_};
     for (size_t i = 0; i < batches.parts(); ++i) search_for(unchecked, batches[i]);
-    if (count > 0) relabel(work.launcher, doubts_, count, labels_);
+    if (count > 0) relabel(work.launcher, uncertain_, count, labels_);
     return labels_;
   }
 
@@ -125,38 +126,39 @@ class GpuLabeller final : public Labeller {
     const gpu::Stream& stream = *work.launcher.stream;
     stream.copy(own_centres_.values, labelling_.centres.data(), labelling_.centres.size_bytes());
     own_centres_.side.stored = labelling_.centres_at(own_centres_.values);
-    sieve_.prepare(work, own_centres_.side);
+    prefilter_.prepare(work, own_centres_.side);
     set_bounds(work.launcher, own_centres_.side.halves, labelling_.k(), own_centres_.bounds);
     stream.wait();
     shared_->centres = &own_centres_;
   }
 
-  void search_for(const engine::Work& work, Range doubts) {
+  void search_for(const engine::Work& work, Range uncertain) {
     const engine::Operand& stored = rows_.stored;
     const size_t row_bytes = stored.columns * size_of(stored.dtype);
     (row_bytes % sizeof(uint4) == 0 ? gather<uint4>
                                     : gather<std::uint8_t>)(work.launcher, stored.data, row_bytes,
-                                                            doubts_.rows + doubts.first,
-                                                            doubts.count, gathered_bytes_);
-    gathered_.stored = {engine::Slice::of_rows({0, doubts.count}, stored.columns),
+                                                            uncertain_.rows + uncertain.first,
+                                                            uncertain.count, gathered_bytes_);
+    gathered_.stored = {engine::Slice::of_rows({0, uncertain.count}, stored.columns),
                         {stored.dtype, gathered_bytes_}};
-    sieve_.prepare(work, gathered_);
-    sieve_.face(work, gathered_, shared_->centres->side);
-    const Scan scan{{0, doubts.count}, {0, labelling_.k()}};
-    const Keeper keeper{doubts_.nearest + doubts.first, 1, 0, false};
-    sieve_.measure_all(scan, sieve_.filter(scan, Sieve::usual_room(scan), keeper), keeper);
+    prefilter_.prepare(work, gathered_);
+    prefilter_.face(work, gathered_, shared_->centres->side);
+    const Scan scan{{0, uncertain.count}, {0, labelling_.k()}};
+    const TopK top_k{uncertain_.nearest + uncertain.first, 1, 0, false};
+    prefilter_.measure_all(scan, prefilter_.filter(scan, Prefilter::usual_room(scan), top_k),
+                           top_k);
   }
 
   Labelling labelling_;
   size_t batch_;  ///< of rows in doubt
-  Sieve sieve_;
+  Prefilter prefilter_;
   Centres own_centres_;
   Side rows_;
   Side gathered_;
   std::byte* gathered_bytes_;
   Guess* guesses_;
   std::uint32_t* labels_;
-  Doubts doubts_;
+  UncertainRows uncertain_;
   size_t* ignored_fault_;
   std::shared_ptr<SharedCentres> shared_;
 };

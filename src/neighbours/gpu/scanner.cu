@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "neighbours/gpu/kernels.hpp"
-#include "neighbours/gpu/sieve.cuh"
+#include "neighbours/gpu/prefilter.cuh"
 
 namespace gpubatch::neighbours {
 namespace {
@@ -59,7 +59,7 @@ class GpuScanner final : public search::Scanner {
         members_(problem.mode == search::Mode::groups ? problem.tile_queries + problem.step_rows
                                                       : 0),
         query_fault_offset_(problem.query_fault_offset),
-        sieve_(problem.space, {problem.tile_queries, problem.step_rows, 512}, scratch),
+        prefilter_(problem.space, {problem.tile_queries, problem.step_rows, 512}, scratch),
         queries_{{scratch, problem.space.columns, problem.tile_queries}},
         rows_{{scratch, problem.space.columns, problem.step_rows}},
         limits_(scratch.take<double>(problem.tile_queries)),
@@ -73,10 +73,10 @@ class GpuScanner final : public search::Scanner {
   void load(const engine::Work& work) override {
     stream_ = work.launcher.stream;
     rows_.stored = work.inputs[0];
-    sieve_.prepare(work, rows_);
+    prefilter_.prepare(work, rows_);
     const engine::Slice before = std::exchange(queries_.stored, work.inputs[1]);
-    if (before != queries_.stored) sieve_.prepare(work, queries_, query_fault_offset_);
-    sieve_.face(work, queries_, rows_);
+    if (before != queries_.stored) prefilter_.prepare(work, queries_, query_fault_offset_);
+    prefilter_.face(work, queries_, rows_);
   }
 
   void warm_up(const engine::Work& work) override {
@@ -85,7 +85,7 @@ class GpuScanner final : public search::Scanner {
     scan({{0, 1}, {0, std::min<size_t>(work.inputs[0].rows, 64)}}, std::vector{Scan::no_limit},
          hits);
     queries_.stored = {};
-    has_met_a_crowd_ = false;
+    has_overflowed_ = false;
   }
 
   bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) override {
@@ -102,16 +102,16 @@ class GpuScanner final : public search::Scanner {
       stream_->download(&count, collector_.count, sizeof(count));
       return count <= collector_.capacity;
     };
-    const size_t crowded = sieve_.filter(scan, Sieve::usual_room(scan), collector_);
-    has_met_a_crowd_ = has_met_a_crowd_ || crowded > 0;
-    sieve_.measure_all(scan, crowded, collector_, fits);
+    const size_t overflowed = prefilter_.filter(scan, Prefilter::usual_room(scan), collector_);
+    has_overflowed_ = has_overflowed_ || overflowed > 0;
+    prefilter_.measure_all(scan, overflowed, collector_, fits);
     if (!fits()) return false;
     hits.resize(count);
     if (count > 0) stream_->download(hits.data(), collector_.hits, count * sizeof(Hit));
     return true;
   }
 
-  [[nodiscard]] bool expects_copies() const override { return has_met_a_crowd_; }
+  [[nodiscard]] bool expects_copies() const override { return has_overflowed_; }
 
   [[nodiscard]] std::vector<char> fetch_queries() const override {
     std::vector<char> bytes(queries_.stored.rows * query_bytes_);
@@ -123,7 +123,7 @@ class GpuScanner final : public search::Scanner {
   size_t query_bytes_;
   size_t members_;
   size_t query_fault_offset_;
-  Sieve sieve_;
+  Prefilter prefilter_;
   Side queries_;
   Side rows_;
   double* limits_;
@@ -131,7 +131,7 @@ class GpuScanner final : public search::Scanner {
 
   const gpu::Stream* stream_ = nullptr;
   std::vector<double> sent_limits_;
-  bool has_met_a_crowd_ = false;
+  bool has_overflowed_ = false;
 };
 
 }  // namespace

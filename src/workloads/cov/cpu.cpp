@@ -125,12 +125,12 @@ class CpuKernel final : public engine::Kernel {
   }
 
   void multiply(size_t wide_rows, const Partial<double>& partial, ThreadPool& threads) const {
-    const cpu::Tile<const Real> panel{centred_, wide_rows, width_, width_};
+    const cpu::MatrixView<const Real> panel{centred_, wide_rows, width_, width_};
     if constexpr (std::is_same_v<Real, double>) {
       if (uses_strips_)
         return cpu::add_gram_by_strips(panel, strips_, &partial.products(0, 0), threads);
     }
-    const cpu::Tile<Real> products{products_, width_, width_, width_};
+    const cpu::MatrixView<Real> products{products_, width_, width_, width_};
     const cpu::Update update = rows_ == 0 ? cpu::Update::replace : cpu::Update::add;
     cpu::gram_by_tiles(panel, update, products, threads);
   }

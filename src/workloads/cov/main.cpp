@@ -85,7 +85,7 @@ const double* accumulate(engine::Runner& runner, Problem problem, size_t solver_
   };
   problem.step_rows = steps_of(0)[0].count;
   problem.has_integer_cores =
-      runner.job.seat.gpu && parse_real(runner.job.seat.gpu->compute_capability) >= 7.5;
+      runner.job.placement.gpu && parse_real(runner.job.placement.gpu->compute_capability) >= 7.5;
   const engine::Pass pass{
       .tasks = tasks.parts(),
       .task =
@@ -218,7 +218,7 @@ void covariance(engine::Runner& runner) {
   }
   check_underflow(matrix, problem, runner);
   if (outputs.matrix != nullptr) {
-    ThreadPool threads(runner.job.seat.threads);
+    ThreadPool threads(runner.job.placement.threads);
     write_matrix(matrix, *outputs.matrix, threads);
   }
   engine::write_all<double>(outputs.mean, mean);

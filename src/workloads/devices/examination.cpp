@@ -92,20 +92,20 @@ Examination::Examination(const engine::Job& job) : ranks_(job.ranks) {
   });
 }
 
-Orders Examination::orders_for(const engine::Seat& seat) const {
-  const size_t wanted = stated_memory_.value_or(seat.gpu ? SIZE_MAX : usual_cpu_memory);
-  const size_t bytes =
-      std::max(std::min(wanted, seat.gpu ? seat.gpu_bytes : seat.host_bytes), least_memory);
-  Orders orders{seconds_, bytes / least_memory * least_memory, seat.threads, block_size_};
+Orders Examination::orders_for(const engine::Placement& placement) const {
+  const size_t wanted = stated_memory_.value_or(placement.gpu ? SIZE_MAX : usual_cpu_memory);
+  const size_t bytes = std::max(
+      std::min(wanted, placement.gpu ? placement.gpu_bytes : placement.host_bytes), least_memory);
+  Orders orders{seconds_, bytes / least_memory * least_memory, placement.threads, block_size_};
   for (size_t i = 0; i < trial_names.size(); ++i) {
-    if (injects(trial_names.at(i), seat)) orders.spoiled = Trial{i};
+    if (injects(trial_names.at(i), placement)) orders.spoiled = Trial{i};
   }
-  if (seat.gpu) orders.skipped = trials_beyond(parse_real(seat.gpu->compute_capability));
+  if (placement.gpu) orders.skipped = trials_beyond(parse_real(placement.gpu->compute_capability));
   return orders;
 }
 
-Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) const {
-  const Orders orders = orders_for(seat);
+Json Examination::run(const engine::Placement& placement, const mpi::Communicator& ranks) const {
+  const Orders orders = orders_for(placement);
   Findings findings;
   if (ranks_ > 1) {
     const size_t bytes =
@@ -114,22 +114,22 @@ Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) 
   }
 
   std::packaged_task<gpu::Health(std::stop_token)> watch([&](const std::stop_token& stop) {
-    return seat.gpu ? gpu::watch_health(seat.gpu->pci_address, stop) : gpu::Health{};
+    return placement.gpu ? gpu::watch_health(placement.gpu->pci_address, stop) : gpu::Health{};
   });
   std::future<gpu::Health> watched = watch.get_future();
   std::jthread watcher(std::move(watch));
   const Stopwatch clock;
   std::string failure;
   try {
-    if (injects("crash", seat)) throw Error("the crash that --inject asked for");
+    if (injects("crash", placement)) throw Error("the crash that --inject asked for");
     if constexpr (gpu::compiled_in) {
-      if (seat.gpu) try_gpu(orders, findings);
+      if (placement.gpu) try_gpu(orders, findings);
     }
-    if (!seat.gpu) try_cpu(orders, findings);
+    if (!placement.gpu) try_cpu(orders, findings);
   } catch (const Error& error) {
     failure = error.what();
   }
-  Json figures = figures_of(orders, findings, injects("slow", seat) ? injected_slowness : 1);
+  Json figures = figures_of(orders, findings, injects("slow", placement) ? injected_slowness : 1);
   if (!failure.empty()) figures["failure"] = failure;
   figures["seconds"] = std::round(clock.seconds() * 10) / 10;
 
@@ -141,7 +141,7 @@ Json Examination::run(const engine::Seat& seat, const mpi::Communicator& ranks) 
   } catch (const Error& error) {
     figures["no_nvml"] = error.what();
   }
-  if (injects(fault_, seat)) plant(fault_, health);
+  if (injects(fault_, placement)) plant(fault_, health);
   figures.update(figures_of(health));
   return figures;
 }

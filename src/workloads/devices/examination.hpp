@@ -12,16 +12,16 @@ class Examination {
   explicit Examination(const engine::Job& job);
 
   /// One rank's figures. A device that fails outright is a finding too. Collective.
-  [[nodiscard]] Json run(const engine::Seat& seat, const mpi::Communicator& ranks) const;
+  [[nodiscard]] Json run(const engine::Placement& placement, const mpi::Communicator& ranks) const;
 
   /// Slowness that --inject plants must be judged, whatever the device.
   [[nodiscard]] bool injects_slowness() const { return fault_ == "slow"; }
 
  private:
-  [[nodiscard]] bool injects(std::string_view fault, const engine::Seat& seat) const {
-    return fault_ == fault && seat.rank == faulty_rank_;
+  [[nodiscard]] bool injects(std::string_view fault, const engine::Placement& placement) const {
+    return fault_ == fault && placement.rank == faulty_rank_;
   }
-  [[nodiscard]] Orders orders_for(const engine::Seat& seat) const;
+  [[nodiscard]] Orders orders_for(const engine::Placement& placement) const;
 
   size_t ranks_;
   double seconds_;

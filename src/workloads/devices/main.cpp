@@ -24,12 +24,12 @@ Standard standard_from(const Options& options, const Examination& examination) {
   return {share, true};
 }
 
-/// Each rank's seat, and its figures if there is an examination. Collective.
+/// Each rank's placement, and its figures if there is an examination. Collective.
 std::vector<std::string> gather_findings(const engine::Job& job, const Examination* examination) {
   const auto ranks = mpi::Communicator::world();
-  Json own = Json::array({describe(job.seat), Json::object()});
+  Json own = Json::array({describe(job.placement), Json::object()});
   try {
-    if (examination != nullptr) own[1] = examination->run(job.seat, ranks);
+    if (examination != nullptr) own[1] = examination->run(job.placement, ranks);
   } catch (...) {
     if (job.ranks == 1) throw;
     // The others may be waiting for this rank's messages.
@@ -97,7 +97,7 @@ int main(int argc, char** argv) {
                    {"slow-below", "SHARE",
                     "of the others' rate, below which is slow (default 0.8)"},
                    {"inject", "FAULT[:RANK]", "plant a fault, to see that the test finds it"}},
-       .results = {{"devices", "each rank's seat, and with --test its figures and verdict"}},
+       .results = {{"devices", "each rank's placement, and with --test its figures and verdict"}},
        .reads_once = true,
        .function = gpubatch::devices::list_devices},
       argc, argv);

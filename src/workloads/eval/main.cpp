@@ -43,7 +43,7 @@ void settle_options(Options& options, engine::Workload& workload) {
 
 void evaluate(engine::Runner& runner) {
   const Options& options = runner.job.options();
-  formula::Request request{.seed = options.count("seed")};
+  formula::ResultRequest request{.seed = options.count("seed")};
   for (const Option& option : runner.job.workload().options) {
     if (option.name.starts_with(save_prefix))
       request.saves.emplace_back(option.name.substr(save_prefix.size()), option.name);

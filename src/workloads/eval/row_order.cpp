@@ -51,7 +51,7 @@ bool go_by_row(const Graph& graph, const std::vector<formula::Value>& values, si
 
 }  // namespace
 
-void require_settled_order(const formula::Formula& formula, const formula::Request& request,
+void require_settled_order(const formula::Formula& formula, const formula::ResultRequest& request,
                            const engine::Job& job) {
   // The labels are checked when the formula is built to be run.
   formula::Context context{.ignores_labels = true};

@@ -7,7 +7,7 @@
 namespace gpubatch::eval {
 
 /// Throws InputError if the order of an input's files is in doubt, and a result depends on it.
-void require_settled_order(const formula::Formula& formula, const formula::Request& request,
+void require_settled_order(const formula::Formula& formula, const formula::ResultRequest& request,
                            const engine::Job& job);
 
 }  // namespace gpubatch::eval

@@ -88,7 +88,7 @@ void kmeans(engine::Runner& runner) {
                                     ? given_centres(passes, runner.job.inputs.back())
                                     : seeded_centres(passes, options.count("seed"));
 
-  ThreadPool threads(runner.job.seat.threads);
+  ThreadPool threads(runner.job.placement.threads);
   Report report;
   // Scaling to unit length moves a centre by its rounding.
   const double least_shift = passes.space.metric == Metric::cosine ? 0x1p-80 : 0;

@@ -120,7 +120,7 @@ size_t pick_centres(const Passes& passes, const Round& round, const double* part
                     std::uint64_t seed, std::uint64_t stream, double* centres) {
   const auto trials = static_cast<size_t>(2 + std::log(passes.k));
   std::vector<std::vector<const double*>> picks(round.groups);
-  ThreadPool threads(std::min(passes.runner.job.seat.threads, most_groups_at_once));
+  ThreadPool threads(std::min(passes.runner.job.placement.threads, most_groups_at_once));
   threads.for_each(round.groups, [&](size_t group, size_t) {
     std::uint64_t counter = group << 32U;
     picks[group] = Group(passes.space, partial, even_share({0, round.buckets}, round.groups, group))
@@ -191,7 +191,7 @@ std::vector<double> seeded_centres(Passes& passes, std::uint64_t seed) {
     runner.from_root(std::as_writable_bytes(std::span(&added, 1)), [&] {
       added = pick_centres(passes, round, partial, seed, 2 * number + 2, rest.data());
     });
-    runner.from_root(std::as_writable_bytes(rest.first(added * columns)), [] {});
+    runner.broadcast(rest.first(added * columns));
     found += added;
     return added > 0 && found < passes.k;
   });

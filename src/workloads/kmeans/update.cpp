@@ -125,7 +125,7 @@ Report iterate_once(Passes& passes, std::span<double> centres, const Report& bef
   Report report;
   const auto from_root = [&](const std::function<void()>& work) {
     runner.from_root(std::as_writable_bytes(centres), work);
-    runner.from_root(std::as_writable_bytes(std::span(&report, 1)), [] {});
+    runner.broadcast(std::span(&report, 1));
   };
   const Sums<const double> sums = passes.sum(centres, std::move(title));
   const auto plain_update = [&](const Sums<const double>& of) {

@@ -60,9 +60,10 @@ class CpuKernel final : public engine::Kernel {
     work.threads->for_each(bands.parts() * panels.parts(), [&](size_t i, size_t) {
       const Range band = bands[i / panels.parts()];
       const Range panel = panels[i % panels.parts()];
-      cpu::product(cpu::Tile<const Real>{a, rows, depth, depth}.part(band, {0, depth}),
-                   cpu::Tile<const Real>{b, depth, columns, columns}.part({0, depth}, panel),
-                   update, cpu::Tile<Real>{product, rows, columns, columns}.part(band, panel));
+      cpu::product(cpu::MatrixView<const Real>{a, rows, depth, depth}.part(band, {0, depth}),
+                   cpu::MatrixView<const Real>{b, depth, columns, columns}.part({0, depth}, panel),
+                   update,
+                   cpu::MatrixView<Real>{product, rows, columns, columns}.part(band, panel));
     });
   }
 

@@ -9,14 +9,14 @@ namespace gpubatch::pca {
 namespace {
 
 /// Fills the means and the scales.
-Census take_census(Passes& passes, const Moments* moments) {
+ColumnSummary take_census(Passes& passes, const Moments* moments) {
   const engine::Job& job = passes.runner.job;
   const io::InputArray& input = passes.input;
   const bool standardises = job.options().has("correlation");
   std::optional<ArrayValues> weights;
   if (job.options().has("weights")) weights.emplace(job.inputs.back());
 
-  Census census{.rows = static_cast<size_t>(moments[0].count)};
+  ColumnSummary census{.rows = static_cast<size_t>(moments[0].count)};
   if (census.rows < 2) {
     throw InputError(fmt::format(
         "{} has {}, and pca needs two; if some columns are missing in every row, {}", input.name(),
@@ -59,16 +59,16 @@ Census take_census(Passes& passes, const Moments* moments) {
 
 }  // namespace
 
-Census measure_columns(Passes& passes) {
+ColumnSummary measure_columns(Passes& passes) {
   engine::Runner& runner = passes.runner;
   const Moments* moments = passes.moments();
   passes.means.resize(passes.input.shape().columns());
   passes.scales.resize(passes.means.size());
-  Census census;
+  ColumnSummary census;
   runner.from_root(std::as_writable_bytes(std::span(&census, 1)),
                    [&] { census = take_census(passes, moments); });
-  runner.from_root(std::as_writable_bytes(std::span(passes.means)), [] {});
-  runner.from_root(std::as_writable_bytes(std::span(passes.scales)), [] {});
+  runner.broadcast(std::span(passes.means));
+  runner.broadcast(std::span(passes.scales));
   return census;
 }
 

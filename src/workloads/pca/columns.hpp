@@ -5,7 +5,7 @@
 namespace gpubatch::pca {
 
 /// What the first pass finds.
-struct Census {
+struct ColumnSummary {
   size_t rows = 0;  ///< that are not left out
   size_t columns = 0;
   double variance = 0;  ///< the sum of the columns', as they are weighted and scaled
@@ -18,6 +18,6 @@ struct Census {
 
 /// Runs the first pass, and sets the means and scales that give YᵀY a trace of 1. A column that is
 /// dropped gets a mean of NaN. Collective.
-Census measure_columns(Passes& passes);
+ColumnSummary measure_columns(Passes& passes);
 
 }  // namespace gpubatch::pca

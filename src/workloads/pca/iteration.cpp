@@ -49,7 +49,8 @@ Matrix shared(engine::Runner& runner, const std::function<Matrix()>& make, size_
 }
 
 /// The first eigenvectors of a partial. Rows that are not finite are to be omitted.
-Matrix eigenvectors_of(const spectrum::Solver& solver, const double* matrix, const Aim& aim) {
+Matrix eigenvectors_of(const spectrum::Solver& solver, const double* matrix,
+                       const SolverOptions& aim) {
   const size_t order = solver.order();
   std::vector<bool> is_kept(order);
   for (size_t i = 0; i < order; ++i) is_kept[i] = std::isfinite(matrix[i * order + i]);
@@ -61,7 +62,7 @@ Matrix eigenvectors_of(const spectrum::Solver& solver, const double* matrix, con
 }
 
 /// On rank 0; there may be fewer than a block, or none.
-Matrix first_directions(Passes& passes, const Aim& aim, const spectrum::Solver& solver) {
+Matrix first_directions(Passes& passes, const SolverOptions& aim, const spectrum::Solver& solver) {
   engine::Runner& runner = passes.runner;
   const size_t rows = passes.input.shape().rows();
   const size_t columns = passes.input.shape().columns();
@@ -106,7 +107,8 @@ void cut_back(Subspace& space, const Matrix& earlier, ThreadPool& threads) {
 }
 
 /// Takes up the images of the next directions, and returns the residual.
-double advance(Subspace& space, const Matrix& images, const Aim& aim, ThreadPool& threads) {
+double advance(Subspace& space, const Matrix& images, const SolverOptions& aim,
+               ThreadPool& threads) {
   space.basis = join(space.basis, space.next);
   space.images = join(space.images, images.resized(images.rows, space.next.columns));
   const size_t size = space.basis.columns;
@@ -134,10 +136,11 @@ double advance(Subspace& space, const Matrix& images, const Aim& aim, ThreadPool
 
 }  // namespace
 
-Eigenpairs find_eigenpairs(Passes& passes, const Aim& aim, const spectrum::Solver& solver) {
+Eigenpairs find_eigenpairs(Passes& passes, const SolverOptions& aim,
+                           const spectrum::Solver& solver) {
   engine::Runner& runner = passes.runner;
   const size_t columns = passes.input.shape().columns();
-  ThreadPool threads(runner.job.seat.threads);
+  ThreadPool threads(runner.job.placement.threads);
   Subspace space;
   struct {
     double residual = HUGE_VAL;

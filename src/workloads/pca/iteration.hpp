@@ -9,7 +9,7 @@ namespace gpubatch::pca {
 /// check, or from random vectors.
 enum class Method { covariance, gram, iteration };
 
-struct Aim {
+struct SolverOptions {
   Method method;
   size_t k;
   size_t width;  ///< of a block: k, and some more that hasten the last of them
@@ -31,6 +31,7 @@ struct Eigenpairs {
 };
 
 /// `solver` is for the whole matrix, if the method has one. Collective.
-Eigenpairs find_eigenpairs(Passes& passes, const Aim& aim, const spectrum::Solver& solver);
+Eigenpairs find_eigenpairs(Passes& passes, const SolverOptions& aim,
+                           const spectrum::Solver& solver);
 
 }  // namespace gpubatch::pca

@@ -35,7 +35,7 @@ void require_room_for(size_t k, const io::InputArray& input, size_t rows, size_t
                    {.option = "k"});
 }
 
-Aim aim_from(const Options& options, const io::InputArray& input) {
+SolverOptions aim_from(const Options& options, const io::InputArray& input) {
   const Shape& shape = input.shape();
   if (shape.rows() < 2) throw InputError(input.description() + " has one row, and pca needs two");
   const size_t k = options.count("k", 1);
@@ -53,7 +53,7 @@ engine::OutputSpec scores_spec(const io::InputArray& input, size_t k) {
   return {DType::float64, Shape({input.shape().rows(), k}), "save-scores", labels};
 }
 
-void write_scores(Passes& passes, const Eigenpairs& pairs, const Census& census, size_t k) {
+void write_scores(Passes& passes, const Eigenpairs& pairs, const ColumnSummary& census, size_t k) {
   Matrix block = Matrix::zeros(passes.means.size(), k);
   passes.runner.from_root(std::as_writable_bytes(std::span(block.values)), [&] {
     std::vector factors(k, census.unit());
@@ -76,7 +76,8 @@ void write_components(const io::OutputArray* output, Matrix vectors,
   engine::write_all<double>(output, vectors.values);
 }
 
-void report(engine::Runner& runner, const Aim& aim, const Census& census, const Eigenpairs& pairs) {
+void report(engine::Runner& runner, const SolverOptions& aim, const ColumnSummary& census,
+            const Eigenpairs& pairs) {
   std::vector<double> eigenvalues = pairs.values;
   for (double& value : eigenvalues) value *= census.variance;
   const bool converged = pairs.residual <= aim.tolerance;
@@ -111,7 +112,7 @@ void pca(engine::Runner& runner) {
   options.require_companion("whiten", "save-scores");
   require_fit(!options.has("weights") || job.inputs.back().shape().elements() == columns, input,
               job.inputs.back(), "--weights needs one value for each column");
-  Aim aim = aim_from(options, input);
+  SolverOptions aim = aim_from(options, input);
   const io::OutputArray* components =
       runner.reserve(spectrum::components_spec(input, aim.k, "output"));
   const io::OutputArray* mean =
@@ -124,8 +125,8 @@ void pca(engine::Runner& runner) {
   Passes passes(runner, missing_from(options), aim.width);
   passes.finish_bytes = solver.host_bytes(aim.width) + aim.host_bytes(columns);
   passes.keeps_input =
-      iterates || input.bytes() < job.seat.gpu_bytes / 4;  // or the solver may lack room
-  const Census census = measure_columns(passes);
+      iterates || input.bytes() < job.placement.gpu_bytes / 4;  // or the solver may lack room
+  const ColumnSummary census = measure_columns(passes);
   require_room_for(aim.k, input, census.rows, census.columns);
   aim.width = std::min(aim.width, census.columns);
 

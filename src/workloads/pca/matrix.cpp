@@ -15,7 +15,7 @@ Split bands_of(const Matrix& matrix) {
 
 template <class Any>
 auto band_of(Any& matrix, Range rows) {
-  return cpu::Tile<std::remove_pointer_t<decltype(matrix.values.data())>>{
+  return cpu::MatrixView<std::remove_pointer_t<decltype(matrix.values.data())>>{
       matrix.values.data() + rows.first * matrix.columns, rows.count, matrix.columns,
       matrix.columns};
 }

@@ -14,12 +14,12 @@ constexpr size_t run_rows = 512;
 
 template <class Stored>
 SummaryOf<Stored> summarise_run(const Stored* first, size_t rows, size_t stride) {
-  Run<Stored> run;
+  RunAccumulator<Stored> run;
   for (size_t row = 0; row < rows; ++row) run.add(first[row * stride]);
   return run.summary();
 }
 
-/// Run's arithmetic on neighbouring columns at once, with no test for NaN or infinity.
+/// RunAccumulator's arithmetic on neighbouring columns at once, with no test for NaN or infinity.
 template <class Stored>
 struct Strip {
   using Value = ValueOf<Stored>;

@@ -17,12 +17,12 @@ struct StoreSummary {
 
 /// A strand's packets, in the hope that they hold no NaN or infinity.
 template <class Stored>
-__device__ Run<Stored> summarise_finite(const gpu::Packet<Stored>* packets, size_t count,
-                                        gpu::Strand strand) {
+__device__ RunAccumulator<Stored> summarise_finite(const gpu::Packet<Stored>* packets, size_t count,
+                                                   gpu::Strand strand) {
   using Packet = gpu::Packet<Stored>;
   // Memory reaches its speed only with several packets on their way to each thread.
   constexpr size_t in_flight = std::min<size_t>(8, 32 / Packet::size);
-  Run<Stored> run;
+  RunAccumulator<Stored> run;
   const auto add = [&](const Packet& packet) {
 #pragma unroll
     for (const Stored element : packet.elements) run.add_unchecked(element);
@@ -49,7 +49,7 @@ void summarise_all(const gpu::Reduction<SummaryOf<Stored>>& reduction, const eng
   const size_t count = work.inputs[0].size();
   const auto accumulate = [=] __device__(size_t, gpu::Strand strand) {
     const size_t whole = count / Packet::size;
-    Run<Stored> run = summarise_finite(packets, whole, strand);
+    RunAccumulator<Stored> run = summarise_finite(packets, whole, strand);
     if (is_float_type<Stored> && !run.is_sound()) {
       run = {};
       for (size_t i = strand.index; i < whole; i += strand.count) {
@@ -69,7 +69,7 @@ void summarise_runs(const engine::Work& work, size_t threads, SummaryOf<Stored>*
   const auto* values = work.inputs[0].as<Stored>();
   const size_t count = work.inputs[0].size();
   gpu::for_each(work.launcher, threads, [=] __device__(size_t thread) {
-    Run<Stored> run;
+    RunAccumulator<Stored> run;
     for (size_t i = thread; i < count; i += threads) run.add(values[i]);
     runs[thread] = run.summary();
   });

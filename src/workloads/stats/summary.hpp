@@ -67,7 +67,7 @@ using RunSum = std::conditional_t<std::is_floating_point_v<Value>, double,
 /// Summarises a short run of values, one at a time. The first finite one is the pivot, so even an
 /// outlier there costs no more accuracy than the run is long.
 template <class Stored>
-class Run {
+class RunAccumulator {
   using Value = ValueOf<Stored>;
 
  public:

@@ -8,20 +8,20 @@
 namespace gpubatch::engine {
 
 /// Keeps a checkpoint's folder to one job. The lock may be missing, or may lie, so a job also
-/// leaves its name there. The last to move in owns the folder, and any other stops when it sees
+/// leaves its name there. The last to acquire it owns the folder, and any other stops when it sees
 /// that.
-class Tenancy {
+class FolderLock {
  public:
   static constexpr const char* lock_name = "gpubatch.lock";
 
   /// Makes the folder, and takes its lock. Throws InputError if another job has that.
-  explicit Tenancy(std::filesystem::path folder);
-  Tenancy(const Tenancy&) = delete;
-  Tenancy& operator=(const Tenancy&) = delete;
-  ~Tenancy();
+  explicit FolderLock(std::filesystem::path folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
 
-  /// Returns true if the job before has not moved out: it was killed, or is still running.
-  bool move_in();
+  /// Returns true if the job before has not released it: it was killed, or is still running.
+  bool acquire();
   [[nodiscard]] bool is_own() const noexcept;
   void require_own() const;
   [[nodiscard]] const std::string& name() const { return name_; }

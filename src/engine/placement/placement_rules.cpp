@@ -1,4 +1,4 @@
-#include "engine/placement/seat_rules.hpp"
+#include "engine/placement/placement_rules.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -22,13 +22,13 @@ std::string list_hosts(const std::set<std::string>& hosts) {
   return fmt::format("{}", fmt::join(named, ", "));
 }
 
-void require_one_backend(const std::vector<Seat>& seats, const Settings& settings) {
+void require_one_backend(const std::vector<Placement>& placements, const Settings& settings) {
   std::set<std::string> with_gpu;
   std::set<std::string> without_gpu;
   std::string reason;
-  for (const Seat& seat : seats) {
-    (seat.gpu ? with_gpu : without_gpu).insert(seat.host);
-    if (!seat.gpu) reason = seat.why_no_gpu;
+  for (const Placement& placement : placements) {
+    (placement.gpu ? with_gpu : without_gpu).insert(placement.host);
+    if (!placement.gpu) reason = placement.why_no_gpu;
   }
   if (without_gpu.empty()) return;
   if (settings.backend == Backend::gpu) {
@@ -45,14 +45,15 @@ void require_one_backend(const std::vector<Seat>& seats, const Settings& setting
 
 }  // namespace
 
-std::vector<std::string> judge_seats(const std::vector<Seat>& seats, const Settings& settings) {
-  if (settings.expected_ranks.value_or(seats.size()) != seats.size()) {
+std::vector<std::string> judge_placements(const std::vector<Placement>& placements,
+                                          const Settings& settings) {
+  if (settings.expected_ranks.value_or(placements.size()) != placements.size()) {
     throw InputError(fmt::format(
         "--expect-ranks {}, but MPI has {}; the launcher may not match this MPI (srun needs "
         "--mpi=pmix or pmi2)",
-        *settings.expected_ranks, counted(seats.size(), "rank")));
+        *settings.expected_ranks, counted(placements.size(), "rank")));
   }
-  require_one_backend(seats, settings);
+  require_one_backend(placements, settings);
 
   struct HostUse {
     size_t ranks = 0;
@@ -61,18 +62,18 @@ std::vector<std::string> judge_seats(const std::vector<Seat>& seats, const Setti
   };
   std::map<size_t, HostUse> hosts;
   std::set<std::string> models;
-  for (const Seat& seat : seats) {
-    if (!seat.gpu) continue;
-    HostUse& use = hosts[seat.host_leader];
+  for (const Placement& placement : placements) {
+    if (!placement.gpu) continue;
+    HostUse& use = hosts[placement.host_leader];
     ++use.ranks;
-    use.visible = std::max(use.visible, seat.visible_gpus);
-    use.uuids.insert(seat.gpu->uuid);
-    models.insert(seat.gpu->name);
+    use.visible = std::max(use.visible, placement.visible_gpus);
+    use.uuids.insert(placement.gpu->uuid);
+    models.insert(placement.gpu->name);
   }
   // One line for each kind of trouble, however many hosts have it.
   std::map<std::string, std::set<std::string>> troubles;
   for (const auto& [leader, use] : hosts) {
-    const std::string& host = seats[leader].host;
+    const std::string& host = placements[leader].host;
     if (use.uuids.size() < use.ranks) {
       const std::string sharing =
           fmt::format("{} ranks share {}", use.ranks, counted(use.uuids.size(), "GPU"));

@@ -6,9 +6,9 @@
 namespace gpubatch::engine {
 
 /// When to save and when to stop. Times are seconds since the process started.
-class Timetable {
+class CheckpointTimer {
  public:
-  Timetable(double save_interval, double time_limit)
+  CheckpointTimer(double save_interval, double time_limit)
       : interval_(save_interval), limit_(time_limit) {}
 
   /// A round may overrun its aim by three quarters, so it aims for half the time there is.

@@ -1,4 +1,4 @@
-#include "engine/checkpoint/tenancy.hpp"
+#include "engine/checkpoint/folder_lock.hpp"
 
 #include <fmt/format.h>
 
@@ -16,7 +16,7 @@ namespace {
 
 File lock_folder(const std::filesystem::path& folder) {
   std::filesystem::create_directory(folder);
-  File lock = File::open_for_update(folder / Tenancy::lock_name);
+  File lock = File::open_for_update(folder / FolderLock::lock_name);
   // The ranks of a job that was just killed may take a moment to go.
   constexpr double patience_seconds = 3;
   for (const Stopwatch waiting; try_lock(lock) == Lock::held_by_another;) {
@@ -30,15 +30,15 @@ File lock_folder(const std::filesystem::path& folder) {
 
 }  // namespace
 
-Tenancy::Tenancy(std::filesystem::path folder)
+FolderLock::FolderLock(std::filesystem::path folder)
     : folder_(std::move(folder)), lock_(lock_folder(folder_)) {}
 
-Tenancy::~Tenancy() {
+FolderLock::~FolderLock() {
   // If it stays, the next job only takes more care than it needs to.
   if (std::error_code ignored; is_own()) std::filesystem::remove(name_path(), ignored);
 }
 
-bool Tenancy::move_in() {
+bool FolderLock::acquire() {
   const bool is_occupied = std::filesystem::exists(name_path());
   std::random_device random;
   name_ = fmt::format("{} {:08x}{:08x}\n", host_name(), random(), random());
@@ -46,9 +46,9 @@ bool Tenancy::move_in() {
   return is_occupied;
 }
 
-bool Tenancy::is_own() const noexcept { return is_held(folder_, name_); }
+bool FolderLock::is_own() const noexcept { return is_held(folder_, name_); }
 
-bool Tenancy::is_held(const std::filesystem::path& folder, const std::string& name) noexcept {
+bool FolderLock::is_held(const std::filesystem::path& folder, const std::string& name) noexcept {
   try {
     return !name.empty() && File::open(folder / owner_name).read_text(0, name.size()) == name;
   } catch (const std::exception&) {
@@ -56,7 +56,7 @@ bool Tenancy::is_held(const std::filesystem::path& folder, const std::string& na
   }
 }
 
-void Tenancy::require_own() const {
+void FolderLock::require_own() const {
   if (is_own()) return;
   throw Error(
       fmt::format("another job has taken over the checkpoint in {}, which the file system's locks "

@@ -10,7 +10,7 @@
 namespace gpubatch::engine {
 
 /// Where a rank runs, and on what.
-struct Seat {
+struct Placement {
   size_t rank = 0;
   std::string host{};
   size_t host_leader = 0;  ///< the lowest rank on its host
@@ -27,6 +27,6 @@ struct Seat {
   std::string device{};
 };
 
-Json describe(const Seat& seat);
+Json describe(const Placement& placement);
 
 }  // namespace gpubatch::engine

@@ -1,4 +1,4 @@
-#include "engine/plan/deal.hpp"
+#include "engine/plan/pacing.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -33,7 +33,7 @@ void Pacer::learn(size_t tasks, double stream_seconds, double reduce_seconds) {
   reduce_seconds_ = reduce_seconds;
 }
 
-size_t Deal::next(size_t first, size_t wanted, size_t most) {
+size_t WindowHistory::next(size_t first, size_t wanted, size_t most) {
   const auto later = ends_.upper_bound(first);
   if (later != ends_.begin() && std::prev(later)->second > first) {
     const auto [start, end] = *std::prev(later);
@@ -44,7 +44,7 @@ size_t Deal::next(size_t first, size_t wanted, size_t most) {
   return length;
 }
 
-const Blocks& Deal::blocks_of(Range window, const Balance& balance) {
+const Blocks& WindowHistory::blocks_of(Range window, const Balance& balance) {
   Blocks& blocks = blocks_[window.first];
   if (blocks.empty() || blocks.back() != window.end() || balance.are_lopsided(blocks))
     blocks = balance.share_out(window);

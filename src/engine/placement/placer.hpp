@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/seat.hpp"
+#include "engine/model/placement.hpp"
 #include "engine/model/settings.hpp"
 #include "mpi/communicator.hpp"
 #include "mpi/session.hpp"
@@ -12,22 +12,22 @@
 namespace gpubatch::engine {
 
 /// Gives each rank its GPU and its cores.
-class Placement {
+class Placer {
  public:
   /// Starts CUDA in the background, while the inputs are found. MPI must be up by then: its start
   /// rewrites the environment, which crashes a driver that is reading it on another thread.
-  Placement(const mpi::Session& session, const Settings& settings, bool may_bind);
+  Placer(const mpi::Session& session, const Settings& settings, bool may_bind);
 
-  /// Every rank's seat. Collective.
-  std::vector<Seat> settle(const mpi::Communicator& ranks);
+  /// Every rank's placement. Collective.
+  std::vector<Placement> place(const mpi::Communicator& ranks);
 
  private:
-  [[nodiscard]] Seat claim_gpu(size_t local_rank);
-  void claim_cores(Seat& seat, const mpi::Communicator& host) const;
+  [[nodiscard]] Placement claim_gpu(size_t local_rank);
+  void claim_cores(Placement& placement, const mpi::Communicator& host) const;
 
   const Settings& settings_;
   bool may_bind_;
-  std::future<gpu::Census> census_;
+  std::future<gpu::DeviceCount> census_;
 };
 
 /// The thread count for a rank that has `cores` to itself.

@@ -31,7 +31,7 @@ class Pacer {
 
 /// The windows in which a grid of tasks was first dealt. Dealing it in the same windows again
 /// gives each rank the tasks whose data it holds.
-class Deal {
+class WindowHistory {
  public:
   /// The length of the window from task `first`, where the pacer would like `wanted`. A window of
   /// more than `most` is cut up: a pass that slow gains little from resident data.

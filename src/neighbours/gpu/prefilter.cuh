@@ -17,22 +17,22 @@ inline constexpr unsigned warps_per_block = 4;
 inline constexpr unsigned warp_block_size = warps_per_block * gpu::warp_size;
 
 /// The queries that the filter has not served.
-struct Crowd {
+struct Overflow {
   unsigned* count;
   std::uint32_t* queries;
 };
 
-/// Also empties the lists. With `crowded_above`, only the queries that had more are opened.
+/// Also empties the lists. With `overflowed_above`, only the queries that had more are opened.
 template <class Taker>
 __global__ void open_kernel(FilterJob job, Metric metric, size_t columns, Taker taker,
-                            std::optional<unsigned> crowded_above, QueryBound* bounds,
-                            Crowd crowd) {
+                            std::optional<unsigned> overflowed_above, QueryBound* bounds,
+                            Overflow overflow) {
   const size_t query = gpu::thread_number();
-  if (query == 0) *crowd.count = 0;
+  if (query == 0) *overflow.count = 0;
   if (query >= job.queries.capacity) return;
   unsigned& count = job.candidates.counts[query];
   const bool is_open = query - job.scan.queries.first < job.scan.queries.count &&
-                       (!crowded_above || count > *crowded_above);
+                       (!overflowed_above || count > *overflowed_above);
   bounds[query] = query_bound(metric, columns, is_open ? job.queries.squares[query] : 0,
                               is_open ? taker.limit(query) : Scan::closed);
   count = job.candidates.room == 0 && !bounds[query].is_closed() ? 1 : 0;
@@ -41,13 +41,13 @@ __global__ void open_kernel(FilterJob job, Metric metric, size_t columns, Taker 
 /// A warp takes a query's candidates.
 template <Metric Kind, class Taker>
 __global__ void __launch_bounds__(warp_block_size)
-    rescore_kernel(Operands in, Range queries, Candidates lists, Taker taker, Crowd crowd) {
+    rescore_kernel(Operands in, Range queries, Candidates lists, Taker taker, Overflow overflow) {
   __shared__ Transposer transposers[warps_per_block];
   if (warp_number() >= queries.count) return;
   const size_t query = queries.first + warp_number();
   unsigned count = lists.counts[query];
   if (count > lists.room) {
-    if (lane_number() == 0) crowd.queries[atomicAdd(crowd.count, 1U)] = query;
+    if (lane_number() == 0) overflow.queries[atomicAdd(overflow.count, 1U)] = query;
     count = Taker::learns ? lists.room : 0;
   }
   for (unsigned first = 0; first < count; first += gpu::warp_size) {
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(warp_block_size)
   }
 }
 
-/// A warp takes a crowded query's distances.
+/// A warp takes an overflowed query's distances.
 template <class Taker>
 __global__ void __launch_bounds__(warp_block_size)
     select_kernel(Scan scan, const std::uint32_t* queries, size_t count, const double* distances,
@@ -86,7 +86,7 @@ struct Side {
 };
 
 /// One lane's filter, with float64 behind it. Its calls queue work on the lane's stream.
-class Sieve {
+class Prefilter {
  public:
   struct Sizes {
     size_t queries;
@@ -94,7 +94,7 @@ class Sieve {
     size_t candidates;  ///< of a query; the filter is of no use to one with many more
   };
 
-  Sieve(Space space, Sizes most, Arena& scratch);
+  Prefilter(Space space, Sizes most, Arena& scratch);
 
   /// Fills the side's halves.
   void prepare(const engine::Work& work, const Side& side, size_t fault_offset = 0);
@@ -102,7 +102,7 @@ class Sieve {
   void face(const engine::Work& work, const Side& queries, const Side& rows);
 
   /// Once it has prepared a side.
-  [[nodiscard]] bool is_fused() const { return layout_ == HalfRows::Layout::by_slabs; }
+  [[nodiscard]] bool is_fused() const { return layout_ == HalfRows::HalfLayout::by_slabs; }
   [[nodiscard]] float error() const { return error_; }
   /// Room for cuBLAS's products, which is free between the calls below.
   [[nodiscard]] std::span<float> products() const {
@@ -124,32 +124,33 @@ class Sieve {
     const FilterJob job{scan, queries_->halves, rows_->halves, query_bounds_, error_, lists_};
     open_kernel<<<gpu::blocks_for(job.queries.capacity, warp_block_size), warp_block_size, 0,
                   stream>>>(job, space_.metric, space_.columns, taker, last_room, query_bounds_,
-                            crowd_);
+                            overflow_);
     if (lists_.room > 0) find_candidates(job);
     with_metric(space_.metric, [&]<Metric Kind>() {
       rescore_kernel<Kind>
           <<<gpu::blocks_for(scan.queries.count, warps_per_block), warp_block_size, 0, stream>>>(
-              operands(), scan.queries, lists_, taker, crowd_);
+              operands(), scan.queries, lists_, taker, overflow_);
     });
     gpu::check(cudaGetLastError(), "launch the rescoring");
-    unsigned crowded = 0;
-    work_->launcher.stream->download(&crowded, crowd_.count, sizeof(crowded));
-    return crowded;
+    unsigned overflowed = 0;
+    work_->launcher.stream->download(&overflowed, overflow_.count, sizeof(overflowed));
+    return overflowed;
   }
 
-  /// Serves the `crowded` queries that filter() has left, by float64 tiles, while `goes_on()`.
+  /// Serves the `overflowed` queries that filter() has left, by float64 tiles, while `goes_on()`.
   template <class Taker>
-  void measure_all(const Scan& scan, size_t crowded, const Taker& taker,
+  void measure_all(const Scan& scan, size_t overflowed, const Taker& taker,
                    const std::function<bool()>& goes_on = {}) {
-    if (crowded == 0) return;
-    const Split parts{scan.rows, tile_.size() / crowded / float64_tile_side * float64_tile_side};
+    if (overflowed == 0) return;
+    const Split parts{scan.rows, tile_.size() / overflowed / float64_tile_side * float64_tile_side};
     Scan part = scan;
     for (size_t i = 0; i < parts.parts() && (!goes_on || goes_on()); ++i) {
       part.rows = parts[i];
-      measure_tiles(work_->launcher, operands(), crowd_.queries, crowded, part.rows, tile_.data());
-      select_kernel<<<gpu::blocks_for(crowded, warps_per_block), warp_block_size, 0,
-                      work_->launcher.stream->get()>>>(part, crowd_.queries, crowded, tile_.data(),
-                                                       taker);
+      measure_tiles(work_->launcher, operands(), overflow_.queries, overflowed, part.rows,
+                    tile_.data());
+      select_kernel<<<gpu::blocks_for(overflowed, warps_per_block), warp_block_size, 0,
+                      work_->launcher.stream->get()>>>(part, overflow_.queries, overflowed,
+                                                       tile_.data(), taker);
       gpu::check(cudaGetLastError(), "launch the selection");
     }
   }
@@ -165,13 +166,13 @@ class Sieve {
   double* centre_;
   QueryBound* query_bounds_;
   Candidates lists_;
-  Crowd crowd_;
+  Overflow overflow_;
   std::span<double> tile_;  ///< of distances, or of cuBLAS's products
 
   const engine::Work* work_ = nullptr;
   const Side* queries_ = nullptr;
   const Side* rows_ = nullptr;
-  std::optional<HalfRows::Layout> layout_;
+  std::optional<HalfRows::HalfLayout> layout_;
 };
 
 }  // namespace gpubatch::neighbours

@@ -17,7 +17,7 @@ struct alignas(16) Neighbour {
 };
 
 /// The Taker that keeps each query's k nearest, in order. Rows may come in any order, and twice.
-struct Keeper {
+struct TopK {
   static constexpr bool learns = true;
 
   Neighbour* lists;
