@@ -50,6 +50,13 @@ gpubatch_library(search LINKS gpubatch_engine)
 add_subdirectory(neighbours)
 gpubatch_library(spectrum LINKS gpubatch_engine gpubatch_cpu)
 
+add_library(gpubatch_algorithms INTERFACE)
+file(GLOB algorithms CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/algorithms algorithms/*)
+foreach(name ${algorithms})
+  gpubatch_algorithm(${name})
+endforeach()
+target_link_libraries(gpubatch_formula PRIVATE gpubatch_algorithms)
+
 foreach(name eval stats cov pca knn kmeans hamming pi add dot matvec matmul generate devices)
   gpubatch_workload(${name})
 endforeach()
