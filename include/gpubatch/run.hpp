@@ -90,16 +90,7 @@ class Run {
   size_t iterate(std::tuple<State&...> state, size_t most, Step step) {
     static_assert(std::is_invocable_v<const Step&, size_t>,
                   "a step is not mutable, since a checkpoint keeps only what is in `state`");
-    detail::Loop loop = engine_.begin_loop(detail::pack(state));
-    detail::unpack(loop.state, state);
-    while (loop.goes_on && loop.iterations < most) {
-      loop.goes_on = step(loop.iterations);
-      ++loop.iterations;
-      loop.state = detail::pack(state);
-      engine_.end_iteration(loop);
-    }
-    engine_.end_loop();
-    return loop.iterations;
+    return detail::iterate(engine_, state, most, step, true);
   }
 
   /// A copy of a small array, to be an argument of passes.

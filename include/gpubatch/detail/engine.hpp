@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpubatch/array.hpp"
+#include "gpubatch/detail/loop_state.hpp"
 #include "gpubatch/detail/request.hpp"
 #include "gpubatch/verifier.hpp"
 
@@ -30,13 +31,6 @@ Value value_from(const T& value) {
     return Widest<T>{value};
   }
 }
-
-/// How far Run::iterate has come.
-struct Loop {
-  size_t iterations = 0;
-  bool goes_on = true;
-  std::string state{};
-};
 
 /// Run, without its types. Inputs and options go by the numbers that Command gave them.
 class Engine {

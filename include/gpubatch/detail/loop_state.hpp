@@ -9,8 +9,15 @@
 #include "gpubatch/detail/request.hpp"
 #include "gpubatch/error.hpp"
 
-// The state of a loop, as the bytes that a checkpoint keeps.
+// Loops that resume, and their state as the bytes that a checkpoint keeps.
 namespace gpubatch::detail {
+
+/// How far a loop has come.
+struct Loop {
+  size_t iterations = 0;
+  bool goes_on = true;
+  std::string state{};
+};
 
 template <class T>
 void pack_values(std::string& bytes, const T* values, size_t count) {
@@ -60,6 +67,21 @@ template <class... State>
 void unpack(std::string_view bytes, const std::tuple<State&...>& state) {
   std::apply([&](auto&... parts) { (unpack_one(bytes, parts), ...); }, state);
   require_saved_state(bytes.empty());
+}
+
+/// Run::iterate on an Engine or a Runner. Unless `is_saved`, the state is never copied.
+template <class Loops, class... State, class Step>
+size_t iterate(Loops& loops, const std::tuple<State&...>& state, size_t most, const Step& step,
+               bool is_saved) {
+  Loop loop = loops.begin_loop(is_saved ? pack(state) : "");
+  if (is_saved) unpack(loop.state, state);
+  while (loop.goes_on && loop.iterations < most) {
+    loop.goes_on = step(loop.iterations++);
+    if (is_saved) loop.state = pack(state);
+    loops.end_iteration(loop);
+  }
+  loops.end_loop();
+  return loop.iterations;
 }
 
 }  // namespace gpubatch::detail

@@ -97,6 +97,12 @@ std::vector<size_t> RankRunner::task_size(std::vector<size_t> usual) {
   return journal_.task_size(std::move(usual));
 }
 
+void RankRunner::require_fit(const Pass& pass) {
+  collectively({"plans a pass"}, [&] {
+    mpi::together(ranks_, [&] { make_budget(job, pass, streamed_bytes(job, pass)); });
+  });
+}
+
 Outcome RankRunner::run(const Pass& pass) {
   const Stopwatch clock;
   Outcome outcome;

@@ -8,7 +8,6 @@
 #include "engine/model/comparison.hpp"
 #include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
-#include "gpubatch/detail/engine.hpp"
 #include "gpubatch/detail/loop_state.hpp"
 #include "io/nearest_table.hpp"
 #include "io/output/output_array.hpp"
@@ -86,6 +85,8 @@ class Runner {
   /// A task's items cut into steps: one on a GPU, and on the CPU as many as stay in cache.
   [[nodiscard]] Split steps_of(Range task, size_t item_bytes, size_t fewest_items = 1) const;
 
+  /// Refuses at once a later pass that would not fit in memory. Collective.
+  virtual void require_fit(const Pass& /*pass*/) {}
   /// Collective.
   virtual Outcome run(const Pass& pass) = 0;
   /// Gives every rank what `fill` puts in `bytes` on rank 0. Collective.
@@ -122,16 +123,7 @@ class Runner {
 /// checkpoint.
 template <class... State, class Step>
 size_t iterate(Runner& runner, std::tuple<State&...> state, size_t most, const Step& step) {
-  const bool is_saved = !runner.job.settings.checkpoint.empty();
-  detail::Loop loop = runner.begin_loop(is_saved ? detail::pack(state) : "");
-  if (is_saved) detail::unpack(loop.state, state);
-  while (loop.goes_on && loop.iterations < most) {
-    loop.goes_on = step(loop.iterations++);
-    if (is_saved) loop.state = detail::pack(state);
-    runner.end_iteration(loop);
-  }
-  runner.end_loop();
-  return loop.iterations;
+  return detail::iterate(runner, state, most, step, !runner.job.settings.checkpoint.empty());
 }
 
 /// Writes a whole output, if there is one.
