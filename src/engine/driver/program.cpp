@@ -151,6 +151,11 @@ std::optional<std::string> answer_to(const Options& options, const Workload& wor
 ExitStatus run_arguments(Workload workload, const Arguments& arguments) {
   const Stopwatch since_start;
   prepare_process();
+  if (workload.run) {
+    workload.function = [run = workload.run](Runner& runner) {
+      run(runner, {runner.job.workload(), runner.job.options()}, runner.answer);
+    };
+  }
   Record record{workload, arguments};
   std::optional<Options> options;
   std::optional<Settings> settings;

@@ -72,14 +72,13 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
 }
 
 bool Settings::wants(const std::string& output) const {
-  return options.has(output) || verify ||
-         (options.has("expect") && output == workload.main_output());
+  return has_file(output) || verify || (expected && output == main_output);
 }
 
 io::Destination Settings::destination_of(const std::string& output,
                                          std::filesystem::path kept) const {
-  return {options.text(output), std::move(kept),
-          output == workload.main_output() ? output_dtype : std::nullopt};
+  return {has_file(output) ? output_files.at(output) : "", std::move(kept),
+          output == main_output ? output_dtype : std::nullopt};
 }
 
 Settings::Settings(const Workload& declared, const Options& given)
@@ -88,7 +87,18 @@ Settings::Settings(const Workload& declared, const Options& given)
       round_seconds(options.parsed("round-time", parse_duration)),
       distinct_gpus(options.has("distinct-gpus")),
       quiet(options.has("quiet")),
-      verify(options.has("verify")) {
+      verify(options.has("verify")),
+      is_dry_run(options.has("dry-run")),
+      ignores_labels(options.has("ignore-labels")),
+      trusts_inputs(options.has("trust-inputs")),
+      reads_once(workload.reads_once),
+      uses_blas(workload.uses_blas),
+      main_output(workload.main_output()) {
+  for (const Option& option : workload.options) {
+    if (option.names == Option::Names::output && options.has(option.name))
+      output_files[option.name] = options.text(option.name);
+  }
+  if (options.has("expect")) expected = options.text("expect");
   const std::string device = options.choice("device", {"auto", "gpu", "cpu"});
   if (device == "cpu" && distinct_gpus) {
     throw InputError("--distinct-gpus does not go with --device cpu", {.option = "distinct-gpus"});

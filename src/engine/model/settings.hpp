@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "engine/model/kernel.hpp"
@@ -41,7 +43,19 @@ struct Settings {
   bool distinct_gpus = false;
   bool quiet = false;
   bool verify = false;
+  bool is_dry_run = false;
+  bool ignores_labels = false;
+  bool trusts_inputs = false;
+  bool reads_once = false;  ///< so no input stays resident
+  bool uses_blas = false;   ///< so cuBLAS is loaded while the GPU starts
+  /// The path of each output that goes to a file, by its name.
+  std::map<std::string, std::filesystem::path> output_files;
+  std::string main_output;
+  std::optional<std::string> expected;  ///< the array that the main output is compared with
 
+  [[nodiscard]] bool has_file(const std::string& output) const {
+    return output_files.contains(output);
+  }
   /// Whether the output of that option goes to a file, or to a check.
   [[nodiscard]] bool wants(const std::string& output) const;
   [[nodiscard]] io::Destination destination_of(const std::string& output,

@@ -11,6 +11,8 @@
 namespace gpubatch::engine {
 
 class Runner;
+struct Answer;
+struct CommandLine;
 struct Settings;
 
 /// A program's command line, and the function that each of its ranks runs.
@@ -46,6 +48,7 @@ struct Workload {
   /// For one whose inputs the user names. It runs on rank 0.
   std::function<std::vector<io::Manifest>(const Settings&)> find_inputs{};
   std::function<void(Runner&)> function{};
+  std::function<void(Runner&, const CommandLine&, Answer&)> run{};
 
   /// A lone operand takes all the files on the command line.
   [[nodiscard]] bool joins_operands() const;
@@ -55,6 +58,16 @@ struct Workload {
   [[nodiscard]] std::string main_output() const;
   /// "gpubatch cov", as messages begin.
   [[nodiscard]] std::string program() const { return "gpubatch " + name; }
+};
+
+/// A workload, and the options that it was given.
+struct CommandLine {
+  const Workload& workload;
+  const Options& options;
+
+  [[nodiscard]] bool is_given(const Workload::Input& input) const {
+    return !input.optional || options.has(input.name);
+  }
 };
 
 /// An option that names a file to write. `what` is for --help.

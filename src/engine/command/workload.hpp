@@ -1,0 +1,6 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "engine/model/runner.hpp"
+#include "engine/model/workload.hpp"
