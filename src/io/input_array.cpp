@@ -172,13 +172,19 @@ std::optional<std::string> InputArray::first_changed_file() const {
 
 void InputArray::read(Range elements, std::byte* to) const {
   ensure(elements.end() <= shape().elements(), "a read is past the end of its input");
+  bytes_read_ += elements.count * size_of(dtype());
   reader_->read(elements, to);
 }
 
 void InputArray::read_tile(Range rows, Range columns, std::byte* to) const {
   ensure(rows.end() <= shape().rows() && columns.end() <= shape().columns(),
          "a tile is outside its input");
+  bytes_read_ += rows.count * columns.count * size_of(dtype());
   if (rows.count > 0 && columns.count > 0) reader_->read_tile(rows, columns, to);
+}
+
+bool InputArray::reads_tiles_cheaply() const {
+  return manifest_.chunks.chunk_bytes == 0 && !manifest_.has_text && !manifest_.has_hex;
 }
 
 }  // namespace gpubatch::io

@@ -55,6 +55,12 @@ Communicator::Communicator(std::shared_ptr<const Handle> handle) : handle_(std::
 
 Communicator Communicator::world() { return Communicator(std::make_shared<Handle>()); }
 
+Communicator Communicator::duplicate() const {
+  auto copy = std::make_shared<Handle>();
+  GPUBATCH_MPI(MPI_Comm_dup, handle_->comm, &copy->comm);
+  return Communicator(std::move(copy));
+}
+
 Communicator Communicator::same_host() const {
   auto host = std::make_shared<Handle>();
   GPUBATCH_MPI(MPI_Comm_split_type, handle_->comm, MPI_COMM_TYPE_SHARED, to_int(rank_),

@@ -23,6 +23,8 @@ class Communicator {
   static Communicator world();
   /// The ranks on this host. Collective.
   [[nodiscard]] Communicator same_host() const;
+  /// The same ranks, with messages that never meet those of this group. Collective.
+  [[nodiscard]] Communicator duplicate() const;
 
   [[nodiscard]] size_t rank() const { return rank_; }
   [[nodiscard]] size_t size() const { return size_; }

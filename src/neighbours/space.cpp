@@ -13,7 +13,7 @@ namespace gpubatch::neighbours {
 namespace {
 
 /// A median, since one huge row must not draw the centre away from all the others.
-void find_centre(const io::InputArray& rows, Space& space) {
+void find_centre(const io::Source& rows, Space& space) {
   const size_t columns = space.columns;
   const size_t count = std::min({rows.shape().rows(), size_t{63}, most_columns / columns});
   std::vector<double> values = read_rows(rows, {0, count});
@@ -42,7 +42,7 @@ Option filter_option() {
           .affects_result = false};
 }
 
-Space space_of(engine::Runner& runner, const io::InputArray& rows) {
+Space space_of(engine::Runner& runner, const io::Source& rows) {
   const Options& options = runner.job.options();
   Space space{.columns = rows.shape().columns()};
   if (space.columns > most_columns) {
@@ -62,7 +62,7 @@ Space space_of(engine::Runner& runner, const io::InputArray& rows) {
   return space;
 }
 
-std::string explain_fault(const io::InputArray& rows, size_t fault) {
+std::string explain_fault(const io::Source& rows, size_t fault) {
   constexpr auto flaws = static_cast<size_t>(Flaw::count);
   const size_t element = fault / flaws;
   const auto flaw = static_cast<Flaw>(fault % flaws);
@@ -78,7 +78,7 @@ std::string explain_fault(const io::InputArray& rows, size_t fault) {
          " is NaN or infinite, so its row has no distance; an empty or missing value reads as NaN";
 }
 
-size_t task_bytes_of_row(const io::InputArray& rows) {
+size_t task_bytes_of_row(const io::Source& rows) {
   return std::max<size_t>(rows.shape().columns(), 64) *
          std::max(size_of(rows.dtype()), sizeof(float));
 }

@@ -24,12 +24,12 @@ struct Space {
 Option filter_option();
 
 /// From --metric, --filter and the first of `rows`. Collective.
-Space space_of(engine::Runner& runner, const io::InputArray& rows);
+Space space_of(engine::Runner& runner, const io::Source& rows);
 
 /// The message for a fault_at() in that array.
-std::string explain_fault(const io::InputArray& rows, size_t fault);
+std::string explain_fault(const io::Source& rows, size_t fault);
 
 /// What a row counts for when tasks are sized: it is also held in the filter's type.
-size_t task_bytes_of_row(const io::InputArray& rows);
+size_t task_bytes_of_row(const io::Source& rows);
 
 }  // namespace gpubatch::neighbours

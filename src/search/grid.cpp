@@ -45,7 +45,7 @@ engine::Pass Grid::pass(size_t step_rows) const {
   const auto queries = static_cast<double>(query_tiles_.whole.count);
   return {.tasks = tasks(),
           .task = task,
-          .sources = {0, inputs_.size() - 1},
+          .sources = {&inputs_.front(), &inputs_.back()},
           .kernel = {},
           .cost = {.operations = rows * (triangular_ ? (rows - 1) / 2 : queries)}};
 }

@@ -9,7 +9,7 @@ namespace gpubatch::spectrum {
 namespace {
 
 /// Judged by a few rows from the first to the last.
-bool is_missing_throughout(const io::InputArray& input, size_t column) {
+bool is_missing_throughout(const io::Source& input, size_t column) {
   constexpr size_t steps = 7;
   try {
     for (size_t i = 0; i <= steps; ++i) {
@@ -26,7 +26,7 @@ bool is_missing_throughout(const io::InputArray& input, size_t column) {
 
 }  // namespace
 
-std::string explain_missing(const io::InputArray& input, size_t element) {
+std::string explain_missing(const io::Source& input, size_t element) {
   const std::string fault = input.locate(element) + " is NaN or infinity";
   if (!is_missing_throughout(input, element % input.shape().columns()))
     return fault + "; --nan omit drops such rows";

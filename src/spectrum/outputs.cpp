@@ -4,7 +4,7 @@
 
 namespace gpubatch::spectrum {
 
-io::Labels labels_by_column(const io::InputArray& input, const std::string& name,
+io::Labels labels_by_column(const io::Source& input, const std::string& name,
                             const std::vector<std::string>& headings,
                             const std::vector<io::Axis>& across) {
   const std::vector<io::Axis> axes = input.column_axes();
@@ -23,14 +23,14 @@ io::Axis component_axis(size_t count) {
   return axis;
 }
 
-engine::OutputSpec components_spec(const io::InputArray& input, size_t count,
+engine::OutputSpec components_spec(const io::Source& input, size_t count,
                                    const std::string& option) {
   const io::Axis axis = component_axis(count);
   return {DType::float64, Shape({input.shape().columns(), count}), option,
           labels_by_column(input, "components", axis.texts, {axis})};
 }
 
-engine::OutputSpec mean_spec(const io::InputArray& input) {
+engine::OutputSpec mean_spec(const io::Source& input) {
   return {DType::float64, Shape({input.shape().columns()}), "save-mean",
           labels_by_column(input, "mean", {"mean"}, {})};
 }

@@ -37,7 +37,7 @@ engine::Outcome emit_bytes(engine::Runner& runner) {
   return runner.run(
       {.tasks = tasks.parts(),
        .task = task,
-       .sources = {0},
+       .sources = {&runner.job.inputs[0]},
        .kernel = [&](const engine::KernelSetup&) { return engine::kernel_from(emit); },
        .matches = io::MatchRules{}});
 }

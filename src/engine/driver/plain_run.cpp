@@ -64,7 +64,7 @@ class PlainRunner final : public Runner {
       work.partial = partial_->data();
       for (size_t i = 0; i < work.inputs.size(); ++i) {
         const Slice slice = work.inputs[i];
-        files_.read(pass.sources[i], {slice, {0, slice.size()}}, workspace.inputs[i].bytes);
+        read_piece(*pass.sources[i], {slice, {0, slice.size()}}, workspace.inputs[i].bytes);
       }
       workspace.kernel->run(work);
       if (*work.fault != no_fault) throw InputError(pass.explain_fault(*work.fault));
@@ -78,7 +78,6 @@ class PlainRunner final : public Runner {
     }
   }
 
-  InputReader files_{job.inputs};
   std::optional<HostBuffer> partial_;
   std::vector<detail::Loop> saved_;
   detail::Loop latest_;

@@ -26,6 +26,12 @@ std::vector<Placement> placements_in(const Record& record) {
   return placements;
 }
 
+size_t bytes_read_from(const Inputs& inputs) {
+  size_t bytes = 0;
+  for (const io::InputArray& input : inputs) bytes += input.bytes_read();
+  return bytes;
+}
+
 }  // namespace
 
 RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
@@ -134,8 +140,7 @@ size_t RankRunner::open(const Pass& pass) {
   if (pass.reduction) partials_.emplace(*pass.reduction, pass.tasks);
   if (job.is_root()) {
     for (const OutputSpec& array : pass.arrays) checks_.foresee(array);
-    sinks_.emplace(job, pass, budget_, files_, outputs_, partials_ ? &*partials_ : nullptr,
-                   tasks_done > 0);
+    sinks_.emplace(job, pass, budget_, outputs_, partials_ ? &*partials_ : nullptr, tasks_done > 0);
     journal_.attach(pass, *sinks_);
   }
   return tasks_done;
@@ -143,7 +148,11 @@ size_t RankRunner::open(const Pass& pass) {
 
 void RankRunner::complete(const Pass& pass, size_t tasks_done) {
   const bool scatters = record_.distribution == Distribution::scatter;
-  remote_.emplace(ranks_, scatters ? nullptr : &files_, budget_.piece_bytes);
+  std::vector<const io::Source*> own_sources = pass.sources;
+  for (const io::Source*& source : own_sources) {
+    if (scatters && !source->files().empty()) source = nullptr;
+  }
+  remote_.emplace(ranks_, std::move(own_sources), budget_.piece_bytes);
   Store& root = sinks_ ? static_cast<Store&>(*sinks_) : *remote_;
   if (pass.matches) {
     list_.emplace(ranks_, job, *pass.matches, sinks_ ? &sinks_->matches() : nullptr, root,
@@ -177,6 +186,7 @@ void RankRunner::settle(SharedArrays& arrays) {
 void RankRunner::stream(const Pass& pass, size_t tasks_done, SharedArrays& store) {
   const bool scatters = record_.distribution == Distribution::scatter;
   Partials* partials = partials_ ? &*partials_ : nullptr;
+  size_t read_before = bytes_read_from(job.inputs);
   std::optional<Pipeline> pipeline;
   std::optional<StoreServer> server;
   mpi::together(ranks_, [&] {
@@ -197,6 +207,8 @@ void RankRunner::stream(const Pass& pass, size_t tasks_done, SharedArrays& store
                 record_.tally);
   while (rounds.remaining() > 0) {
     rounds.run_one(timer_.longest_round(clock_.seconds()), progress_);
+    const size_t read = bytes_read_from(job.inputs);
+    bytes_read_ += read - std::exchange(read_before, read);
     if (job.is_root()) warn_of_laggard();
     if (!job.settings.checkpoint.empty()) save_or_stop(rounds, *pipeline, store);
   }
@@ -337,7 +349,7 @@ void RankRunner::settle_accounts() {
                             .seconds = record_.tally.own_seconds,
                             .kernel_seconds = executor_->busy().seconds(),
                             .peak_host_bytes = peak_host_memory(),
-                            .bytes_read = files_.bytes_read(),
+                            .bytes_read = bytes_read_,
                             .bytes_written = outputs_.bytes_written() + record_.tally.shared_bytes,
                             .resident_bytes = executor_->cache().bytes()};
   const auto accounts = ranks_.all_gather_values(own);

@@ -63,7 +63,7 @@ class RankRunner final : public Runner {
   std::exception_ptr failure_;  ///< of a collective step, which a workload cannot catch for good
 
   std::unique_ptr<Executor> executor_;
-  InputReader files_{job.inputs};
+  size_t bytes_read_ = 0;  ///< From files, during passes.
   PassHistory history_{Balance(ranks_.size())};
   Progress progress_;
   Journal journal_;

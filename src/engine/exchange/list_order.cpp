@@ -100,7 +100,8 @@ void ListOrder::deal(const std::vector<io::Match>& cuts) {
   mpi::together(ranks_, [&] {
     for (const size_t rank : sorters) {
       if (rank != ranks_.rank()) {
-        stretches.push_back(&others.emplace_back(ranks_, nullptr, buffers.piece_bytes, rank));
+        stretches.push_back(&others.emplace_back(ranks_, std::vector<const io::Source*>(),
+                                                 buffers.piece_bytes, rank));
         continue;
       }
       stretch_ = &dealt_.emplace(scratch_folder(job_), budget_.sort_bytes, list_.rules());
@@ -145,7 +146,7 @@ void ListOrder::write(const std::vector<ListOutput>& outputs,
   std::vector<OutputSpec> specs;
   for (const ListOutput& output : outputs) specs.push_back(output.spec);
   Inbox inbox(arrays);
-  RemoteStore remote(ranks_, nullptr, budget_.piece_bytes);
+  RemoteStore remote(ranks_, {}, budget_.piece_bytes);
   SharedArrays store(ranks_, job_, specs, arrays,
                      ranks_.is_root() ? static_cast<Store&>(inbox) : remote, bytes_written);
   for (size_t i = 0; i < outputs.size(); ++i) store.claim(i, elements_of(i, own));

@@ -31,25 +31,38 @@ struct StoreReply {
   size_t message_bytes = 0;
 };
 
+template <class Byte, class Send>
+void for_each_message(const Piece& piece, std::span<Byte> bytes, size_t most_bytes,
+                      const Send& send) {
+  if (bytes.empty()) return;
+  const size_t size = bytes.size() / piece.positions.count;
+  const Split parts{piece.positions, most_bytes / size};
+  for (size_t i = 0; i < parts.parts(); ++i)
+    send(Piece{piece.slice, parts[i]},
+         bytes.subspan(i * parts.part_size * size, parts[i].count * size));
+}
+
 }  // namespace
 
-RemoteStore::RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes,
-                         size_t server)
-    : ranks_(ranks), own_files_(own_files), piece_bytes_(piece_bytes), server_(server) {}
+RemoteStore::RemoteStore(const mpi::Communicator& ranks, std::vector<const io::Source*> own_sources,
+                         size_t piece_bytes, size_t server)
+    : ranks_(ranks),
+      own_sources_(std::move(own_sources)),
+      piece_bytes_(piece_bytes),
+      server_(server) {}
 
 void RemoteStore::read(size_t input, const Piece& piece, std::span<std::byte> to) {
-  if (own_files_ != nullptr) return own_files_->read(input, piece, to);
-  exchange({.kind = StoreRequest::Kind::read, .array = input, .piece = piece}, {}, to);
+  if (input < own_sources_.size() && own_sources_[input] != nullptr)
+    return read_piece(*own_sources_[input], piece, to);
+  for_each_message(piece, to, piece_bytes_, [&](const Piece& part, std::span<std::byte> bytes) {
+    exchange({.kind = StoreRequest::Kind::read, .array = input, .piece = part}, {}, bytes);
+  });
 }
 
 void RemoteStore::write(size_t array, const Piece& piece, std::span<const std::byte> from) {
-  if (from.empty()) return;
-  const size_t size = from.size() / piece.positions.count;
-  const Split parts{piece.positions, piece_bytes_ / size};
-  for (size_t i = 0; i < parts.parts(); ++i) {
-    exchange({.kind = StoreRequest::Kind::write, .array = array, .piece = {piece.slice, parts[i]}},
-             from.subspan(i * parts.part_size * size, parts[i].count * size), {});
-  }
+  for_each_message(piece, from, piece_bytes_, [&](const Piece& part, auto bytes) {
+    exchange({.kind = StoreRequest::Kind::write, .array = array, .piece = part}, bytes, {});
+  });
 }
 
 void RemoteStore::append(std::span<const io::Match> matches) {

@@ -18,9 +18,9 @@ struct StoreRequest;
 
 class RemoteStore final : public Store {
  public:
-  /// With `own_files`, inputs are read from there and only results go to the server.
-  RemoteStore(const mpi::Communicator& ranks, InputReader* own_files, size_t piece_bytes,
-              size_t server = 0);
+  /// Those of `own_sources` that are not null are read here, and all else goes to the server.
+  RemoteStore(const mpi::Communicator& ranks, std::vector<const io::Source*> own_sources,
+              size_t piece_bytes, size_t server = 0);
 
   void read(size_t input, const Piece& piece, std::span<std::byte> to) override;
   void write(size_t array, const Piece& piece, std::span<const std::byte> from) override;
@@ -32,7 +32,7 @@ class RemoteStore final : public Store {
                 std::span<std::byte> received);
 
   const mpi::Communicator& ranks_;
-  InputReader* own_files_;
+  std::vector<const io::Source*> own_sources_;
   size_t piece_bytes_;
   size_t server_;
   std::mutex mutex_;

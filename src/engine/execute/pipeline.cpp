@@ -140,11 +140,10 @@ void Pipeline::run_task(Station& station, size_t number) {
 std::vector<TileCache::Entry*> Pipeline::load_step(Station& station, Work& work) {
   std::vector<TileCache::Entry*> filled;
   for (size_t i = 0; i < work.inputs.size(); ++i) {
-    const size_t source = pass_.sources[i];
     Operand& input = work.inputs[i];
     const Slice slice = input;
     std::byte* buffer = station.workspace.inputs[i].bytes.data();
-    TileCache::Entry* tile = executor_.cache().find(source, slice);
+    TileCache::Entry* tile = executor_.cache().find(pass_.sources[i], slice);
     if (tile != nullptr && tile->is_loaded()) {
       input.data = tile->data();
       continue;
@@ -158,7 +157,7 @@ std::vector<TileCache::Entry*> Pipeline::load_step(Station& station, Work& work)
     station.lane.load({buffer, slice.size() * element_bytes},
                       [&](size_t offset, std::span<std::byte> to) {
                         const gpu::TraceRange trace("read");
-                        store_.read(source, piece_of(slice, offset, to.size(), element_bytes), to);
+                        store_.read(i, piece_of(slice, offset, to.size(), element_bytes), to);
                       });
   }
   return filled;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <span>
 
 #include "engine/model/job.hpp"
+#include "engine/model/pass.hpp"
 
 namespace gpubatch::engine {
 
@@ -29,30 +29,41 @@ void for_each_run(const Piece& piece, DType dtype, const Transfer& transfer) {
   }
 }
 
+/// Calls `transfer(rows, columns, byte_offset)` for tiles that make up the piece, in an array whose
+/// rows have `width` elements. Whole rows of a slice go together, since a file in Fortran order
+/// holds them by columns.
+template <class Transfer>
+void for_each_tile(const Piece& piece, size_t width, DType dtype, const Transfer& transfer) {
+  const Slice& slice = piece.slice;
+  const size_t size = size_of(dtype);
+  if (slice.stride == width && slice.first % width + slice.columns <= width) {
+    return io::for_each_tile(
+        piece.positions, slice.columns, [&](Range rows, Range columns, size_t before) {
+          transfer(Range{slice.first / width + rows.first, rows.count},
+                   Range{slice.first % width + columns.first, columns.count}, before * size);
+        });
+  }
+  for_each_run(piece, dtype, [&](Range elements, size_t offset) {
+    io::for_each_tile(elements, width, [&](Range rows, Range columns, size_t before) {
+      transfer(rows, columns, offset + before * size);
+    });
+  });
+}
+
+void read_piece(const io::Source& source, const Piece& piece, std::span<std::byte> to);
+
 /// Where a rank's lanes get their inputs and leave their outputs, from any thread.
 class Store {
  public:
   virtual ~Store() = default;
 
+  /// `input` counts among the sources of the pass.
   virtual void read(size_t input, const Piece& piece, std::span<std::byte> to) = 0;
   /// `array` counts among those of the pass.
   virtual void write(size_t array, const Piece& piece, std::span<const std::byte> from) = 0;
   virtual void append(std::span<const io::Match> matches) = 0;
   /// Of matches that a rank keeps itself, for a store that limits their number.
   virtual void count_matches(size_t /*matches*/) {}
-};
-
-/// Reads pieces of the inputs from their files, from any thread.
-class InputReader {
- public:
-  explicit InputReader(const Inputs& inputs) : inputs_(inputs) {}
-
-  void read(size_t input, const Piece& piece, std::span<std::byte> to);
-  [[nodiscard]] size_t bytes_read() const { return bytes_read_; }
-
- private:
-  const Inputs& inputs_;
-  std::atomic<size_t> bytes_read_ = 0;
 };
 
 }  // namespace gpubatch::engine

@@ -6,42 +6,56 @@ namespace gpubatch::engine {
 namespace {
 
 /// What an entry of the map takes, which matters for very small tiles.
-constexpr size_t bookkeeping_bytes = 128;
+constexpr size_t bookkeeping_bytes = 192;
 constexpr size_t most_tiles = size_t{1} << 18;
 
 }  // namespace
 
-TileCache::Key TileCache::key_of(size_t input, const Slice& slice) {
-  if (slice.stride == slice.columns) return {input, slice.first, slice.size(), 1, 1};
-  return {input, slice.first, slice.rows, slice.columns, slice.stride};
+TileCache::Key TileCache::key_of(const io::Source* source, const Slice& slice) {
+  if (slice.stride == slice.columns) return {source, {slice.first, slice.size(), 1, 1}};
+  return {source, {slice.first, slice.rows, slice.columns, slice.stride}};
 }
 
 void TileCache::limit_to(size_t bytes) {
   limit_ = bytes;
-  if (bytes_ <= limit_) return;
-  for (; bytes_ > limit_; slabs_.pop_back()) bytes_ -= slabs_.back().charged_bytes;
-  std::erase_if(tiles_, [&](const auto& entry) { return entry.second.slab_ >= slabs_.size(); });
+  std::erase_if(slabs_, [&](const Slab& slab) {
+    if (!slab.source.expired()) return false;
+    drop(slab);
+    return true;
+  });
+  for (; bytes_ > limit_; slabs_.pop_back()) drop(slabs_.back());
+}
+
+void TileCache::drop(const Slab& slab) {
+  bytes_ -= slab.charged_bytes;
+  for (const Key& key : slab.tiles) tiles_.erase(key);
 }
 
 void TileCache::admit(const Pass& pass, Range tasks) {
   std::map<Key, size_t> newcomers;  // with their bytes
   size_t charged = 0;
-  const auto make_slab = [&] {
-    if (newcomers.empty()) return;
-    const size_t bytes = charged - newcomers.size() * bookkeeping_bytes;
-    Arena arena(
-        slabs_.emplace_back(Slab{Memory(job_.backend, bytes), charged}).memory.bytes().data());
-    for (const auto& [key, tile_bytes] : std::exchange(newcomers, {})) {
-      Entry& tile = tiles_[key];
-      tile.data_ = arena.take<std::byte>(tile_bytes);
-      tile.slab_ = slabs_.size() - 1;
+  // A slab holds tiles of one source, so that it can go when that does.
+  const auto make_slabs = [&] {
+    for (auto tile = newcomers.begin(); tile != newcomers.end();) {
+      const io::Source* source = tile->first.first;
+      auto end = tile;
+      size_t bytes = 0;
+      size_t count = 0;
+      for (; end != newcomers.end() && end->first.first == source; ++end, ++count)
+        bytes += round_up(end->second, Arena::alignment);
+      Slab& slab = slabs_.emplace_back(
+          Slab{Memory(job_.backend, bytes), bytes + count * bookkeeping_bytes, source->lifetime()});
+      bytes_ += slab.charged_bytes;
+      for (Arena arena(slab.memory.bytes().data()); tile != end; ++tile)
+        tiles_[slab.tiles.emplace_back(tile->first)].data_ = arena.take<std::byte>(tile->second);
     }
-    bytes_ += std::exchange(charged, 0);
+    newcomers.clear();
+    charged = 0;
   };
-  const auto fits = [&](size_t input, const Slice& slice) {
-    const Key key = key_of(input, slice);
+  const auto fits = [&](const io::Source* source, const Slice& slice) {
+    const Key key = key_of(source, slice);
     if (slice.size() == 0 || tiles_.contains(key) || newcomers.contains(key)) return true;
-    const size_t bytes = slice.size() * size_of(job_.inputs[input].dtype());
+    const size_t bytes = slice.size() * size_of(source->dtype());
     const size_t charge = round_up(bytes, Arena::alignment) + bookkeeping_bytes;
     if (bytes_ + charged + charge > limit_ || tiles_.size() + newcomers.size() == most_tiles) {
       return false;
@@ -49,7 +63,7 @@ void TileCache::admit(const Pass& pass, Range tasks) {
     newcomers.emplace(key, bytes);
     charged += charge;
     // Few, since allocating is slow; but several, so that a little can be given up.
-    if (charged > limit_ / 8) make_slab();
+    if (charged > limit_ / 8) make_slabs();
     return true;
   };
 
@@ -61,11 +75,11 @@ void TileCache::admit(const Pass& pass, Range tasks) {
       }
     }
   }
-  make_slab();
+  make_slabs();
 }
 
-TileCache::Entry* TileCache::find(size_t input, const Slice& slice) {
-  const auto found = tiles_.find(key_of(input, slice));
+TileCache::Entry* TileCache::find(const io::Source* source, const Slice& slice) {
+  const auto found = tiles_.find(key_of(source, slice));
   return found == tiles_.end() ? nullptr : &found->second;
 }
 

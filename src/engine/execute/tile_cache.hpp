@@ -2,7 +2,7 @@
 
 #include <array>
 #include <atomic>
-#include <deque>
+#include <list>
 #include <map>
 
 #include "engine/execute/memory.hpp"
@@ -11,7 +11,7 @@
 
 namespace gpubatch::engine {
 
-/// Slices of the inputs that stay where kernels run, from pass to pass. It fills once and never
+/// Slices of sources that stay where kernels run, from pass to pass. It fills once and never
 /// evicts: a scan that comes round again would find that it had just lost what it needs next.
 class TileCache {
  public:
@@ -26,35 +26,39 @@ class TileCache {
    private:
     friend TileCache;
     std::byte* data_ = nullptr;
-    size_t slab_ = 0;
     std::atomic<bool> claimed_ = false;
     std::atomic<bool> loaded_ = false;
   };
 
   explicit TileCache(const Job& job) : job_(job) {}
 
-  /// Gives up the newest tiles, if a pass needs their room.
+  /// Before each pass. Gives up the tiles of sources that are gone, and then the newest ones if the
+  /// pass needs their room.
   void limit_to(size_t bytes);
   /// Makes room for the slices of these tasks, as far as the limit goes. Not while lanes run.
   void admit(const Pass& pass, Range tasks);
   /// Null if the slice has no room here.
-  [[nodiscard]] Entry* find(size_t input, const Slice& slice);
+  [[nodiscard]] Entry* find(const io::Source* source, const Slice& slice);
 
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
  private:
-  using Key = std::array<size_t, 5>;
+  using Key = std::pair<const io::Source*, std::array<size_t, 4>>;
   struct Slab {
     Memory memory;
     size_t charged_bytes;
+    std::weak_ptr<const void> source;
+    std::vector<Key> tiles{};
   };
 
-  static Key key_of(size_t input, const Slice& slice);
+  static Key key_of(const io::Source* source, const Slice& slice);
+
+  void drop(const Slab& slab);
 
   const Job& job_;
   size_t limit_ = 0;
   size_t bytes_ = 0;
-  std::deque<Slab> slabs_;
+  std::list<Slab> slabs_;
   std::map<Key, Entry> tiles_;
 };
 

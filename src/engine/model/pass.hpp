@@ -11,8 +11,11 @@
 #include "io/labels.hpp"
 #include "io/match_list.hpp"
 #include "io/output/fields.hpp"
+#include "io/source.hpp"
 
 namespace gpubatch::engine {
+
+class Intermediate;
 
 struct OutputSpec {
   DType dtype;
@@ -20,6 +23,7 @@ struct OutputSpec {
   std::string option = "output";  ///< the option that names its file
   io::Labels labels{};
   io::Fields fields{};
+  Intermediate* intermediate = nullptr;  ///< If set, it takes the elements, and no file does.
 };
 
 /// Each task gives a partial, and partials merge into one.
@@ -53,8 +57,8 @@ struct Cost {
 struct Pass {
   size_t tasks;
   std::function<Task(size_t number)> task;
-  /// The input that each slice of a step is from.
-  std::vector<size_t> sources{};
+  /// What each slice of a step is from. Every rank gives the same sources in the same order.
+  std::vector<const io::Source*> sources{};
   std::function<std::unique_ptr<Kernel>(const KernelSetup&)> kernel;
 
   // The sinks; any of them may go together, but for the last two.

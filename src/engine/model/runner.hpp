@@ -6,6 +6,7 @@
 
 #include "core/json.hpp"
 #include "engine/model/comparison.hpp"
+#include "engine/model/intermediate.hpp"
 #include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
 #include "gpubatch/detail/loop_state.hpp"
@@ -108,6 +109,9 @@ class Runner {
   virtual void end_iteration(const detail::Loop& /*loop*/) {}
   virtual void end_loop() {}
 
+  /// An output for later passes to read. It takes no memory until it is written. Collective.
+  virtual std::shared_ptr<Intermediate> intermediate(DType dtype, Shape shape,
+                                                     io::Labels labels = {});
   /// Starts an output that is not written by a pass, or starts it anew. Gives it on rank 0, if
   /// anybody wants it.
   virtual const io::OutputArray* reserve(const OutputSpec& spec) = 0;

@@ -5,6 +5,7 @@
 
 #include "core/units.hpp"
 #include "engine/model/input_options.hpp"
+#include "engine/model/intermediate.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -31,6 +32,7 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
         {"threads", "N", "CPU threads; with a GPU, reader threads (default: the rank's cores)"},
         {"streams", "N", "tasks in flight on the GPU (default: enough to keep the readers busy)"},
         {"memory", "SIZE", "the most that buffers may take, on the host and on the GPU each"},
+        {"spill-dir", "DIR", "for intermediate results beyond that (default: $TMPDIR if on disk)"},
         {"chunk-size", "SIZE", "input per task; may change the last bits of a result"},
         {"block-size", "N", "CUDA threads per block, 1 to 1024 (default 256)"},
         {"round-time", "TIME", "how long ranks work between reductions", "5s"},
@@ -72,7 +74,8 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
 }
 
 bool Settings::wants(const std::string& output) const {
-  return has_file(output) || verify || (expected && output == main_output);
+  return output == Intermediate::option || has_file(output) || verify ||
+         (expected && output == main_output);
 }
 
 io::Destination Settings::destination_of(const std::string& output,
@@ -117,6 +120,7 @@ Settings::Settings(const Workload& declared, const Options& given)
   if (options.has("expect-ranks")) expected_ranks = options.count("expect-ranks", 1);
   options.require_companion("checkpoint-every", "checkpoint");
   options.require_companion("time-limit", "checkpoint");
+  spill_folder = options.text("spill-dir");
   checkpoint = options.text("checkpoint");
   if (options.has("checkpoint-every"))
     save_seconds = options.parsed("checkpoint-every", parse_duration);

@@ -37,6 +37,7 @@ struct Settings {
   std::optional<double> rtol;
   std::optional<DType> output_dtype;
   double round_seconds = 5;
+  std::filesystem::path spill_folder;
   std::filesystem::path checkpoint;
   double save_seconds = 600;
   double time_limit = HUGE_VAL;
@@ -56,7 +57,7 @@ struct Settings {
   [[nodiscard]] bool has_file(const std::string& output) const {
     return output_files.contains(output);
   }
-  /// Whether the output of that option goes to a file, or to a check.
+  /// Whether the output of that option goes to a file, a check or a later pass.
   [[nodiscard]] bool wants(const std::string& output) const;
   [[nodiscard]] io::Destination destination_of(const std::string& output,
                                                std::filesystem::path kept = {}) const;

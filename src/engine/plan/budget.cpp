@@ -127,7 +127,7 @@ class BudgetMaker {
     const Step first = pass_.task(0).steps.at(0);
     size_t slice_bytes = 0;
     for (size_t i = 0; i < pass_.sources.size(); ++i) {
-      const DType dtype = job_.inputs[pass_.sources[i]].dtype();
+      const DType dtype = pass_.sources[i]->dtype();
       slice_bytes = std::max(slice_bytes, first.inputs.at(i).size() * size_of(dtype));
     }
     const size_t wanted = 3 * default_readers * largest_piece;

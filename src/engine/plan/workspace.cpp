@@ -4,14 +4,14 @@
 
 namespace gpubatch::engine {
 
-Workspace::Workspace(const Job& job, const Pass& pass, const KernelSetup& setup)
+Workspace::Workspace(const Job& /*job*/, const Pass& pass, const KernelSetup& setup)
     : fault(setup.scratch.take<size_t>(1)), kernel(pass.kernel(setup)) {
   const auto take = [&](size_t bytes) {
     return std::span(setup.scratch.take<std::byte>(bytes), bytes);
   };
   const Task largest = pass.task(0);
   for (size_t i = 0; i < pass.sources.size(); ++i) {
-    const DType dtype = job.inputs.at(pass.sources[i]).dtype();
+    const DType dtype = pass.sources[i]->dtype();
     inputs.push_back({dtype, take(largest.steps.at(0).inputs.at(i).size() * size_of(dtype))});
   }
   for (size_t i = 0; i < pass.arrays.size(); ++i) {
@@ -54,10 +54,10 @@ size_t workspace_bytes(const Job& job, const Pass& pass, size_t threads) {
   return counter.used();
 }
 
-size_t streamed_bytes(const Job& job, const Pass& pass) {
+size_t streamed_bytes(const Job& /*job*/, const Pass& pass) {
   size_t bytes = 0;
-  for (const size_t source : std::set(pass.sources.begin(), pass.sources.end())) {
-    bytes += job.inputs[source].bytes();
+  for (const io::Source* source : std::set(pass.sources.begin(), pass.sources.end())) {
+    bytes += source->bytes();
   }
   for (const OutputSpec& array : pass.arrays)
     bytes += array.shape.elements() * size_of(array.dtype);

@@ -97,7 +97,6 @@ Pass body_pass(const detail::BodyRequest& request, const BodyLayout& layout, Run
                       },
                       slices_of(Role::output, tasks[number]));
                 },
-            .sources = layout.sources,
             .kernel =
                 [&, step_items](const KernelSetup& setup) {
                   return body_kernel(request, layout, runner, step_items, setup);
@@ -111,6 +110,7 @@ Pass body_pass(const detail::BodyRequest& request, const BodyLayout& layout, Run
                 },
             .kernel_name = request.type_name,
             .parameters = hash_of_parameters(request)};
+  for (const size_t input : layout.sources) pass.sources.push_back(&runner.job.inputs[input]);
   if (request.operations > 0) {
     pass.cost = {.operations = request.operations * static_cast<double>(layout.items)};
   }

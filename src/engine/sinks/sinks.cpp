@@ -2,9 +2,9 @@
 
 namespace gpubatch::engine {
 
-Sinks::Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader& files,
-             Outputs& outputs, Partials* partials, bool resumes)
-    : files_(files) {
+Sinks::Sinks(const Job& job, const Pass& pass, const Budget& budget, Outputs& outputs,
+             Partials* partials, bool resumes)
+    : sources_(pass.sources) {
   if (partials != nullptr) all_.push_back(&partials_.emplace(*partials));
   for (const OutputSpec& spec : pass.arrays)
     all_.push_back(&arrays_.emplace_back(job, spec, outputs, resumes));

@@ -10,15 +10,15 @@
 
 namespace gpubatch::engine {
 
-/// Rank 0's end of a pass: the files that it reads, and all its sinks.
+/// Rank 0's end of a pass: the sources that it reads, and all its sinks.
 class Sinks final : public Store {
  public:
   /// `partials` is null unless the pass has a reduction.
-  Sinks(const Job& job, const Pass& pass, const Budget& budget, InputReader& files,
-        Outputs& outputs, Partials* partials, bool resumes);
+  Sinks(const Job& job, const Pass& pass, const Budget& budget, Outputs& outputs,
+        Partials* partials, bool resumes);
 
   void read(size_t input, const Piece& piece, std::span<std::byte> to) override {
-    files_.read(input, piece, to);
+    read_piece(*sources_.at(input), piece, to);
   }
   void write(size_t array, const Piece& piece, std::span<const std::byte> from) override {
     arrays_.at(array).accept(piece, from);
@@ -34,7 +34,7 @@ class Sinks final : public Store {
   [[nodiscard]] MatchSink& matches() { return matches_.value(); }
 
  private:
-  InputReader& files_;
+  std::vector<const io::Source*> sources_;
   std::optional<PartialSink> partials_;
   std::deque<ArraySink> arrays_;
   std::optional<MatchSink> matches_;

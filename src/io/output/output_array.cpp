@@ -31,7 +31,7 @@ void require_decoded(const Labels& labels) {
 
 DType check_output(const Destination& destination, DType dtype, const Shape& shape,
                    const Fields& fields) {
-  const auto& [path, kept, wanted, resumes] = destination;
+  const auto& [path, kept, wanted, resumes, scratch] = destination;
   const OutputFormat format(path, dtype, shape, wanted, fields);
   size_t bytes = format.bytes() +
                  (needs_rewriting(format, dtype, fields) ? shape.elements() * size_of(dtype) : 0);
@@ -68,9 +68,11 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
     const Access access = destination_ ? Access::of(destination_->file()) : Access{};
     spool_ = destination.resumes ? File::open_for_update(kept_) : create_anew(kept_, access);
     if (destination.resumes) access.give_to_draft(*spool_);
-  } else if (path.empty() || is_rewritten_) {
-    spool_ =
-        File::scratch(is_rewritten_ ? folder_of(path) : std::filesystem::temp_directory_path());
+  } else if (is_rewritten_) {
+    spool_ = File::scratch(folder_of(path));
+  } else if (path.empty()) {
+    spool_ = File::scratch(destination.scratch.empty() ? std::filesystem::temp_directory_path()
+                                                       : destination.scratch);
   }
   const File& file = spool_ ? *spool_ : destination_->file();
   elements_ = std::make_unique<ElementFile>(

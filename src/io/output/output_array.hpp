@@ -20,8 +20,9 @@ struct Destination {
   std::filesystem::path path{};
   /// If set, the elements go into that file, which outlives a kill and may hold some already.
   std::filesystem::path kept{};
-  std::optional<DType> dtype{};  ///< to store, if the user has asked for one
-  bool resumes = false;          ///< so `kept` is taken as it is, and must be there
+  std::optional<DType> dtype{};     ///< to store, if the user has asked for one
+  bool resumes = false;             ///< so `kept` is taken as it is, and must be there
+  std::filesystem::path scratch{};  ///< The folder for an array with no path, if not $TMPDIR.
 };
 
 /// Throws InputError unless the file can hold the array and has room, and gives the type that it

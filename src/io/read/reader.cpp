@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "core/simd.hpp"
+#include "io/source.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -27,13 +28,9 @@ void swap_words(std::byte* elements, size_t count, Swap swap) {
 }  // namespace
 
 void Reader::read(Range elements, std::byte* to) const {
-  for (size_t next = elements.first; next < elements.end();) {
-    const size_t left = elements.end() - next;
-    const Range columns{next % width_, std::min(width_ - next % width_, left)};
-    const Range rows{next / width_, columns.count == width_ ? left / width_ : 1};
-    read_tile(rows, columns, to + (next - elements.first) * size_of(dtype_));
-    next += rows.count * columns.count;
-  }
+  for_each_tile(elements, width_, [&](Range rows, Range columns, size_t before) {
+    read_tile(rows, columns, to + before * size_of(dtype_));
+  });
 }
 
 void Reader::read_tile(Range rows, Range columns, std::byte* to) const {

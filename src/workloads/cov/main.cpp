@@ -18,14 +18,13 @@ namespace {
 constexpr size_t band_rows = 256;
 constexpr size_t most_columns_in_result = 10;
 
-void require_enough_rows(const io::InputArray& input, size_t rows, std::string_view noun,
-                         size_t ddof) {
+void require_enough_rows(const io::Source& input, size_t rows, std::string_view noun, size_t ddof) {
   if (rows > ddof) return;
   throw InputError(
       fmt::format("{} has {}, but --ddof {} needs more", input.name(), counted(rows, noun), ddof));
 }
 
-Problem problem_from(const io::InputArray& input, const Options& options) {
+Problem problem_from(const io::Source& input, const Options& options) {
   const Problem problem{
       .dtype = input.dtype(),
       .columns = input.shape().columns(),
@@ -76,7 +75,7 @@ void merge(size_t columns, std::byte* left_bytes, const std::byte* right_bytes,
 
 /// Gives the one partial of all the rows.
 const double* accumulate(engine::Runner& runner, Problem problem, size_t solver_bytes) {
-  const io::InputArray& input = runner.job.inputs[0];
+  const io::Source& input = runner.job.inputs[0];
   const size_t columns = problem.columns;
   const Split tasks = tasks_for(runner);
   const auto steps_of = [&](size_t task) {
@@ -94,7 +93,7 @@ const double* accumulate(engine::Runner& runner, Problem problem, size_t solver_
               return engine::Step{{engine::Slice::of_rows(rows, columns)}};
             });
           },
-      .sources = {0},
+      .sources = {&input},
       .kernel = engine::kernels_for(problem),
       .reduction = {{.bytes = Partial<double>::bytes(columns),
                      .merge = std::bind_front(merge, columns),
@@ -116,7 +115,7 @@ struct Outputs {
 };
 
 Outputs reserve_outputs(engine::Runner& runner, size_t columns, size_t components) {
-  const io::InputArray& input = runner.job.inputs[0];
+  const io::Source& input = runner.job.inputs[0];
   const Options& options = runner.job.options();
   const std::string name = options.has("correlation") ? "correlation" : "covariance";
   const io::Labels labels =
@@ -185,7 +184,7 @@ Json report_components(const Components& pca, size_t count, double trace,
 }
 
 void covariance(engine::Runner& runner) {
-  const io::InputArray& input = runner.job.inputs[0];
+  const io::Source& input = runner.job.inputs[0];
   const Options& options = runner.job.options();
   const Problem problem = problem_from(input, options);
   const size_t columns = problem.columns;

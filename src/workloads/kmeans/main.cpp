@@ -14,7 +14,7 @@
 namespace gpubatch::kmeans {
 namespace {
 
-size_t k_from(const Options& options, const io::InputArray& input) {
+size_t k_from(const Options& options, const io::Source& input) {
   const size_t k = options.count("k", 1, size_t{1} << 30);
   // Given centres may label any number of rows.
   if (k > input.shape().rows() && !(options.has("init") && options.count("iterations") == 0)) {
@@ -31,7 +31,7 @@ double tolerance_from(const Options& options) {
   return tolerance;
 }
 
-engine::OutputSpec centres_spec(const io::InputArray& input, size_t k) {
+engine::OutputSpec centres_spec(const io::Source& input, size_t k) {
   io::Labels labels = io::grid_labels({{k, "cluster"}}, input.column_axes());
   labels.name = "centres";
   labels.attributes = input.labels().attributes;
@@ -39,7 +39,7 @@ engine::OutputSpec centres_spec(const io::InputArray& input, size_t k) {
   return {DType::float64, Shape({k, input.shape().columns()}), "output", labels};
 }
 
-engine::OutputSpec labels_spec(const io::InputArray& input) {
+engine::OutputSpec labels_spec(const io::Source& input) {
   io::Labels labels = io::grid_labels(input.row_axes());
   labels.name = "cluster";
   return {DType::int64, Shape({input.shape().rows()}), "save-labels", labels};
@@ -78,7 +78,7 @@ bool has_equal_centres(std::span<const double> centres, size_t columns) {
 
 void kmeans(engine::Runner& runner) {
   const Options& options = runner.job.options();
-  const io::InputArray& input = runner.job.inputs.front();
+  const io::Source& input = runner.job.inputs.front();
   static_cast<void>(options.choice("metric", {"l2", "cosine"}));
   const size_t most = options.count("iterations");
   const double tolerance = tolerance_from(options);

@@ -45,7 +45,7 @@ engine::Pass Passes::pass_for(Problem& problem) {
                 [&](Range rows) { return engine::Step{{engine::Slice::of_rows(rows, columns)}}; },
                 {engine::Slice::of_elements(tasks[number])});
           },
-      .sources = {0},
+      .sources = {&input},
       .kernel = kernels_on(runner.job.backend, problem),
       .reduction = {{.bytes = problem.partial_size() * sizeof(double),
                      .merge = {},

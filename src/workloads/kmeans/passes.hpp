@@ -12,7 +12,7 @@ class Passes {
   Passes(engine::Runner& on, neighbours::Space own_space, size_t clusters);
 
   engine::Runner& runner;
-  const io::InputArray& input;
+  const io::Source& input;
   const neighbours::Space space;
   const size_t k;
 

@@ -140,7 +140,7 @@ size_t pick_centres(const Passes& passes, const Round& round, const double* part
 
 }  // namespace
 
-void read_centres(const io::InputArray& array, size_t first_row, Metric metric,
+void read_centres(const io::Source& array, size_t first_row, Metric metric,
                   std::span<double> centres) {
   using neighbours::Flaw, neighbours::fault_at;
   const size_t columns = array.shape().columns();
@@ -160,7 +160,7 @@ void read_centres(const io::InputArray& array, size_t first_row, Metric metric,
   }
 }
 
-std::vector<double> given_centres(Passes& passes, const io::InputArray& given) {
+std::vector<double> given_centres(Passes& passes, const io::Source& given) {
   require_fit(given.shape().rows() == passes.k && given.shape().columns() == passes.space.columns,
               passes.input, given,
               fmt::format("--init needs {} centres of {} columns", passes.k, passes.space.columns));

@@ -116,9 +116,11 @@ void multiply(engine::Runner& runner) {
     };
     return engine::task_from({{0, k}, problem.depth}, step_of, {Slice::of_tile(band, panel, n)});
   };
+  std::vector<const io::Source*> sources{&job.inputs[0], &job.inputs[1]};
+  if (problem.centred) sources.push_back(&job.inputs[2]);
   runner.run({.tasks = bands.parts() * panels.parts(),
               .task = task,
-              .sources = problem.centred ? std::vector<size_t>{0, 1, 2} : std::vector<size_t>{0, 1},
+              .sources = sources,
               .kernel = engine::kernels_for(problem),
               .arrays = {{.dtype = problem.output,
                           .shape = shape,

@@ -53,7 +53,7 @@ void multiply(engine::Runner& runner) {
 
   runner.run({.tasks = tasks.parts(),
               .task = task_of,
-              .sources = {0, 1},
+              .sources = {&runner.job.inputs[0], &runner.job.inputs[1]},
               .kernel = engine::kernels_for(
                   Problem{a.dtype(), x.dtype(), columns, bands_of(0)[0].count, panels[0].count}),
               .arrays = {{.dtype = dtype,

@@ -11,7 +11,7 @@ namespace {
 /// Fills the means and the scales.
 ColumnSummary take_census(Passes& passes, const Moments* moments) {
   const engine::Job& job = passes.runner.job;
-  const io::InputArray& input = passes.input;
+  const io::Source& input = passes.input;
   const bool standardises = job.options().has("correlation");
   std::optional<ArrayValues> weights;
   if (job.options().has("weights")) weights.emplace(job.inputs.back());

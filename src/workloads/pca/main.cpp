@@ -28,14 +28,14 @@ Missing missing_from(const Options& options) {
   return name == "omit" ? Missing::omit : Missing::drop_columns;
 }
 
-void require_room_for(size_t k, const io::InputArray& input, size_t rows, size_t columns) {
+void require_room_for(size_t k, const io::Source& input, size_t rows, size_t columns) {
   if (k <= std::min(rows, columns)) return;
   throw InputError(fmt::format("-k is {}, but {} has only {} and {} to use", k, input.name(),
                                counted(rows, "row"), counted(columns, "column")),
                    {.option = "k"});
 }
 
-SolverOptions aim_from(const Options& options, const io::InputArray& input) {
+SolverOptions aim_from(const Options& options, const io::Source& input) {
   const Shape& shape = input.shape();
   if (shape.rows() < 2) throw InputError(input.description() + " has one row, and pca needs two");
   const size_t k = options.count("k", 1);
@@ -46,7 +46,7 @@ SolverOptions aim_from(const Options& options, const io::InputArray& input) {
           tolerance, options.count("iterations", 1, gib)};
 }
 
-engine::OutputSpec scores_spec(const io::InputArray& input, size_t k) {
+engine::OutputSpec scores_spec(const io::Source& input, size_t k) {
   const io::Axis components = spectrum::component_axis(k);
   io::Labels labels = io::grid_labels(input.row_axes(), {components});
   labels.name = "scores";
@@ -107,7 +107,7 @@ void report(engine::Runner& runner, const SolverOptions& aim, const ColumnSummar
 void pca(engine::Runner& runner) {
   const engine::Job& job = runner.job;
   const Options& options = job.options();
-  const io::InputArray& input = job.inputs.front();
+  const io::Source& input = job.inputs.front();
   const size_t columns = input.shape().columns();
   options.require_companion("whiten", "save-scores");
   require_fit(!options.has("weights") || job.inputs.back().shape().elements() == columns, input,

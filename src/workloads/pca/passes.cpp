@@ -50,7 +50,7 @@ engine::Pass Passes::pass_for(Problem problem) {
                                      [&](Range part) { return engine::Step{{slice_of(part)}}; },
                                      {engine::Slice::of_rows(tasks[number], width)});
           },
-      .sources = {0},
+      .sources = {&input},
       .kernel = engine::kernels_for(problem),
       .keeps_inputs = keeps_input && !by_columns,
       .cost = {.operations = static_cast<double>(input.shape().elements()) *

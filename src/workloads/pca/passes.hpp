@@ -14,7 +14,7 @@ class Passes {
   Passes(engine::Runner& on, Missing how, size_t width);
 
   engine::Runner& runner;
-  const io::InputArray& input;
+  const io::Source& input;
   const Missing missing;
   /// Of each column, on every rank, once the moments are known.
   std::vector<double> means;

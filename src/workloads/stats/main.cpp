@@ -100,7 +100,7 @@ engine::Outcome summarise(engine::Runner& runner, Problem problem) {
   return runner.run(
       {.tasks = tasks.parts(),
        .task = task,
-       .sources = {0},
+       .sources = {&runner.job.inputs[0]},
        .kernel = engine::kernels_for(problem),
        .reduction = {{problem.partial_bytes(), [&](std::byte* left, const std::byte* right,
                                                    ThreadPool&) { merge(problem, left, right); }}},
@@ -184,7 +184,7 @@ void mend_range(engine::Runner& runner, size_t ddof, bool per_column, Table& tab
 }
 
 void stats(engine::Runner& runner) {
-  const io::InputArray& input = runner.job.inputs[0];
+  const io::Source& input = runner.job.inputs[0];
   const Problem problem = problem_from(runner.job);
   const size_t ddof = runner.job.options().count("ddof");
   const bool per_column = runner.job.options().has("per-column");

@@ -39,7 +39,7 @@ io::Field field_of_sums(std::vector<Int128> sums) {
 
 }  // namespace
 
-Table::Table(const io::InputArray& input, bool per_column, std::span<const double> fractions)
+Table::Table(const io::Source& input, bool per_column, std::span<const double> fractions)
     : input_(input),
       per_column_(per_column),
       columns_(per_column ? input.shape().columns() : 1),

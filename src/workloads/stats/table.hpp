@@ -12,7 +12,7 @@ class Table {
  public:
   enum Statistic { count, nan_count, inf_count, min, max, sum, mean, variance, stddev, statistics };
 
-  Table(const io::InputArray& input, bool per_column, std::span<const double> fractions);
+  Table(const io::Source& input, bool per_column, std::span<const double> fractions);
 
   /// The cells in a row: the statistics, and then the quantiles.
   [[nodiscard]] size_t width() const { return names_.size(); }
@@ -37,7 +37,7 @@ class Table {
     return cells_[column * width() + statistic];
   }
 
-  const io::InputArray& input_;
+  const io::Source& input_;
   bool per_column_;
   size_t columns_;
   std::vector<std::string> names_;
