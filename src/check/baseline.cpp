@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "batch/run/run.hpp"
-#include "check/judge.hpp"
+#include "check/case.hpp"
 #include "core/file.hpp"
 #include "core/median.hpp"
 #include "core/units.hpp"

@@ -4,7 +4,9 @@
 #include <map>
 #include <optional>
 
+#include "batch/run/status.hpp"
 #include "batch/words.hpp"
+#include "batch/yaml/yaml_node.hpp"
 
 namespace gpubatch::check {
 
@@ -43,5 +45,11 @@ struct Case {
 };
 
 using Cases = std::vector<Case>;
+
+/// Fills in a case that has ended, from its record.
+void judge(Case& subject, const batch::PointStatus& status, const batch::YamlNode& expect);
+
+/// A workload's `rates`, or those that a command put under that key of its result.
+Rates rates_in(const Json& record);
 
 }  // namespace gpubatch::check

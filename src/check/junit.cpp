@@ -1,4 +1,4 @@
-#include "check/junit.hpp"
+#include "check/results.hpp"
 
 #include "batch/run/run.hpp"
 #include "core/environment.hpp"

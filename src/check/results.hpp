@@ -29,4 +29,7 @@ Json to_json(const Results& results);
 /// With a space for each control character.
 std::string one_line(std::string text);
 
+/// JUnit XML, with one test case for each case. A failed one carries the end of its log.
+std::string to_junit(const Results& results);
+
 }  // namespace gpubatch::check

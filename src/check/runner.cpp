@@ -7,7 +7,7 @@
 #include "batch/run/halt.hpp"
 #include "batch/run/submit.hpp"
 #include "batch/run/watch.hpp"
-#include "check/judge.hpp"
+#include "check/case.hpp"
 #include "check/results.hpp"
 #include "core/file.hpp"
 #include "core/units.hpp"

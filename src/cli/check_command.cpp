@@ -1,4 +1,4 @@
-#include "cli/check_command.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/chrono.h>
 
@@ -7,7 +7,7 @@
 
 #include "batch/run/submit.hpp"
 #include "check/hosts.hpp"
-#include "check/junit.hpp"
+#include "check/results.hpp"
 #include "check/runner.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/atomic_file.hpp"

@@ -1,4 +1,4 @@
-#include "cli/job_commands.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/format.h>
 
@@ -6,13 +6,8 @@
 #include <set>
 
 #include "batch/run/halt.hpp"
-#include "batch/run/resume.hpp"
 #include "batch/run/submit.hpp"
 #include "batch/script/script.hpp"
-#include "cli/check_command.hpp"
-#include "cli/logs_command.hpp"
-#include "cli/report_command.hpp"
-#include "cli/status_command.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/encoding.hpp"
 #include "core/file.hpp"

@@ -1,4 +1,4 @@
-#include "cli/kernel_commands.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/format.h>
 

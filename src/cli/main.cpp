@@ -6,9 +6,7 @@
 #include <thread>
 
 #include "batch/yaml/yaml_node.hpp"
-#include "cli/job_commands.hpp"
-#include "cli/kernel_commands.hpp"
-#include "cli/script_commands.hpp"
+#include "cli/commands.hpp"
 #include "cli/workload_launcher.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"

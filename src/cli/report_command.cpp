@@ -1,14 +1,12 @@
-#include "cli/report_command.hpp"
+#include "cli/commands.hpp"
 
 #include "cli/target.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "report/answers.hpp"
-#include "report/csv.hpp"
 #include "report/display.hpp"
-#include "report/load.hpp"
-#include "report/page.hpp"
+#include "report/outputs.hpp"
+#include "report/source.hpp"
 #include "report/table.hpp"
 
 namespace gpubatch::cli {

@@ -1,4 +1,4 @@
-#include "cli/script_commands.hpp"
+#include "cli/commands.hpp"
 
 #include <sys/prctl.h>
 

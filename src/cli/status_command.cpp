@@ -1,4 +1,4 @@
-#include "cli/status_command.hpp"
+#include "cli/commands.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "report/csv.hpp"
+#include "report/outputs.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "report/load.hpp"
+#include "report/source.hpp"
 
 #include <fmt/format.h>
 

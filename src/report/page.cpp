@@ -1,4 +1,4 @@
-#include "report/page.hpp"
+#include "report/outputs.hpp"
 
 #include <set>
 

@@ -61,4 +61,11 @@ using RecordSources = std::vector<RecordSource>;
 /// The size that a sweep's value stands for: "256", "1e9", "32K" or "1000x784".
 std::optional<double> magnitude_of(const std::string& value);
 
+/// Throws InputError for an operand that is neither a run's folder nor a record.
+RecordSources load_sources(const std::vector<std::string>& operands);
+
+/// Sets which results each source shows: those of `keys` that it has, or with no keys, the first
+/// few that differ between the cases of a sweep. Refuses a key that no result has.
+void choose_answers(RecordSources& sources, const std::vector<std::string>& keys);
+
 }  // namespace gpubatch::report

@@ -1,4 +1,4 @@
-#include "report/thumbnail.hpp"
+#include "report/heat_map.hpp"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "batch/node/job_end.hpp"
-#include "batch/node/rank_setup.hpp"
 #include "batch/process.hpp"
 #include "batch/run/halt.hpp"
 #include "batch/run/pack.hpp"

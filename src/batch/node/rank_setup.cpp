@@ -1,4 +1,4 @@
-#include "batch/node/rank_setup.hpp"
+#include "batch/node/ranks.hpp"
 
 #include <fmt/format.h>
 #include <netinet/in.h>

@@ -5,7 +5,6 @@
 
 #include <fstream>
 
-#include "batch/node/rank_setup.hpp"
 #include "batch/process.hpp"
 #include "batch/run/run.hpp"
 #include "core/environment.hpp"

@@ -1,4 +1,4 @@
-#include "batch/run/prepare.hpp"
+#include "batch/run/submit.hpp"
 
 #include <fmt/format.h>
 #include <sys/stat.h>

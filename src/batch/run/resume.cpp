@@ -1,4 +1,4 @@
-#include "batch/run/resume.hpp"
+#include "batch/run/submit.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -6,9 +6,7 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
-#include "batch/run/prepare.hpp"
 #include "batch/run/status.hpp"
-#include "batch/run/submit.hpp"
 #include "batch/script/script.hpp"
 #include "core/file.hpp"
 #include "core/file_lock.hpp"

@@ -10,7 +10,6 @@
 #include "batch/job/expansion.hpp"
 #include "batch/run/halt.hpp"
 #include "batch/run/pack.hpp"
-#include "batch/run/prepare.hpp"
 #include "batch/run/run.hpp"
 #include "batch/run/status.hpp"
 #include "batch/scheduler/scheduler.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "batch/job/job.hpp"
 #include "batch/run/draft.hpp"
 #include "batch/run/run.hpp"
 #include "batch/script/dialect.hpp"
@@ -38,5 +39,24 @@ void hand_over(const Job& job, const std::filesystem::path& gpubatch, const Depe
 
 /// The folders of the steps that the one in `folder` names under `after`.
 Words earlier_runs(const Job& job, const std::filesystem::path& folder);
+
+/// Gives the run in `folder`, which is absolute, what the jobs of its layout need: their folders
+/// and the snapshot. Then finds on the login node what would fail in them. `waits` says that other
+/// runs come first, and may yet make files.
+/// Gives the warnings of its dry runs.
+Words prepare(const Job& job, const std::filesystem::path& folder, bool waits, Draft& draft);
+
+/// Where the job of a point, or of a pack, with that number runs.
+std::filesystem::path job_folder(const Job& job, const std::filesystem::path& run, size_t number);
+
+/// The job of a run as it was last submitted, whatever has become of its file, with `changes` on
+/// top. `site` is empty for the run's own.
+Job job_of(const SubmittedRun& run, const Words& changes, const std::string& site);
+
+/// Submits what is not complete again, in its own folders: one `point`, a run's points, or a
+/// pipeline's steps and all that come after those. False if there is nothing. A run waits for the
+/// same runs as before. If a job is refused by anything but the scheduler, all is as it was.
+bool resume(std::span<SubmittedRun> runs, std::span<Job> jobs, std::optional<size_t> point,
+            const std::filesystem::path& gpubatch);
 
 }  // namespace gpubatch::batch
