@@ -24,7 +24,7 @@ struct Finished {
 };
 
 struct SpawnOptions {
-  /// Empty for this process's.
+  /// The working folder; if empty, that of this process.
   std::filesystem::path folder;
   /// Says, by name, which environment variables the program must not see.
   std::function<bool(const std::string&)> hides;
@@ -76,7 +76,7 @@ class HeldSignals {
 
 /// How a program ended.
 struct Exit {
-  /// As a shell gives it.
+  /// The exit status, as a shell gives it.
   int status = 0;
   /// The most memory that it, or any one process that it waited for, had resident.
   size_t peak_bytes = 0;
@@ -91,7 +91,7 @@ class Child {
   [[nodiscard]] pid_t pid() const { return pid_; }
   /// Takes what HeldSignals::take() gave.
   void pass_on(int signal) const;
-  /// Nothing while it runs. Gives its end only once.
+  /// Returns nothing while the child runs, and its exit only once.
   [[nodiscard]] std::optional<Exit> reap() const;
 
  private:

@@ -40,7 +40,7 @@ std::string_view trim(std::string_view text, std::string_view characters = " \t\
 /// The text up to the first of `characters`, or all of it.
 std::string before(std::string_view text, std::string_view characters);
 
-/// With every `part` replaced. What is put in is not searched again.
+/// Replaces every `part`. What is put in is not searched again.
 std::string replaced(std::string_view text, std::string_view part, std::string_view replacement);
 
 /// One word for bash that means exactly `text`, on one line.

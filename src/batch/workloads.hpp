@@ -14,7 +14,7 @@ std::filesystem::path own_path();
 
 /// gpubatch-NAME: the one beside this program, or else on PATH. Empty if there is none.
 std::filesystem::path find_workload(const std::string& name);
-/// Of all that can be found so, in order.
+/// The names of all workloads that can be found, in order.
 Words workload_names();
 
 /// What a program says to --describe.
@@ -25,7 +25,7 @@ struct Description {
   std::map<std::string, Option::Names> options;
   /// The options that name several outputs, as NAME=FILE,...
   Words output_lists{};
-  bool names_inputs = false;  ///< as NAME=FILE
+  bool names_inputs = false;  ///< True if its inputs are given as NAME=FILE.
 
   /// What that option's value names; nothing if there is no such option.
   [[nodiscard]] Option::Names names(const std::string& option) const;

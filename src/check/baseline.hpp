@@ -30,7 +30,7 @@ class Baseline {
 
   std::filesystem::path folder_;
   double tolerance_;
-  /// By the job's name and the point's label.
+  /// The samples, by the job's name and the point's label.
   std::map<std::pair<std::string, std::string>, std::vector<Sample>> samples_;
 };
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include <array>
+
 #include "core/expectation.hpp"
 #include "report/record.hpp"
 
@@ -35,7 +36,7 @@ bool spans_hosts(const Json& record) {
   });
 }
 
-/// For a point that is not complete.
+/// Chooses the verdict on a point that is not complete.
 Verdict verdict_on(const batch::PointStatus& status, const Json& record) {
   if (status.state == batch::State::cancelled) return Verdict::cancelled;
   // A workload says so when its own check does not hold. A command's status could mean anything.

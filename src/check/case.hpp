@@ -14,7 +14,7 @@ enum class Verdict { pass, wrong, slow, failed, refused, timeout, cancelled };
 
 std::string name_of(Verdict verdict);
 
-/// Per second, by their keys in the record.
+/// Rates per second, by their keys in the record.
 using Rates = std::map<std::string, double>;
 
 /// One point of one job on one host, and what became of it.

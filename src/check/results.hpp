@@ -12,7 +12,7 @@ inline constexpr std::string_view results_file = "check.json";
 struct Results {
   std::filesystem::path folder;
   std::string site;
-  /// In UTC, as 2026-12-25T12:00:00.
+  /// When the check started, in UTC, as 2026-12-25T12:00:00.
   std::string started;
   double seconds = 0;
   /// Null if there is none.
@@ -22,11 +22,11 @@ struct Results {
 
 size_t count_failures(const Cases& cases);
 
-/// For people: a row for each case, what went wrong, and a summary.
+/// Formats the results for people: a row for each case, what went wrong, and a summary.
 std::string to_table(const Results& results);
 Json to_json(const Results& results);
 
-/// With a space for each control character.
+/// Replaces each control character with a space.
 std::string one_line(std::string text);
 
 /// JUnit XML, with one test case for each case. A failed one carries the end of its log.

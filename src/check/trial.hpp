@@ -9,7 +9,7 @@ namespace gpubatch::check {
 struct Trial {
   /// Nothing if the file was refused. Its one case then says why.
   std::optional<batch::Job> job;
-  /// Of its run, within the check's folder.
+  /// The name of its run's folder, within the check's folder.
   std::string folder_name;
   /// One for each point.
   Cases cases;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "batch/job/site.hpp"
 #include "cli/target.hpp"
 #include "core/options.hpp"
@@ -17,13 +18,13 @@ struct JobCommand {
   std::vector<Option> accepted;
   int (*action)(const Options&);
 
-  /// Gives the exit status.
+  /// Runs the command, and returns its exit status.
   [[nodiscard]] int run(std::vector<std::string> arguments) const;
 };
 
 const std::vector<JobCommand>& job_commands();
 
-/// The one that --site names, or else the default.
+/// Loads the site that --site names, or else the default one.
 batch::Site load_site(const Options& options);
 
 /// `gpubatch check`. `shared` are the options that it has in common with `submit`.
@@ -50,7 +51,7 @@ std::string status_table(const Target& target, const std::vector<batch::RunStatu
 const std::vector<JobCommand>& kernel_commands();
 
 /// Runs one of the commands that job scripts and the Python package call, and gives its status.
-/// Nothing for another name.
+/// Returns nothing if `name` is not such a command.
 std::optional<int> run_script_command(const std::string& name,
                                       const std::vector<std::string>& arguments);
 

@@ -12,7 +12,7 @@ struct Target {
   /// One for each run.
   [[nodiscard]] std::vector<batch::RunStatus> statuses() const;
   [[nodiscard]] std::vector<batch::RunStatus> statuses(batch::StatusQuery& query) const;
-  /// The same, once it has ended.
+  /// Waits for the target to end, and returns its statuses.
   [[nodiscard]] std::vector<batch::RunStatus> wait() const;
   /// The point whose state is that of the whole.
   [[nodiscard]] batch::PointStatus deciding(const std::vector<batch::RunStatus>& found) const;

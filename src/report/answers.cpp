@@ -19,7 +19,7 @@ struct Answer {
   bool varies = false;
 };
 
-/// In the order in which they were written.
+/// Lists the results in the order in which they were written.
 std::vector<Answer> answers_in(const RecordSource& source) {
   std::vector<Answer> answers;
   std::map<std::string, size_t> number_of;

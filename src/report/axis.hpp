@@ -14,7 +14,7 @@ struct Axis {
   double low = 0;
   double high = 1;
   bool is_log = false;
-  /// In rising order.
+  /// The ticks are in rising order.
   std::vector<Tick> ticks{};
 
   /// Between two values, with round ticks.

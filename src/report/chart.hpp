@@ -9,11 +9,11 @@ namespace gpubatch::report {
 
 struct Mark {
   double x = 0;
-  /// Nothing leaves a gap in the line.
+  /// A mark without a value leaves a gap in the line.
   std::optional<Spread> y;
   /// What a pointer on it shows, before its value.
   std::string text{};
-  /// Of a column, from x.
+  /// The width of a column that starts at x.
   double width = 0;
 };
 
@@ -29,10 +29,10 @@ struct Plot {
   std::string title;
   std::string x_name;
   Axis x;
-  /// Of y.
+  /// The unit of the y axis.
   std::string unit;
   std::vector<Series> series;
-  /// By default, one that suits the values.
+  /// If no axis is given, one is chosen to suit the values.
   std::optional<Axis> y{};
   std::string caption{};
   /// Whether small differences matter, as those of results do and those of timings do not.

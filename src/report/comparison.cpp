@@ -14,7 +14,7 @@ struct Trial {
   Case* origin;
   size_t ranks;
   double seconds;
-  /// In any unit; 0 if unknown.
+  /// The amount of work in any unit, or 0 if it is unknown.
   double work;
   std::string device;
   /// All that was varied but the ranks.

@@ -8,7 +8,7 @@ namespace gpubatch::report {
 struct ScalingCurve {
   std::string name;
   bool is_weak = false;
-  /// By ranks, fewest first.
+  /// The scaling at each number of ranks, fewest first.
   std::vector<std::pair<size_t, Scaling>> steps;
 };
 

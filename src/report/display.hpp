@@ -7,7 +7,7 @@
 
 namespace gpubatch::report {
 
-/// Of UTF-8 text.
+/// Counts the characters of UTF-8 text.
 size_t count_letters(std::string_view text);
 /// Printable, and at most that many letters, of which the last is "…" if some were dropped.
 std::string shortened(std::string_view text, size_t letters);

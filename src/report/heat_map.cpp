@@ -9,7 +9,7 @@
 namespace gpubatch::report {
 namespace {
 
-/// On each side of zero.
+/// The number of shades on each side of zero.
 constexpr int shades = 24;
 constexpr int no_shade = shades + 1;
 

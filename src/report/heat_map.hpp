@@ -9,9 +9,9 @@ namespace gpubatch::report {
 struct Thumbnail {
   /// Rows and columns of the matrix in a block; the last blocks may have fewer.
   size_t block = 1;
-  /// Blocks along a side.
+  /// The number of blocks along a side.
   size_t side = 0;
-  /// In row order. NaN for a block with no finite entry.
+  /// The blocks' means, in row order. A block with no finite entry has NaN.
   std::vector<double> means;
 };
 

@@ -47,7 +47,7 @@ struct MatrixFile {
   bool is_correlation = false;
   /// If so, a CSV file has them in its first row and column.
   bool has_names = false;
-  std::string dtype = "float64";  ///< as it is stored
+  std::string dtype = "float64";  ///< The element type in the file.
 };
 
 /// One run of a program: what a report needs from its record.
@@ -74,7 +74,7 @@ struct Point {
   std::map<std::string, double> measures;
   std::vector<RankTime> rank_times;
 
-  /// Of its last start, and of its largest rank.
+  /// What the largest rank used in the point's last start.
   Usage used;
   Usage requested;
 
@@ -83,7 +83,7 @@ struct Point {
   /// Equal for points with equal results.
   size_t result_hash = 0;
   std::optional<Histogram> histogram;
-  /// Of the first principal components.
+  /// The variance that each of the first principal components explains.
   std::vector<double> explained_variance;
   std::optional<MatrixFile> matrix;
   bool lists_devices = false;

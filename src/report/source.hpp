@@ -24,7 +24,7 @@ struct Case {
   std::vector<Point> points;
 
   std::optional<Scaling> scaling{};
-  /// Its time over that of the same case in the first run.
+  /// The case's time, divided by that of the same case in the first run.
   std::optional<double> relative_time{};
 
   /// Of a measure or of "result.KEY", over the points that have it. Nothing if none does.
@@ -40,7 +40,7 @@ struct Case {
 
 /// What one operand names: a run's folder, or a record.
 struct RecordSource {
-  /// As it was given.
+  /// The operand, as it was given.
   std::string path;
   /// The last part of the path, unless another source has the same.
   std::string name;

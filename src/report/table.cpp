@@ -54,7 +54,7 @@ std::string result_cell(const Case& each) {
   return shortened(batch::join(values, " "), most_letters);
 }
 
-/// Of repeats that differ, the median.
+/// Where repeats differ, the cell shows their median.
 Cell answer_cell(const std::string& key) {
   return [=](const Case& each) {
     constexpr size_t most_letters = 40;

@@ -18,7 +18,7 @@ inline constexpr std::string_view run_folder_sign{"\0", 1};
 inline std::string late_sign(const std::string& name) { return "\1${" + name + '}'; }
 /// What is put in is not searched again.
 std::string with_late_values(std::string_view text, const Values& values);
-/// For people to read, with ${NAME} for each sign.
+/// Returns the text for people to read, with ${NAME} in place of each sign.
 std::string with_signs_named(std::string_view text);
 
 /// With `folder(N)` for each run_folder_sign and the N "/.." after it, and the rest put through

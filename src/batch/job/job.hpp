@@ -41,7 +41,7 @@ struct JobLayout {
   }
 };
 
-/// Of `points`, which rise. Packs are numbered from `first_pack`.
+/// Lays out `points`, which are in rising order. Packs are numbered from `first_pack`.
 JobLayout lay_out(const Job& job, const std::vector<size_t>& points, size_t first_pack);
 
 /// The image that a command runs in.
@@ -96,7 +96,7 @@ struct Packing {
   size_t points_per_job = SIZE_MAX;
   /// 0 for as many as there are ranks.
   size_t at_once = 0;
-  /// Of each point, which is a world of one process.
+  /// How each point is launched, as a world of one process.
   LaunchMode launch = LaunchMode::per_rank;
 };
 
@@ -127,11 +127,11 @@ struct Job {
   /// The sweep's keys that a workload is not given, since they are only for {{name}}.
   Words free_names;
   std::vector<Point> points;
-  /// Of all points, unless `resume` has left some out.
+  /// The layout covers all points, unless `resume` has left some out.
   JobLayout layout;
-  /// Of what is allowed, but hardly meant. Each starts with its place.
+  /// Warnings about what is allowed but probably a mistake. Each starts with its place.
   Words warnings;
-  /// With its points written out.
+  /// The size of the job once its points are written out.
   size_t bytes = 0;
 
   /// The name, made fit for a file.

@@ -38,18 +38,18 @@ class ExpansionBudget {
 /// Whatever it gives may hold run_folder_sign.
 class PointText {
  public:
-  /// For text that all points share.
+  /// Expands text that all points share.
   PointText(const Job& job, ExpansionBudget& budget);
   /// `point` needs only its values and resources.
   PointText(const Job& job, const Point& point, ExpansionBudget& budget);
 
-  /// With {{name}} and ${steps.NAME} replaced, and nothing else.
+  /// Returns the text with {{name}} and ${steps.NAME} replaced, and nothing else.
   [[nodiscard]] std::string literal(const YamlNode& node) const;
   /// The same for the value of a variable, which is set before any node knows its rank.
   [[nodiscard]] std::string variable(const YamlNode& node) const;
   /// The same for a line that a program will run, and whose variables are its own affair.
   [[nodiscard]] std::string code(const YamlNode& node, bool is_for_a_shell) const;
-  /// With every ${VAR} replaced too.
+  /// Like literal(), but also replaces every ${VAR}.
   [[nodiscard]] std::string path(const YamlNode& node) const;
   /// The same for an argument of a command, with late signs for the job's secrets. One that is no
   /// path may also name `env`, and keeps its variables if it has spaces, as a script does.
@@ -67,7 +67,7 @@ class PointText {
   /// The steps' too.
   Values variables_;
   Values placeholders_;
-  /// With the variables in them replaced.
+  /// The placeholders' values, with their variables replaced.
   Values expanded_placeholders_;
   /// The same, with late signs for the job's secrets.
   Values masked_placeholders_;

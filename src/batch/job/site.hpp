@@ -23,11 +23,11 @@ struct Limits {
   size_t seconds = 0;
   /// The longest walltime for a job of up to so many nodes.
   std::map<size_t, size_t> seconds_by_nodes;
-  /// Of an array's points that run at once.
+  /// The most points of an array that run at once.
   size_t max_parallel = 0;
   /// Of an array's elements. On Slurm, its indices stay below this too.
   size_t array_size = 0;
-  /// Of one user, queued or running.
+  /// The most jobs that one user may have queued or running.
   size_t jobs = 0;
 
   /// `owner` is whose limits these are, for the message: "site gadi".
@@ -45,7 +45,7 @@ struct Site {
   /// slurm, pbs, pbs-totals, torque or local.
   std::string dialect;
   DialectTraits traits;
-  /// Empty for the dialect's own.
+  /// An empty path means the dialect's own template.
   std::string template_path;
 
   std::string gpu_request = "gres";

@@ -8,7 +8,7 @@ namespace gpubatch::batch {
 struct Snapshot {
   struct Entry {
     std::filesystem::path original;
-    /// From the run's folder.
+    /// The path of the copy, relative to the run's folder.
     std::filesystem::path copy;
     Place place;
   };
@@ -19,7 +19,7 @@ struct Snapshot {
 
   /// The copy of what lies at an absolute path, if it is in the snapshot; else `path`.
   [[nodiscard]] std::string redirected(const std::string& path) const;
-  /// Of what it puts directly into the run's folder.
+  /// The names of what the snapshot puts directly into the run's folder.
   [[nodiscard]] Words names() const;
 
   std::vector<Entry> entries;

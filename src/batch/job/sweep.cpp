@@ -17,7 +17,7 @@ std::int64_t read_bound(const YamlNode& node) {
   return static_cast<std::int64_t>(size.count(0, largest)) * (is_negative ? -1 : 1);
 }
 
-/// As Python's range().
+/// Lists the numbers as Python's range() does.
 Words numbers_in(const YamlNode& range) {
   const bool is_list = range.kind == YamlNode::Kind::list;
   const std::vector<YamlNode>& bounds = range.children;

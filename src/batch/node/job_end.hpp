@@ -19,13 +19,13 @@ struct JobEnd {
   bool early = false;
   int exit_status = 0;
   double seconds = 0;
-  /// Of a command, or 0.
+  /// The peak memory of a command, or 0 if it was not measured.
   size_t peak_bytes = 0;
 };
 
 /// Writes the record, unless a workload has left its own, and holds it to a Plan's `expect`.
 Verdict record_end(const JobEnd& end, const std::string& expect);
-/// For the log.
+/// The line that tells the log how the job ended.
 std::string end_line(const Verdict& verdict);
 
 }  // namespace gpubatch::batch

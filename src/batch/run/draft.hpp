@@ -19,10 +19,10 @@ class Draft {
   /// False if it was there already.
   bool make_folder(const std::filesystem::path& path);
   void write(const std::filesystem::path& path, std::string_view text);
-  /// To a path that is free.
+  /// Copies a file to `path`, which must not exist yet.
   void copy(const std::filesystem::path& original, const std::filesystem::path& path);
   void remove(const std::filesystem::path& path);
-  /// For a file that the caller is about to change by itself.
+  /// Backs up a file that the caller is about to change by itself.
   void keep_a_copy(const std::filesystem::path& path);
 
   void keep() { changes_.clear(); }
@@ -30,7 +30,7 @@ class Draft {
  private:
   struct Change {
     std::filesystem::path path;
-    /// Nothing if the path was free.
+    /// What the file held before, or nothing if it did not exist.
     std::optional<std::string> former_text;
   };
 

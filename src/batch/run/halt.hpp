@@ -20,7 +20,7 @@ enum class StopRequest {
 };
 
 void request_stop(const std::filesystem::path& folder, StopRequest request = StopRequest::stop);
-/// As far as this host knows.
+/// The stop request in the folder, as far as this host can see.
 StopRequest stop_request_in(const std::filesystem::path& folder);
 /// Asks the file server afresh.
 bool stop_is_requested(const std::filesystem::path& folder);

@@ -41,7 +41,7 @@ class PackList {
 struct PackCounts {
   size_t points = 0;
   size_t complete = 0;
-  /// Those that another start of the job would run.
+  /// How many points another start of the job would run.
   size_t unfinished = 0;
 };
 

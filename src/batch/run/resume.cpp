@@ -58,7 +58,7 @@ class Resumption {
   [[nodiscard]] bool has_points() const { return !points_.empty(); }
   [[nodiscard]] const Job& job() const { return job_; }
 
-  /// Those that are not complete, or all of them.
+  /// Chooses the points that are not complete, or all of them.
   void choose_points(bool all) {
     if (is_active()) refuse_as_active(run_.folder, "");
     for (size_t i = 0; i < run_.points.size(); ++i) {
@@ -107,7 +107,7 @@ class Resumption {
                                  folder.string()));
   }
 
-  /// To another scheduler, an id would mean some other job.
+  /// Drops the job ids, since to another scheduler they would mean other jobs.
   void forget_jobs() {
     for (size_t i = 0; i < run_.points.size(); ++i) {
       if (status_.points[i].state != State::complete && !std::ranges::binary_search(points_, i)) {

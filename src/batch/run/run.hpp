@@ -25,7 +25,7 @@ void read_run_json(const std::filesystem::path& path, const std::function<void(c
 /// A submitted job: its folder, and what run.json says.
 struct SubmittedRun {
   struct Point {
-    /// Of its first job; its Chain has any later one.
+    /// The id of the point's first job; its Chain has any later one.
     std::string job_id;
     /// The sweep's values, as "key=value ...".
     std::string label;
@@ -47,7 +47,7 @@ struct SubmittedRun {
   [[nodiscard]] std::filesystem::path job_folder_of(size_t point) const;
   [[nodiscard]] bool has_queue() const { return traits_of(scheduler).has_queue(); }
   [[nodiscard]] size_t index_of(size_t point) const;
-  /// Of the point's first job.
+  /// The handle of the point's first job.
   [[nodiscard]] JobHandle handle_of(size_t point) const;
   /// Whether a job has written `path` since the point was last submitted.
   [[nodiscard]] bool has_written(size_t point, const std::filesystem::path& path) const;
@@ -72,7 +72,7 @@ struct SubmittedRun {
   /// Where and when it was last submitted. The folder may have moved since.
   std::filesystem::path submitted_in{};
   std::time_t submitted_at = 0;
-  /// Those of its dry runs.
+  /// The warnings that its dry runs gave.
   Words warnings{};
 };
 

@@ -214,7 +214,7 @@ class StatusQuery::Survey {
     return seen;
   }
 
-  /// As a reason. Empty if there is none.
+  /// Names a dependency that has failed, as a reason. Empty if there is none.
   std::string failed_dependency() {
     if (!failed_dependency_) failed_dependency_ = query_.failed_dependency(run_);
     return failed_dependency_->empty()

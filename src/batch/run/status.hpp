@@ -25,7 +25,7 @@ struct PointStatus {
   /// Whether a record that this host cannot see yet would change the state.
   bool record_may_follow = false;
   size_t retries = 0;
-  /// Those of its record.
+  /// The warnings in its record.
   Words warnings{};
 
   [[nodiscard]] bool has_ended() const { return state != State::queued && state != State::running; }
@@ -40,7 +40,7 @@ struct RunStatus {
   /// The first point in the state of the run as a whole.
   [[nodiscard]] PointStatus deciding() const;
   [[nodiscard]] bool active() const;
-  /// As the job exited; 1 if it never did.
+  /// The status with which the job exited, or 1 if it never did.
   [[nodiscard]] int exit_status() const { return deciding().exit_status.value_or(1); }
 };
 
@@ -51,7 +51,7 @@ class StatusQuery {
   enum class Reach {
     /// Only the runs themselves, so a stranded job passes for a queued one.
     own_jobs,
-    /// Those that they wait for too.
+    /// The runs that they wait for are asked about too.
     dependencies,
     /// Complete jobs too, since they are active for a moment longer.
     complete_jobs
@@ -76,9 +76,9 @@ class StatusQuery {
   Reach reach_;
   std::set<std::string> added_;
   std::map<std::string, Words> warnings_of_complete_;
-  /// By scheduler and cluster.
+  /// The jobs not yet asked about, by scheduler and cluster.
   std::map<Words, std::vector<JobHandle>> unasked_;
-  /// By scheduler, cluster, id and folder.
+  /// The answers so far, by scheduler, cluster, id and folder.
   std::map<Words, std::optional<QueueEntries>> answers_;
   std::map<std::string, bool> has_failed_;
 };

@@ -14,7 +14,7 @@ class Watch {
   explicit Watch(std::filesystem::path folder, std::optional<size_t> point = {})
       : folder_(std::move(folder)), point_(point) {}
 
-  /// Nothing while the run goes on.
+  /// Returns the run's status once it has ended, and nothing before.
   std::optional<RunStatus> look();
   /// Seconds until the next look is due. They grow with the wait.
   [[nodiscard]] double pause() const { return pause_; }

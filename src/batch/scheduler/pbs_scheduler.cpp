@@ -178,7 +178,7 @@ Finished ask_pbs(const Words& command) {
   return run_program(command, {{}, {}, {{"QSCACHE_BYPASS", "true"}}});
 }
 
-/// That qstat complains on its standard output.
+/// Whether the answer has these words. Some qstat programs complain on their standard output.
 bool says(const Finished& answer, std::string_view words) {
   return contains(answer.err, words) || contains(answer.out, words);
 }

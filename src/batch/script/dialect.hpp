@@ -12,7 +12,7 @@ namespace gpubatch::batch {
 struct Dependencies {
   /// Job ids; locally, run folders.
   Words jobs;
-  /// Their folders, for the job to check.
+  /// The folders of the runs that the job waits for, so that it can check them.
   Words runs;
   /// Whether they may go on in other jobs, which the scheduler cannot be told of yet.
   bool jobs_may_change = false;
@@ -30,7 +30,7 @@ struct ScriptRequest {
   [[nodiscard]] bool is_array() const { return part.count > 1; }
   /// "0-9%2", or nothing.
   [[nodiscard]] std::string array_range() const;
-  /// Of the folders that its jobs run in.
+  /// The prefix of the names of the folders that its jobs run in.
   [[nodiscard]] std::string_view prefix() const { return job.pack ? pack_prefix : point_prefix; }
   /// The log's path from the run's folder, given the scheduler's sign for an array's index.
   [[nodiscard]] std::string log_name(const std::string& index_sign,

@@ -49,7 +49,7 @@ SortedJson parse_exact(std::string_view text) {
   });
 }
 
-/// Empty after the last.
+/// Reads the next job's line, which is empty after the last.
 std::string next_job_line(std::istream& file) {
   for (std::string text; std::getline(file, text);) {
     const std::string_view line = trim(text, " ,");

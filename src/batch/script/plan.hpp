@@ -16,7 +16,7 @@ struct Task {
   /// Whether the command is to be given --time-limit.
   bool takes_limit = false;
 
-  /// With the point's folder and the job's secrets put in.
+  /// Returns the task with the point's folder and the job's secrets put in.
   [[nodiscard]] Task resolved(const std::filesystem::path& folder, const Values& secrets) const;
 };
 
@@ -27,7 +27,7 @@ struct Plan {
   /// How many points of a pack run side by side. 0 if the job is no pack.
   size_t at_once = 0;
   Words secrets;
-  /// As JSON. Empty if the job has none.
+  /// The job's `expect` as JSON, or empty if it has none.
   std::string expect;
 
   /// Empty if the job starts its one process itself.
@@ -46,7 +46,7 @@ struct Plan {
   /// "torch", "per_node" or empty.
   std::string rendezvous;
 
-  /// On one host.
+  /// The number of GPUs on one host.
   size_t gpus = 0;
   /// "ascending" or "descending", for one GPU by local rank; "all"; or "any", for a program that
   /// chooses by itself unless it must be kept to one. Empty if there is nothing to bind.

@@ -84,7 +84,7 @@ struct YamlNode {
   void erase(std::string_view name);
 };
 
-/// With the types that YAML 1.2 gives plain scalars.
+/// Converts to JSON, with the types that YAML 1.2 gives plain scalars.
 Json to_json(const YamlNode& node);
 
 }  // namespace gpubatch::batch

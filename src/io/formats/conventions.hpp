@@ -37,7 +37,7 @@ std::vector<std::string> fixed_width_texts(std::string_view bytes, size_t width)
 struct Variable {
   std::string name;
   Attributes attributes;
-  bool is_axis;  ///< it holds the coordinates of one
+  bool is_axis;  ///< True if it holds the coordinates of an axis.
 };
 
 /// The one that the user named, or else the only one that holds data: no axis, and not another's

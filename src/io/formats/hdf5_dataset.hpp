@@ -17,7 +17,7 @@ struct View {
   bool is_reversed = false;  ///< MATLAB stores its axes last to first.
   std::uint64_t fill = 0;    ///< A NetCDF variable has this element past the dataset's end.
 
-  /// From the dataset's order of axes to the array's, or back.
+  /// Converts from the dataset's order of axes to the array's, or back.
   template <class Item>
   [[nodiscard]] std::vector<Item> turned(std::vector<Item> items) const {
     if (is_reversed) std::ranges::reverse(items);
@@ -42,7 +42,7 @@ class Dataset {
 
   /// That of its chunks, or if it has none, of pieces that the library reads well.
   [[nodiscard]] std::vector<size_t> chunk_extent() const;
-  /// Its filters, if all can be undone without the library.
+  /// Returns the dataset's filters, if all can be undone without the library.
   [[nodiscard]] std::optional<std::vector<Codec>> codecs() const;
   /// Puts a chunk's bytes, as stored, in `work`'s first buffer. Gives their number, or 0 if there
   /// are none; `skipped` gets a bit for each filter that they did not go through.

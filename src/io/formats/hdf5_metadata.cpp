@@ -79,7 +79,7 @@ Attribute read_attribute(hid_t attribute) {
   return read_as(std::int64_t{}, "H5T_NATIVE_INT64_g");
 }
 
-/// For the library's iterators, which must see no exception.
+/// A callback for the library's iterators, which must see no exception.
 template <class Info>
 herr_t note_name(hid_t /*place*/, const char* name, const Info* /*info*/, void* names) noexcept {
   static_cast<std::vector<std::string>*>(names)->emplace_back(name);

@@ -47,7 +47,7 @@ class ClassicFile {
  private:
   struct Dimension {
     std::string name;
-    size_t length;  ///< 0 for that of the records
+    size_t length;  ///< The record dimension has length 0.
   };
   struct Place {
     std::vector<size_t> dimensions{};

@@ -13,7 +13,7 @@ bool is_npy(std::string_view head);
 
 /// The array whose .npy bytes begin with `head`, and lie in `bytes` of the source.
 ArrayFile describe_npy(const SourceFile& source, std::string_view head, Range bytes);
-/// The same for one that is compressed.
+/// Like describe_npy, for an array that is compressed.
 ArrayFile describe_wrapped_npy(const SourceFile& source, std::string_view head, Wrapping wrapping);
 
 /// NumPy's code of a type, such as "<f4".

@@ -13,7 +13,7 @@ struct PandasIndex {
   explicit PandasIndex(const parquet_module::Table& table);
 
   std::vector<size_t> columns;  ///< One for each level; a RangeIndex has none.
-  std::int64_t start = 0;       ///< Of a RangeIndex.
+  std::int64_t start = 0;       ///< The first label of a RangeIndex.
   std::int64_t step = 1;
   bool is_range = false;
 

@@ -73,7 +73,7 @@ class ParquetDescriber {
     return static_cast<size_t>(std::ranges::find(names_, name) - names_.begin());
   }
 
-  /// As against places within its vectors.
+  /// Whether `picks` names a column, and not positions within its vectors.
   [[nodiscard]] bool names_a_column(const std::string& picks) const {
     return number_of(CellCursor(picks, ',').next().value_or(Cell{}).unescaped()) < names_.size();
   }

@@ -11,10 +11,10 @@ namespace gpubatch::io {
 
 /// What of a Parquet file is the array.
 struct ParquetChoice {
-  std::vector<size_t> columns{};  ///< those of a table, or one list column
+  std::vector<size_t> columns{};  ///< The columns of a table, or one list column.
   size_t chunk_rows = 0;
-  bool rounds_integers = false;        ///< the user asked for float64
-  std::vector<std::string> missing{};  ///< the marks of --missing
+  bool rounds_integers = false;        ///< True if the user asked for float64.
+  std::vector<std::string> missing{};  ///< The values that --missing names.
 };
 
 std::string pack_choice(const ParquetChoice& choice);

@@ -38,9 +38,9 @@ struct Column {
 /// Some entries of a column. A null, an empty list and each item of a list are one entry.
 struct Entries {
   size_t count = 0;
-  std::vector<std::int16_t> repetitions;  ///< of a list column: 0 where a row begins
-  std::vector<std::int16_t> definitions;  ///< unless value_level is 0
-  size_t present = 0;                     ///< those that have a value
+  std::vector<std::int16_t> repetitions;  ///< In a list column, 0 begins a row.
+  std::vector<std::int16_t> definitions;  ///< These are absent if value_level is 0.
+  size_t present = 0;                     ///< How many entries have a value.
   std::vector<std::byte> values;
   std::vector<std::string> texts;
   bool has_rounded_integers = false;  ///< Decimals with no fraction, such as ids, lost digits.

@@ -230,7 +230,7 @@ class ParquetReader final : public ChunkedReader {
   std::shared_ptr<const File> file_;
   std::unique_ptr<parquet_module::Table> table_;
   ParquetChoice choice_;
-  std::vector<size_t> first_rows_;  ///< of each group, and then the total
+  std::vector<size_t> first_rows_;  ///< Each row group's first row, then the row count.
   mutable std::deque<RowIndex> row_indexes_;
 };
 

@@ -9,8 +9,8 @@ struct PlainLayout {
   size_t offset = 0;
   bool big_endian = false;
   bool fortran_order = false;
-  size_t row_pitch = 0;           ///< in bytes, if something lies between the rows
-  bool rows_tell_length = false;  ///< each in the int32 before it
+  size_t row_pitch = 0;           ///< The bytes from row to row, if there are gaps.
+  bool rows_tell_length = false;  ///< True if an int32 length precedes each row.
 };
 
 /// An array of `source` that is bare numbers.

@@ -13,12 +13,12 @@ struct Storage {
   std::string key_prefix{};
   char key_separator = '.';
   std::vector<size_t> chunk{};
-  std::vector<size_t> order{};  ///< of a chunk's axes in its bytes, the slowest first
+  std::vector<size_t> order{};  ///< A chunk's axes as stored, the slowest first.
   bool big_endian = false;
   std::vector<Codec> codecs{};
-  std::uint64_t fill = 0;  ///< the element of chunks that are absent
+  std::uint64_t fill = 0;  ///< An absent chunk is filled with this element.
 
-  std::vector<size_t> shard{};  ///< the chunks of a file along each axis; none if each is a file
+  std::vector<size_t> shard{};  ///< The chunks per file along each axis; empty if not sharded.
   bool index_is_first = false;
   bool index_has_crc = false;
 };
@@ -28,8 +28,8 @@ struct Metadata {
   enum class Holds { numbers, utf32, padded_bytes, utf8, other };
 
   Holds holds = Holds::numbers;
-  std::string complaint{};  ///< why it cannot be read as numbers
-  size_t text_bytes = 0;    ///< of each element, if all have one length
+  std::string complaint{};  ///< Why it cannot be read as numbers.
+  size_t text_bytes = 0;    ///< The length of each string, if that is fixed.
   DType dtype = DType::uint8;
   Shape shape{};
   Storage storage{};

@@ -98,7 +98,7 @@ class ChunkFiles {
 
   std::filesystem::path folder_;
   mutable std::mutex mutex_;
-  mutable std::set<std::string> checked_;  ///< shards whose index is sound
+  mutable std::set<std::string> checked_;  ///< The shards whose index has been verified.
 };
 
 class ZarrReader final : public ChunkedReader {
