@@ -105,7 +105,7 @@ TEST_P(OnACluster, AnotherModelContinuesAndIsRecorded) {
   const std::string job = "pi --samples 1e5 --chunk-size 1k";
   ASSERT_EQ(attempt(job + for_one_round).status, 75);
   edit_saved_state(folder, "saved/gpubatch.state",
-                   [](Json& state) { state["identity"].back()[1] = "Tesla V100"; });
+                   [](Json& state) { state["identity"]["device"] = "Tesla V100"; });
   ASSERT_EQ(attempt(job + for_one_round).status, 75);
   const Json record = run(job + " --checkpoint saved");
   EXPECT_EQ(record["plan"].at("earlier_devices"), Json::array({"Tesla V100"}));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <fstream>
 #include <map>
 
@@ -51,7 +52,7 @@ TEST_P(Upgrading, EveryWorkloadResumesFromFormat1) {
     if (!output.empty()) std::filesystem::rename(folder / output, folder / ("unbroken-" + output));
     std::filesystem::copy(stored() + '/' + name, folder / name);
 
-    // One more stop, so that what was read as format 1 is written as format 2.
+    // One more stop, so that what was read as format 1 is written in the present one.
     const std::string resuming = fmt::format("{} --checkpoint {}", job, name);
     const Outcome halted = attempt(resuming + " --time-limit 0s --threads 1 --streams 1 --json");
     ASSERT_EQ(halted.status, 75) << halted.err;
@@ -72,25 +73,37 @@ TEST_P(Upgrading, WorkOfFormat2IsKeptUnlessAFaultMayHaveTouchedIt) {
   ASSERT_EQ(shell("'" + stored("format-2") + "/make-inputs'", folder.path()).status, 0);
   std::ifstream jobs(stored("format-2") + "/jobs.txt");
   size_t count = 0;
-  for (std::string name, job; jobs >> name && std::getline(jobs >> std::ws, job); ++count) {
+  size_t stops = 0;
+  for (std::string name, job; jobs >> name >> stops && std::getline(jobs >> std::ws, job);
+       ++count) {
     SCOPED_TRACE(name);
     const Json unbroken = run(job);
-    const bool has_output = unbroken["options"].contains("output");
+    const bool has_output = job.ends_with("out.npy");
     const Values expected = has_output ? load("out.npy").values : Values{};
+    std::filesystem::remove(folder / "out.npy");
     std::filesystem::copy(stored("format-2") + '/' + name, folder / name);
+    ASSERT_EQ(shell("gzip -dr " + name, folder.path()).status, 0);
     const Json resumed = run(fmt::format("{} --checkpoint {}", job, name), 1 + count % 2);
     const bool is_kept = name.starts_with("kept");
-    EXPECT_EQ(resumed["tasks"]["resumed"], is_kept ? 3 : 0);
+    EXPECT_EQ(resumed["tasks"]["resumed"], is_kept ? stops : 0);
     EXPECT_EQ(says_redone(resumed), !is_kept);
-    EXPECT_EQ(resumed["plan"]["passes"], unbroken["plan"]["passes"]);
-    // What is kept was worked out on a CPU.
+    EXPECT_TRUE(is_kept || resumed["plan"]["passes"] == unbroken["plan"]["passes"]);
+    // What is kept was worked out on a CPU, and perhaps in other tasks.
     if (has_output) {
-      EXPECT_LE(worst_error(load("out.npy").values, expected), is_kept ? 1e-14 : 0);
-    } else {
-      EXPECT_EQ(resumed["result"].at("sum"), unbroken["result"].at("sum"));
+      EXPECT_LE(worst_error(load("out.npy").values, expected), is_kept ? 1e-12 : 0);
+      continue;
+    }
+    const Json result = resumed["result"].flatten();
+    const Json unbroken_result = unbroken["result"].flatten();
+    for (const auto& [key, value] : unbroken_result.items()) {
+      if (value.is_number_float()) {
+        EXPECT_NEAR(result.at(key), value, 1e-12 * std::abs(value.get<double>())) << key;
+      } else {
+        EXPECT_EQ(result.at(key), value) << key;
+      }
     }
   }
-  EXPECT_EQ(count, 8U);
+  EXPECT_EQ(count, 38U);
 }
 
 TEST_P(Upgrading, WorkIsRedoneOnceAndOnlyForTheSameJob) {
@@ -211,11 +224,8 @@ TEST_P(Upgrading, TheTaskSizeComesFromTheCheckpointAndNotFromTheDefault) {
     const std::string saving = job + " -o out.npy --checkpoint saved";
     ASSERT_EQ(attempt(saving + " --chunk-size 4k --time-limit 0s --threads 1").status, 75);
     // As if 4k had been the default of the release that began the job.
-    edit_saved_state(folder, "saved/gpubatch.state", [](Json& state) {
-      Json& identity = state["identity"];
-      identity.erase(
-          std::find(identity.begin(), identity.end(), Json::array({"--chunk-size", "4k"})));
-    });
+    edit_saved_state(folder, "saved/gpubatch.state",
+                     [](Json& state) { state["identity"]["options"].erase("chunk-size"); });
     EXPECT_EQ(run(saving)["tasks"]["total"], small["tasks"]["total"]);
     EXPECT_TRUE(folder.read("out.npy") == folder.read("small.npy"));
   }

@@ -6,8 +6,7 @@
 
 #include "core/drafts.hpp"
 #include "core/version.hpp"
-#include "engine/checkpoint/format_1.hpp"
-#include "engine/checkpoint/identity.hpp"
+#include "engine/checkpoint/migration.hpp"
 #include "engine/checkpoint/outdated.hpp"
 #include "engine/sinks/array_sink.hpp"
 #include "engine/sinks/match_sink.hpp"
@@ -53,17 +52,20 @@ void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& input
   if (settings.checkpoint.empty() || settings.workload.find_inputs ||
       std::ranges::none_of(inputs, is_narrow) || !stamp_of(path))
     return;
-  const Json identity = Json::parse(StateFile(path).text()).at("identity");
+  const Identity identity = read_state(StateFile(path)).at("identity");
   auto input = inputs.begin();
   for (size_t i = 0; i < settings.workload.inputs.size(); ++i) {
     const Workload::Input& declared = settings.workload.inputs[i];
     if (declared.optional && !settings.options.has(declared.name)) continue;
-    if (is_narrow(*input) && was_float64(identity, i)) input->dtype = DType::float64;
+    const auto saved = identity.inputs.find(i + 1);
+    if (is_narrow(*input) && saved != identity.inputs.end() &&
+        saved->second.files.at(0).dtype == name_of(DType::float64))
+      input->dtype = DType::float64;
     ++input;
   }
 }
 
-Checkpoint::Checkpoint(const Job& job, Json identity)
+Checkpoint::Checkpoint(const Job& job, Identity identity)
     : folder_(job.settings.checkpoint),
       access_(kept_access(job.settings)),
       identity_(std::move(identity)),
@@ -75,24 +77,24 @@ Checkpoint::Checkpoint(const Job& job, Json identity)
     remove_results();
     return;
   }
-  Json state = Json::parse(saved_.emplace(state_path()).text());
-  if (saved_->format() == 1) state = from_format_1(state);
+  Json state = read_state(saved_.emplace(state_path()));
+  const Identity saved_identity = state.at("identity");
   is_outdated_ = state.value("revision", 0U) < revision;
-  if (is_outdated_)
-    why_wrong_ = why_read_otherwise(job, state.at("identity"), identity_).value_or("");
+  if (is_outdated_) why_wrong_ = why_read_otherwise(job, saved_identity, identity_).value_or("");
   if (!why_wrong_.empty()) {
     folder_lock_.acquire();
     return;
   }
-  if (const auto change = first_change(state.at("identity"), identity_)) {
+  if (const auto change = first_change(saved_identity, identity_)) {
     refuse_to_resume(folder_, *change);
   }
   // Releases up to 0.2.0 stored none.
   if (const auto change = contents_.first_change(state.value("contents", Json::array())))
     refuse_to_resume(folder_, *change);
   saved_steps_ = std::move(state.at("steps"));
+  if (saved_->format() == 1) saved_steps_.at(0)["task_size"] = task_size_in_format_1(job);
   earlier_devices_ = state.value("earlier_devices", earlier_devices_);
-  earlier_devices_.insert(device_in(state.at("identity")));
+  earlier_devices_.insert(saved_identity.device);
   if (!folder_lock_.acquire()) return;
   // A twin that still runs writes the same bytes to an array, but not to these.
   detach(folder_ / MatchSink::kept_name);
@@ -135,7 +137,7 @@ void Checkpoint::save(const std::vector<SavedWork>& steps) {
 
 std::vector<std::string> Checkpoint::other_devices() const {
   std::vector<std::string> others(earlier_devices_.begin(), earlier_devices_.end());
-  std::erase(others, device_in(identity_));
+  std::erase(others, identity_.device);
   return others;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "engine/checkpoint/folder_lock.hpp"
+#include "engine/checkpoint/identity.hpp"
 #include "engine/checkpoint/input_contents.hpp"
 #include "engine/checkpoint/state_file.hpp"
 #include "engine/sinks/sink.hpp"
@@ -26,7 +27,7 @@ class Checkpoint {
   static constexpr const char* state_name = "gpubatch.state";
 
   /// Locks the folder. Throws InputError if it holds the work of another job, or is damaged.
-  Checkpoint(const Job& job, Json identity);
+  Checkpoint(const Job& job, Identity identity);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();
@@ -55,7 +56,7 @@ class Checkpoint {
 
   std::filesystem::path folder_;
   std::optional<Access> access_;
-  Json identity_;
+  Identity identity_;
   InputContents contents_;
   FolderLock folder_lock_;
   std::set<std::string> earlier_devices_;

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <tuple>
 
 #include "core/hash.hpp"
 #include "engine/checkpoint/own_code.hpp"
@@ -30,9 +31,6 @@ std::string device_models(const std::vector<Placement>& placements) {
                      placements.front().gpu ? "" : processor_model());
 }
 
-constexpr const char* device_entry = "the device";
-constexpr std::string_view sample_entry = "a sample of the values of input ";
-
 /// Names, sizes and times can all be the same for other data. Checkpoints store this, so the places
 /// that it reads must never change.
 std::string hash_of_sample(const Array& input) {
@@ -51,129 +49,151 @@ std::string hash_of_sample(const Array& input) {
 }
 
 /// A copy to Lustre keeps only the whole seconds of a file's time.
-std::string_view without_fraction(std::string_view entry) {
-  constexpr size_t digits = 9;
-  constexpr std::string_view end = " ns)";
-  if (!entry.ends_with(end)) return entry;
-  const size_t time = entry.rfind(' ', entry.size() - end.size() - 1) + 1;
-  return entry.substr(0, std::max(time, entry.size() - end.size() - digits));
+auto stamp_in_seconds(const Identity::InputFile& file) {
+  return std::tuple(file.name, file.bytes, file.nanoseconds / 1'000'000'000);
 }
 
-/// An identity, less what depends on how its files are read.
-struct Invocation {
-  Json options = Json::array();
-  std::multiset<std::string> files;  ///< each with its input, size and time
+std::string change_of(std::string_view what, std::string_view before, std::string_view now) {
+  return fmt::format("{} was {} and is now {}", what, before.empty() ? "not given" : before,
+                     now.empty() ? "not given" : now);
+}
 
-  explicit Invocation(const Json& identity) {
-    for (const Json& entry : identity) {
-      const auto name = entry[0].get<std::string>();
-      if (name.starts_with(sample_entry)) continue;
-      if (!name.starts_with("file ")) {
-        options.push_back(entry);
-        continue;
-      }
-      std::string file(without_fraction(entry[1].get_ref<const std::string&>()));
-      const size_t shape = file.rfind(" (");
-      files.insert(name.substr(name.find(" of ")) + ' ' +
-                   file.erase(shape, file.find(", ", shape) - shape));
+/// The first change that `compare(key, before, now)` finds. What a map lacks counts as empty.
+template <class Map, class Compare>
+std::optional<std::string> change_among(const Map& saved, const Map& current, Compare compare) {
+  const typename Map::mapped_type none{};
+  for (const Map* map : {&current, &saved}) {
+    for (const auto& [key, value] : *map) {
+      if (auto change = compare(key, saved.contains(key) ? saved.at(key) : none,
+                                current.contains(key) ? current.at(key) : none))
+        return change;
     }
   }
-};
+  return std::nullopt;
+}
 
-void add(Json& identity, const std::string& name, const std::string& value) {
-  identity.push_back(Json::array({name, value}));
+std::optional<std::string> change_of_command(const Identity& saved, const Identity& current) {
+  if (saved.workload != current.workload)
+    return change_of("the workload", saved.workload, current.workload);
+  if (saved.code != current.code) return change_of("the workload's code", saved.code, current.code);
+  return change_among(saved.options, current.options,
+                      [](const std::string& name, const std::string& before,
+                         const std::string& now) -> std::optional<std::string> {
+                        if (before == now) return std::nullopt;
+                        return change_of("--" + name, before, now);
+                      });
+}
+
+std::optional<std::string> change_of_input(size_t number, const Identity::Input& before,
+                                           const Identity::Input& now) {
+  for (size_t i = 0; i < std::max(before.files.size(), now.files.size()); ++i) {
+    const auto compared = [&](const Identity::Input& input) {
+      const Identity::InputFile file =
+          i < input.files.size() ? input.files[i] : Identity::InputFile{};
+      return std::tuple(stamp_in_seconds(file), file.shape, file.dtype);
+    };
+    const auto shown = [&](const Identity::Input& input) -> std::string {
+      if (i >= input.files.size()) return {};
+      const auto& [name, shape, dtype, bytes, nanoseconds] = input.files[i];
+      return fmt::format("{} ({} of {}, {} bytes, modified at {} ns)", name, shape, dtype, bytes,
+                         nanoseconds);
+    };
+    if (compared(before) != compared(now))
+      return change_of(fmt::format("file {} of input {}", i + 1, number), shown(before),
+                       shown(now));
+  }
+  if (before.sample.empty() || before.sample == now.sample) return std::nullopt;
+  return change_of(fmt::format("a sample of the values of input {}", number), before.sample,
+                   now.sample);
 }
 
 }  // namespace
 
-// A list of pairs, since an object that keeps its order is slow with thousands of files.
-Json identity_of(const Settings& settings) {
+// A file is a list, since an object for each of 100,000 files would take three times the memory.
+void to_json(Json& json, const Identity& identity) {
+  Json inputs = Json::array();
+  for (const auto& [number, input] : identity.inputs) {
+    Json files = Json::array();
+    for (const auto& [name, shape, dtype, bytes, nanoseconds] : input.files)
+      files.push_back(Json::array({name, shape, dtype, bytes, nanoseconds}));
+    inputs.push_back({{"number", number}, {"files", std::move(files)}, {"sample", input.sample}});
+  }
+  json = {{"workload", identity.workload},
+          {"code", identity.code},
+          {"options", identity.options},
+          {"inputs", std::move(inputs)},
+          {"device", identity.device}};
+}
+
+void from_json(const Json& json, Identity& identity) {
+  identity = {
+      .workload = json.at("workload"), .code = json.at("code"), .device = json.at("device")};
+  json.at("options").get_to(identity.options);
+  for (const Json& entry : json.at("inputs")) {
+    Identity::Input& input = identity.inputs[entry.at("number")];
+    input.sample = entry.at("sample");
+    for (const Json& file : entry.at("files"))
+      input.files.push_back({file.at(0), file.at(1), file.at(2), file.at(3), file.at(4)});
+  }
+}
+
+Identity identity_of(const Settings& settings) {
   const Workload& workload = settings.workload;
   const Options& options = settings.options;
-  Json identity = Json::array();
-  add(identity, "the workload", workload.name);
-  add(identity, "the workload's code",
-      workload.version ? fmt::format("version {}", *workload.version)
-                       : fmt::format("build {:016x}", hash_of_own_code()));
+  Identity identity{.workload = workload.name,
+                    .code = workload.version ? fmt::format("version {}", *workload.version)
+                                             : fmt::format("build {:016x}", hash_of_own_code())};
   for (const OptionGroup& group : option_groups(workload)) {
     for (const Option& option : group.options) {
       const std::string value = option.placeholder.empty() ? "given" : options.text(option.name);
       // Defaults are left out, so that a later release may add options. Files may move.
       if (options.has(option.name) && option.affects_result && value != option.default_value &&
           option.names == Option::Names::nothing) {
-        add(identity, "--" + option.name, value);
+        identity.options[option.name] = value;
       }
     }
   }
   return identity;
 }
 
-Json identity_of(const Job& job, const std::vector<Placement>& placements) {
-  Json identity = identity_of(job.settings);
-  // Inputs are numbered as they are declared, so that one optional input cannot pass for another.
+Identity identity_of(const Job& job, const std::vector<Placement>& placements) {
+  Identity identity = identity_of(job.settings);
   auto input = job.inputs.begin();
   for (size_t i = 0; input != job.inputs.end(); ++i) {
     if (!job.workload().find_inputs && !job.is_given(job.workload().inputs[i])) continue;
+    Identity::Input& entry = identity.inputs[i + 1];
     const io::Manifest& files = input->manifest();
     for (size_t number = 0; number < files.shards.size(); ++number) {
       const io::ArrayFile file = files.file(number);
-      add(identity, fmt::format("file {} of input {}", number + 1, i + 1),
-          fmt::format("{} ({} of {}, {} bytes, modified at {} ns)",
-                      std::filesystem::path(file.path).filename().string() +
-                          (file.member.empty() ? "" : ":" + file.member),
-                      to_string(file.shape), name_of(file.dtype), file.stamp.bytes,
-                      file.stamp.modified_nanoseconds));
+      entry.files.push_back({std::filesystem::path(file.path).filename().string() +
+                                 (file.member.empty() ? "" : ":" + file.member),
+                             to_string(file.shape), std::string(name_of(file.dtype)),
+                             file.stamp.bytes, file.stamp.modified_nanoseconds});
     }
-    add(identity, fmt::format("{}{}", sample_entry, i + 1), hash_of_sample(*input++));
+    entry.sample = hash_of_sample(*input++);
   }
-  add(identity, device_entry, device_models(placements));
+  identity.device = device_models(placements);
   return Json::parse(to_text(identity));  // as it will read back, whatever bytes names have
 }
 
-bool is_on_same_files(const Json& saved, const Json& current, bool allows_more) {
-  const Invocation before(saved);
-  const Invocation now(current);
-  return !first_change(before.options, now.options) &&
-         (allows_more ? std::ranges::includes(now.files, before.files) : now.files == before.files);
+std::optional<std::string> first_change(const Identity& saved, const Identity& current) {
+  if (auto change = change_of_command(saved, current)) return change;
+  return change_among(saved.inputs, current.inputs, change_of_input);
 }
 
-std::string device_in(const Json& identity) {
-  for (const Json& entry : identity) {
-    if (entry[0] == device_entry) return entry[1];
-  }
-  return {};
-}
-
-bool was_float64(const Json& identity, size_t input) {
-  const std::string name = fmt::format("file 1 of input {}", input + 1);
-  return std::ranges::any_of(identity, [&](const Json& entry) {
-    return entry[0] == name &&
-           entry[1].get<std::string>().find(" of float64, ") != std::string::npos;
-  });
-}
-
-std::optional<std::string> first_change(const Json& saved, const Json& current) {
-  const auto by_name = [](const Json& identity) {
-    std::map<std::string, std::string> values;
-    for (const Json& entry : identity)
-      values[entry[0].get<std::string>()] = entry[1].get<std::string>();
-    return values;
-  };
-  auto before = by_name(saved);
-  auto now = by_name(current);
-  const auto shown = [](const std::string& value) { return value.empty() ? "not given" : value; };
-  for (const Json* identity : {&current, &saved}) {
-    for (const Json& entry : *identity) {
-      const auto name = entry[0].get<std::string>();
-      // Release 0.1.0 took no sample.
-      if (name == device_entry || (name.starts_with(sample_entry) && before[name].empty()))
-        continue;
-      if (without_fraction(before[name]) != without_fraction(now[name])) {
-        return fmt::format("{} was {} and is now {}", name, shown(before[name]), shown(now[name]));
-      }
+bool is_on_same_files(const Identity& saved, const Identity& current, bool allows_more) {
+  const auto files_of = [](const Identity& identity) {
+    std::multiset<std::pair<size_t, decltype(stamp_in_seconds({}))>> files;
+    for (const auto& [number, input] : identity.inputs) {
+      for (const Identity::InputFile& file : input.files)
+        files.emplace(number, stamp_in_seconds(file));
     }
-  }
-  return std::nullopt;
+    return files;
+  };
+  const auto before = files_of(saved);
+  const auto now = files_of(current);
+  return !change_of_command(saved, current) &&
+         (allows_more ? std::ranges::includes(now, before) : now == before);
 }
 
 }  // namespace gpubatch::engine

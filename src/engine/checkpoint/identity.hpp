@@ -1,29 +1,50 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
+#include <vector>
 
+#include "core/json.hpp"
 #include "engine/model/job.hpp"
 
 namespace gpubatch::engine {
 
-/// What a command line asks for, as a list of pairs of a name and a text: the workload, its code,
-/// and the options that change a result.
-Json identity_of(const Settings& settings);
-/// All that a job's bits depend on: also its files and its devices. Work is resumed only into the
-/// same, but for the devices.
-Json identity_of(const Job& job, const std::vector<Placement>& placements);
+/// All that a job's bits depend on. Work is resumed only into the same, but for the device.
+struct Identity {
+  struct InputFile {
+    std::string name{};  // Without its folder, since files may move.
+    std::string shape{};
+    std::string dtype{};
+    size_t bytes = 0;
+    std::int64_t nanoseconds = 0;  // When it was last modified.
+  };
+  struct Input {
+    std::vector<InputFile> files{};
+    std::string sample{};  // A hash of some of its values. Release 0.1.0 took none.
+  };
+
+  std::string workload{};
+  std::string code{};                            // Its version, or else a hash of its build.
+  std::map<std::string, std::string> options{};  // Those that change a result, as they were typed.
+  // Numbered from 1 as they are declared, so that one optional input cannot pass for another.
+  std::map<size_t, Input> inputs{};
+  std::string device{};  // The models of all the ranks' devices.
+};
+
+void to_json(Json& json, const Identity& identity);
+void from_json(const Json& json, Identity& identity);
+
+/// What a command line asks for: an identity with no inputs and no device.
+Identity identity_of(const Settings& settings);
+Identity identity_of(const Job& job, const std::vector<Placement>& placements);
 
 /// "--seed was 1 and is now 2", for the first difference.
-std::optional<std::string> first_change(const Json& saved, const Json& current);
+std::optional<std::string> first_change(const Identity& saved, const Identity& current);
 
 /// Whether both are of one command on the same files, in whatever order and however they are read.
 /// With `allows_more`, `current` may have other files too.
-bool is_on_same_files(const Json& saved, const Json& current, bool allows_more);
-
-/// The models of its devices.
-std::string device_in(const Json& identity);
-
-/// Whether the input of that number, as they are declared, had that type.
-bool was_float64(const Json& identity, size_t input);
+bool is_on_same_files(const Identity& saved, const Identity& current, bool allows_more);
 
 }  // namespace gpubatch::engine

@@ -65,10 +65,6 @@ std::vector<size_t> Journal::task_size(std::vector<size_t> usual) {
   return task_size_;
 }
 
-bool Journal::resumes_format_1() const {
-  return replayed_ < saved_.size() && !saved_[replayed_].contains("task_size");
-}
-
 void Journal::require_same_pass(const Json& saved, const Pass& pass) {
   const auto plan_of = [](size_t tasks, size_t bytes) {
     return fmt::format("{} tasks with partials of {} bytes", tasks, bytes);

@@ -22,8 +22,6 @@ class Journal {
 
   /// As Runner::task_size.
   std::vector<size_t> task_size(std::vector<size_t> usual);
-  /// As Runner::resumes_format_1.
-  [[nodiscard]] bool resumes_format_1() const;
   /// As Runner::resumes_earlier_revision.
   [[nodiscard]] bool resumes_earlier_revision() const {
     return is_outdated_ && replayed_ < saved_.size();

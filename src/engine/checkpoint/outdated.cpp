@@ -1,9 +1,6 @@
 #include "engine/checkpoint/outdated.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
-
-#include "engine/checkpoint/identity.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -15,8 +12,8 @@ bool may_have_other_gaps(const io::ArrayFile& file, const Options& options) {
 
 }  // namespace
 
-std::optional<std::string> why_read_otherwise(const Job& job, const Json& saved,
-                                              const Json& current) {
+std::optional<std::string> why_read_otherwise(const Job& job, const Identity& saved,
+                                              const Identity& current) {
   // 0.2.0 took ** for *, and left files out.
   const bool finds_more = std::ranges::any_of(job.options().operands(), [](const auto& operand) {
     return operand.find("**") != std::string::npos;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/model/job.hpp"
+#include "engine/checkpoint/identity.hpp"
 
 namespace gpubatch::engine {
 
@@ -13,8 +13,8 @@ namespace gpubatch::engine {
 inline constexpr unsigned revision = 1;
 
 /// Why work that an earlier revision saved is wrong, if it is this job's and its very files are now
-/// read otherwise. Both are identities.
-std::optional<std::string> why_read_otherwise(const Job& job, const Json& saved,
-                                              const Json& current);
+/// read otherwise.
+std::optional<std::string> why_read_otherwise(const Job& job, const Identity& saved,
+                                              const Identity& current);
 
 }  // namespace gpubatch::engine

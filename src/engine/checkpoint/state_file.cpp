@@ -14,7 +14,7 @@ namespace {
 
 struct StateHeader {
   std::array<char, 16> magic{"gpubatch state\n"};
-  std::uint64_t format = 2;
+  std::uint64_t format = 3;
   std::uint64_t text_bytes = 0;
 };
 

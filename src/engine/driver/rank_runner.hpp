@@ -26,7 +26,6 @@ class RankRunner final : public Runner {
   [[nodiscard]] std::optional<std::string> run_workload();
 
   std::vector<size_t> task_size(std::vector<size_t> usual) override;
-  [[nodiscard]] bool resumes_format_1() const override { return journal_.resumes_format_1(); }
   [[nodiscard]] bool resumes_earlier_revision() const override {
     return journal_.resumes_earlier_revision();
   }

@@ -69,16 +69,12 @@ class Runner {
 
   /// The sizes that the next pass's tasks are to be cut by: `usual`, or those in the checkpoint.
   virtual std::vector<size_t> task_size(std::vector<size_t> usual) { return usual; }
-  /// Whether the next pass is in a checkpoint that has no sizes, so needs those of release 0.1.0.
-  [[nodiscard]] virtual bool resumes_format_1() const { return false; }
   /// Whether the next pass or loop is in a checkpoint of an earlier engine::revision.
   [[nodiscard]] virtual bool resumes_earlier_revision() const { return false; }
   /// For what such a checkpoint has wrong. It throws, and the job starts again. Collective.
   virtual void redo_saved_work(const std::string& /*why*/) {}
   /// Whether tasks should take one core less than a second, as far as no bit depends on their size.
-  [[nodiscard]] bool wants_short_tasks() const {
-    return job.backend == Backend::cpu && !resumes_format_1();
-  }
+  [[nodiscard]] bool wants_short_tasks() const { return job.backend == Backend::cpu; }
   /// The items in a task of --chunk-size, or else of 32 MiB.
   [[nodiscard]] size_t usual_task_items(size_t count, size_t item_bytes) const;
   /// `count` items cut into tasks of `usual` items, by way of task_size.

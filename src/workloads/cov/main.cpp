@@ -49,8 +49,7 @@ Split tasks_for(engine::Runner& runner) {
   if (runner.job.settings.chunk_bytes) return runner.tasks_of(rows, chunk);
   const size_t usual = std::min(rows, std::max<size_t>(8192, 8 * mib / columns));
   // Bytes are multiplied so quickly that small tasks would hold up their reading.
-  const bool grows =
-      is_wide_bytes(input.dtype(), columns) && rows >= 16 * chunk && !runner.resumes_format_1();
+  const bool grows = is_wide_bytes(input.dtype(), columns) && rows >= 16 * chunk;
   return runner.tasks_of(rows, grows ? std::clamp(chunk, usual, most_byte_rows) : usual);
 }
 
