@@ -30,6 +30,7 @@ void Event::wait() const { no_cuda(); }
 double Event::seconds_since(const Event&) const { no_cuda(); }
 Stream::Stream() { no_cuda(); }
 void Stream::copy(void*, const void*, size_t) const { no_cuda(); }
+void Stream::copy_runs(std::byte*, const std::byte*, size_t, size_t, size_t) const { no_cuda(); }
 void Stream::fill(void*, unsigned char, size_t) const { no_cuda(); }
 void Stream::record(const Event&) const { no_cuda(); }
 void Stream::wait() const { no_cuda(); }

@@ -134,6 +134,17 @@ void Stream::copy(void* to, const void* from, size_t bytes) const {
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get()), "copy");
 }
 
+void Stream::copy_runs(std::byte* to, const std::byte* from, size_t pitch, size_t runs,
+                       size_t run_bytes) const {
+  // CUDA takes no pitch over 2 GiB, and then there are few runs.
+  if (runs > 1 && pitch >= run_bytes && pitch <= INT32_MAX) {
+    return check(cudaMemcpy2DAsync(to, run_bytes, from, pitch, run_bytes, runs,
+                                   cudaMemcpyDeviceToDevice, get()),
+                 "copy");
+  }
+  for (size_t run = 0; run < runs; ++run) copy(to + run * run_bytes, from + run * pitch, run_bytes);
+}
+
 void Stream::fill(void* device_memory, unsigned char byte, size_t bytes) const {
   check(cudaMemsetAsync(device_memory, byte, bytes, get()), "fill memory");
 }

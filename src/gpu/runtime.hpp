@@ -80,6 +80,9 @@ class Stream {
   }
   /// Between any two of host and device.
   void copy(void* to, const void* from, size_t bytes) const;
+  /// Within the device: puts runs that lie `pitch` bytes apart back to back.
+  void copy_runs(std::byte* to, const std::byte* from, size_t pitch, size_t runs,
+                 size_t run_bytes) const;
   void fill(void* device_memory, unsigned char byte, size_t bytes) const;
   void record(const Event& event) const;
   void wait() const;

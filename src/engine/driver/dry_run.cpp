@@ -19,9 +19,11 @@ class DryRunner final : public Runner {
     checks_.require_expected_file();
   }
 
-  void require_fit(const Pass& pass) override { make_budget(job, pass, streamed_bytes(job, pass)); }
+  void require_stored_fit(const Pass& pass) override {
+    make_budget(job, pass, streamed_bytes(job, pass));
+  }
 
-  Outcome run(const Pass& pass) override {
+  Outcome run_stored(const Pass& pass) override {
     record_.add_pass(job, pass, make_budget(job, pass, streamed_bytes(job, pass)));
     for (const OutputSpec& array : pass.arrays) reserve(array);
     throw FirstPassIsPlanned{};

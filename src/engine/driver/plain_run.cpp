@@ -44,7 +44,7 @@ class PlainRunner final : public Runner {
 
   const io::OutputArray* reserve(const OutputSpec& spec) override { return outputs.open(spec); }
 
-  Outcome run(const Pass& pass) override {
+  Outcome run_stored(const Pass& pass) override {
     const HostBuffer memory(workspace_bytes(job, pass, 1));
     Arena arena(memory.data());
     const Workspace workspace(job, pass, {Backend::cpu, 1, 0, arena});
@@ -68,10 +68,15 @@ class PlainRunner final : public Runner {
       }
       workspace.kernel->run(work);
       if (*work.fault != no_fault) throw InputError(pass.explain_fault(*work.fault));
+      if (task.writes_after(step)) write_outputs(pass, task.outputs_of(step), workspace);
     }
+  }
+
+  void write_outputs(const Pass& pass, const std::vector<Slice>& slices,
+                     const Workspace& workspace) {
     for (size_t i = 0; i < pass.arrays.size(); ++i) {
       const io::OutputArray& array = *outputs.find(pass.arrays[i].option);
-      for_each_run({task.outputs[i], {0, task.outputs[i].size()}}, array.dtype(),
+      for_each_run({slices[i], {0, slices[i].size()}}, array.dtype(),
                    [&](Range elements, size_t offset) {
                      array.write(elements, &workspace.outputs[i].bytes[offset]);
                    });

@@ -103,13 +103,13 @@ std::vector<size_t> RankRunner::task_size(std::vector<size_t> usual) {
   return journal_.task_size(std::move(usual));
 }
 
-void RankRunner::require_fit(const Pass& pass) {
+void RankRunner::require_stored_fit(const Pass& pass) {
   collectively({"plans a pass"}, [&] {
     mpi::together(ranks_, [&] { make_budget(job, pass, streamed_bytes(job, pass)); });
   });
 }
 
-Outcome RankRunner::run(const Pass& pass) {
+Outcome RankRunner::run_stored(const Pass& pass) {
   const Stopwatch clock;
   Outcome outcome;
   collectively({fmt::format("asks for pass {}", record_.tally.passes + 1),

@@ -30,8 +30,8 @@ class RankRunner final : public Runner {
     return journal_.resumes_earlier_revision();
   }
   void redo_saved_work(const std::string& why) override;
-  void require_fit(const Pass& pass) override;
-  Outcome run(const Pass& pass) override;
+  void require_stored_fit(const Pass& pass) override;
+  Outcome run_stored(const Pass& pass) override;
   void from_root(std::span<std::byte> bytes, const std::function<void()>& fill) override;
   [[nodiscard]] ThreadPool threads_between_passes() override;
   detail::Loop begin_loop(std::string state) override;

@@ -117,8 +117,8 @@ void Pipeline::run_task(Station& station, size_t number) {
     run_kernel(station, {&work, 1});
     // Only now have the copies to them ended.
     for (TileCache::Entry* tile : filled) tile->set_loaded();
+    if (task.writes_after(step)) write_outputs(station, task.outputs_of(step));
   }
-  write_outputs(station, task);
   if (partials_ == nullptr) return;
 
   const gpu::TraceRange trace("merge");
@@ -174,10 +174,10 @@ void Pipeline::run_kernel(Station& station, std::span<Work> works) {
   executor_.busy().add(report.busy);
 }
 
-void Pipeline::write_outputs(Station& station, const Task& task) {
+void Pipeline::write_outputs(Station& station, const std::vector<Slice>& slices) {
   for (size_t i = 0; i < pass_.arrays.size(); ++i) {
     if (!executor_.job().settings.wants(pass_.arrays[i].option)) continue;
-    const Slice& slice = task.outputs[i];
+    const Slice& slice = slices[i];
     const size_t element_bytes = size_of(pass_.arrays[i].dtype);
     station.lane.unload(station.workspace.outputs[i].bytes.first(slice.size() * element_bytes),
                         [&](size_t offset, std::span<const std::byte> from) {

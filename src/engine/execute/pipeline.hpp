@@ -35,7 +35,7 @@ class Pipeline {
   void run_task(Station& station, size_t number);
   std::vector<TileCache::Entry*> load_step(Station& station, Work& work);
   void run_kernel(Station& station, std::span<Work> works);
-  void write_outputs(Station& station, const Task& task);
+  void write_outputs(Station& station, const std::vector<Slice>& slices);
   static void download(Lane& lane, std::span<const std::byte> from, std::byte* to);
 
   Executor& executor_;

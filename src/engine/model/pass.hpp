@@ -67,6 +67,8 @@ struct Pass {
   std::optional<io::MatchRules> matches{};
   std::optional<Nearest> nearest{};
 
+  /// The most elements that a step reads of each source, where the first may not read the most.
+  std::vector<size_t> largest_inputs{};
   /// The most elements that a task writes to each array, where task 0 may not write the most.
   std::vector<size_t> largest_outputs{};
   bool keeps_inputs = true;  ///< resident, for later passes

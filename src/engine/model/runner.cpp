@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/model/computed_source.hpp"
+
 namespace gpubatch::engine {
 
 size_t Runner::usual_task_items(size_t count, size_t item_bytes) const {
@@ -14,6 +16,16 @@ size_t Runner::usual_task_items(size_t count, size_t item_bytes) const {
 Split Runner::steps_of(Range task, size_t item_bytes, size_t fewest_items) const {
   if (job.backend == Backend::gpu) return {task, task.count};
   return {task, std::max(fewest_items, 512 * kib / item_bytes)};
+}
+
+void Runner::require_fit(const Pass& pass) {
+  const std::optional<Pass> stored = with_stored_sources(pass);
+  require_stored_fit(stored ? *stored : pass);
+}
+
+Outcome Runner::run(const Pass& pass) {
+  const std::optional<Pass> stored = with_stored_sources(pass);
+  return run_stored(stored ? *stored : pass);
 }
 
 void Runner::from_root(std::span<std::byte> /*bytes*/, const std::function<void()>& fill) {

@@ -83,9 +83,9 @@ class Runner {
   [[nodiscard]] Split steps_of(Range task, size_t item_bytes, size_t fewest_items = 1) const;
 
   /// Refuses at once a later pass that would not fit in memory. Collective.
-  virtual void require_fit(const Pass& /*pass*/) {}
+  void require_fit(const Pass& pass);
   /// Collective.
-  virtual Outcome run(const Pass& pass) = 0;
+  Outcome run(const Pass& pass);
   /// Gives every rank what `fill` puts in `bytes` on rank 0. Collective.
   virtual void from_root(std::span<std::byte> bytes, const std::function<void()>& fill);
   /// Gives every rank the `values` of rank 0. Collective.
@@ -117,6 +117,11 @@ class Runner {
   /// Under --verify, calls `compare` on rank 0.
   virtual void reference(const std::function<void(Comparison&)>& /*compare*/) {}
   virtual void warn(const std::string& /*warning*/) {}
+
+ protected:
+  // These are given passes that read no computed source.
+  virtual void require_stored_fit(const Pass& /*pass*/) {}
+  virtual Outcome run_stored(const Pass& pass) = 0;
 };
 
 /// Run::iterate for a workload with passes of its own. A large state costs nothing without a

@@ -36,6 +36,9 @@ struct Slice {
 struct Step {
   std::vector<Slice> inputs{};  ///< one for each of the pass's sources
   Range items{};                ///< for a kernel that counts in something other than slices
+  /// If set, these parts of the task's outputs are all that the step sees, and are written after
+  /// it.
+  std::vector<Slice> outputs{};
 };
 
 /// The unit of work. Its steps run in order on one lane and build one result, so a task may read
@@ -43,6 +46,13 @@ struct Step {
 struct Task {
   std::vector<Step> steps;
   std::vector<Slice> outputs{};  ///< one for each of the pass's arrays
+
+  [[nodiscard]] const std::vector<Slice>& outputs_of(size_t step) const {
+    return steps[step].outputs.empty() ? outputs : steps[step].outputs;
+  }
+  [[nodiscard]] bool writes_after(size_t step) const {
+    return !steps[step].outputs.empty() || step + 1 == steps.size();
+  }
 };
 
 /// A task with one step for each part of `steps`.

@@ -12,7 +12,9 @@ Workspace::Workspace(const Job& /*job*/, const Pass& pass, const KernelSetup& se
   const Task largest = pass.task(0);
   for (size_t i = 0; i < pass.sources.size(); ++i) {
     const DType dtype = pass.sources[i]->dtype();
-    inputs.push_back({dtype, take(largest.steps.at(0).inputs.at(i).size() * size_of(dtype))});
+    const size_t elements = pass.largest_inputs.empty() ? largest.steps.at(0).inputs.at(i).size()
+                                                        : pass.largest_inputs[i];
+    inputs.push_back({dtype, take(elements * size_of(dtype))});
   }
   for (size_t i = 0; i < pass.arrays.size(); ++i) {
     const DType dtype = pass.arrays[i].dtype;
@@ -39,7 +41,7 @@ Work Workspace::work_for(size_t number, const Task& task, size_t step) const {
     work.inputs.push_back({slice, {inputs[i].dtype, inputs[i].bytes.data()}});
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Slice& slice = task.outputs.at(i);
+    const Slice& slice = task.outputs_of(step).at(i);
     ensure(slice.size() * size_of(outputs[i].dtype) <= outputs[i].bytes.size(),
            "a task is larger than the first");
     work.outputs.push_back({slice, outputs[i].bytes.data()});
