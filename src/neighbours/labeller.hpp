@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <cstdint>
 
 #include "neighbours/space.hpp"
 
@@ -20,11 +20,14 @@ class Labeller {
 
 struct Labelling {
   Space space;
-  std::span<const double> centres;  ///< which outlast the pass
-  DType dtype;                      ///< of the rows
+  /// They outlast the pass. They are null in a pass that is only planned.
+  const double* centres;
+  size_t centre_count;
+  DType dtype;  ///< of the rows
   size_t step_rows;
 
-  [[nodiscard]] size_t k() const { return centres.size() / space.columns; }
+  [[nodiscard]] size_t k() const { return centre_count; }
+  [[nodiscard]] size_t centre_values() const { return centre_count * space.columns; }
   [[nodiscard]] engine::Operand centres_at(const double* values) const {
     return {engine::Slice::of_rows({0, k()}, space.columns),
             {DType::float64, reinterpret_cast<const std::byte*>(values)}};

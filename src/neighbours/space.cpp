@@ -34,26 +34,20 @@ void find_centre(const io::Source& rows, Space& space) {
 
 }  // namespace
 
-Option filter_option() {
-  return {.name = "filter",
-          .placeholder = "KIND",
-          .help = "how pairs are ruled out before float64: best, blas or none",
-          .default_value = "best",
-          .affects_result = false};
+Distance distance_named(const std::string& metric, const std::string& filter) {
+  const auto position = [](const std::vector<std::string>& names, const std::string& name) {
+    return std::ranges::find(names, name) - names.begin();
+  };
+  return {static_cast<Metric>(position(metric_names(), metric)),
+          static_cast<Filter>(position(filter_names(), filter))};
 }
 
-Space space_of(engine::Runner& runner, const io::Source& rows) {
-  const Options& options = runner.job.options();
-  Space space{.columns = rows.shape().columns()};
+Space space_of(engine::Runner& runner, const io::Source& rows, Distance distance) {
+  Space space{distance.metric, rows.shape().columns(), distance.filter};
   if (space.columns > most_columns) {
     throw InputError(fmt::format("{} has {} columns; the limit is {}", rows.description(),
                                  space.columns, most_columns));
   }
-  const std::string metric = options.choice("metric", {"l2", "cosine", "dot"});
-  if (metric != "l2") space.metric = metric == "dot" ? Metric::dot : Metric::cosine;
-  const std::string filter = options.choice("filter", {"best", "blas", "none"});
-  if (filter != "best") space.filter = filter == "blas" ? Filter::blas : Filter::none;
-
   space.centre.resize(space.columns);
   if (space.metric != Metric::dot) {
     runner.from_root(std::as_writable_bytes(std::span(space.centre)),

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "engine/model/job.hpp"
 #include "engine/model/pass.hpp"
 #include "neighbours/metric.hpp"
+
+namespace gpubatch::engine {
+class Runner;
+}
 
 namespace gpubatch::neighbours {
 
@@ -12,6 +16,18 @@ namespace gpubatch::neighbours {
 enum class Filter { best, blas, none };
 
 /// How rows of numbers are compared. Only the metric can change a result.
+struct Distance {
+  Metric metric = Metric::l2;
+  Filter filter = Filter::best;
+};
+
+/// These two are in the order of their enums.
+inline std::vector<std::string> metric_names() { return {"l2", "cosine", "dot"}; }
+inline std::vector<std::string> filter_names() { return {"best", "blas", "none"}; }
+/// Each name must be in its list.
+Distance distance_named(const std::string& metric, const std::string& filter);
+
+/// A Distance, fitted to some rows.
 struct Space {
   Metric metric = Metric::l2;
   size_t columns = 0;
@@ -21,10 +37,8 @@ struct Space {
   double error_scale = 1;  ///< of the filter's bound; less is only for showing that it is needed
 };
 
-Option filter_option();
-
-/// From --metric, --filter and the first of `rows`. Collective.
-Space space_of(engine::Runner& runner, const io::Source& rows);
+/// Reads the first of `rows`. Collective.
+Space space_of(engine::Runner& runner, const io::Source& rows, Distance distance);
 
 /// The message for a fault_at() in that array.
 std::string explain_fault(const io::Source& rows, size_t fault);

@@ -17,13 +17,12 @@ size_t triangle_side(size_t rows, size_t chunk_rows) {
   return std::min(std::clamp(std::bit_ceil(rows / 16), kib, 256 * kib), chunk_rows);
 }
 
-Grid::Grid(engine::Runner& runner, Problem& problem)
-    : inputs_(runner.job.inputs), triangular_(problem.is_triangular()) {
-  // Matches are given by their row numbers.
-  io::require_settled_order(inputs_.front().manifest());
+Grid::Grid(engine::Runner& runner, Problem& problem, const io::Source& rows,
+           const io::Source& wanted)
+    : database(rows), queries(wanted), triangular_(problem.is_triangular()) {
   const std::vector<size_t> size = runner.task_size({problem.tile_queries, problem.task_rows});
-  query_tiles_ = {{0, inputs_.back().shape().rows()}, size[0]};
-  row_tiles_ = {{0, inputs_.front().shape().rows()}, size[1]};
+  query_tiles_ = {{0, queries.shape().rows()}, size[0]};
+  row_tiles_ = {{0, database.shape().rows()}, size[1]};
   problem.tile_queries = query_tiles_[0].count;
   problem.task_rows = row_tiles_[0].count;
   problem.open_tiles = std::make_shared<OpenTiles>();
@@ -32,22 +31,22 @@ Grid::Grid(engine::Runner& runner, Problem& problem)
 engine::Pass Grid::pass(size_t step_rows) const {
   using engine::Slice;
   const auto task = [this, step_rows](size_t number) {
-    const Range queries = queries_of(number);
+    const Range tile = queries_of(number);
     return engine::task_from(
         {rows_of(number), step_rows},
         [&](Range rows) {
-          return engine::Step{{Slice::of_rows(rows, inputs_.front().shape().columns()),
-                               Slice::of_rows(queries, inputs_.back().shape().columns())}};
+          return engine::Step{{Slice::of_rows(rows, database.shape().columns()),
+                               Slice::of_rows(tile, queries.shape().columns())}};
         },
-        {Slice::of_tile(queries, rows_of(number), row_tiles_.whole.count)});
+        {Slice::of_tile(tile, rows_of(number), row_tiles_.whole.count)});
   };
   const auto rows = static_cast<double>(row_tiles_.whole.count);
-  const auto queries = static_cast<double>(query_tiles_.whole.count);
+  const auto wanted = static_cast<double>(query_tiles_.whole.count);
   return {.tasks = tasks(),
           .task = task,
-          .sources = {&inputs_.front(), &inputs_.back()},
+          .sources = {&database, &queries},
           .kernel = {},
-          .cost = {.operations = rows * (triangular_ ? (rows - 1) / 2 : queries)}};
+          .cost = {.operations = rows * (triangular_ ? (rows - 1) / 2 : wanted)}};
 }
 
 size_t Grid::tasks() const {

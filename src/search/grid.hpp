@@ -11,7 +11,10 @@ class Grid {
  public:
   /// The tiles are of the sizes in `problem`, unless a checkpoint has others. It sets them to what
   /// they have come to.
-  Grid(engine::Runner& runner, Problem& problem);
+  Grid(engine::Runner& runner, Problem& problem, const io::Source& rows, const io::Source& wanted);
+
+  const io::Source& database;
+  const io::Source& queries;
 
   [[nodiscard]] size_t tasks() const;
   [[nodiscard]] Range queries_of(size_t task) const {
@@ -24,7 +27,6 @@ class Grid {
  private:
   [[nodiscard]] std::pair<size_t, size_t> position_of(size_t task) const;
 
-  const engine::Inputs& inputs_;
   bool triangular_;
   Split query_tiles_;
   Split row_tiles_;

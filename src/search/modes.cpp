@@ -72,7 +72,11 @@ class Search : public engine::Kernel {
     if (queries.count == 0 || task_is_settled() ||
         !part.in_order(queries.first, part.rows.end() - 1))
       return;
-    if (scanner_->scan(part, limits_, hits_)) return take(hits_);
+    if (scanner_->scan(part, limits_, hits_)) {
+      if (problem_.skips_self)
+        std::erase_if(hits_, [&](const Hit& hit) { return !part.wants(hit.query, hit.row); });
+      return take(hits_);
+    }
 
     Range& longer = part.rows.count >= queries.count ? part.rows : queries;
     const Range whole = longer;

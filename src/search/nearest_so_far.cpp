@@ -8,6 +8,7 @@ namespace gpubatch::search {
 NearestSoFar::NearestSoFar(const Problem& problem, size_t queries)
     : k_(problem.k),
       step_rows_(problem.step_rows),
+      skips_self_(problem.skips_self),
       zero_is_nearest_(problem.zero_is_nearest),
       first_limits_(queries, Scan::no_limit),
       heaps_(queries * problem.k),
@@ -16,7 +17,8 @@ NearestSoFar::NearestSoFar(const Problem& problem, size_t queries)
 void NearestSoFar::begin_with(Scanner& scanner) {
   const std::lock_guard lock(mutex_);
   if (first_scan_length_ == 0)
-    first_scan_length_ = std::max(k_, scanner.bound_nearest(k_, first_limits_));
+    first_scan_length_ =
+        std::max(k_, scanner.bound_nearest(skips_self_ ? k_ + 1 : k_, first_limits_));
 }
 
 size_t NearestSoFar::next_scan_length(size_t rows_done) {

@@ -38,6 +38,7 @@ class NearestSoFar {
  private:
   size_t k_;
   size_t step_rows_;
+  bool skips_self_;  ///< so one of the rows that bound a query may be the query itself
   bool zero_is_nearest_;
 
   std::mutex mutex_;

@@ -17,6 +17,7 @@ struct Problem {
   Mode mode = Mode::nearest;
   size_t k = 0;
   double radius = 0;
+  size_t most_matches = 0;
   /// The queries are the database's own rows, and none is its own neighbour.
   bool skips_self = false;
   /// Equal rows are at distance 0, and no rows are nearer.

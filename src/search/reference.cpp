@@ -25,7 +25,7 @@ void reference_matches(const Problem& problem, size_t queries, const Distances& 
 
 /// Floods each group from its lowest row.
 void reference_groups(const Problem& problem, size_t rows, const Distances& distances,
-                      Comparison& comparison) {
+                      const std::function<void(size_t row, size_t label)>& visitor) {
   std::vector<bool> reached(rows);
   for (size_t lowest = 0; lowest < rows; ++lowest) {
     if (reached[lowest]) continue;
@@ -33,7 +33,7 @@ void reference_groups(const Problem& problem, size_t rows, const Distances& dist
     for (std::vector frontier{lowest}; !frontier.empty();) {
       const size_t member = frontier.back();
       frontier.pop_back();
-      comparison.expect_element(member, lowest);
+      visitor(member, lowest);
       distances(member, [&](size_t index, double distance) {
         if (distance > problem.radius || reached[index]) return;
         reached[index] = true;

@@ -15,8 +15,9 @@ using Distances = std::function<void(size_t query, const DistanceVisitor&)>;
 void reference_matches(const Problem& problem, size_t queries, const Distances& distances,
                        const io::MatchVisitor& visitor);
 
+/// Visits every row with its label.
 void reference_groups(const Problem& problem, size_t rows, const Distances& distances,
-                      Comparison& comparison);
+                      const std::function<void(size_t row, size_t label)>& visitor);
 
 /// Expects one element of the main output after another, and at last that there are no more.
 class ExpectedList {

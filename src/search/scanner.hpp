@@ -60,7 +60,8 @@ class Scanner {
   /// On a GPU: loads the code of every scan, with inputs of zeros.
   virtual void warm_up(const engine::Work& /*work*/) {}
   /// Fills `hits`, in any order. Returns false if they are more than Problem::hit_capacity. For
-  /// groups, it may leave out a pair that its other hits connect.
+  /// groups, it may leave out a pair that its other hits connect. It may give a query as its own
+  /// hit.
   virtual bool scan(const Scan& scan, std::span<const double> limits, std::vector<Hit>& hits) = 0;
   /// May lower each query's limit to a distance within which the step's first rows include at least
   /// `k`. Gives how many rows it looked at.

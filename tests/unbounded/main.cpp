@@ -1,30 +1,29 @@
 // A radius search under `dot` whose filter allows for only a part of its rounding error.
 
-#include <nlohmann/json.hpp>
-
 #include "core/units.hpp"
-#include "engine/model/runner.hpp"
+#include "engine/command/workload.hpp"
 #include "neighbours/problem.hpp"
-#include "search/results.hpp"
+#include "search/driver.hpp"
+#include "workloads/search_options.hpp"
 
 namespace gpubatch {
 namespace {
 
-void count_matches(engine::Runner& runner) {
-  const io::InputArray& database = runner.job.inputs.front();
-  neighbours::Problem problem;
-  problem.mode = search::Mode::radius;
+void count_matches(engine::Runner& runner, const engine::CommandLine& command,
+                   engine::Answer& answer) {
+  const io::Source& database = runner.job.inputs.front();
+  const io::Source& queries = runner.job.inputs.back();
+  neighbours::Problem problem{
+      search::problem_of(runner, database, &queries, {.mode = search::Mode::radius}),
+      neighbours::space_of(runner, database, search::distance_from(command.options))};
   problem.zero_is_nearest = false;
-  problem.space = neighbours::space_of(runner, database);
-  problem.space.error_scale = runner.job.options().parsed("error-scale", parse_real);
+  problem.space.error_scale = command.options.parsed("error-scale", parse_real);
   problem.tile_queries = 1;
   problem.task_rows = problem.step_rows = problem.hit_capacity = database.shape().rows();
-  const search::Grid grid(runner, problem);
-  search::Results results(runner, problem, grid, false);
+  const search::Grid grid(runner, problem, database, queries);
   engine::Pass pass = grid.pass(problem.step_rows);
   pass.kernel = neighbours::kernels_on(runner.job.backend, problem);
-  results.gather(pass);
-  runner.answer.result["matches"] = results.matches();
+  answer.result["matches"] = search::run(runner, problem, grid, pass, {}, {}).matches;
 }
 
 }  // namespace
@@ -39,9 +38,8 @@ int main(int argc, char** argv) {
        .inputs = {{"db", "the rows"}, {"queries", "one row"}},
        .options = {{"metric", "NAME", "dot", "dot"},
                    {"error-scale", "X", "how much of the bound to use"},
-                   search::max_matches_option(),
-                   neighbours::filter_option()},
+                   search::filter_option()},
        .results = {{"matches", "how many"}},
-       .function = count_matches},
+       .run = count_matches},
       argc, argv);
 }

@@ -47,6 +47,8 @@ TEST_P(Hamming, GivesTheTextbookAnswerInEveryMode) {
   const std::string header = "query,index,distance\n";
   EXPECT_EQ(rows("--queries q.npy --all"), "1,2,1,6,1\n7,4,5,0,5\n");
   EXPECT_EQ(rows("--queries q.npy -k 2"), header + "0,0,1\n0,2,1\n1,3,0\n1,1,4\n");
+  EXPECT_EQ(rows("-k 1"), header + "0,2,2\n1,2,1\n2,4,0\n3,1,4\n4,2,0\n");
+  EXPECT_THAT(run("hamming db.npy -k 5").err, HasSubstr("has only 4 neighbours to give"));
   EXPECT_EQ(rows("--queries q.npy --radius 0"), header + "1,3,0\n");
   EXPECT_EQ(rows("--pairs --radius 1"), header + "1,2,1\n1,4,1\n2,4,0\n");
   EXPECT_EQ(rows("--groups --radius 1"), "0\n1\n1\n3\n1\n");
@@ -69,6 +71,11 @@ TEST_P(Hamming, NeighboursAreTheReferencesAtEveryWidth) {
         << bytes;
     EXPECT_EQ(result(job + "--all --chunk-size 9k")["bits"], 8 * bytes);
   }
+}
+
+TEST_P(Hamming, NoCodeIsItsOwnNeighbour) {
+  for (const std::string more : {"-k 1", "-k 9 --chunk-size 4k", "-k 9 --popcount"})
+    EXPECT_EQ(result(with_codes(1303, 1, 8) + "--verify " + more, 2)["queries"], 1303) << more;
 }
 
 TEST_P(Hamming, PairsAndGroupsAreTheReferencesAtEveryWidth) {
@@ -199,7 +206,7 @@ TEST_P(Hamming, NamesWhatIsWrong) {
   save("f.npy", {DType::float64, {1}, {1}});
   expect_refusal("hamming db.npy --queries q.npy -k 1", "their codes have 64 and 16 bits");
   expect_refusal("hamming db.npy --queries f.npy -k 1", "holds floats");
-  expect_refusal("hamming db.npy --queries db.npy -k 1 --radius 2", "give --queries with one of");
+  expect_refusal("hamming db.npy --queries db.npy -k 1 --radius 2", "give -k, with or without");
   expect_refusal("hamming db.npy --queries db.npy -k 2 --max-matches 3",
                  "more than --max-matches 3");
 }

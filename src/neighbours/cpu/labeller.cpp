@@ -71,7 +71,7 @@ class CpuLabeller final : public Labeller {
     return labels_;
   }
 
-  [[nodiscard]] const double* centres() const override { return labelling_.centres.data(); }
+  [[nodiscard]] const double* centres() const override { return labelling_.centres; }
 
  private:
   struct Worker {

@@ -79,7 +79,7 @@ class GpuLabeller final : public Labeller {
       : labelling_(labelling),
         batch_(std::min(ceil_div(labelling.step_rows, 4), 32 * kib)),
         prefilter_(labelling.space, {batch_, labelling.k(), 128}, scratch),
-        own_centres_{scratch.take<double>(labelling.centres.size()),
+        own_centres_{scratch.take<double>(labelling.centre_values()),
                      {{scratch, labelling.space.columns, labelling.k()}},
                      scratch.take<CentreBound>(HalfRows::capacity_for(labelling.k()))},
         rows_{{scratch, labelling.space.columns, labelling.step_rows}},
@@ -124,7 +124,8 @@ class GpuLabeller final : public Labeller {
  private:
   void upload_centres(const engine::Work& work) {
     const gpu::Stream& stream = *work.launcher.stream;
-    stream.copy(own_centres_.values, labelling_.centres.data(), labelling_.centres.size_bytes());
+    stream.copy(own_centres_.values, labelling_.centres,
+                labelling_.centre_values() * sizeof(double));
     own_centres_.side.stored = labelling_.centres_at(own_centres_.values);
     prefilter_.prepare(work, own_centres_.side);
     set_bounds(work.launcher, own_centres_.side.halves, labelling_.k(), own_centres_.bounds);

@@ -1,0 +1,141 @@
+#include "algorithms/kmeans/kmeans.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "algorithms/kmeans/start.hpp"
+#include "algorithms/kmeans/update.hpp"
+#include "core/text.hpp"
+#include "neighbours/reference.hpp"
+
+namespace gpubatch::kmeans {
+namespace {
+
+void check(const Parameters& parameters, const io::Source& rows, bool has_start) {
+  if (parameters.tolerance < 0)
+    throw InputError("--tolerance is negative", {.option = "tolerance"});
+  // Given centres may label any number of rows.
+  if (parameters.k > rows.shape().rows() && !(has_start && parameters.iterations == 0)) {
+    throw InputError(fmt::format("-k is {}, but {} has only {}", parameters.k, rows.name(),
+                                 counted(rows.shape().rows(), "row")),
+                     {.option = "k"});
+  }
+}
+
+io::Labels labels_of_centres(const io::Source& rows, size_t k) {
+  if (!rows.names().empty()) return {rows.names()};
+  io::Labels labels = io::grid_labels({{k, "cluster"}}, rows.column_axes());
+  labels.name = "centres";
+  labels.attributes = rows.labels().attributes;
+  return labels;
+}
+
+engine::OutputSpec open_labels(engine::Runner& runner, const io::Source& rows,
+                               engine::Output& output) {
+  io::Labels labels = io::grid_labels(rows.row_axes());
+  labels.name = "cluster";
+  return output.open(runner, DType::int64, Shape({rows.shape().rows()}), labels);
+}
+
+bool has_equal_centres(std::span<const double> centres, size_t columns) {
+  std::vector<std::span<const double>> all;
+  for (size_t first = 0; first < centres.size(); first += columns)
+    all.push_back(centres.subspan(first, columns));
+  std::ranges::sort(all, std::ranges::lexicographical_compare);
+  return std::ranges::adjacent_find(all, std::ranges::equal) != all.end();
+}
+
+void warn_of(const Result& result, const Report& report, const Passes& passes) {
+  if (!result.converged) {
+    passes.runner.warn(fmt::format("the centres still moved after {}; raise --iterations",
+                                   counted(result.iterations, "iteration")));
+  }
+  if (report.empty_clusters > 0) {
+    passes.runner.warn(
+        fmt::format("{} of the {} clusters have no rows; {}", report.empty_clusters, passes.k,
+                    has_clusters_to_move(report, passes) ? "another iteration would move them"
+                                                         : "there are no more distinct rows"));
+  }
+}
+
+}  // namespace
+
+Result kmeans(engine::Runner& runner, const io::Source& rows, const io::Source* start,
+              const Parameters& parameters, const Outputs& outputs) {
+  check(parameters, rows, start != nullptr);
+  Passes passes(runner, rows, neighbours::space_of(runner, rows, parameters.distance),
+                parameters.k);
+  const Shape shape({passes.k, passes.space.columns});
+  const io::Labels centre_labels = labels_of_centres(rows, passes.k);
+  passes.require_fit();
+  if (outputs.centres != nullptr)
+    outputs.centres->check(runner, DType::float64, shape, centre_labels);
+  std::vector<double> centres =
+      start != nullptr ? given_centres(passes, *start) : seeded_centres(passes, parameters.seed);
+
+  ThreadPool threads(runner.job.placement.threads);
+  Report report;
+  // Scaling to unit length moves a centre by its rounding.
+  const double least_shift = passes.space.metric == Metric::cosine ? 0x1p-80 : 0;
+  const auto has_converged = [&] {
+    return report.has_same_labels ||
+           report.shift <= std::max(parameters.tolerance * report.variance, least_shift);
+  };
+  // Release 0.2.0 left an empty cluster where it was. Of two equal centres, one begins so.
+  bool is_outdated = runner.resumes_earlier_revision();
+  const bool began_empty = is_outdated && has_equal_centres(centres, passes.space.columns);
+  const auto check_saved_report = [&](size_t finished) {
+    if (!std::exchange(is_outdated, false) || finished == 0) return;
+    if (began_empty || has_clusters_to_move(report, passes))
+      runner.redo_saved_work("an empty cluster was not moved");
+  };
+  const size_t iterations =
+      engine::iterate(runner, std::tie(centres, report), parameters.iterations, [&](size_t number) {
+        check_saved_report(number);
+        std::string title = fmt::format("iteration {}", number + 1);
+        if (number > 0) title += fmt::format(", inertia {:.7g}", report.inertia);
+        report = iterate_once(passes, centres, report, std::move(title), threads);
+        return !has_converged();
+      });
+  check_saved_report(iterations);
+  const bool converged = has_converged();
+  if (report.shift != 0 || outputs.labels != nullptr) {
+    std::vector<engine::OutputSpec> labels;
+    if (outputs.labels != nullptr) labels.push_back(open_labels(runner, rows, *outputs.labels));
+    const Sums<const double> sums = passes.sum(centres, "labels", labels);
+    if (runner.job.is_root()) report = report_of(sums, passes.space.metric);
+  }
+  if (outputs.centres != nullptr) {
+    engine::write_all<double>(
+        runner.reserve(outputs.centres->open(runner, DType::float64, shape, centre_labels)),
+        centres);
+  }
+  Result result{std::move(centres), iterations, converged, report.inertia, report.empty_clusters};
+  if (runner.job.is_root() && parameters.iterations > 0) warn_of(result, report, passes);
+  return result;
+}
+
+void reference(const io::Source& rows, const Parameters& parameters, const Result& result,
+               Comparison& comparison) {
+  const Metric metric = parameters.distance.metric;
+  long double inertia = 0;
+  std::vector<bool> is_empty(parameters.k, true);
+  for (size_t row = 0; row < rows.shape().rows(); ++row) {
+    const std::vector<double> values = neighbours::read_rows(rows, {row, 1});
+    std::pair nearest{HUGE_VAL, size_t{0}};
+    for (size_t i = 0; i < parameters.k; ++i) {
+      nearest = std::min(nearest,
+                         {plain_distance(metric, values, &result.centres[i * values.size()]), i});
+    }
+    inertia += nearest.first * (metric == Metric::l2 ? nearest.first : 1);
+    is_empty[nearest.second] = false;
+  }
+  comparison.expect_value("the inertia", result.inertia, inertia,
+                          metric == Metric::cosine ? rows.shape().rows() : 0);
+  comparison.expect_equal("the empty clusters", result.empty_clusters,
+                          std::count(is_empty.begin(), is_empty.end(), true));
+}
+
+}  // namespace gpubatch::kmeans
