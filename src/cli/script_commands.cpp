@@ -6,6 +6,7 @@
 
 #include "batch/node/job_runner.hpp"
 #include "batch/node/ranks.hpp"
+#include "batch/scheduler/scheduler.hpp"
 #include "batch/script/launch_plan.hpp"
 #include "batch/workloads.hpp"
 #include "core/environment.hpp"
@@ -50,6 +51,10 @@ int run_job(const std::string& file, const Words& arguments) {
 }  // namespace
 
 std::optional<int> run_script_command(const std::string& name, const Words& arguments) {
+  if (name == "end-session") {
+    batch::end_own_session();
+    return 128 + SIGTERM;
+  }
   if (arguments.empty()) return std::nullopt;
   const Words rest(arguments.begin() + 1, arguments.end());
   if (name == "run-job") return run_job(arguments.front(), rest);

@@ -116,15 +116,15 @@ std::string JobTest::stopping_job(const std::string& starts) {
 
 std::string JobTest::uneven_ranks_job(int exit_status) {
   return fmt::format(
-      "command: [sh, -c, '[ $PMIX_RANK$PMI_RANK = 1 ] && exit {}; sleep 3 && touch saved; exit "
+      "command: [sh, -c, '[ $PMIX_RANK$PMI_RANK = 1 ] && exit {}; sleep {} && touch saved; exit "
       "75']\n",
-      exit_status);
+      exit_status, exit_status == 75 ? 3 : 200);
 }
 
 const std::string JobTest::saving_job =
     R"(command: [bash, -c, 'r=$PMIX_RANK$PMI_RANK; [ -e saved-$r ] && exit;
   trap "echo USR1 >>saved-$r" USR1; touch ready-$r;
-  until [ -e saved-$r ] || ((SECONDS > 60)); do sleep 0.1; done; sleep 0.5; exit 75']
+  until [ -e saved-$r ] || ((SECONDS > 200)); do sleep 0.1; done; sleep 0.5; exit 75']
 )";
 
 void JobTest::expect_right_covariance(const std::string& run_folder, std::size_t ranks) {
@@ -161,6 +161,15 @@ void JobTest::install(const std::string& name, const std::string& body) {
 
 void JobTest::await(const std::string& name) {
   ok(fmt::format("until [[ -e {} ]]; do sleep 0.05; done", name));
+}
+
+void JobTest::await_text(const std::string& name) {
+  ok(fmt::format("until [[ -s {} ]]; do sleep 0.05; done", name));
+}
+
+bool JobTest::is_alive(const std::string& pid_file) {
+  const int pid = std::stoi(folder.read(pid_file));
+  return run(fmt::format("grep '^State:.[^ZX]' /proc/{}/status", pid)).status == 0;
 }
 
 void JobTest::await_checkpoint(const std::string& run_folder) {

@@ -52,7 +52,8 @@ class JobTest : public ::testing::Test {
   static std::string stopping_job(const std::string& starts);
 
   /// The start of a command job whose rank 1 exits at once with `exit_status`, while the others
-  /// take some seconds to write the file "saved" and exit with 75.
+  /// write the file "saved" and exit with 75: some seconds after a stop, and minutes after a
+  /// failure, so that only their being killed decides whether the file is there.
   static std::string uneven_ranks_job(int exit_status);
   /// The start of a command job whose ranks write ready-RANK, and on USR1 add a line to saved-RANK
   /// and exit with 75. It completes if that file is there.
@@ -68,6 +69,10 @@ class JobTest : public ::testing::Test {
   void install(const std::string& name, const std::string& body);
   /// Returns when a job has made the file.
   void await(const std::string& name);
+  /// Returns when a job has written to the file, which a shell makes before it writes.
+  void await_text(const std::string& name);
+  /// Whether the process lives whose pid is in the file.
+  bool is_alive(const std::string& pid_file);
   /// Returns when the run's newest start has saved, by which time it is ready for USR1.
   void await_checkpoint(const std::string& run_folder);
 

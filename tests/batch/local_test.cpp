@@ -19,6 +19,18 @@ class Local : public JobTest {
     std::filesystem::create_directory(folder / (path + "/.gpubatch-ranks"));
     return fmt::format("env GPUBATCH_RUN_DIR=$PWD/{0} gpubatch run-rank $PWD/{0}/job.json ", path);
   }
+
+  /// Starts a job that writes the file "pid", and signals the process that its id shows. Returns
+  /// when that process has ended.
+  void start_and_kill(const std::string& job, const std::string& site, const std::string& signal) {
+    folder.write("job.yaml", job);
+    ok("rm -rf run; gpubatch submit job.yaml --run-dir run --site " + site);
+    await_text("run/pid");
+    const std::string id = status()["job_id"];
+    ok(fmt::format(
+        "kill -{0} {1}; while grep -q '^State:.[^Z]' /proc/{1}/status; do sleep 0.05; done", signal,
+        id.substr(0, id.find(':'))));
+  }
 };
 
 TEST_F(Local, FillsARunFolder) {
@@ -161,11 +173,11 @@ TEST_F(Local, CancelEndsTheRanksAndWhatWaits) {
                "command: [sh, -c, 'echo $$ >pid; exec sleep 200']\nsweep: {n: [1, 2]}\n");
   ok("gpubatch submit job.yaml --run-dir run && gpubatch submit job.yaml --after run --run-dir "
      "next");
-  await("run/point-0/pid");
+  await_text("run/point-0/pid");
   EXPECT_EQ(status()["state"], "running");
   ok("gpubatch cancel run");
   EXPECT_EQ(status()["state"], "cancelled");
-  EXPECT_NE(run("grep '^State:.[^Z]' /proc/$(cat run/point-0/pid)/status").status, 0);
+  EXPECT_FALSE(is_alive("run/point-0/pid"));
   EXPECT_FALSE(std::filesystem::exists(folder / "run/point-1/pid"));
   EXPECT_EQ(run("gpubatch status --wait next").status, 1);
   EXPECT_EQ(status("next")["state"], "cancelled");
@@ -173,25 +185,29 @@ TEST_F(Local, CancelEndsTheRanksAndWhatWaits) {
 }
 
 TEST_F(Local, KillingThePidShownLeavesNothingThatCancelMisses) {
-  folder.write("job.yaml", "command: [sh, -c, 'echo $$ >pid.new; mv pid.new pid; exec sleep 200']");
-  const std::string lives = "grep '^State:.[^Z]' /proc/$(cat run/pid)/status";
-  const auto start_and_kill = [&](const std::string& signal) {
-    ok("rm -rf run; gpubatch submit job.yaml --run-dir run");
-    await("run/pid");
-    const std::string id = status()["job_id"];
-    ok(fmt::format(
-        "kill -{0} {1}; while grep -q '^State:.[^Z]' /proc/{1}/status; do sleep 0.05; done", signal,
-        id.substr(0, id.find(':'))));
-  };
-  start_and_kill("TERM");
-  EXPECT_NE(run(lives).status, 0);
+  const std::string job = "command: [sh, -c, 'echo $$ >pid; exec sleep 200']";
+  start_and_kill(job, "local", "TERM");
+  EXPECT_FALSE(is_alive("run/pid"));
   EXPECT_EQ(status()["state"], "failed");
 
-  start_and_kill("KILL");
+  start_and_kill(job, "local", "KILL");
   EXPECT_EQ(status()["state"], "running");
   ok("gpubatch cancel run");
-  EXPECT_NE(run(lives).status, 0);
+  EXPECT_FALSE(is_alive("run/pid"));
   EXPECT_EQ(status()["state"], "cancelled");
+}
+
+TEST_F(Local, ThePidShownOutlastsARankThatItsLauncherLeaves) {
+  // Like mpirun at its second TERM, it dies and leaves the rank's process group alone.
+  install("launcher", "set -m; \"$@\" & wait");
+  folder.write("site.yaml", "extends: local\nlauncher: [launcher]");
+  install("slow", R"(trap 'trap "" TERM; sleep 0.5; touch ended; exit' TERM
+    echo $$ >pid
+    until ((SECONDS > 200)); do sleep 0.05; done)");
+  start_and_kill("command: [slow]", "site.yaml", "TERM");
+  EXPECT_FALSE(is_alive("run/pid"));
+  EXPECT_TRUE(std::filesystem::exists(folder / "run/ended"));
+  EXPECT_EQ(status()["state"], "failed");
 }
 
 TEST_F(Local, VariablesAreExpandedWhereThatIsSafe) {

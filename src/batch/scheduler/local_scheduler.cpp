@@ -1,6 +1,7 @@
 // No scheduler: a run is a session of processes on this host, and its id is PID:START@HOST.
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -10,6 +11,7 @@
 #include "batch/process.hpp"
 #include "batch/run_files.hpp"
 #include "batch/scheduler/scheduler.hpp"
+#include "batch/workloads.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/file.hpp"
@@ -64,15 +66,19 @@ bool leader_lives(const JobHandle& handle) {
 }
 
 /// The run's session, which holds the ranks too: launchers give them process groups of their own.
+/// The calling process is left out.
 std::vector<LocalProcess> processes_of(const JobHandle& handle) {
   const std::string leader = before(handle.id, ":");
   const bool is_led = leader_lives(handle);
   if (!is_led && !LocalProcess(leader).start.empty()) return {};
+  const std::string own_pid = std::to_string(getpid());
   std::vector<LocalProcess> members;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const std::string pid = entry.path().filename();
-    if (!is_digit(pid.front())) continue;
-    if (LocalProcess process(pid); process.session == leader) members.push_back(std::move(process));
+    if (!is_digit(pid.front()) || pid == own_pid) continue;
+    // A leader that was forked a moment ago may not have made its session yet.
+    if (LocalProcess process(pid); process.session == leader || (is_led && pid == leader))
+      members.push_back(std::move(process));
   }
   // Without its leader, a session could be a later one with the same number.
   const auto is_ours = [&](const LocalProcess& member) { return member.works_in(handle.folder()); };
@@ -94,6 +100,18 @@ bool signal_run(const JobHandle& handle, int signal) {
   return !members.empty();
 }
 
+/// Sends TERM, then KILL to what outlasts the grace, and waits. False if no process was left.
+bool end_run(const JobHandle& handle) {
+  constexpr double grace_seconds = 10;
+  if (!signal_run(handle, SIGTERM)) return false;
+  // The wait has an end, because even KILL does not free a process from a hung file system.
+  for (const Stopwatch waited; waited.seconds() < 2 * grace_seconds;) {
+    if (!signal_run(handle, waited.seconds() < grace_seconds ? 0 : SIGKILL)) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return true;
+}
+
 QueueEntries sight_process(const JobHandle& handle) try {
   if (leader_lives(handle)) return {{QueueEntry::Phase::running, "", {}}};
   if (processes_of(handle).empty()) return {};
@@ -105,12 +123,14 @@ QueueEntries sight_process(const JobHandle& handle) try {
 class LocalScheduler : public Scheduler {
  public:
   /// One shell runs them in turn, so that they do not compete for the machine. Its pid is the one
-  /// that users see, so it passes signals on.
+  /// that users see, so it passes signals on. After a TERM it also ends the ranks, which mpirun
+  /// leaves running if it gets that signal twice: from the shell and from `run-job`.
   void submit(std::vector<JobHandle>& handles) const override {
     Words command{"bash", "-c",
-                  R"(trap 'trap "" TERM; kill 0; wait; exit 143' TERM; trap 'kill -USR1 $!' USR1
+                  R"(trap 'trap "" TERM USR1; kill 0; wait; exec "$0" end-session' TERM
+trap 'kill -USR1 $!' USR1
 for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
-                  "gpubatch"};
+                  own_path()};
     for (const JobHandle& handle : handles) command.push_back(handle.script);
     const LocalProcess leader(std::to_string(start_detached(command, handles.front().folder())));
     for (JobHandle& handle : handles) handle.id = leader.id();
@@ -125,13 +145,7 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
     return found;
   }
 
-  bool cancel(const JobHandle& handle) const override {
-    if (!signal_run(handle, SIGTERM)) return false;
-    for (const Stopwatch waited; !processes_of(handle).empty() && waited.seconds() < 10;)
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    signal_run(handle, SIGKILL);
-    return true;
-  }
+  bool cancel(const JobHandle& handle) const override { return end_run(handle); }
 
   /// The script is a loop.
   [[nodiscard]] std::string repeat(const OwnJob& job, Words, const std::string&) const override {
@@ -150,5 +164,7 @@ for script; do "$script" & while kill -0 $!; do wait $!; done; done)",
 }  // namespace
 
 std::unique_ptr<Scheduler> make_local_scheduler() { return std::make_unique<LocalScheduler>(); }
+
+void end_own_session() { end_run({LocalProcess(std::to_string(getpid())).id()}); }
 
 }  // namespace gpubatch::batch

@@ -134,4 +134,7 @@ std::unique_ptr<Scheduler> make_slurm_scheduler();
 std::unique_ptr<Scheduler> make_pbs_scheduler(bool is_torque);
 std::unique_ptr<Scheduler> make_local_scheduler();
 
+/// For the first process of a local run: ends all of the others, as a cancel does.
+void end_own_session();
+
 }  // namespace gpubatch::batch
