@@ -268,7 +268,7 @@ TEST_F(Check, ASignalCancelsAndStillReports) {
             "a n=1: pass\na n=2: cancelled\nb: cancelled\n");
   EXPECT_EQ(junit("root.get('failures')"), "2");
   EXPECT_EQ(status("check/a")["state"], "cancelled");
-  EXPECT_NE(run("grep '^State:.[^Z]' /proc/$(cat check/a/point-1/pid)/status").status, 0);
+  EXPECT_FALSE(is_alive("check/a/point-1/pid"));
 }
 
 TEST_F(Check, NoOtherHostPassesWithoutAScheduler) {

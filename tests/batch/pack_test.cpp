@@ -43,8 +43,10 @@ TEST_P(Pack, WorkloadsAreProgramsByThemselves) {
       "sweep: {ddof: [0, 1, 2]}\npack: {points_per_job: 2, at_once: 2}\nresources: {walltime: 1h}");
   expect_right_covariance("run/point-1", 1);
   EXPECT_EQ(read_json("run/point-2/record.json")["options"]["ddof"], "2");
-  EXPECT_THAT(read_json("run/point-2/record.json")["options"]["time-limit"].dump(),
-              HasSubstr("32"));
+  // The deadline, less however long the job took to get there.
+  const std::string limit = read_json("run/point-2/record.json")["options"]["time-limit"];
+  EXPECT_LE(std::stoi(limit), 3240);
+  EXPECT_GT(std::stoi(limit), 3000);
   EXPECT_EQ(ok("cd run; echo pack-*"), "pack-0 pack-1\n");
 }
 
@@ -68,10 +70,10 @@ TEST_P(Pack, SinglePointsAreCancelledAndAStopLosesNothing) {
       "command: [sh, -c, 'echo $$ >>starts; until [ -e ../../go ]; do sleep 0.05; done']\n"
       "repeat: 5\npack: true");
   release();
-  await("run/point-0/starts");
+  await_text("run/point-0/starts");
   ok("gpubatch cancel run/point-1 && gpubatch cancel run/point-0");
   await("run/point-2/starts");
-  EXPECT_NE(run("grep '^State:.[^Z]' /proc/$(cat run/point-0/starts)/status").status, 0);
+  EXPECT_FALSE(is_alive("run/point-0/starts"));
   EXPECT_EQ(states(), "cancelled cancelled running queued queued");
   EXPECT_THAT(run("gpubatch resume run/point-1").err,
               HasSubstr("the job in run/pack-0 has not ended"));
@@ -118,7 +120,7 @@ TEST_F(LocalPack, AFailedSetupFailsItsPointsAndACancelEndsThem) {
      "sleep 200; :\"]'");
   await("run/point-0/pid");
   ok("gpubatch cancel run");
-  EXPECT_NE(run("grep '^State:.[^Z]' /proc/$(cat run/point-0/pid)/status").status, 0);
+  EXPECT_FALSE(is_alive("run/point-0/pid"));
   EXPECT_EQ(status()["counts"].dump(), R"({"cancelled":2})");
 }
 
@@ -132,7 +134,7 @@ TEST_F(LocalPack, SetupCannotReadWhatDiffersBetweenPoints) {
 
 TEST_F(LocalPack, AWorkloadSavesOnAStop) {
   folder.write("job.yaml",
-               "workload: pi\noptions: {samples: 2e10, device: cpu, threads: 1, round-time: 0.05s, "
+               "workload: pi\noptions: {samples: 1e14, device: cpu, threads: 1, round-time: 0.05s, "
                "checkpoint-every: 0.01s}\nsweep: {seed: [1, 2]}\npack: true\nmax_restarts: 2");
   ok("gpubatch submit job.yaml --run-dir run");
   await_checkpoint("run/point-0");

@@ -67,7 +67,7 @@ TEST_P(QsubRetry, TheWalltimeIsRetriedButACancelIsNot) {
 
 TEST_P(QsubRetry, TheKillOfAnEarlierJobIsNotTakenForThisOnes) {
   ok("echo $PWD/run/tried >overdue");
-  enqueue("command: ['true']\nlaunch: once\nsetup: [mkdir tried, sleep 60]");
+  enqueue("command: ['true']\nlaunch: once\nsetup: [mkdir tried, sleep 200]");
   finish();
   EXPECT_THAT(status()["reason"].dump(), HasSubstr("job killed"));
   const std::map<std::string, std::string> states{{"kill -TERM $$", "cancelled"},
@@ -84,17 +84,18 @@ TEST_P(QsubRetry, TheKillOfAnEarlierJobIsNotTakenForThisOnes) {
 TEST_P(QsubRetry, ACommandThatOutlivesItsTermIsRetried) {
   ok("echo $PWD/run/tried >overdue");
   complete(
-      "command: [sh, -c, 'trap \"\" TERM; ! mkdir tried || sleep 60']\nlaunch: once\nretries: 1\n"
+      "command: [sh, -c, 'trap \"\" TERM; ! mkdir tried || sleep 200']\nlaunch: once\nretries: 1\n"
       "resources: {walltime: 2s}\nsetup: ['[ -e tried ] || sleep 1']");
   EXPECT_EQ(status()["retries"], 1);
 }
 
 TEST_P(QsubRetry, APackThatItsWalltimeEndsGoesOn) {
   // The second point's first start outlasts the walltime, when all of the job gets a TERM.
+  // If the first point is slow, the job stops after it, which takes one more restart.
   complete(
       "command: [sh, -c, 'echo >>starts; [ $0 = 0 ] || ! mkdir tried || { sleep 2.1; kill -TERM "
-      "$JOB $PPID; sleep 9; }', '{{i}}']\n"
-      "sweep: {i: {range: 2}}\npack: true\nmax_restarts: 1\nresources: {walltime: 4s}\nsetup: "
+      "$JOB $PPID; sleep 200; }', '{{i}}']\n"
+      "sweep: {i: {range: 2}}\npack: true\nmax_restarts: 2\nresources: {walltime: 4s}\nsetup: "
       "[export JOB=$$]");
   EXPECT_EQ(ok("cat run/point-0/starts; wc -l <run/point-1/starts"), "\n2\n");
 }

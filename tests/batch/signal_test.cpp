@@ -42,7 +42,7 @@ class Signals : public LoneSrun, public ::testing::WithParamInterface<std::strin
   }
 
   const std::string saves = R"(command: [bash, -c, 'trap "warned=1" USR1; touch ready-$SLURM_PROCID;
-  until ((warned || SECONDS > 20)); do sleep 0.05; done; ((warned)) && touch saved-$SLURM_PROCID && exit 75']
+  until ((warned || SECONDS > 200)); do sleep 0.05; done; ((warned)) && touch saved-$SLURM_PROCID && exit 75']
 max_restarts: 1
 resources: {nodes: 2}
 )";
@@ -69,7 +69,7 @@ TEST_P(Signals, TheWarningReachesEveryRank) {
 TEST_P(Signals, TheWalltimeEndsEveryRankAndIsRetried) {
   const std::string job = R"(command: [bash, -c, 'trap "touch ended-$SLURM_PROCID; exit 1" TERM;
   echo "*** JOB 77 CANCELLED DUE TO TIME LIMIT ***"; touch ready-$SLURM_PROCID;
-  until ((SECONDS > 20)); do sleep 0.05; done']
+  until ((SECONDS > 200)); do sleep 0.05; done']
 retries: 1
 )";
   const std::vector<std::pair<std::string, std::string>> cases{

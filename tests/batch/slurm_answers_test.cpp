@@ -1,6 +1,7 @@
 // What a Slurm may answer that the sandbox cannot be made to: from mocks of its commands.
 
 #include "batch/job_test.hpp"
+#include "core/stopwatch.hpp"
 
 namespace gpubatch::test {
 namespace {
@@ -102,10 +103,13 @@ TEST_F(SlurmAnswers, AJobThatShowsUpAfterATimeoutIsFound) {
 
 TEST_F(SlurmAnswers, WaitOutlastsARecordThatShowsLateAndSparesTheController) {
   ok("gpubatch submit job.yaml --run-dir run && run/job.sh && mv run/record.json held");
-  install("squeue", "echo >>queries; echo '77|COMPLETED|None'");
-  ok("(sleep 4; mv held run/record.json) & gpubatch status --wait run");
-  // Twice a second would be 8 at least.
-  EXPECT_LT(occurrences(folder.read("queries"), "\n"), 8);
+  install("squeue",
+          "echo >>queries; (($(wc -l <queries) != 7)) || mv held run/record.json\n"
+          "echo '77|COMPLETED|None'");
+  const Stopwatch waited;
+  ok("gpubatch status --wait run");
+  // Twice a second, seven queries would take 3 s. A slow machine only adds to the time.
+  EXPECT_GT(waited.seconds(), 4);
 }
 
 TEST_F(SlurmAnswers, AJobChecksTheRecordsThoughSlurmLetItStart) {

@@ -107,7 +107,7 @@ TEST_F(Stopping, AWarningThatKillsTheLauncherIsAStop) {
 
 TEST_F(Stopping, UsrOnePassesThroughMpirun) {
   folder.write("job.yaml",
-               "workload: pi\noptions: {samples: 2e10, device: cpu, threads: 1, round-time: 0.05s, "
+               "workload: pi\noptions: {samples: 1e14, device: cpu, threads: 1, round-time: 0.05s, "
                "checkpoint-every: 0.01s}\nresources: {ranks_per_node: 2}\nsetup: [echo $$ >pid]");
   ok("gpubatch submit job.yaml --run-dir run");
   await_checkpoint("run");
@@ -118,7 +118,7 @@ TEST_F(Stopping, UsrOnePassesThroughMpirun) {
 
 TEST_F(Stopping, StopSavesAWorkloadAndHoldsBackTheRest) {
   folder.write("job.yaml",
-               "workload: pi\noptions: {samples: 2e10, device: cpu, threads: 1, round-time: 0.05s, "
+               "workload: pi\noptions: {samples: 1e14, device: cpu, threads: 1, round-time: 0.05s, "
                "checkpoint-every: 0.01s}\nsweep: {seed: [1, 2]}\nmax_restarts: 3");
   ok("gpubatch submit job.yaml --run-dir run && gpubatch submit job.yaml --after run --run-dir "
      "next");

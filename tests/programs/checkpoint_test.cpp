@@ -128,8 +128,11 @@ TEST_P(Resuming, KillsAtRandomMomentsLoseNothing) {
 
 TEST_P(Resuming, KillsInSearchesAndLoopsOfWorkloadsLoseNothing) {
   std::mt19937 random(2);
-  for (const std::string& job : std::span(jobs).last(3))
-    EXPECT_GT(kill_and_resume(job, random), 0U);
+  for (const std::string& job : std::span(jobs).last(3)) {
+    // A job may end before its kill comes, which shows nothing.
+    for (size_t chain = 0; kill_and_resume(job, random) == 0; ++chain)
+      ASSERT_LT(chain, 20U) << job << " ends before it can be killed";
+  }
 }
 
 TEST_P(Resuming, Usr1SavesAndStops) {

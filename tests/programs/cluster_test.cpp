@@ -63,7 +63,7 @@ TEST_P(OnACluster, AJobGoesOnWhereLocksFail) {
 
 TEST_P(OnACluster, WhereLocksLieNoJobPublishesAnothersBytes) {
   const std::string job =
-      "generate --shape 2e7 --dtype uint8 --chunk-size 256 --threads 1 --streams 1 ";
+      "generate --shape 2e7 --dtype uint8 --chunk-size 64 --threads 1 --streams 1 ";
   const Outcome both = overtake(job + "--checkpoint saved --seed 1 -o 1.npy", "gpubatch.output",
                                 job + "--checkpoint saved --seed 2 -o 2.npy --time-limit 0s");
   EXPECT_THAT(both.out, ::testing::EndsWith("1 75\n"));
