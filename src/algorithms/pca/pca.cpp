@@ -1,0 +1,273 @@
+#include "algorithms/pca/pca.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "algorithms/pca/iteration.hpp"
+#include "core/text.hpp"
+
+namespace gpubatch::pca {
+namespace {
+
+void require_room_for(size_t k, const io::Source& input, size_t rows, size_t columns) {
+  if (k <= std::min(rows, columns)) return;
+  throw InputError(fmt::format("-k is {}, but {} has only {} and {} to use", k, input.name(),
+                               counted(rows, "row"), counted(columns, "column")),
+                   {.option = "k"});
+}
+
+SolverOptions solver_options(const io::Source& x, const Parameters& parameters) {
+  const size_t k = parameters.k;
+  const size_t rows = x.shape().rows();
+  const size_t columns = x.shape().columns();
+  if (rows < 2) throw InputError(x.description() + " has one row, and pca needs two");
+  require_room_for(k, x, rows, columns);
+  if (!(parameters.tolerance > 0))
+    throw InputError("--tolerance must be above 0", {.option = "tolerance"});
+  if (parameters.weights != nullptr) {
+    require_fit(parameters.weights->shape().elements() == columns, x, *parameters.weights,
+                "--weights needs one value for each column");
+  }
+  constexpr size_t largest_order = 8192;
+  const Method usual = std::min(rows, columns) > largest_order ? Method::iteration
+                       : columns <= rows                       ? Method::covariance
+                                                               : Method::gram;
+  return {parameters.method == Method::automatic ? usual : parameters.method, k,
+          std::min(k + std::max<size_t>(8, k / 4), columns), parameters.tolerance,
+          parameters.most_iterations};
+}
+
+io::Axis component_axis(size_t count) {
+  io::Axis axis{count, "component"};
+  for (size_t i = 0; i < count; ++i) axis.texts.push_back(fmt::format("pc{}", i + 1));
+  return axis;
+}
+
+/// On rank 0, sets the means and the scales that give YᵀY a trace of 1.
+void choose_scaling(Passes& passes, const Parameters& parameters,
+                    const std::function<Moments(size_t column)>& moments_of) {
+  engine::Runner& runner = passes.runner;
+  const io::Source& x = passes.input;
+  auto& [summary, means, scales] = passes.scaling;
+  summary = {.rows = static_cast<size_t>(moments_of(0).count)};
+  means.resize(x.shape().columns());
+  scales.resize(means.size());
+  if (summary.rows < 2) {
+    throw InputError(
+        fmt::format("{} has {}, and pca needs two; if some columns are missing in every row, {}",
+                    x.name(), counted(summary.rows, "finite row"), cov::advice_for_columns));
+  }
+  std::optional<ArrayValues> weights;
+  if (parameters.weights != nullptr) weights.emplace(*parameters.weights);
+  size_t constant = 0;
+  for (size_t i = 0; i < means.size(); ++i) {
+    const Moments column = moments_of(i);
+    const bool is_dropped = column.gaps > 0;
+    means[i] = is_dropped ? NAN : column.mean;
+    if (is_dropped) continue;
+    ++summary.columns;
+    const double variance = std::max(column.squares, 0.0) / static_cast<double>(summary.rows - 1);
+    if (!std::isfinite(variance))
+      throw InputError(fmt::format("the variance of column {} overflows float64", i));
+    double scale = weights ? static_cast<double>((*weights)[i]) : 1;
+    if (!(scale >= 0 && std::isfinite(scale)))
+      throw InputError(parameters.weights->locate(i) +
+                       " is no weight: it is negative, NaN or infinite");
+    constant += variance == 0 ? 1 : 0;
+    if (parameters.correlation) scale = variance == 0 ? 0 : scale / std::sqrt(variance);
+    scales[i] = scale;
+    summary.variance += scale * variance * scale;
+  }
+  if (summary.columns == 0)
+    throw InputError(x.name() +
+                     " has NaN or infinity in every column; --nan omit drops rows instead, and if "
+                     "whole rows and whole columns are missing, take the rows out of the input");
+  require_room_for(parameters.k, x, summary.rows, summary.columns);
+  if (!std::isnormal(summary.variance)) {
+    throw InputError(fmt::format(
+        "the total variance of {} is {:g}, so it has no components that float64 can hold", x.name(),
+        summary.variance));
+  }
+  if (parameters.correlation && constant > 0)
+    runner.warn("--correlation ignores " + counted(constant, "column") +
+                " whose variance is 0, or too small for float64");
+  for (double& scale : scales) scale /= summary.unit();
+}
+
+void broadcast_scaling(Passes& passes) {
+  passes.runner.broadcast(std::span(&passes.scaling.summary, 1));
+  for (std::vector<double>* values : {&passes.scaling.means, &passes.scaling.scales}) {
+    values->resize(passes.input.shape().columns());
+    passes.runner.broadcast(std::span(*values));
+  }
+}
+
+/// In one pass of cov's kernel, whose matrix gives the scaling and stands in for the data.
+Eigenpairs from_covariance(Passes& passes, const Parameters& parameters, SolverOptions aim,
+                           const Solver& solver) {
+  engine::Runner& runner = passes.runner;
+  Scaling& scaling = passes.scaling;
+  Eigenpairs pairs;
+  const auto solve = [&](const cov::Matrix& matrix) {
+    const auto rows = static_cast<double>(matrix.rows());
+    choose_scaling(passes, parameters, [&](size_t i) {
+      return Moments{rows, matrix.mean(i), matrix.covariance(i, i) * (rows - 1)};
+    });
+    pairs = eigenpairs_of(
+        [&](size_t i, size_t j) {
+          return matrix.covariance(i, j) * scaling.scales[i] * (rows - 1) * scaling.scales[j];
+        },
+        scaling.means, aim, solver);
+  };
+  // It is a loop of one step, so that a checkpoint keeps these and not the large matrix.
+  engine::iterate(
+      runner,
+      std::tie(scaling.summary, scaling.means, scaling.scales, pairs.values, pairs.vectors.rows,
+               pairs.vectors.columns, pairs.vectors.values, pairs.residual, pairs.iterations),
+      1, [&](size_t) {
+        const std::optional<cov::Matrix> matrix =
+            cov::accumulate(runner, passes.input,
+                            {.missing = parameters.missing == Missing::omit ? cov::Missing::omit
+                                                                            : cov::Missing::error,
+                             .keeps_input = passes.keeps_input,
+                             .finish_bytes = passes.finish_bytes});
+        runner.from_root({}, [&] { solve(*matrix); });
+        return false;
+      });
+  broadcast_scaling(passes);
+  return pairs;
+}
+
+/// One pass finds the scaling, and the others are products with Y.
+Eigenpairs from_products(Passes& passes, const Parameters& parameters, SolverOptions aim,
+                         const Solver& solver) {
+  passes.require_fit(Product::image, aim.width);
+  if (aim.method != Method::iteration)
+    passes.require_fit(aim.method == Method::gram ? Product::gram : Product::covariance, 0);
+  const Moments* moments = passes.moments();
+  passes.runner.from_root(
+      {}, [&] { choose_scaling(passes, parameters, [&](size_t i) { return moments[i]; }); });
+  broadcast_scaling(passes);
+  aim.width = std::min(aim.width, passes.scaling.summary.columns);
+  return find_eigenpairs(passes, aim, solver);
+}
+
+void write_scores(Passes& passes, const Eigenpairs& pairs, const Parameters& parameters,
+                  engine::OutputSpec output) {
+  const ColumnSummary& summary = passes.scaling.summary;
+  const size_t k = parameters.k;
+  Matrix block = Matrix::zeros(passes.scaling.means.size(), k);
+  passes.runner.from_root(std::as_writable_bytes(std::span(block.values)), [&] {
+    std::vector factors(k, summary.unit());
+    for (size_t j = 0; j < k && parameters.whiten; ++j) {
+      // Or rounding errors would be blown up to a variance of 1.
+      const bool is_null = pairs.values[j] < 1e-14 * pairs.values[0];
+      factors[j] = is_null ? 0 : std::sqrt(static_cast<double>(summary.rows - 1) / pairs.values[j]);
+    }
+    std::ranges::copy(pairs.vectors.values, block.values.begin());
+    block.scale_columns(factors);
+  });
+  passes.write_scores(block, std::move(output));
+}
+
+Result result_of(Passes& passes, const SolverOptions& aim, Eigenpairs pairs) {
+  const auto faint = std::ranges::count_if(
+      pairs.values, [&](double value) { return value < 1e-10 * pairs.values[0]; });
+  if (faint > 0) {
+    passes.runner.warn(
+        fmt::format("the last {} below 1e-10 of the first, so rounding may be much of them; if the "
+                    "columns differ in units, use --correlation",
+                    faint == 1 ? "eigenvalue is" : fmt::format("{} eigenvalues are", faint)));
+  }
+  auto& [summary, means, scales] = passes.scaling;
+  Result result{.method = aim.method,
+                .rows = summary.rows,
+                .columns = summary.columns,
+                .eigenvalues = pairs.values,
+                .ratios = pairs.values,
+                .residual = pairs.residual,
+                .iterations = pairs.iterations,
+                .means = std::move(means),
+                .scales = std::move(scales),
+                .components = std::move(pairs.vectors.values)};
+  for (double& value : result.eigenvalues) value *= summary.variance;
+  for (size_t i = 0; i < result.means.size(); ++i) {
+    if (std::isnan(result.means[i])) std::fill_n(&result.components[i * aim.k], aim.k, NAN);
+  }
+  if (!(pairs.residual <= aim.tolerance)) {
+    result.complaint =
+        fmt::format("the residual is {:.2g} after {}, above --tolerance {:g}", pairs.residual,
+                    counted(pairs.iterations, "iteration"), aim.tolerance);
+  }
+  return result;
+}
+
+}  // namespace
+
+const io::OutputArray* reserve_components(engine::Runner& runner, const io::Source& x, size_t k,
+                                          engine::Output* output) {
+  if (output == nullptr) return nullptr;
+  const io::Axis axis = component_axis(k);
+  return runner.reserve(output->open(runner, DType::float64, Shape({x.shape().columns(), k}),
+                                     cov::labels_by_column(x, "components", axis.texts, {axis})));
+}
+
+std::optional<Result> pca(engine::Runner& runner, const io::Source& x, const Parameters& parameters,
+                          const Outputs& outputs) {
+  const engine::Job& job = runner.job;
+  const SolverOptions aim = solver_options(x, parameters);
+  const size_t rows = x.shape().rows();
+  const size_t columns = x.shape().columns();
+  const io::OutputArray* components = reserve_components(runner, x, aim.k, outputs.components);
+  const io::OutputArray* mean = cov::reserve_mean(runner, x, outputs.mean);
+
+  const bool iterates = aim.method == Method::iteration;
+  const Solver solver(runner, iterates ? 1 : aim.method == Method::gram ? rows : columns);
+  Passes passes(runner, x, parameters.missing, aim.width);
+  passes.finish_bytes =
+      solver.host_bytes(8 * aim.width) + aim.host_bytes(columns, !job.settings.checkpoint.empty());
+  // A large resident input could leave the solver no room.
+  passes.keeps_input = iterates || x.bytes() < job.placement.gpu_bytes / 4;
+  if (outputs.scores != nullptr) passes.require_fit(Product::scores, aim.k);
+
+  // cov's kernel cannot drop columns, nor go on from a saved pass of moments. Of the two ways, only
+  // that one begins with a pass, and so has a task size in a checkpoint.
+  const bool suits_cov = aim.method == Method::covariance &&
+                         parameters.missing != Missing::drop_columns &&
+                         runner.task_size({0})[0] == 0;
+  Eigenpairs pairs = suits_cov ? from_covariance(passes, parameters, aim, solver)
+                               : from_products(passes, parameters, aim, solver);
+  if (outputs.scores != nullptr) {
+    io::Labels labels = io::grid_labels(x.row_axes(), {component_axis(aim.k)});
+    labels.name = "scores";
+    write_scores(passes, pairs, parameters,
+                 outputs.scores->open(runner, DType::float64, Shape({rows, aim.k}), labels));
+  }
+  std::optional<Result> result;
+  runner.from_root({}, [&] {
+    result = result_of(passes, aim, std::move(pairs));
+    engine::write_all<double>(components, result->components);
+    engine::write_all<double>(mean, result->means);
+  });
+  return result;
+}
+
+std::vector<double> whole_spectrum(const Solver& solver, const cov::Matrix& matrix,
+                                   const io::OutputArray* components) {
+  for (size_t i = 0; i < solver.order(); ++i) {
+    if (std::isnan(matrix(i, i)))
+      throw InputError(
+          fmt::format("column {} is constant, so --pca has no correlation to work on", i));
+  }
+  cpu::EigenSystem system = solver.solve(Solver::rows_of(matrix),
+                                         components != nullptr ? components->shape().columns() : 0);
+  Matrix vectors = Matrix::of_vectors(system.vectors, solver.order());
+  vectors.orient_columns();
+  engine::write_all<double>(components, vectors.values);
+  for (double& value : system.values)
+    value = std::max(value, 0.0);  // They are below 0 only by rounding.
+  return std::move(system.values);
+}
+
+}  // namespace gpubatch::pca
