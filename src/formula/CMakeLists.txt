@@ -12,6 +12,12 @@ file(CONFIGURE OUTPUT ../generated/formula/device_text.hpp @ONLY CONTENT
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpubatch_formula STATIC ${sources})
+# An operator's kernels are functors for both devices, so without CUDA its file is plain C++.
+file(GLOB operators CONFIGURE_DEPENDS operators/*.cu)
+target_sources(gpubatch_formula PRIVATE ${operators})
+if(NOT WITH_CUDA)
+  set_source_files_properties(${operators} PROPERTIES LANGUAGE CXX)
+endif()
 if(WITH_CUDA)
   target_sources(gpubatch_formula PRIVATE gpu/kernel.cu)
 endif()

@@ -7,20 +7,11 @@
 
 #include "core/text.hpp"
 #include "formula/pass.hpp"
+#include "formula/reducer.hpp"
+#include "io/read/cast.hpp"
 
 namespace gpubatch::formula {
 namespace {
-
-/// A set of keys that fills up is made again, so many times larger.
-constexpr size_t slot_growth = 64;
-constexpr size_t fewest_slots = 4 * kib;
-constexpr size_t most_slots = 16 * mib;
-
-/// Where a pass costs far more than a larger set does, it starts with that.
-size_t first_slots(const Cut& cut, size_t counters) {
-  constexpr size_t larger = fewest_slots * slot_growth;
-  return std::min(cut.task_rows, counters) >= 16 * larger ? larger : fewest_slots;
-}
 
 std::vector<Id> nodes_of(const Write& write) {
   return write.mask ? std::vector{write.node, *write.mask} : std::vector{write.node};
@@ -28,11 +19,18 @@ std::vector<Id> nodes_of(const Write& write) {
 
 Batch batch_of_one(const Graph& graph, Id total) { return {cut_for(graph, total, {}), {total}}; }
 
-/// Calls `run` for each batch in turn, which must add its totals to `done`.
+/// The type in which a node's elements are words.
+DType word_type(DType dtype) {
+  return is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
+}
+
+/// Calls `run` for each batch in turn, and `make` for each other barrier. They must add what they
+/// finish to `done`.
 void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>& done,
                     std::vector<Id> needed, const std::vector<Id>& welcome,
                     const std::vector<Write>& writes,
-                    const std::function<void(Batch, bool on_host, bool is_last)>& run) {
+                    const std::function<void(Batch, bool on_host, bool is_last)>& run,
+                    const std::function<void(Id)>& make) {
   std::vector<const Write*> unwritten;
   for (const Write& write : writes) {
     unwritten.push_back(&write);
@@ -40,8 +38,13 @@ void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>
   }
   std::vector<Id> all = needed;
   all.insert(all.end(), welcome.begin(), welcome.end());
-  while (!unwritten.empty() || !totals_under(graph, needed, done, false).empty()) {
-    const std::vector<Id> ready = totals_under(graph, needed, done, true);
+  while (!unwritten.empty() || !barriers_under(graph, needed, done, false).empty()) {
+    const std::vector<Id> ready = barriers_under(graph, needed, done, true);
+    const auto is_total = [&](Id id) { return graph[id].is_total; };
+    if (const auto other = std::ranges::find_if_not(ready, is_total); other != ready.end()) {
+      make(*other);
+      continue;
+    }
     if (const auto small =
             std::ranges::find(ready, false, [&](Id id) { return graph[id].is_streamed; });
         small != ready.end()) {
@@ -50,41 +53,49 @@ void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>
     }
     std::vector<const Write*> writable;
     std::ranges::copy_if(unwritten, std::back_inserter(writable), [&](const Write* it) {
-      return totals_under(graph, nodes_of(*it), done, false).empty();
+      return barriers_under(graph, nodes_of(*it), done, false).empty();
     });
-    std::vector<Id> candidates = totals_under(graph, all, done, true);
+    std::vector<Id> candidates = barriers_under(graph, all, done, true);
     std::erase_if(candidates, [&](Id id) {
-      return !graph[id].is_streamed || (graph[id].is_provisional && !welcome.empty());
+      return !is_total(id) || !graph[id].is_streamed ||
+             (graph[id].is_provisional && !welcome.empty());
     });
     Batch batch = next_batch(graph, candidates, writable, sizing);
     std::erase_if(unwritten,
                   [&](const Write* it) { return std::ranges::count(batch.writes, it) > 0; });
     const bool is_last =
-        unwritten.empty() && totals_under(graph, all, done, false).size() <= batch.totals.size();
+        unwritten.empty() && barriers_under(graph, all, done, false).size() <= batch.totals.size();
     run(std::move(batch), false, is_last);
   }
 }
 
 }  // namespace
 
-Evaluator::Evaluator(engine::Runner& runner, Graph& graph)
+Evaluator::Evaluator(engine::Runner& runner, Graph& graph, std::vector<const io::Source*> inputs)
     : runner_(runner),
       graph_(graph),
+      inputs_(std::move(inputs)),
       sizing_{runner.job.settings.chunk_bytes, runner.job.settings.memory} {}
 
 void Evaluator::finish(const std::vector<Id>& needed, const std::vector<Id>& welcome,
                        const std::vector<Write>& writes, bool more_follow) {
-  for_each_batch(graph_, sizing_, done_, needed, welcome, writes,
-                 [&](Batch batch, bool on_host, bool is_last) {
-                   run_batch(std::move(batch), on_host, more_follow || !is_last);
-                 });
+  for_each_batch(
+      graph_, sizing_, done_, needed, welcome, writes,
+      [&](Batch batch, bool on_host, bool is_last) {
+        run_batch(std::move(batch), on_host, more_follow || !is_last);
+      },
+      [&](Id id) {
+        made_[id] = graph_[id].as<SourceOperator>()->evaluate(*this, graph_[id]);
+        done_.insert(id);
+      });
 }
 
 void Evaluator::finish_on_host(const std::vector<Id>& roots) {
   while (true) {
-    const std::vector<Id> ready = totals_under(graph_, roots, done_, true);
-    const auto small = std::ranges::find_if(
-        ready, [&](Id id) { return !graph_[id].is_streamed && !graph_[id].is_provisional; });
+    const std::vector<Id> ready = barriers_under(graph_, roots, done_, true);
+    const auto small = std::ranges::find_if(ready, [&](Id id) {
+      return graph_[id].is_total && !graph_[id].is_streamed && !graph_[id].is_provisional;
+    });
     if (small == ready.end()) return;
     run_batch(batch_of_one(graph_, *small), true, false);
   }
@@ -95,13 +106,12 @@ std::vector<std::string> Evaluator::plan(const std::vector<Id>& roots,
   std::vector<std::string> lines;
   std::set<Id> done = done_;
   for_each_batch(
-      graph_, sizing_, done, roots, {}, writes, [&](const Batch& batch, bool on_host, bool) {
+      graph_, sizing_, done, roots, {}, writes,
+      [&](const Batch& batch, bool on_host, bool) {
         std::vector<std::string> deeds;
         for (const Id id : batch.totals) {
           done.insert(id);
-          const std::string deed =
-              graph_[id].purpose +
-              (graph_[id].kind == Node::Kind::select ? " (counting, in a few passes)" : "");
+          const std::string& deed = graph_[id].purpose;
           if (std::ranges::count(deeds, deed) == 0) deeds.push_back(deed);
         }
         for (const Write* write : batch.writes)
@@ -109,8 +119,52 @@ std::vector<std::string> Evaluator::plan(const std::vector<Id>& roots,
         if (!on_host)
           lines.push_back(
               fmt::format("{}, over {}", fmt::join(deeds, ", "), counted(batch.cut.rows, "row")));
+      },
+      [&](Id id) {
+        done.insert(id);
+        if (!graph_[id].purpose.empty()) lines.push_back(graph_[id].purpose);
       });
   return lines;
+}
+
+Write Evaluator::masked_write(Id node, Id mask, const std::vector<Id>& welcome) {
+  const auto [counts, task_rows] = kept_by_task(graph_, node, mask, sizing_);
+  finish({counts}, welcome, {}, true);
+  Write write{node, {DType::float64, Shape()}, mask, task_rows, {0}};
+  for (const Word count : *table_of(counts))
+    write.kept_before.push_back(write.kept_before.back() + count);
+  return write;
+}
+
+void Evaluator::set_table(Id id, Table table) {
+  tables_[id] = std::move(table);
+  done_.insert(id);
+}
+
+SharedSource Evaluator::source_of(Id id) {
+  if (const auto known = sources_.find(id); known != sources_.end()) return known->second;
+  SharedSource source = graph_[id].op->source(*this, id);
+  return sources_[id] = source ? std::move(source) : stored(id);
+}
+
+SharedSource Evaluator::stored(Id id, std::optional<Id> mask) {
+  const Node& node = graph_[id];
+  const DType dtype = node.dtype.value_or(DType::int64);
+  Shape shape(node.shape);
+  if (!node.flows() && !mask) {
+    const Table words = table_of(id);
+    std::vector<std::byte> bytes(shape.elements() * size_of(dtype));
+    ensure(!io::cast({word_type(dtype), reinterpret_cast<const std::byte*>(words->data())},
+                     shape.elements(), dtype, bytes.data(), true),
+           "a node's type does not hold its values");
+    return std::make_shared<io::MemorySource>(dtype, std::move(shape), bytes);
+  }
+  Write write = mask ? masked_write(id, *mask, {}) : Write{id, {dtype, shape}};
+  if (mask) shape = shape.with_rows(write.kept_before.back());
+  const auto kept = runner_.intermediate(dtype, shape);
+  write.spec = kept->spec();
+  finish({}, {}, {write}, true);
+  return kept;
 }
 
 Table Evaluator::shared(size_t count, const std::function<void(Word*)>& fill) {
@@ -122,9 +176,18 @@ Table Evaluator::shared(size_t count, const std::function<void(Word*)>& fill) {
 // On rank 0 alone, since hosts of different kinds may round a function differently.
 Table Evaluator::table_of(Id id) {
   const Node& node = graph_[id];
-  if (node.table) return node.table;
-  if (tables_.contains(id) || node.is_total()) return tables_.at(id);
-  Lowering lowering(graph_, [this](Id part) { return table_of(part); });
+  if (Table words = node.op->literal()) return words;
+  if (tables_.contains(id) || node.is_total) return tables_.at(id);
+  if (const SharedSource source = node.op->source(*this, id)) {
+    const size_t count = elements_in(node.shape);
+    return tables_[id] = shared(count, [&](Word* words) {
+             std::vector<std::byte> bytes(count * size_of(source->dtype()));
+             source->read({0, count}, bytes.data());
+             io::cast({source->dtype(), bytes.data()}, count, word_type(source->dtype()),
+                      reinterpret_cast<std::byte*>(words), true);
+           });
+  }
+  Lowering lowering(graph_, *this);
   lowering.add_write(id, DType::int64, std::nullopt);
   Program program = std::move(lowering).finish();
   const Cut cut = cut_for(graph_, id, {});
@@ -136,53 +199,42 @@ Table Evaluator::table_of(Id id) {
 
 void Evaluator::run_batch(Batch batch, bool on_host, bool keeps_inputs) {
   Running running{std::move(batch), on_host, keeps_inputs};
-  std::vector<Id> folds;
-  std::map<std::tuple<std::vector<Id>, std::vector<bool>>, std::vector<Id>> selects;
+  auto& totals = running.totals;
   for (const Id id : running.batch.totals) {
-    const Node& node = graph_[id];
-    if (node.kind == Node::Kind::fold) folds.push_back(id);
-    if (node.kind == Node::Kind::distinct) running.slots[id] = 0;
-    if (node.kind == Node::Kind::select) selects[{node.arguments, node.reduced}].push_back(id);
+    const auto& reducer = *graph_[id].as<Reducer>();
+    running.keeps_inputs |= !reducer.takes_one_pass();
+    if (std::ranges::none_of(totals, [&](const auto& it) { return it->adopts(graph_, id); }))
+      totals.push_back(reducer.total(graph_, id));
   }
-  for (auto& [alike, ids] : selects) {
-    std::ranges::sort(ids, {},
-                      [&](Id id) { return std::pair(graph_[id].quantile().fraction, id); });
-    std::vector<Quantile> quantiles;
-    for (const Id id : ids) quantiles.push_back(graph_[id].quantile());
-    running.searches.push_back({ids, {quantiles, elements_in(graph_[ids[0]].shape)}});
-  }
-  running.keeps_inputs |= folds.size() < running.batch.totals.size();
-  run_pass(running, folds);
+  std::ranges::stable_sort(totals, {}, &Total::order);
+  run_pass(running);
   running.batch.writes.clear();
-  while (!running.slots.empty()) run_pass(running, {});
-  if (running.searches.empty()) return;
-
-  // As a loop, so that a checkpoint holds the intervals and not the counts of every pass.
-  const auto state = [&] {
-    std::string bytes;
-    for (const Search& search : running.searches) bytes += search.selection.state();
-    return bytes;
-  };
-  detail::Loop loop = on_host ? detail::Loop{.state = state()} : runner_.begin_loop(state());
-  std::string_view saved = loop.state;
-  for (Search& search : running.searches) {
-    search.selection.restore(saved.substr(0, search.selection.state_bytes()));
-    saved.remove_prefix(search.selection.state_bytes());
-  }
-  while (!std::ranges::all_of(running.searches,
-                              [](const Search& it) { return it.selection.is_done(); })) {
-    run_pass(running, {});
-    if (!on_host) runner_.end_iteration(loop = {loop.iterations + 1, true, state()});
-  }
-  if (!on_host) runner_.end_loop();
-  for (const Search& search : running.searches) {
-    for (size_t i = 0; i < search.selects.size(); ++i)
-      tables_[search.selects[i]] = search.selection.result(i);
-    done_.insert(search.selects.begin(), search.selects.end());
-  }
+  const auto is_looped = [](const auto& total) { return !total->loop_state().empty(); };
+  while (
+      std::ranges::any_of(totals, [&](const auto& it) { return !it->is_done() && !is_looped(it); }))
+    run_pass(running);
+  if (std::ranges::any_of(totals, is_looped)) run_loop(running);
+  for (const auto& total : totals) total->deliver(*this);
 }
 
-void Evaluator::run_pass(Running& running, const std::vector<Id>& folds) {
+void Evaluator::run_loop(Running& running) {
+  const auto state = [&] {
+    std::string bytes;
+    for (const auto& total : running.totals) bytes += total->loop_state();
+    return bytes;
+  };
+  const bool is_saved = !running.on_host;
+  detail::Loop loop = is_saved ? runner_.begin_loop(state()) : detail::Loop{.state = state()};
+  std::string_view saved = loop.state;
+  for (const auto& total : running.totals) total->restore(saved);
+  while (!std::ranges::all_of(running.totals, &Total::is_done)) {
+    run_pass(running);
+    if (is_saved) runner_.end_iteration(loop = {loop.iterations + 1, true, state()});
+  }
+  if (is_saved) runner_.end_loop();
+}
+
+void Evaluator::run_pass(Running& running) {
   Batch& batch = running.batch;
   const bool on_gpu = !running.on_host && runner_.job.backend == engine::Backend::gpu;
   const size_t elements = batch.cut.rows * batch.cut.width;
@@ -200,20 +252,12 @@ void Evaluator::run_pass(Running& running, const std::vector<Id>& folds) {
         std::tie(size[0], size[1], size[2], size[3]);
   }
 
-  Lowering lowering(graph_, [this](Id id) { return table_of(id); });
-  std::map<Id, size_t> offsets;
-  for (const Id id : folds) offsets[id] = lowering.add_fold(id);
-  for (auto& [id, slots] : running.slots) {
-    if (slots == 0) slots = first_slots(batch.cut, counters);
-    offsets[id] = lowering.add_distinct(id, slots);
-  }
-  for (Search& search : running.searches) {
-    if (search.selection.is_done()) continue;
-    const bool is_first =
-        search.selection.intervals() == 1 && elements_in(graph_[search.selects[0]].shape) <= 8;
-    search.bins = search.selection.bins_for(is_first ? first_counters : counters);
-    search.offset = lowering.add_tally(search.selects[0], search.selection.plan(search.bins),
-                                       search.selection.intervals(), search.bins);
+  Lowering lowering(graph_, *this);
+  std::vector<Total*> unfinished;
+  for (const auto& total : running.totals) {
+    if (total->is_done()) continue;
+    total->add_stages(lowering, {batch.cut, counters, first_counters});
+    unfinished.push_back(total.get());
   }
   for (const Write* write : batch.writes) {
     const auto dropped =
@@ -225,27 +269,7 @@ void Evaluator::run_pass(Running& running, const std::vector<Id>& folds) {
   program.step_rows = on_gpu ? batch.cut.step_rows : cpu_step_rows(batch.cut);
   program.task_rows = batch.cut.task_rows;
   const std::byte* partial = run_program(program, running);
-
-  const auto at = [&](size_t offset) { return partial == nullptr ? nullptr : partial + offset; };
-  for (const Id id : folds) take_fold(id, at(offsets[id]));
-  for (auto set = running.slots.begin(); set != running.slots.end();) {
-    const bool has_all = take_keys(set->first, at(offsets[set->first]), set->second);
-    if (!has_all && set->second == most_slots)
-      throw InputError("by= has more keys than the limit of about 12 million",
-                       {.option = "formula"});
-    set->second *= slot_growth;
-    set = has_all ? running.slots.erase(set) : std::next(set);
-  }
-  for (Search& search : running.searches) {
-    Selection& selection = search.selection;
-    if (selection.is_done()) continue;
-    std::string state(selection.state_bytes(), '\0');
-    runner_.from_root(std::as_writable_bytes(std::span(state)), [&] {
-      selection.narrow(reinterpret_cast<const Word*>(at(search.offset)), search.bins);
-      selection.state().copy(state.data(), state.size());
-    });
-    selection.restore(state);
-  }
+  for (Total* total : unfinished) total->take(partial, *this);
 }
 
 const std::byte* Evaluator::run_program(const Program& program, const Running& running) {
@@ -258,38 +282,6 @@ const std::byte* Evaluator::run_program(const Program& program, const Running& r
   auto* partial = reinterpret_cast<std::byte*>(host_partial_.data());
   runner_.from_root({}, [&] { run_on_host(program, running.batch.cut.rows, partial, nullptr); });
   return partial;
-}
-
-void Evaluator::take_fold(Id id, const std::byte* states) {
-  const Node& node = graph_[id];
-  const size_t cells = elements_in(node.shape);
-  tables_[id] = shared(cells, [&](Word* words) {
-    visit_state(node.accumulator, [&]<class State>(State) {
-      for (size_t i = 0; i < cells; ++i) {
-        const State& state = reinterpret_cast<const State*>(states)[i];
-        if (state.fails()) throw InputError(node.complaint);
-        words[i] = state.result();
-      }
-    });
-  });
-  done_.insert(id);
-}
-
-bool Evaluator::take_keys(Id id, const std::byte* set, size_t slots) {
-  const auto* marked = reinterpret_cast<const Word*>(set);
-  const Table summary = shared(2, [&](Word* words) {
-    words[0] = marked[slots];
-    words[1] = slots - static_cast<size_t>(std::count(marked, marked + slots, 0));
-  });
-  if ((*summary)[0] != 0) return false;
-  const size_t count = (*summary)[1];
-  tables_[id] = shared(count + 1, [&](Word* keys) {
-    std::sort(keys, std::remove_copy(marked, marked + slots, keys, 0));
-    for (size_t i = 0; i < count; ++i) keys[i] ^= top_bit;
-    keys[count] = marked[slots + 1];
-  });
-  done_.insert(id);
-  return true;
 }
 
 }  // namespace gpubatch::formula

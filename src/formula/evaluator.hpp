@@ -3,18 +3,21 @@
 #include "engine/model/runner.hpp"
 #include "formula/lowering.hpp"
 #include "formula/schedule.hpp"
-#include "formula/selection.hpp"
 
 namespace gpubatch::formula {
 
+class Total;
+
 /// Works out the nodes of a graph: by passes where they need the inputs, and else on the host.
 /// Every rank makes the same calls, and gets the same tables.
-class Evaluator {
+class Evaluator final : public Supplier {
  public:
-  Evaluator(engine::Runner& runner, Graph& graph);
+  /// The inputs outlast it.
+  Evaluator(engine::Runner& runner, Graph& graph, std::vector<const io::Source*> inputs);
 
-  /// Finishes the totals under `needed`, and the writes. Those under `welcome` are done too where
-  /// they can share a pass. With `more_follow`, even the last pass leaves its inputs resident.
+  /// Finishes the barriers under `needed`, and the writes. The totals under `welcome` are done too
+  /// where they can share a pass. With `more_follow`, even the last pass leaves its inputs
+  /// resident.
   void finish(const std::vector<Id>& needed, const std::vector<Id>& welcome,
               const std::vector<Write>& writes, bool more_follow);
   /// Finishes those of them that need no pass.
@@ -22,46 +25,54 @@ class Evaluator {
   /// A line for each pass that finish() would make. Quantiles and keys may take more than theirs.
   [[nodiscard]] std::vector<std::string> plan(const std::vector<Id>& roots,
                                               const std::vector<Write>& writes) const;
+  /// The write, with no spec yet, of the rows for which `mask` is true. A pass counts them.
+  Write masked_write(Id node, Id mask, const std::vector<Id>& welcome);
 
   /// Null for a total that is not finished.
   [[nodiscard]] Table finished(Id total) const {
     return done_.contains(total) ? tables_.at(total) : nullptr;
   }
-  /// Of a node that is not streamed, or is a total; all totals under it are finished.
-  Table table_of(Id id);
+  // Every barrier under the node must be finished for these three.
+  Table table_of(Id id) override;
+  SharedSource source_of(Id id) override;
+  /// Writes a node to an intermediate: all of it, or the rows for which `mask` is true.
+  SharedSource stored(Id id, std::optional<Id> mask = {});
 
+  // For operators.
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] engine::Runner& runner() const { return runner_; }
   [[nodiscard]] const Sizing& sizing() const { return sizing_; }
+  [[nodiscard]] SharedSource input(size_t number) const {
+    return io::borrowed(*inputs_.at(number));
+  }
+  [[nodiscard]] const Sources& sources_made_by(Id id) const { return made_.at(id); }
+  /// Gives every rank the words that `fill` writes on rank 0.
+  Table shared(size_t count, const std::function<void(Word*)>& fill);
+  /// Finishes a total.
+  void set_table(Id id, Table table);
 
  private:
-  /// Quantiles of the same keys, which share their counts.
-  struct Search {
-    std::vector<Id> selects;
-    Selection selection;
-    size_t bins = 0;
-    size_t offset = 0;
-  };
   /// A batch while its passes run.
   struct Running {
     Batch batch;
     bool on_host;
     bool keeps_inputs;
-    std::vector<Search> searches{};
-    std::map<Id, size_t> slots{};  ///< of each set of keys; 0 before its first pass
+    std::vector<std::unique_ptr<Total>> totals{};
   };
 
   void run_batch(Batch batch, bool on_host, bool keeps_inputs);
-  void run_pass(Running& running, const std::vector<Id>& folds);
+  void run_loop(Running& running);
+  void run_pass(Running& running);
   const std::byte* run_program(const Program& program, const Running& running);
-  void take_fold(Id id, const std::byte* states);
-  bool take_keys(Id id, const std::byte* set, size_t slots);
-  /// Gives every rank the words that `fill` writes on rank 0.
-  Table shared(size_t count, const std::function<void(Word*)>& fill);
 
   engine::Runner& runner_;
   Graph& graph_;
+  std::vector<const io::Source*> inputs_;
   Sizing sizing_;
   std::set<Id> done_;
   std::map<Id, Table> tables_;
+  std::map<Id, SharedSource> sources_;
+  std::map<Id, Sources> made_;
   std::vector<Word> host_partial_;
 };
 

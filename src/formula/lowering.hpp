@@ -1,62 +1,105 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
+#include "formula/operator.hpp"
 #include "formula/program.hpp"
 
 namespace gpubatch::formula {
 
+/// For each axis of a node, where its position comes from among the axes of a stage.
+using Map = std::vector<Along>;
+
+/// A stage while its instructions are added.
+struct Draft {
+  Stage stage;
+  Along rows;  ///< Which rows of its node it has.
+  std::map<std::pair<Id, Map>, size_t> values{};
+};
+
+/// Gives a program the nodes that it does not work out itself.
+class Supplier {
+ public:
+  virtual ~Supplier() = default;
+
+  /// Of a node that is a total, or is not streamed. Collective.
+  virtual Table table_of(Id id) = 0;
+  /// Of any node, in its type, or else as int64 words. It may run a pass. Collective.
+  virtual SharedSource source_of(Id id) = 0;
+};
+
 /// Turns nodes that have the same rows into the stages of one program.
 class Lowering {
  public:
-  /// `table_of` gives a node that is total, or small enough for the host.
-  Lowering(const Graph& graph, std::function<Table(Id)> table_of)
-      : graph_(graph), table_of_(std::move(table_of)) {}
+  Lowering(const Graph& nodes, Supplier& supplier) : graph(nodes), supplier_(supplier) {}
 
-  // Each of these three gives where its states are in the partial.
-  size_t add_fold(Id fold);
-  size_t add_tally(Id select, Table intervals, size_t per_cell, size_t bins);
-  size_t add_distinct(Id distinct, size_t slots);
+  const Graph& graph;
+
   /// The pass's next output. With `row_groups`, it gets only the rows of group 0.
   void add_write(Id source, DType dtype, std::optional<Id> row_groups);
-
+  /// Comes before the stages of a total.
+  void begin_total(const Node& total) { is_for_host_ = !total.is_streamed; }
   Program finish() &&;
 
- private:
-  using Map = std::vector<Along>;
-  struct Draft {
-    Stage stage;
-    Along rows;  ///< which rows of its node it has
-    std::map<std::pair<Id, Map>, size_t> values{};
-  };
-
-  [[nodiscard]] static Draft draft(Stage::Kind kind, const Node& node, Along rows = {0, 0, 1});
-  size_t argument_of(Draft& draft, const Node& node, size_t number);
-  void give_groups(Draft& draft, const Node& node);
+  // What operators build their stages from.
+  /// The number of the instruction that has the node's value.
   size_t value_of(Draft& draft, Id id, const Map& map);
-  Instruction instruction_for(Draft& draft, Id id, const Map& map);
-  Instruction load_input(const Draft& draft, const Node& input, const Map& map);
-  Instruction load_table(const Draft& draft, Id id, const Map& map);
-  size_t work_within_rows(Id id, Along rows);
-  size_t keys_within_rows(const Node& select, Along rows);
+  /// Likewise, of an argument of the node whose domain the stage has.
+  size_t argument_of(Draft& draft, const Node& node, size_t number);
+  void add_stage(Stage stage) { program_.stages.push_back(std::move(stage)); }
+  /// The stage of all that give the same `alike`. These come last in the program.
+  Draft& shared_draft(const std::string& alike, Draft fresh) {
+    return shared_.try_emplace(alike, std::move(fresh)).first->second;
+  }
+  // Each of these four gives the number of an operand.
+  size_t add_table(Table table);
+  size_t add_temporary(size_t row_words);
   size_t temporary_of_groups(Id id);
+  /// Calls `make` only the first time that it is given this key.
+  size_t once(const std::string& key, const std::function<size_t()>& make);
+  /// Gives its offset in the partial. With no accumulator, it is a set of so many slots.
+  size_t add_segment(size_t count, std::optional<Accumulator> accumulator);
+  /// The number by which a kernel reports the node's complaint.
+  size_t check_of(const Node& node);
+  /// Whether the program runs on the host, to make this node's table.
+  [[nodiscard]] bool is_for(Id id) const { return id == own_; }
+
+ private:
+  friend Use;
 
   size_t add_operand(Operand operand);
-  size_t add_temporary(size_t row_words);
-  size_t add_segment(size_t count, std::optional<Accumulator> accumulator);
-  size_t check_of(const Node& node);
 
-  const Graph& graph_;
-  std::function<Table(Id)> table_of_;
+  Supplier& supplier_;
   Program program_;
-  bool is_for_host_ = false;  ///< so small nodes are worked out here, and not fetched
-  std::optional<Id> own_;     ///< the node that it is for, if so
+  bool is_for_host_ = false;  ///< Small nodes are then worked out here, and not fetched.
+  std::optional<Id> own_;
   size_t outputs_ = 0;
   size_t instructions_ = 0;
-  std::map<Id, size_t> tables_, groups_;  ///< their operands
-  std::map<std::pair<Id, Along>, size_t> row_results_;
-  std::map<std::tuple<Id, std::vector<bool>, Along>, size_t> row_keys_;
-  std::map<std::string, Draft> folds_;  ///< those that reduce alike share a stage
+  std::map<std::string, size_t> made_;
+  std::map<std::string, Draft> shared_;
+  std::map<Id, size_t> source_numbers_;
+};
+
+/// A node, where a stage needs its value. Most functions give the number of an instruction.
+struct Use {
+  Lowering& lowering;
+  Draft& draft;
+  Id id;
+  const Node& node;
+  const Map& map;
+
+  [[nodiscard]] size_t emit(Instruction instruction) const;
+  /// The value of one of its arguments, which broadcasts.
+  [[nodiscard]] size_t argument(size_t number) const;
+  /// The sum of the positions along its axes, times these.
+  [[nodiscard]] size_t position(const std::vector<int64_t>& strides) const;
+  /// Reads the node as a source. A checkpoint knows one of the job's inputs by its number.
+  [[nodiscard]] size_t load_source(std::optional<size_t> input = {}) const;
+  /// Reads the node from a temporary that has it for the step's rows.
+  [[nodiscard]] size_t load_temporary(size_t operand) const;
+  /// The instruction, not yet emitted, that reads any node's table.
+  [[nodiscard]] Instruction table_load(Id table, const Map& at) const;
 };
 
 }  // namespace gpubatch::formula

@@ -84,7 +84,7 @@ engine::Pass pass_for(const Program& program, const Batch& batch, const engine::
   if constexpr (gpu::compiled_in) {
     if (job.backend == engine::Backend::gpu) pass.kernel = gpu_kernels(program);
   }
-  for (const Window& window : program.windows) pass.sources.push_back(&job.inputs[window.input]);
+  for (const Window& window : program.windows) pass.sources.push_back(window.source);
   for (const Write* write : batch.writes) {
     pass.arrays.push_back(write->spec);
     pass.largest_outputs.push_back(program.task_rows * write->spec.shape.columns());

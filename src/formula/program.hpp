@@ -4,7 +4,7 @@
 #include <span>
 
 #include "engine/model/kernel.hpp"
-#include "formula/graph.hpp"
+#include "formula/operator.hpp"
 
 // What one pass does to a step of rows, in a form that both back ends follow.
 namespace gpubatch::formula {
@@ -100,7 +100,8 @@ struct Stage {
 
 /// The part of an input that a step needs.
 struct Window {
-  size_t input;
+  size_t input;  ///< The number by which a checkpoint knows the source.
+  const io::Source* source;
   int64_t row_stride;  ///< in its elements
   Range elements;      ///< those that row 0 needs
   bool is_dense;       ///< so it is read with what lies between its rows

@@ -83,10 +83,19 @@ bool have_common_type(const io::Fields& fields) {
   });
 }
 
+std::vector<const io::Source*> sources_of(const engine::Inputs& inputs) {
+  std::vector<const io::Source*> sources;
+  for (const io::InputArray& input : inputs) sources.push_back(&input);
+  return sources;
+}
+
 class Evaluation {
  public:
   Evaluation(const Formula& formula, const ResultRequest& request, engine::Runner& runner)
-      : formula_(formula), request_(request), runner_(runner), evaluator_(runner, graph_) {
+      : formula_(formula),
+        request_(request),
+        runner_(runner),
+        evaluator_(runner, graph_, sources_of(runner.job.inputs)) {
     for (const io::InputArray& input : runner.job.inputs)
       context_.inputs.push_back(&input.manifest());
     context_.seed = request.seed;
@@ -190,7 +199,7 @@ class Evaluation {
   }
 
   [[nodiscard]] bool is_streamed(const Value& value) const {
-    return value.mask || (graph_[value.node].is_streamed && !graph_[value.node].is_total());
+    return value.mask || graph_[value.node].flows();
   }
 
   void collect_if_small(Wanted& wanted) {
@@ -213,34 +222,10 @@ class Evaluation {
     return all;
   }
 
-  /// How many rows each task of its write keeps.
-  [[nodiscard]] std::pair<Id, size_t> kept_by_task(const Value& value) {
-    const size_t rows = value.axes[0].length;
-    // Not by --memory, which may change when a job resumes.
-    const Sizing sizing{evaluator_.sizing().chunk_bytes, std::nullopt};
-    const size_t task_rows = std::min(
-        cut_for(graph_, graph_.apply(Op::bitwise_or, value.node, value.node), sizing).step_rows,
-        cut_for(graph_, graph_.apply(Op::bitwise_or, *value.mask, value.mask), sizing).step_rows);
-    const Id task = graph_.apply(Op::whole_floor_divide, graph_.position({rows}, {true}),
-                                 graph_.whole(static_cast<int64_t>(task_rows)), "\n");
-    return {graph_.reduce({.kind = Node::Kind::fold,
-                           .arguments = {*value.mask, *value.mask, task},
-                           .accumulator = Accumulator::count,
-                           .domain = {rows},
-                           .reduced = {true},
-                           .groups = ceil_div(rows, task_rows),
-                           .purpose = "count the rows of a mask"}),
-            task_rows};
-  }
-
   /// Gives where its tasks write. A result that turns out small becomes a table instead.
   std::optional<Write> count_kept_rows(Wanted& wanted) {
     Value& value = wanted.value;
-    const auto [counts, task_rows] = kept_by_task(value);
-    evaluator_.finish({counts}, roots(), {}, true);
-    Write write{0, {DType::float64, Shape()}, value.mask, task_rows, {0}};
-    for (const Word count : *evaluator_.table_of(counts))
-      write.kept_before.push_back(write.kept_before.back() + count);
+    Write write = evaluator_.masked_write(value.node, *value.mask, roots());
     const size_t kept = write.kept_before.back();
     const bool is_small = kept * elements_in(value.lengths(), 1) <= request_.most_values;
     Dimension& rows = value.axes[0];
@@ -323,7 +308,8 @@ class Evaluation {
     std::vector<Id> needed = roots();
     for (const Wanted& wanted : wanted_) {
       const Value& value = wanted.value;
-      if (value.mask) needed.push_back(kept_by_task(value).first);
+      if (value.mask)
+        needed.push_back(kept_by_task(graph_, value.node, *value.mask, evaluator_.sizing()).first);
       if (is_streamed(value) && is_needed(wanted)) {
         writes.push_back({value.node, spec_of(wanted),
                           value.mask ? std::optional(needed.back()) : std::nullopt,

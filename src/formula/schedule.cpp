@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "formula/reducer.hpp"
+
 namespace gpubatch::formula {
 namespace {
 
@@ -12,20 +14,19 @@ constexpr size_t usual_chunk_bytes = 32 * mib;
 constexpr size_t most_step_elements = size_t{1} << 28;
 
 bool depends_on_order(const Node& node) {
-  return node.is_total() && node.kind == Node::Kind::fold &&
-         (node.accumulator == Accumulator::sum || node.accumulator == Accumulator::variance);
+  return node.is_total && node.as<Reducer>()->depends_on_order();
 }
 
-/// Gives whether any total under the node, or the node itself, is not done.
-bool find_totals(const Graph& graph, Id id, const std::set<Id>& done, bool only_ready,
-                 std::map<Id, bool>& seen, std::vector<Id>& found) {
+/// Gives whether any barrier under the node, or the node itself, is not done.
+bool find_barriers(const Graph& graph, Id id, const std::set<Id>& done, bool only_ready,
+                   std::map<Id, bool>& seen, std::vector<Id>& found) {
   if (done.contains(id)) return false;
   if (const auto known = seen.find(id); known != seen.end()) return known->second;
   bool waits = false;
   for (const Id argument : graph[id].arguments)
-    waits |= find_totals(graph, argument, done, only_ready, seen, found);
-  if (graph[id].is_total() && !(only_ready && waits)) found.push_back(id);
-  return seen[id] = waits || graph[id].is_total();
+    waits |= find_barriers(graph, argument, done, only_ready, seen, found);
+  if (graph[id].is_barrier && !(only_ready && waits)) found.push_back(id);
+  return seen[id] = waits || graph[id].is_barrier;
 }
 
 }  // namespace
@@ -36,7 +37,8 @@ size_t Sizing::counters() const {
 
 Cut cut_for(const Graph& graph, Id id, const Sizing& sizing) {
   const Node& node = graph[id];
-  const Lengths& domain = node.is_total() ? node.domain : node.shape;
+  const Lengths& domain = node.is_total ? node.domain() : node.shape;
+  const Reducer* total = node.is_total ? node.as<Reducer>() : nullptr;
   const size_t rows = domain.empty() ? 1 : domain[0];
   if (node.width > most_step_elements) {
     throw InputError(fmt::format("the formula has rows of {} values, and the limit is {}",
@@ -46,28 +48,41 @@ Cut cut_for(const Graph& graph, Id id, const Sizing& sizing) {
   // Every type counts as float32, so that passes over different inputs cut them alike.
   const size_t chunk = sizing.chunk_bytes.value_or(usual_chunk_bytes);
   size_t elements = std::min(chunk / sizeof(float), most_step_elements);
-  const bool needs_no_memory = node.kind == Node::Kind::fold && node.is_total() &&
-                               !node.reads_inputs && !node.groups && !node.has_row_work;
+  const bool needs_no_memory = total != nullptr && total->takes_one_pass() && !node.reads_inputs &&
+                               !total->reduced.groups && !node.has_row_work;
   if (needs_no_memory && !sizing.chunk_bytes)
     elements = std::clamp(elements_in(domain) / 256 / mib * mib, mib, most_step_elements);
-  if (!node.is_total() && !sizing.chunk_bytes && sizing.memory)
+  if (!node.is_total && !sizing.chunk_bytes && sizing.memory)
     elements = std::min(elements, *sizing.memory / 64);
   const size_t step_rows = std::clamp<size_t>(elements / node.width, 1, rows);
 
   // A task is to read much more than its partial holds.
-  size_t partial = node.is_total() ? elements_in(node.shape) * 2 * sizeof(Word) : 0;
-  if (node.kind == Node::Kind::select && elements_in(node.shape) > 8)
-    partial = std::max(partial * 8, sizing.counters() * sizeof(Word));
+  const size_t partial = total != nullptr ? total->partial_bytes(node, sizing) : 0;
   const size_t steps = partial > 4 * mib ? ceil_div(8 * partial, std::max(chunk, 4 * mib)) : 1;
   return {rows, node.width, step_rows, std::min(rows, steps * step_rows)};
 }
 
-std::vector<Id> totals_under(const Graph& graph, const std::vector<Id>& roots,
-                             const std::set<Id>& done, bool only_ready) {
+std::vector<Id> barriers_under(const Graph& graph, const std::vector<Id>& roots,
+                               const std::set<Id>& done, bool only_ready) {
   std::map<Id, bool> seen;
   std::vector<Id> found;
-  for (const Id root : roots) find_totals(graph, root, done, only_ready, seen, found);
+  for (const Id root : roots) find_barriers(graph, root, done, only_ready, seen, found);
   return found;
+}
+
+std::pair<Id, size_t> kept_by_task(Graph& graph, Id node, Id mask, const Sizing& sizing) {
+  const size_t rows = graph[mask].shape[0];
+  // Not by --memory, which may change when a job resumes.
+  const auto step_rows = [&](Id id) {
+    return cut_for(graph, graph.apply(Op::bitwise_or, id), {sizing.chunk_bytes, std::nullopt})
+        .step_rows;
+  };
+  const size_t task_rows = std::min(step_rows(node), step_rows(mask));
+  const Id task = graph.apply(Op::whole_floor_divide, graph.position({rows}, {true}),
+                              graph.whole(static_cast<int64_t>(task_rows)), "\n");
+  return {graph.fold(Accumulator::count, {mask, mask, task},
+                     {{rows}, {true}, ceil_div(rows, task_rows)}, "count the rows of a mask"),
+          task_rows};
 }
 
 Batch next_batch(const Graph& graph, const std::vector<Id>& totals,

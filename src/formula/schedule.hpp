@@ -46,9 +46,14 @@ struct Sizing {
 /// a reduction changes no other's bits.
 Cut cut_for(const Graph& graph, Id id, const Sizing& sizing);
 
-/// The totals under `roots` that are not `done`. With `only_ready`, just those that need no other.
-std::vector<Id> totals_under(const Graph& graph, const std::vector<Id>& roots,
-                             const std::set<Id>& done, bool only_ready);
+/// The barriers under `roots` that are not `done`. With `only_ready`, just those that need no
+/// other.
+std::vector<Id> barriers_under(const Graph& graph, const std::vector<Id>& roots,
+                               const std::set<Id>& done, bool only_ready);
+
+/// The node that counts, for each task of a write with this mask, the rows that it keeps; and the
+/// rows of a task.
+std::pair<Id, size_t> kept_by_task(Graph& graph, Id node, Id mask, const Sizing& sizing);
 
 /// As many of these, which are all ready, as can go in the pass of the first that has to.
 Batch next_batch(const Graph& graph, const std::vector<Id>& totals,

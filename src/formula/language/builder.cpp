@@ -12,6 +12,7 @@
 #include "core/error.hpp"
 #include "core/philox.hpp"
 #include "core/text.hpp"
+#include "formula/language/call.hpp"
 #include "io/text/number.hpp"
 
 namespace gpubatch::formula {
@@ -29,6 +30,22 @@ Lengths Value::lengths() const {
   Lengths all(axes.size());
   std::ranges::transform(axes, all.begin(), &Dimension::length);
   return all;
+}
+
+Value Value::of_kernel(Id node, DType dtype, std::vector<Dimension> axes) {
+  return {.node = node,
+          .type = is_float(dtype)           ? Type::real
+                  : dtype == DType::boolean ? Type::truth
+                                            : Type::whole,
+          .dtype = dtype,
+          .axes = std::move(axes),
+          .has_all_bits = dtype == DType::uint64,
+          .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U)};
+}
+
+Value Value::record(std::vector<std::pair<std::string, Value>> members) {
+  using Members = const std::vector<std::pair<std::string, Value>>;
+  return {.members = std::make_shared<Members>(std::move(members))};
 }
 
 std::string Value::shape_text() const {
@@ -84,8 +101,8 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
   for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
   names_before_jumps_ = names;
   for (const Formula::Line& line : formula.assignments) {
-    Value value = build(line.expression);
-    Value before_jump = build_before_jump(line.expression);
+    Value value = build_any(line.expression);
+    Value before_jump = value.members ? value : build_before_jump(line.expression);
     value.name = before_jump.name = line.name;
     names[line.name] = std::move(value);
     names_before_jumps_[line.name] = std::move(before_jump);
@@ -158,6 +175,14 @@ Value Builder::build_operation(Place place, const std::string& sign, const Expre
 }
 
 Value Builder::build(const Expression& expression) {
+  Value value = build_any(expression);
+  if (!value.members) return value;
+  std::vector<std::string> known;
+  for (const auto& member : *value.members) known.push_back('.' + member.first);
+  refuse(expression, fmt::format("this has several parts; pick one of {}", fmt::join(known, ", ")));
+}
+
+Value Builder::build_any(const Expression& expression) {
   using Kind = Expression::Kind;
   if (!is_before_jump_ && jumps(expression)) return build_before_jump(expression);
   const std::vector<Expression>& parts = expression.parts;
@@ -218,10 +243,9 @@ int64_t Builder::whole_constant(const Expression& expression) {
 }
 
 double Builder::real_constant(Place place, const Value& value) {
-  const Node& node = graph_[as_real(place, value)];
-  if (node.kind != Node::Kind::constant)
-    refuse(place, "this must be one number, which needs no input");
-  return as<double>(node.word);
+  const auto number = graph_.real_constant(as_real(place, value));
+  if (!number) refuse(place, "this must be one number, which needs no input");
+  return *number;
 }
 
 int64_t Builder::whole_constant(Place place, const Value& value) {
@@ -229,7 +253,7 @@ int64_t Builder::whole_constant(Place place, const Value& value) {
   if (number != std::trunc(number) || std::abs(number) >= 0x1p63)
     refuse(place, "this must be a whole number");
   return value.type == Type::real ? static_cast<int64_t>(number)
-                                  : as<int64_t>(graph_[value.node].word);
+                                  : as<int64_t>(graph_.word_of(value.node).value());
 }
 
 std::vector<const Expression*> Builder::items_of(const Expression& one_or_list) {
@@ -276,10 +300,19 @@ Value Builder::call(const Expression& call) {
   const std::vector<std::string> sources{"arange", "uniform", "normal"};
   if (std::ranges::count(sources, call.text) > 0)
     return call.text == "arange" ? arange(call) : random_numbers(call);
+  if (const Function* function = Function::named(call.text)) {
+    // Its result is not NumPy's to the last bit anyway, so it is worked out once, and unrounded.
+    const bool was_before_jump =
+        std::exchange(is_before_jump_, is_before_jump_ && function->moves_values);
+    Value value =
+        function->build(Call(*this, call, bind(call, function->parameters, function->required)));
+    is_before_jump_ = was_before_jump;
+    return value;
+  }
   if (auto value = reduction_call(call)) return std::move(*value);
   if (auto value = elementwise_call(call)) return std::move(*value);
   std::vector<std::string> known = elementwise_names();
-  for (const auto& more : {sources, reduction_names()})
+  for (const auto& more : {sources, reduction_names(), Function::names()})
     known.insert(known.end(), more.begin(), more.end());
   refuse_call(
       formula_, call,
@@ -294,8 +327,8 @@ Value Builder::arange(const Expression& call) {
   const Value step =
       arguments.contains("step") ? build(*arguments.at("step")) : constant(int64_t{1});
   for (const Value* argument : {&start, &stop, &step}) real_constant(call, *argument);
-  const double length = std::ceil(
-      as<double>(graph_[operate(call, "/", operate(call, "-", stop, start), step).node].word));
+  const double length =
+      std::ceil(real_constant(call, operate(call, "/", operate(call, "-", stop, start), step)));
   if (!(length >= 1 && length <= static_cast<double>(Shape::max_elements)))
     refuse(call, "this must give from 1 to 2^59 values");
   const auto count = static_cast<size_t>(length);

@@ -18,8 +18,8 @@ struct Context {
   std::vector<const io::Manifest*> as_stored{};
   std::uint64_t seed = 0;
   bool ignores_labels = false;
-  /// The keys that a pass has found, or null.
-  std::function<Table(Id distinct)> found = [](Id) { return nullptr; };
+  /// The table of a total that a pass has finished, or null.
+  std::function<Table(Id total)> found = [](Id) { return nullptr; };
 };
 
 /// An attribute of a float64 table. Each of its lines names a column that is stored as float32.
@@ -52,7 +52,7 @@ class Builder {
   /// The value's mask, in a shape that broadcasts to it.
   Id predicate(const Value& value);
 
- private:
+  // What follows is for the functions of the language.
   using Type = Value::Type;
   using Place = const Expression&;
   /// A call's arguments, by the function's own names for them.
@@ -69,7 +69,10 @@ class Builder {
   class Reduction;
 
   // builder.cpp
+  /// An array.
   Value build(const Expression& expression);
+  /// An array or a record.
+  Value build_any(const Expression& expression);
   /// For what decides a jump. Arithmetic rounds its operands to their types in NumPy, so that a
   /// float32 298.15 less 273.15 is not below 25.
   Value build_before_jump(const Expression& expression);
@@ -102,6 +105,12 @@ class Builder {
   } catch (const InputError& error) {
     refuse(place, error.what());
   }
+
+  // call.cpp
+  /// With just the rows that its mask keeps, which are then stored.
+  Value unmasked(Place place, Value value);
+  /// Unmasked, and with a node that has a type, as the argument of a kernel must.
+  Value typed(Place place, Value value);
 
   // inputs.cpp
   Value input(size_t number);
@@ -162,6 +171,8 @@ class Builder {
   Value index(const Expression& indexing);
   /// Where it starts and how it steps, and its length.
   std::pair<Along, size_t> slice_of(const Expression& slice, const Dimension& axis);
+  /// `order` has the number that each axis of the result has now.
+  Value transposed(Place place, Value value, const std::vector<size_t>& order);
   Value column_named(const Expression& name, const Value& table);
   Value masked(Place place, Value value, const Value& mask);
   Value attribute(const Expression& access);
@@ -177,11 +188,19 @@ class Builder {
   // groups.cpp
   /// A name's value. Codes such as 007 become numbers, unless this use of it is a key.
   Value as_used(const Expression& name, Value value);
+  /// The table of a total that a shape depends on. Until a pass has found it, it is null and
+  /// awaited.
+  Table found(Id total);
   Groups groups_by(Place place, const Value& key, const Value& owner);
   /// The sorted keys, and then whether some row has none; nothing until `distinct` has found them.
   std::optional<std::vector<Word>> keys_among(Id keys, Id is_present, Id& distinct);
   Id numbers_among(const std::vector<Word>& sorted, Id keys, Id is_present);
 
+  [[nodiscard]] Graph& graph() const { return graph_; }
+  [[nodiscard]] const Formula& formula() const { return formula_; }
+  [[nodiscard]] const Context& context() const { return context_; }
+
+ private:
   const Formula& formula_;
   const Context& context_;
   Graph& graph_;

@@ -41,16 +41,17 @@ Id round_to_single(Graph& graph, Id number) {
                                       {Op::multiply, Op::multiply_rounded},
                                       {Op::divide, Op::divide_rounded}};
   const Node& node = graph[number];
-  if (node.kind != Node::Kind::operation || !fused.contains(node.op))
-    return graph.apply(Op::round_to_single, number);
-  return graph.apply(fused.at(node.op), node.arguments[0], node.arguments[1]);
+  const auto op = graph.operation_of(number);
+  if (!op || !fused.contains(*op)) return graph.apply(Op::round_to_single, number);
+  return graph.apply(fused.at(*op), node.arguments[0], node.arguments[1]);
 }
 
 bool is_sum_of_squares(const Graph& graph, Id number, int depth = 8) {
   const Node& node = graph[number];
-  if (node.kind != Node::Kind::operation) return graph.real_constant(number).value_or(-1) >= 0;
-  if (node.op == Op::multiply) return node.arguments[0] == node.arguments[1];
-  return node.op == Op::add && depth > 0 && std::ranges::all_of(node.arguments, [&](Id term) {
+  const auto op = graph.operation_of(number);
+  if (!op) return graph.real_constant(number).value_or(-1) >= 0;
+  if (op == Op::multiply) return node.arguments[0] == node.arguments[1];
+  return op == Op::add && depth > 0 && std::ranges::all_of(node.arguments, [&](Id term) {
            return is_sum_of_squares(graph, term, depth - 1);
          });
 }
@@ -191,7 +192,7 @@ Value Builder::compare_texts(Place place, const std::string& sign, const Value& 
                          std::vector<std::string_view>(b.texts->begin(), b.texts->end()),
                          std::back_inserter(all));
   const auto ranked = [&](const Value& value) {
-    const bool is_literal = graph_[value.node].kind == Node::Kind::constant;
+    const bool is_literal = graph_.word_of(value.node).has_value();
     std::vector<Word> ranks;
     for (const std::string& text : *value.texts) {
       // `key == ''` is the way to find the missing ones.

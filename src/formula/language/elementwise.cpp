@@ -83,9 +83,7 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a) {
     return inverse;
   }
   if (a.type == Type::truth) refuse(place, "a condition has no negative; ~ gives its opposite");
-  if (graph_[a.node].kind == Node::Kind::constant && graph_[a.node].word == top_bit &&
-      a.has_all_bits)
-    return constant(as<int64_t>(top_bit));
+  if (graph_.word_of(a.node) == top_bit && a.has_all_bits) return constant(as<int64_t>(top_bit));
   Value negative =
       a.type == Type::real
           ? with(a, graph_.apply(Op::bitwise_xor, a.node, graph_.constant(top_bit)), Type::real)
@@ -194,8 +192,7 @@ Value Builder::where(Place place, const Value& condition, const Value& a, const 
   require_same_units(place, a, b);
   const Value choices = broadcast(place, {&a, &b});
   const auto is_unsigned = [&](const Value& value) {
-    const Node& node = graph_[value.node];
-    return value.has_all_bits || (node.kind == Node::Kind::constant && node.word < top_bit);
+    return value.has_all_bits || graph_.word_of(value.node).value_or(top_bit) < top_bit;
   };
   const bool has_all_bits = choices.type == Type::whole && (a.has_all_bits || b.has_all_bits) &&
                             is_unsigned(a) && is_unsigned(b);

@@ -13,19 +13,20 @@
 
 namespace gpubatch::formula {
 
+Table Builder::found(Id total) {
+  Table table = context_.found(total);
+  if (!table && !graph_[total].is_provisional && std::ranges::count(awaited, total) == 0)
+    awaited.push_back(total);
+  return table;
+}
+
 std::optional<std::vector<Word>> Builder::keys_among(Id keys, Id is_present, Id& distinct) {
   // With its top bit turned, no key is 0, which stands for none.
   const Id marked = graph_.choose(
       is_present, graph_.apply(Op::bitwise_xor, keys, graph_.constant(top_bit)), graph_.whole(0));
-  distinct = graph_.reduce({.kind = Node::Kind::distinct,
-                            .arguments = {marked},
-                            .domain = graph_[keys].shape,
-                            .reduced = {true},
-                            .purpose = "find the keys"});
-  if (const Table found = context_.found(distinct)) return *found;
-  if (!graph_[distinct].is_provisional && std::ranges::count(awaited, distinct) == 0)
-    awaited.push_back(distinct);
-  return std::nullopt;
+  distinct = graph_.distinct(marked);
+  const Table keys_found = found(distinct);
+  return keys_found ? std::optional(*keys_found) : std::nullopt;
 }
 
 Id Builder::numbers_among(const std::vector<Word>& sorted, Id keys, Id is_present) {
@@ -34,14 +35,8 @@ Id Builder::numbers_among(const std::vector<Word>& sorted, Id keys, Id is_presen
   if (sorted.empty()) return graph_.choose(is_present, keys, none);
   constexpr Word widest_table = Word{1} << 22;
   const Word span = sorted.back() - sorted.front();
-  if (span >= widest_table) {
-    const Id table = graph_.table(sorted, {count});
-    return graph_.choose(
-        is_present,
-        graph_.add(
-            {.kind = Node::Kind::search, .shape = graph_[keys].shape, .arguments = {table, keys}}),
-        none);
-  }
+  if (span >= widest_table)
+    return graph_.choose(is_present, graph_.search(graph_.table(sorted, {count}), keys), none);
   Id numbers = graph_.apply(Op::wrapping_subtract, keys, graph_.constant(sorted.front()));
   if (span + 1 > count) {
     std::vector<Word> by_offset(span + 1);
@@ -113,7 +108,7 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
     const auto lacking = keys_among(is_lacking, is_lacking, distinct);
     lacks_some = lacking && lacking->size() > 1;
   }
-  if (key.type == Type::text && graph_[key.node].kind == Node::Kind::input &&
+  if (key.type == Type::text && graph_.is_input(key.node) &&
       !owner.mask) {  // Reading it has found them.
     sorted.emplace(key.texts->size() - (has_blank ? 1 : 0));
     std::iota(sorted->begin(), sorted->end(), has_blank ? 1 : 0);
@@ -121,10 +116,7 @@ Builder::Groups Builder::groups_by(Place place, const Value& key, const Value& o
     lacks_some |= sorted->back() != 0 && !owner.mask;
     sorted->pop_back();
   } else {
-    const Id numbers = graph_.add({.kind = Node::Kind::search,
-                                   .shape = graph_[keys].shape,
-                                   .arguments = {distinct, keys},
-                                   .is_provisional = true});
+    const Id numbers = graph_.search(distinct, keys, true);
     if (key.type == Type::text) labels.texts = {""};
     return {numbers, axis_of(2, false, labels), 2};
   }

@@ -1,8 +1,10 @@
 // Brackets, and what follows a point.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <utility>
 
@@ -165,6 +167,23 @@ std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimens
   return {{0, start, count == 1 ? 1 : step}, static_cast<size_t>(count)};
 }
 
+Value Builder::transposed(Place place, Value value, const std::vector<size_t>& order) {
+  if (std::ranges::is_sorted(order)) return value;
+  if (order[0] != 0 || value.mask_is_flat) value = unmasked(place, std::move(value));
+  std::vector<Dimension> axes;
+  std::vector<Along> along(order.size());
+  for (const size_t axis : order) {
+    if (value.axes[axis].is_transposed) at(place, [&] { value.axes[axis].require_stored_order(); });
+    along[axis] = {axes.size(), 0, 1};
+    axes.push_back(value.axes[axis]);
+  }
+  value.axes = std::move(axes);
+  value.node = graph_.view(value.node, value.lengths(), std::move(along));
+  value.coordinates = nullptr;
+  value.rows_are_vectors = false;
+  return value;
+}
+
 Value Builder::column_named(const Expression& name, const Value& table) {
   const auto* labels =
       table.axes.size() == 2 && !table.mask_is_flat ? table.axes[1].labels.get() : nullptr;
@@ -192,8 +211,16 @@ Value Builder::column_named(const Expression& name, const Value& table) {
 }
 
 Value Builder::attribute(const Expression& access) {
-  Value owner = build(access.parts[0]);
+  Value owner = build_any(access.parts[0]);
   const std::string& name = access.text;
+  if (owner.members) {
+    std::vector<std::string> known;
+    for (const auto& [member, value] : *owner.members) {
+      if (member == name) return value;
+      known.push_back(member);
+    }
+    refuse(access, fmt::format("this has {}, and no '{}'", fmt::join(known, ", "), name));
+  }
   if (owner.coordinates &&
       (name == "year" || name == "month" || name == "day" || name == "dayofyear" || name == "hour"))
     return time_field(access, owner);
@@ -206,6 +233,11 @@ Value Builder::attribute(const Expression& access) {
   const bool has_column = owner.axes.size() == 2 && owner.axes[1].labels &&
                           std::ranges::count(owner.axes[1].labels->texts, name) > 0;
   if (name == "size" && !has_column && !owner.mask) return elements_along(owner.axes);
+  if (name == "T" && !has_column) {
+    std::vector<size_t> reversed(owner.axes.size());
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    return transposed(access, std::move(owner), reversed);
+  }
   if (name == "shape" && !has_column)
     refuse(access, "there is no shape here; len() counts the rows, and .size all the values");
   return column_named(access, owner);
@@ -239,10 +271,7 @@ Value Builder::coordinates_of(const Value& owner, size_t axis) {
                                    : wrapping(static_cast<int64_t>(labels.number(i)));
   }
   value.texts = std::make_shared<const std::vector<std::string>>(std::move(texts));
-  value.node = graph_.add({.kind = Node::Kind::table,
-                           .shape = value.lengths(),
-                           .table = std::make_shared<const std::vector<Word>>(std::move(words)),
-                           .is_provisional = !dimension.is_known});
+  value.node = graph_.table(std::move(words), value.lengths(), !dimension.is_known);
   return value;
 }
 

@@ -58,28 +58,26 @@ Value Builder::input(size_t number) {
   const io::Labels& labels = array.labels;
   const DType dtype = array.dtype;
   const io::ArrayFile file = array.file(0);
-  Value value{
-      .node = graph_.add(
-          {.kind = Node::Kind::input, .shape = array.shape.axes(), .word = number, .dtype = dtype}),
-      .type = !labels.keys.empty()      ? Type::text
-              : is_float(dtype)         ? Type::real
-              : dtype == DType::boolean ? Type::truth
-                                        : Type::whole,
-      .dtype = dtype,
-      .has_all_bits = dtype == DType::uint64,
-      .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
-      .nan_is_missing =
-          is_float(dtype) && (array.has_text || labels.are_flags || !is_float(file.stored_dtype) ||
-                              (file.format_picks && array.may_widen)),
-      .are_flags = labels.are_flags && is_float(dtype),
-      .has_nulls = labels.attributes.contains(nulls_attribute),
-      .library = library_of(array),
-      .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
-      .texts_are_numbers = labels.keys_are_numbers,
-      .name = labels.name.empty() ? array.role : labels.name,
-      .attributes = labels.attributes,
-      .rows_are_vectors = labels.rows_are_vectors,
-      .float32_columns = io::attribute_of(labels.attributes, float32_columns_attribute)};
+  Value value{.node = graph_.input(number, array.shape.axes(), dtype),
+              .type = !labels.keys.empty()      ? Type::text
+                      : is_float(dtype)         ? Type::real
+                      : dtype == DType::boolean ? Type::truth
+                                                : Type::whole,
+              .dtype = dtype,
+              .has_all_bits = dtype == DType::uint64,
+              .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U),
+              .nan_is_missing = is_float(dtype) && (array.has_text || labels.are_flags ||
+                                                    !is_float(file.stored_dtype) ||
+                                                    (file.format_picks && array.may_widen)),
+              .are_flags = labels.are_flags && is_float(dtype),
+              .has_nulls = labels.attributes.contains(nulls_attribute),
+              .library = library_of(array),
+              .texts = std::make_shared<const std::vector<std::string>>(labels.keys),
+              .texts_are_numbers = labels.keys_are_numbers,
+              .name = labels.name.empty() ? array.role : labels.name,
+              .attributes = labels.attributes,
+              .rows_are_vectors = labels.rows_are_vectors,
+              .float32_columns = io::attribute_of(labels.attributes, float32_columns_attribute)};
   value.attributes.erase(float32_columns_attribute);
   value.attributes.erase(methods_attribute);
   value.attributes.erase(nulls_attribute);

@@ -29,9 +29,9 @@ constexpr int sign_level = 8;
 /// 0 for what is no operator between two values.
 int level_of(const std::string& sign) {
   static const std::map<std::string, int> levels{
-      {"<", 1}, {"<=", 1}, {">", 1}, {">=", 1}, {"==", 1}, {"!=", 1},
-      {"|", 2}, {"^", 3},  {"&", 4}, {"<<", 5}, {">>", 5}, {"+", 6},
-      {"-", 6}, {"*", 7},  {"/", 7}, {"//", 7}, {"%", 7},  {"**", 9}};
+      {"<", 1}, {"<=", 1}, {">", 1},  {">=", 1}, {"==", 1}, {"!=", 1}, {"|", 2},
+      {"^", 3}, {"&", 4},  {"<<", 5}, {">>", 5}, {"+", 6},  {"-", 6},  {"*", 7},
+      {"/", 7}, {"//", 7}, {"%", 7},  {"@", 7},  {"**", 9}};
   const auto found = levels.find(sign);
   return found == levels.end() ? 0 : found->second;
 }
@@ -144,8 +144,7 @@ class Parser {
         {"not", "use ~ before a condition in parentheses: ~(a < b)"},
         {"!", "use ~ before a condition in parentheses: ~(a < b)"},
         {"if", "use where(condition, a, b)"},
-        {"=", "use == to compare"},
-        {"@", "gpubatch matmul multiplies matrices"}};
+        {"=", "use == to compare"}};
     return words;
   }
 
@@ -223,8 +222,9 @@ class Parser {
       }
       advance();
       Expression right = expression(sign.text == "**" ? sign_level : level + 1);
-      left =
-          joined(Kind::operation, sign.place, sign.text, all_of(std::move(left), std::move(right)));
+      const bool is_product = sign.text == "@";
+      left = joined(is_product ? Kind::call : Kind::operation, sign.place,
+                    is_product ? "matmul" : sign.text, all_of(std::move(left), std::move(right)));
     }
     --depth_;
     return left;
@@ -260,6 +260,10 @@ class Parser {
       name.kind = is("(") ? Kind::name : Kind::constant;
       return name;
     }
+    // These are functions whose names have a point in them.
+    if ((owner.kind == Kind::name || owner.kind == Kind::constant) && !owner.is_quoted && is("(") &&
+        (owner.text == "linalg" || name.text == "accumulate"))
+      return {Kind::name, owner.place, owner.text + '.' + name.text};
     // That of pandas and xarray has its arguments in another order than the function.
     if (name.text == "where" && is("("))
       formula_.refuse(name.place, "where is no method; write where(condition, x, y)");

@@ -128,15 +128,13 @@ class Builder::Reduction {
   Id inverse(Id bits) { return graph_.apply(Op::bitwise_xor, bits, graph_.whole(-1)); }
   Id to_real(Id whole) { return graph_.apply(Op::real_of_whole, whole); }
 
-  Id reduce(Node node) {
-    if (node.domain.empty()) node.domain = x_.lengths();
-    node.reduced = reduced_;
-    node.purpose = call_.text;
-    if (groups_) {
-      node.groups = groups_->count;
-      node.arguments.push_back(groups_->of_rows);
-    }
-    return graph_.reduce(std::move(node));
+  [[nodiscard]] Reduced over(Lengths domain) const {
+    return {std::move(domain), reduced_, groups_ ? std::optional(groups_->count) : std::nullopt};
+  }
+
+  [[nodiscard]] std::vector<Id> with_groups(std::vector<Id> arguments) const {
+    if (groups_) arguments.push_back(groups_->of_rows);
+    return arguments;
   }
 
   Id fold(Accumulator accumulator, Id value, std::optional<Id> second = {}) {
@@ -144,10 +142,8 @@ class Builder::Reduction {
         accumulator == Accumulator::integer_sum
             ? builder_.formula_.pointing(call_.place, "the sum overflows int64")
             : "";
-    return reduce({.kind = Node::Kind::fold,
-                   .arguments = {value, second.value_or(value)},
-                   .accumulator = accumulator,
-                   .complaint = complaint});
+    return graph_.fold(accumulator, with_groups({value, second.value_or(value)}),
+                       over(x_.lengths()), call_.text, complaint);
   }
 
   /// Of the elements for which `truths` holds. Those along which it does not vary are counted once.
@@ -163,10 +159,8 @@ class Builder::Reduction {
     }
     if (!truths && !groups_) return graph_.whole(repeats);
     const Id one = truths.value_or(graph_.whole(1));
-    const Id count = reduce({.kind = Node::Kind::fold,
-                             .arguments = {one, one},
-                             .accumulator = Accumulator::count,
-                             .domain = domain});
+    const Id count =
+        graph_.fold(Accumulator::count, with_groups({one, one}), over(domain), call_.text);
     return repeats == 1 ? count : graph_.apply(Op::whole_multiply, count, graph_.whole(repeats));
   }
 
@@ -342,11 +336,8 @@ class Builder::Reduction {
     const Id key = graph_.choose(
         both(counts_, is_number),
         graph_.apply(x_.is_single ? Op::key_of_single : Op::key_of_real, values), graph_.whole(0));
-    Id node = reduce({.kind = Node::Kind::select,
-                      .arguments = {key},
-                      .word = as<Word>(fraction),
-                      .is_median = name_ == "median",
-                      .of_singles = x_.is_single});
+    Id node = graph_.select({fraction, name_ == "median", x_.is_single}, with_groups({key}),
+                            over(x_.lengths()), call_.text);
     if (x_.type == Type::real && !skips_nan_) {
       const Id nans = count_of(both(counts_, builder_.negation(is_number)));
       node =
@@ -359,16 +350,15 @@ class Builder::Reduction {
     if (name_ == "median") return quantile(0.5, dtype);
     const Expression& written = *given_.at("q");
     const Value wanted = builder_.build(written);
-    const Node& list = graph_[wanted.node];
-    if (wanted.axes.size() > 1 || elements_in(list.shape) > most_quantiles ||
-        (list.kind != Node::Kind::table && list.kind != Node::Kind::constant)) {
+    const Table list = graph_.literal(wanted.node);
+    if (wanted.axes.size() > 1 || !list || list->size() > most_quantiles) {
       builder_.refuse(written,
                       fmt::format("q must be a number, or a list of up to {} that are written out",
                                   most_quantiles));
     }
-    io::Axis axis{.length = elements_in(list.shape), .name = name_};
+    io::Axis axis{.length = list->size(), .name = name_};
     std::vector<Value> each;
-    for (const Word word : list.table ? *list.table : std::vector{list.word}) {
+    for (const Word word : *list) {
       const double q =
           wanted.type == Type::real ? as<double>(word) : static_cast<double>(as<int64_t>(word));
       const double whole = name_ == "percentile" ? 100 : 1;

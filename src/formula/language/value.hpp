@@ -38,6 +38,13 @@ struct Value {
   bool rows_are_vectors = false;
   std::string float32_columns{};  ///< Of an input that is a float64 table, one name to a line.
 
+  /// Of a record, such as the result of pca(), which has no node of its own.
+  std::shared_ptr<const std::vector<std::pair<std::string, Value>>> members{};
+
+  /// An array that a kernel has made, of elements of that type.
+  static Value of_kernel(Id node, DType dtype, std::vector<Dimension> axes);
+  static Value record(std::vector<std::pair<std::string, Value>> members);
+
   [[nodiscard]] Lengths lengths() const;
   [[nodiscard]] bool is_condition() const { return type == Type::truth || are_flags; }
   /// The attributes that still hold after a sum or a change of sign.
@@ -48,6 +55,11 @@ struct Value {
   /// Its units count from a date, which those of a sum or a difference of its values do not.
   [[nodiscard]] bool is_time() const {
     return io::attribute_of(attributes, "units").find("since") != std::string::npos;
+  }
+  /// A type that holds each of its words exactly.
+  [[nodiscard]] DType kernel_dtype() const {
+    if (type == Type::real) return is_single ? DType::float32 : DType::float64;
+    return type == Type::truth ? DType::boolean : has_all_bits ? DType::uint64 : DType::int64;
   }
   /// NumPy has no bfloat16.
   [[nodiscard]] DType output_dtype() const {

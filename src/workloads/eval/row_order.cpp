@@ -4,31 +4,13 @@
 #include <set>
 
 #include "formula/language/builder.hpp"
+#include "formula/operator.hpp"
 
 namespace gpubatch::eval {
 namespace {
 
 using formula::Graph;
 using formula::Node;
-
-/// Whether a node counts so many rows, or picks some of them by their numbers.
-bool uses_row_numbers(const Graph& graph, const Node& node, size_t rows) {
-  const auto has_rows = [&](const formula::Lengths& shape) {
-    return !shape.empty() && shape[0] == rows;
-  };
-  switch (node.kind) {
-    case Node::Kind::table:
-    case Node::Kind::position: return has_rows(node.shape);
-    case Node::Kind::take: return has_rows(graph[node.arguments[0]].shape);
-    case Node::Kind::view: {
-      if (!has_rows(graph[node.arguments[0]].shape)) return false;
-      const formula::Along along = node.along[0];
-      return along.axis == formula::Along::nowhere || along.step != 1 ||
-             node.shape[along.axis] != rows;
-    }
-    default: return false;
-  }
-}
 
 bool go_by_row(const Graph& graph, const std::vector<formula::Value>& values, size_t rows) {
   std::vector<formula::Id> waiting;
@@ -43,7 +25,7 @@ bool go_by_row(const Graph& graph, const std::vector<formula::Value>& values, si
     const bool is_new = seen.insert(waiting.back()).second;
     waiting.pop_back();
     if (!is_new) continue;
-    if (uses_row_numbers(graph, node, rows)) return true;
+    if (node.op->goes_by_row(graph, node, rows)) return true;
     waiting.insert(waiting.end(), node.arguments.begin(), node.arguments.end());
   }
   return false;

@@ -1,0 +1,149 @@
+#include "formula/language/call.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+std::map<std::string, const Function*>& registered_functions() {
+  static std::map<std::string, const Function*> functions;
+  return functions;
+}
+
+}  // namespace
+
+Function::Function(const std::vector<std::string>& own_names,
+                   std::vector<std::string> parameter_names, size_t required_ones,
+                   Value (*builds)(const Call&), bool only_moves_values)
+    : parameters(std::move(parameter_names)),
+      required(required_ones),
+      build(builds),
+      moves_values(only_moves_values) {
+  for (const std::string& name : own_names)
+    ensure(registered_functions().emplace(name, this).second, "two functions have one name");
+}
+
+const Function* Function::named(const std::string& name) {
+  const auto found = registered_functions().find(name);
+  return found == registered_functions().end() ? nullptr : found->second;
+}
+
+std::vector<std::string> Function::names() {
+  std::vector<std::string> all;
+  for (const auto& entry : registered_functions()) all.push_back(entry.first);
+  return all;
+}
+
+Value Call::reals(const std::string& name) const {
+  const Expression& place = (*this)[name];
+  Value x = value(name);
+  if (x.type != Value::Type::real)
+    x = builder.with(x, builder.as_real(place, x), Value::Type::real, DType::float64);
+  return builder.typed(place, std::move(x));
+}
+
+int64_t Call::integer(const std::string& name, int64_t otherwise) const {
+  return has(name) ? builder.whole_constant((*this)[name]) : otherwise;
+}
+
+double Call::number(const std::string& name, double otherwise) const {
+  return has(name) ? builder.real_constant((*this)[name]) : otherwise;
+}
+
+std::string Call::text(const std::string& name, const std::string& otherwise) const {
+  if (!has(name)) return otherwise;
+  const Value given = value(name);
+  if (given.type != Value::Type::text || !given.axes.empty())
+    refuse(name, fmt::format("{} must be text in quotes", name));
+  return given.texts->front();
+}
+
+std::string Call::choice(const std::string& name, const std::vector<std::string>& choices) const {
+  std::string chosen = text(name, choices.front());
+  if (std::ranges::count(choices, chosen) == 0)
+    refuse(name,
+           fmt::format("{} is one of {}, and not '{}'", name, fmt::join(choices, ", "), chosen));
+  return chosen;
+}
+
+size_t Call::axis(const std::string& name, const Value& value, int64_t otherwise) const {
+  if (has(name)) return axis_of((*this)[name], value);
+  if (value.axes.empty()) refuse(name, "this needs an array, and not one number");
+  return static_cast<size_t>(otherwise < 0 ? otherwise + std::ssize(value.axes) : otherwise);
+}
+
+size_t Call::axis_of(const Expression& written, const Value& value) const {
+  const Value given = builder.build(written);
+  const int64_t count = std::ssize(value.axes);
+  if (given.type == Value::Type::text && given.axes.empty()) {
+    std::vector<std::string> names;
+    for (const Dimension& axis : value.axes) names.push_back(axis.labels ? axis.labels->name : "");
+    const std::string& name = given.texts->front();
+    const auto found = std::ranges::find(names, name);
+    if (name.empty() || found == names.end())
+      builder.refuse(written,
+                     fmt::format("there is no axis '{}' here{}", name, did_you_mean(name, names)));
+    return static_cast<size_t>(found - names.begin());
+  }
+  const int64_t number = builder.whole_constant(written, given);
+  if (number < -count || number >= count)
+    builder.refuse(written, fmt::format("the shape {} has no axis {}", value.shape_text(), number));
+  const auto axis = static_cast<size_t>((number + count) % count);
+  if (value.axes[axis].is_transposed)
+    builder.at(written, [&] { value.axes[axis].require_stored_order(); });
+  return axis;
+}
+
+Value Builder::unmasked(Place place, Value value) {
+  if (!value.mask) return value;
+  Id mask = *std::exchange(value.mask, std::nullopt);
+  if (std::exchange(value.mask_is_flat, false)) {
+    const Lengths flat{elements_in(value.lengths())};
+    value.node = graph_.reshape(value.node, flat);
+    mask = graph_.reshape(mask, flat);
+    value.axes = {{flat[0]}};
+  }
+  Dimension& rows = value.axes[0];
+  at(place, [&] { rows.require_stored_order(); });
+  std::optional<size_t> kept;
+  std::vector<size_t> positions;
+  if (rows.labels && rows.labels->has_coordinates()) {
+    Id distinct = 0;
+    if (const auto keys = keys_among(graph_.position({rows.length}, {true}), mask, distinct)) {
+      positions.assign(keys->begin(), keys->end() - 1);
+      kept = positions.size();
+    }
+  } else if (const Table count =
+                 found(graph_.fold(Accumulator::count, {mask, mask}, {{rows.length}, {true}},
+                                   "count the rows of a mask"))) {
+    kept = count->front();
+  }
+  if (kept == 0U) refuse(place, "the mask keeps no rows");
+  Dimension left{kept.value_or(rows.length), kept.has_value()};
+  if (rows.labels && kept) {
+    io::Axis labels = rows.labels->at(positions);
+    labels.length = *kept;
+    left.labels = std::make_shared<const io::Axis>(std::move(labels));
+    left.input = rows.input;
+  }
+  rows = left;
+  value.node =
+      graph_.store_rows(graph_.typed(value.node, value.kernel_dtype()), mask, rows.length, !kept);
+  value.coordinates = nullptr;
+  return value;
+}
+
+Value Builder::typed(Place place, Value value) {
+  if (value.type == Type::text) refuse(place, "this needs numbers, and not text");
+  value = unmasked(place, std::move(value));
+  at(place, [&] { value.node = graph_.typed(value.node, value.kernel_dtype()); });
+  return value;
+}
+
+}  // namespace gpubatch::formula

@@ -1,0 +1,20 @@
+#include "formula/operator.hpp"
+
+#include "formula/evaluator.hpp"
+
+namespace gpubatch::formula {
+
+size_t Operator::lower(const Use& use) const { return use.load_source(); }
+
+void SourceOperator::work_out(const Graph& /*graph*/, Node& node) const { node.is_barrier = true; }
+
+Sources PassOperator::evaluate(Evaluator& evaluator, const Node& node) const {
+  Sources arguments;
+  for (const Id id : node.arguments) {
+    ensure(evaluator.graph()[id].dtype.has_value(), "an operator's argument has no type");
+    arguments.push_back(evaluator.source_of(id));
+  }
+  return run(evaluator.runner(), arguments);
+}
+
+}  // namespace gpubatch::formula
