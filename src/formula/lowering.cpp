@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/source.hpp"
+
 namespace gpubatch::formula {
 namespace {
 

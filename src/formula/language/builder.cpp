@@ -43,6 +43,11 @@ Value Value::of_kernel(Id node, DType dtype, std::vector<Dimension> axes) {
           .is_single = size_of(dtype) <= (is_float(dtype) ? 4U : 2U)};
 }
 
+Value Value::awaited(Graph& graph, const Value& x, size_t rank) {
+  return {graph.provisional(Lengths(rank, 2)), x.type, x.dtype, false,
+          std::vector(rank, Dimension{2, false})};
+}
+
 Value Value::record(std::vector<std::pair<std::string, Value>> members) {
   using Members = const std::vector<std::pair<std::string, Value>>;
   return {.members = std::make_shared<Members>(std::move(members))};
@@ -268,6 +273,7 @@ Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::
   const auto keywords = std::ranges::find(parameters, "*");
   std::vector<std::string> all = parameters;
   std::erase(all, "*");
+  for (std::string& name : all) std::erase(name, '*');
   const std::string usage = fmt::format("{} takes {}", call.text, fmt::join(all, ", "));
   Arguments arguments;
   auto next = parameters.begin();
@@ -279,6 +285,10 @@ Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::
       refuse_call(
           formula_, part,
           usage + (keywords == parameters.end() ? ", and no more" : "; give this one by its name"));
+    if (!is_named && next->starts_with('*')) {
+      arguments.emplace(next->substr(1), &part);  // Call::items() finds those that follow.
+      continue;
+    }
     const std::string& name = is_named ? part.text : *next++;
     if (is_named) next = keywords;
     if (!arguments.emplace(name, is_named ? part.parts.data() : &part).second)

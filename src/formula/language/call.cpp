@@ -40,6 +40,19 @@ std::vector<std::string> Function::names() {
   return all;
 }
 
+std::vector<const Expression*> Call::items(const std::string& name) const {
+  if (!has(name)) return {};
+  const Function* function = Function::named(expression.text);
+  const auto& parts = expression.parts;
+  auto part = std::ranges::find(parts, &(*this)[name], [](const Expression& it) { return &it; });
+  std::vector<const Expression*> all;
+  if (function != nullptr && std::ranges::count(function->parameters, '*' + name) > 0) {
+    for (; part != parts.end() && part->kind != Expression::Kind::keyword; ++part)
+      all.push_back(&*part);
+  }
+  return all.size() > 1 ? all : Builder::items_of((*this)[name]);
+}
+
 Value Call::reals(const std::string& name) const {
   const Expression& place = (*this)[name];
   Value x = value(name);

@@ -29,6 +29,9 @@ class Call {
     return has(name) ? *arguments_.at(name) : expression;
   }
 
+  /// The items of a list, or the one that stands in its place, or all that a "*name" has taken.
+  [[nodiscard]] std::vector<const Expression*> items(const std::string& name) const;
+
   /// As it is: its node may be bare words, and it may have a mask.
   [[nodiscard]] Value value(const std::string& name) const { return builder.build((*this)[name]); }
   /// For a kernel: see Builder::typed.
@@ -67,8 +70,9 @@ class Call {
 
 /// A function of the language. Defining a constant of this type, beside its operator, adds it.
 struct Function {
-  /// Parameters after "*" must be given by name, and the first `required_ones` must be given. With
-  /// `only_moves_values`, the result's elements are some of the arguments'.
+  /// A "*name" takes any number of arguments. Those after "*" must be given by name, and the first
+  /// `required_ones` must be given. With `only_moves_values`, the result's elements are some of the
+  /// arguments'.
   Function(const std::vector<std::string>& own_names, std::vector<std::string> parameter_names,
            size_t required_ones, Value (*builds)(const Call&), bool only_moves_values = false);
   Function(const Function&) = delete;

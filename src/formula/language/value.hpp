@@ -43,6 +43,9 @@ struct Value {
 
   /// An array that a kernel has made, of elements of that type.
   static Value of_kernel(Id node, DType dtype, std::vector<Dimension> axes);
+  /// Stands in for a value like `x`, of so many axes, until the keys that its shape awaits are
+  /// found.
+  static Value awaited(Graph& graph, const Value& x, size_t rank);
   static Value record(std::vector<std::pair<std::string, Value>> members);
 
   [[nodiscard]] Lengths lengths() const;
