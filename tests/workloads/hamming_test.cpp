@@ -48,7 +48,8 @@ TEST_P(Hamming, GivesTheTextbookAnswerInEveryMode) {
   EXPECT_EQ(rows("--queries q.npy --all"), "1,2,1,6,1\n7,4,5,0,5\n");
   EXPECT_EQ(rows("--queries q.npy -k 2"), header + "0,0,1\n0,2,1\n1,3,0\n1,1,4\n");
   EXPECT_EQ(rows("-k 1"), header + "0,2,2\n1,2,1\n2,4,0\n3,1,4\n4,2,0\n");
-  EXPECT_THAT(run("hamming db.npy -k 5").err, HasSubstr("has only 4 neighbours to give"));
+  EXPECT_THAT(run("hamming db.npy -k 5")["warnings"].dump(),
+              HasSubstr("has only 4 neighbours to give"));
   EXPECT_EQ(rows("--queries q.npy --radius 0"), header + "1,3,0\n");
   EXPECT_EQ(rows("--pairs --radius 1"), header + "1,2,1\n1,4,1\n2,4,0\n");
   EXPECT_EQ(rows("--groups --radius 1"), "0\n1\n1\n3\n1\n");
