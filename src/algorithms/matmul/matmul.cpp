@@ -1,5 +1,7 @@
 #include "algorithms/matmul/matmul.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <fmt/format.h>
-
+#include <string>
 #include <vector>
 
 #include "engine/model/output.hpp"
@@ -39,8 +38,9 @@ inline void run_product(engine::Runner& runner, const Factors& factors, engine::
   pass.cost.operations =
       2 * static_cast<double>(factors.m * factors.k) * static_cast<double>(factors.n);
   pass.explain_fault = [&](size_t index) {
-    return fmt::format("row {}{} of the product overflows int64", index / factors.n,
-                       factors.gives_vector ? "" : fmt::format(", column {}", index % factors.n));
+    const std::string column = ", column " + std::to_string(index % factors.n);
+    return "row " + std::to_string(index / factors.n) + (factors.gives_vector ? "" : column) +
+           " of the product overflows int64";
   };
   runner.run(pass);
 }

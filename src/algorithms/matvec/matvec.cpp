@@ -1,5 +1,7 @@
 #include "algorithms/matvec/matvec.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace gpubatch::matvec {
