@@ -63,7 +63,7 @@ void copy_runs(const std::byte* from, size_t from_pitch, std::byte* to, size_t t
                size_t count, size_t bytes) {
   const auto copy = [&](auto run_bytes) {
     for (size_t i = 0; i < count; ++i) {
-      std::memcpy(to + i * to_pitch, from + i * from_pitch, run_bytes);
+      std::memcpy(to + i * to_pitch, from + static_cast<std::ptrdiff_t>(i * from_pitch), run_bytes);
     }
   };
   // A size that is known when compiling becomes one move.

@@ -31,7 +31,8 @@ class Reader {
   size_t width_;
 };
 
-/// Copies `count` runs of `bytes`, which lie so many bytes apart on each side.
+/// Copies `count` runs of `bytes`, which lie so many bytes apart on each side. A `from_pitch` that
+/// has wrapped round from a negative number goes backwards.
 void copy_runs(const std::byte* from, size_t from_pitch, std::byte* to, size_t to_pitch,
                size_t count, size_t bytes);
 
