@@ -55,11 +55,12 @@ if(WITH_HDF5)
 endif()
 
 gpubatch_program(gpubatch-probe probe)
+gpubatch_program(gpubatch-chain chain)
 gpubatch_program(gpubatch-unbounded unbounded)
 target_link_libraries(gpubatch-unbounded PRIVATE gpubatch_neighbours)
 gpubatch_one_file(gpubatch-passes passes.cu)
 # Out of the way, or `gpubatch --help` would list them.
-set_target_properties(gpubatch-probe gpubatch-unbounded gpubatch-passes PROPERTIES
+set_target_properties(gpubatch-probe gpubatch-chain gpubatch-unbounded gpubatch-passes PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 add_library(lock-shim MODULE lock_shim.cpp)
 target_link_libraries(lock-shim PRIVATE ${CMAKE_DL_LIBS})
@@ -71,7 +72,7 @@ set_property(TEST program-tests.0 program-tests.1 program-tests.2 program-tests.
              APPEND PROPERTY ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-bin)
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_sources(program-tests PRIVATE ../src/workloads/devices/verdicts.cpp)
-add_dependencies(program-tests lock-shim event-shim gpubatch-all gpubatch-probe gpubatch-unbounded gpubatch-passes)
+add_dependencies(program-tests lock-shim event-shim gpubatch-all gpubatch-probe gpubatch-chain gpubatch-unbounded gpubatch-passes)
 
 add_subdirectory(formats)
 add_subdirectory(python)

@@ -80,6 +80,9 @@ void Journal::require_same_pass(const Json& saved, const Pass& pass) {
                         not_repeatable));
   }
   for (const OutputSpec& array : pass.arrays) {
+    if (!saved.value("arrays", Json::object()).contains(array.option))
+      diverge(fmt::format("pass {} has other outputs than it had", tally_.passes), not_repeatable);
+    if (array.intermediate != nullptr) continue;
     const std::string was = saved.at("arrays").at(array.option).at("format");
     const std::string is = format_of(job_.settings, array.option);
     if (was == is) continue;
@@ -103,6 +106,10 @@ size_t Journal::begin_pass(const Pass& pass) {
 void Journal::attach(const Pass& pass, const Sinks& sinks) {
   if (!checkpoint_) return;
   sinks_ = &sinks;
+  for (const OutputSpec& array : pass.arrays) {
+    if (array.intermediate != nullptr)
+      copies_[array.option] = {.step = steps_.size(), .is_saved = saved_pass_ != nullptr};
+  }
   if (saved_pass_ == nullptr) return;
   for (Sink* sink : sinks.all()) {
     sink->restore(pass, *saved_pass_, saved_pass_->at("tasks_done"),
@@ -135,6 +142,18 @@ void Journal::save(size_t tasks_done) {
     works.push_back({step.entry, {std::as_bytes(std::span(step.bytes))}});
   if (sinks_ != nullptr) works.push_back(last_pass(tasks_done));
   checkpoint_->save(works);
+  for (auto& [option, copy] : copies_) copy.is_saved = copy.step.has_value();
+  remove_unneeded_copies();
+}
+
+void Journal::remove_unneeded_copies() {
+  std::erase_if(copies_, [&](const auto& entry) {
+    if (entry.second.step || entry.second.is_saved) return false;
+    // It only frees disk, so a failure loses nothing.
+    std::error_code ignored;
+    std::filesystem::remove(kept_array(job_.settings, entry.first), ignored);
+    return true;
+  });
 }
 
 detail::Loop Journal::begin_loop(std::string state) {
@@ -169,6 +188,10 @@ void Journal::note(const OpenLoop& open, const detail::Loop& loop) {
   if (!checkpoint_) return;
   sinks_ = nullptr;
   steps_.resize(open.step);
+  for (auto& [option, copy] : copies_) {
+    if (copy.step >= open.step) copy.step.reset();
+  }
+  remove_unneeded_copies();
   steps_.push_back({{{"iterations", loop.iterations},
                      {"goes_on", loop.goes_on},
                      {"state_bytes", loop.state.size()},

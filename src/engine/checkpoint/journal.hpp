@@ -63,6 +63,12 @@ class Journal {
     Json entry;
     std::string bytes{};
   };
+  /// The checkpoint's file of an intermediate.
+  struct Copy {
+    std::optional<size_t>
+        step;               ///< The one that wrote it, until a loop's state stands in for that.
+    bool is_saved = false;  ///< True if the state on disk needs it.
+  };
   struct OpenLoop {
     size_t step;
     size_t passes_before;
@@ -74,6 +80,7 @@ class Journal {
   void require_same_pass(const Json& saved, const Pass& pass);
   [[nodiscard]] SavedWork last_pass(size_t tasks_done) const;
   void keep_last_pass();
+  void remove_unneeded_copies();
   void note(const OpenLoop& open, const detail::Loop& loop);
   /// The function has asked for something else than is saved. After an upgrade that is a mended
   /// fault, and otherwise the workload's own, which `advice` is for.
@@ -92,6 +99,7 @@ class Journal {
   // On rank 0, with --checkpoint.
   std::optional<Checkpoint> checkpoint_;
   std::vector<Step> steps_;  ///< before the last pass, which is copied only if another follows
+  std::map<std::string, Copy> copies_;
   Json pass_entry_;
   const Json* saved_pass_ = nullptr;
   const Sinks* sinks_ = nullptr;

@@ -13,6 +13,16 @@ namespace {
 /// No std::exception, so that a workload's own handlers let it by.
 struct FirstPassIsPlanned {};
 
+class UnwrittenIntermediate final : public Intermediate {
+ public:
+  using Intermediate::Intermediate;
+
+  void read_piece(const Piece& /*piece*/, std::byte* /*to*/) const override {
+    throw FirstPassIsPlanned{};
+  }
+  void write_piece(const Piece& /*piece*/, const std::byte* /*from*/) override {}
+};
+
 class DryRunner final : public Runner {
  public:
   DryRunner(const Job& dry_job, Record& record) : Runner(dry_job), record_(record), checks_(job) {
@@ -29,7 +39,12 @@ class DryRunner final : public Runner {
     throw FirstPassIsPlanned{};
   }
 
+  std::shared_ptr<Intermediate> intermediate(DType dtype, Shape shape, io::Labels labels) override {
+    return std::make_shared<UnwrittenIntermediate>(dtype, std::move(shape), std::move(labels));
+  }
+
   const io::OutputArray* reserve(const OutputSpec& spec) override {
+    if (spec.intermediate != nullptr) return nullptr;
     checks_.foresee(spec);
     if (!job.options().has(spec.option)) return nullptr;
     const DType stored = blaming_option(spec.option, [&] {

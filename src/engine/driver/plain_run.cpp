@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/host_memory.hpp"
+#include "engine/exchange/intermediates.hpp"
 #include "engine/execute/store.hpp"
 #include "engine/plan/workspace.hpp"
 
@@ -42,7 +43,13 @@ class PlainRunner final : public Runner {
   }
   void end_loop() override { --depth_; }
 
-  const io::OutputArray* reserve(const OutputSpec& spec) override { return outputs.open(spec); }
+  std::shared_ptr<Intermediate> intermediate(DType dtype, Shape shape, io::Labels labels) override {
+    return intermediates_.make(dtype, std::move(shape), std::move(labels));
+  }
+
+  const io::OutputArray* reserve(const OutputSpec& spec) override {
+    return spec.intermediate != nullptr ? intermediates_.reserve(spec) : outputs.open(spec);
+  }
 
   Outcome run_stored(const Pass& pass) override {
     const HostBuffer memory(workspace_bytes(job, pass, 1));
@@ -50,8 +57,12 @@ class PlainRunner final : public Runner {
     const Workspace workspace(job, pass, {Backend::cpu, 1, 0, arena});
     *workspace.fault = no_fault;
     partial_.emplace(pass.reduction ? pass.reduction->bytes : 0);
-    for (const OutputSpec& array : pass.arrays) reserve(array);
+    intermediates_.prepare(pass, mib);
+    for (const OutputSpec& array : pass.arrays) {
+      if (array.intermediate == nullptr) reserve(array);
+    }
     for (size_t number = 0; number < pass.tasks; ++number) run_task(pass, number, workspace);
+    intermediates_.finish(pass);
     return {partial_->data()};
   }
 
@@ -75,6 +86,10 @@ class PlainRunner final : public Runner {
   void write_outputs(const Pass& pass, const std::vector<Slice>& slices,
                      const Workspace& workspace) {
     for (size_t i = 0; i < pass.arrays.size(); ++i) {
+      if (Intermediate* kept = pass.arrays[i].intermediate) {
+        kept->write_piece({slices[i], {0, slices[i].size()}}, workspace.outputs[i].bytes.data());
+        continue;
+      }
       const io::OutputArray& array = *outputs.find(pass.arrays[i].option);
       for_each_run({slices[i], {0, slices[i].size()}}, array.dtype(),
                    [&](Range elements, size_t offset) {
@@ -83,6 +98,7 @@ class PlainRunner final : public Runner {
     }
   }
 
+  Intermediates intermediates_{job, nullptr};
   std::optional<HostBuffer> partial_;
   std::vector<detail::Loop> saved_;
   detail::Loop latest_;

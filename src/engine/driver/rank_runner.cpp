@@ -109,15 +109,31 @@ void RankRunner::require_stored_fit(const Pass& pass) {
   });
 }
 
-Outcome RankRunner::run_stored(const Pass& pass) {
+Outcome RankRunner::run_stored(const Pass& asked) {
   const Stopwatch clock;
+  // A checkpoint knows an intermediate by the pass that writes it.
+  std::optional<Pass> renamed;
+  for (size_t i = 0; i < asked.arrays.size(); ++i) {
+    if (asked.arrays[i].intermediate == nullptr) continue;
+    if (!renamed) renamed = asked;
+    renamed->arrays[i].option += fmt::format("-{}-{}", record_.tally.passes + 1, i + 1);
+  }
+  const Pass& pass = renamed ? *renamed : asked;
   Outcome outcome;
   collectively({fmt::format("asks for pass {}", record_.tally.passes + 1),
                 fmt::format("{} {} {}", pass.kernel_name, pass.tasks, pass.parameters)},
                [&] {
                  size_t tasks_done = 0;
-                 mpi::together(ranks_, [&] { tasks_done = open(pass); });
+                 // With intermediates, all ranks must have room before any closes the last pass.
+                 const bool may_spill = intermediates_.are_in_use();
+                 if (may_spill) mpi::together(ranks_, [&] { make_room(pass); });
+                 mpi::together(ranks_, [&] {
+                   if (!may_spill) make_room(pass);
+                   tasks_done = open(pass);
+                 });
+                 if (intermediates_.were_rewritten()) executor_->cache().limit_to(0);
                  complete(pass, tasks_done);
+                 intermediates_.finish(pass);
                  if (list_) outcome.matches = list_->total();
                  if (!job.is_root()) return;
                  for (Sink* sink : sinks_->all()) sink->finish(outcome);
@@ -128,9 +144,25 @@ Outcome RankRunner::run_stored(const Pass& pass) {
   return outcome;
 }
 
-size_t RankRunner::open(const Pass& pass) {
+void RankRunner::make_room(const Pass& pass) {
   if (stop_) throw Error(*stop_);
   budget_ = executor_->budget_for(pass);
+  saving_on_failure(
+      [&] { intermediates_.prepare(pass, executor_->room_for_intermediates(budget_)); });
+  executor_->set_intermediate_bytes(intermediates_.host_bytes());
+}
+
+void RankRunner::saving_on_failure(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error&) {
+    // Until this run has done a task, the checkpoint may hold more than has been replayed.
+    was_interrupted_ = !job.settings.checkpoint.empty() && record_.tally.done.tasks > 0;
+    throw;
+  }
+}
+
+size_t RankRunner::open(const Pass& pass) {
   record_.add_pass(job, pass, budget_);
   const size_t tasks_done = journal_.begin_pass(pass);
   record_.tally.tasks_resumed += tasks_done;
@@ -139,8 +171,14 @@ size_t RankRunner::open(const Pass& pass) {
   partials_.reset();
   if (pass.reduction) partials_.emplace(*pass.reduction, pass.tasks);
   if (job.is_root()) {
-    for (const OutputSpec& array : pass.arrays) checks_.foresee(array);
-    sinks_.emplace(job, pass, budget_, outputs_, partials_ ? &*partials_ : nullptr, tasks_done > 0);
+    for (const OutputSpec& array : pass.arrays) {
+      if (array.intermediate == nullptr) checks_.foresee(array);
+    }
+    const auto make_sinks = [&] {
+      sinks_.emplace(job, pass, budget_, outputs_, partials_ ? &*partials_ : nullptr,
+                     tasks_done > 0);
+    };
+    intermediates_.are_in_use() ? saving_on_failure(make_sinks) : make_sinks();
     journal_.attach(pass, *sinks_);
   }
   return tasks_done;
@@ -283,13 +321,45 @@ detail::Loop RankRunner::begin_loop(std::string state) {
   detail::Loop loop;
   collectively({"begins a loop", std::to_string(state.size())},
                [&] { loop = journal_.begin_loop(std::move(state)); });
+  intermediates_.begin_loop();
   return loop;
 }
 
+void RankRunner::end_iteration(const detail::Loop& loop) {
+  journal_.end_iteration(loop);
+  intermediates_.end_iteration();
+}
+
+void RankRunner::end_loop() {
+  journal_.end_loop();
+  intermediates_.end_loop();
+}
+
+std::shared_ptr<Intermediate> RankRunner::intermediate(DType dtype, Shape shape,
+                                                       io::Labels labels) {
+  std::shared_ptr<Intermediate> made;
+  collectively({"makes an intermediate", fmt::format("{} {}", name_of(dtype), to_string(shape))},
+               [&] { made = intermediates_.make(dtype, std::move(shape), std::move(labels)); });
+  return made;
+}
+
+io::OutputArray* RankRunner::start_output(const OutputSpec& spec) {
+  io::OutputArray* array = nullptr;
+  if (spec.intermediate != nullptr) {
+    saving_on_failure([&] { array = intermediates_.reserve(spec); });
+  } else if (job.is_root()) {
+    checks_.foresee(spec);
+    array = outputs_.open(spec);
+  }
+  return array;
+}
+
 const io::OutputArray* RankRunner::reserve(const OutputSpec& spec) {
-  if (!job.is_root()) return nullptr;
-  checks_.foresee(spec);
-  return outputs_.open(spec);
+  if (spec.intermediate == nullptr) return start_output(spec);
+  const io::OutputArray* array = nullptr;
+  collectively({"starts an intermediate"},
+               [&] { mpi::together(ranks_, [&] { array = start_output(spec); }); });
+  return array;
 }
 
 std::vector<const io::OutputArray*> RankRunner::write_list(const std::vector<ListOutput>& outputs) {
@@ -298,11 +368,8 @@ std::vector<const io::OutputArray*> RankRunner::write_list(const std::vector<Lis
     return job.settings.wants(output.spec.option);
   };
   collectively({"writes a list"}, [&] {
-    mpi::on_root(ranks_, [&] {
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        checks_.foresee(outputs[i].spec);
-        arrays[i] = outputs_.open(outputs[i].spec);
-      }
+    mpi::together(ranks_, [&] {
+      for (size_t i = 0; i < outputs.size(); ++i) arrays[i] = start_output(outputs[i].spec);
     });
     if (std::ranges::none_of(outputs, is_wanted)) return;
     // Any rank may have to stop, and only rank 0 knows how long a save takes.
@@ -351,7 +418,8 @@ void RankRunner::settle_accounts() {
                             .peak_host_bytes = peak_host_memory(),
                             .bytes_read = bytes_read_,
                             .bytes_written = outputs_.bytes_written() + record_.tally.shared_bytes,
-                            .resident_bytes = executor_->cache().bytes()};
+                            .resident_bytes = executor_->cache().bytes(),
+                            .spilled_bytes = intermediates_.most_spilled_bytes()};
   const auto accounts = ranks_.all_gather_values(own);
   for (size_t rank = 0; rank < accounts.size(); ++rank)
     record_.ranks[rank].account = accounts[rank];

@@ -5,6 +5,7 @@
 #include "engine/checkpoint/checkpoint_timer.hpp"
 #include "engine/checkpoint/journal.hpp"
 #include "engine/driver/checks.hpp"
+#include "engine/exchange/intermediates.hpp"
 #include "engine/exchange/meeting.hpp"
 #include "engine/exchange/remote_store.hpp"
 #include "engine/exchange/rounds.hpp"
@@ -31,12 +32,13 @@ class RankRunner final : public Runner {
   }
   void redo_saved_work(const std::string& why) override;
   void require_stored_fit(const Pass& pass) override;
-  Outcome run_stored(const Pass& pass) override;
+  Outcome run_stored(const Pass& asked) override;
   void from_root(std::span<std::byte> bytes, const std::function<void()>& fill) override;
   [[nodiscard]] ThreadPool threads_between_passes() override;
   detail::Loop begin_loop(std::string state) override;
-  void end_iteration(const detail::Loop& loop) override { journal_.end_iteration(loop); }
-  void end_loop() override { journal_.end_loop(); }
+  void end_iteration(const detail::Loop& loop) override;
+  void end_loop() override;
+  std::shared_ptr<Intermediate> intermediate(DType dtype, Shape shape, io::Labels labels) override;
   const io::OutputArray* reserve(const OutputSpec& spec) override;
   std::vector<const io::OutputArray*> write_list(const std::vector<ListOutput>& outputs) override;
   void reference(const std::function<void(Comparison&)>& compare) override;
@@ -46,6 +48,11 @@ class RankRunner final : public Runner {
   void collectively(const CollectiveCall& call, const std::function<void()>& step);
   /// Gives the number of tasks that are done already.
   size_t open(const Pass& pass);
+  void make_room(const Pass& pass);
+  /// Runs a step between passes that claims disk space. If it fails, the job saves before it ends.
+  void saving_on_failure(const std::function<void()>& step);
+  /// Starts an output between passes. It is null except on rank 0.
+  io::OutputArray* start_output(const OutputSpec& spec);
   void complete(const Pass& pass, size_t tasks_done);
   void check_saved(const Pass& pass, size_t tasks_done, SharedArrays& arrays);
   void stream(const Pass& pass, size_t tasks_done, SharedArrays& store);
@@ -64,11 +71,13 @@ class RankRunner final : public Runner {
   std::unique_ptr<Executor> executor_;
   size_t bytes_read_ = 0;  ///< From files, during passes.
   PassHistory history_{Balance(ranks_.size())};
+  Intermediates intermediates_{job, &ranks_};
   Progress progress_;
   Journal journal_;
   CheckpointTimer timer_;
   Stopwatch since_last_pass_;
-  std::atomic<bool> was_interrupted_ = false;  ///< between passes
+  std::atomic<bool> was_interrupted_ =
+      false;  ///< Between passes, so all that are done can be saved.
 
   // Of the last pass.
   Budget budget_;

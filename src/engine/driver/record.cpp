@@ -75,6 +75,7 @@ Json describe_plan(const Record& record) {
   for (const Record::Rank& rank : record.ranks) {
     all.bytes_read += rank.account.bytes_read;
     all.resident_bytes += rank.account.resident_bytes;
+    all.spilled_bytes += rank.account.spilled_bytes;
   }
   plan.update({{"backend_reason", record.backend_reason},
                {"distribute", name_of(record.distribution)},
@@ -82,6 +83,7 @@ Json describe_plan(const Record& record) {
                {"rounds", record.tally.rounds},
                {"bytes_read", all.bytes_read},
                {"resident_bytes", all.resident_bytes}});
+  if (all.spilled_bytes > 0) plan["spilled_bytes"] = all.spilled_bytes;
   if (!record.earlier_devices.empty()) plan["earlier_devices"] = record.earlier_devices;
   return plan;
 }

@@ -20,6 +20,7 @@ struct Record {
     size_t bytes_read = 0;
     size_t bytes_written = 0;
     size_t resident_bytes = 0;
+    size_t spilled_bytes = 0;
   };
   struct Rank {
     Placement placement;

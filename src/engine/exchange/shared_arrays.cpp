@@ -35,6 +35,17 @@ struct OpenFile {
   }
 };
 
+void restore(const io::ElementFile& saved, const Slice& slice, Intermediate& intermediate) {
+  const size_t size = size_of(intermediate.dtype());
+  const Split pieces{{0, slice.size()}, 256 * kib / size};
+  std::vector<std::byte> block(pieces[0].count * size);
+  for (size_t i = 0; i < pieces.parts(); ++i) {
+    for_each_run({slice, pieces[i]}, intermediate.dtype(),
+                 [&](Range elements, size_t offset) { saved.read(elements, &block[offset]); });
+    intermediate.write_piece({slice, pieces[i]}, block.data());
+  }
+}
+
 }  // namespace
 
 SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
@@ -48,8 +59,10 @@ SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
       is_distant_(job.placement.host_leader != 0),
       shares_(specs.size()) {
   for (size_t i = 0; i < shares_.size(); ++i) {
-    if (!job.settings.wants(specs[i].option)) continue;
     io::OutputArray* array = arrays.at(i);
+    if (specs[i].intermediate != nullptr ? !ranks.any(array != nullptr)
+                                         : !job.settings.wants(specs[i].option))
+      continue;
     shares_[i].is_wanted = true;
     shares_[i].is_named = job.options().has(specs[i].option);
     if (array != nullptr) shares_[i].elements = &array->elements();
@@ -94,6 +107,7 @@ void SharedArrays::open(Share& share, io::OutputArray* array) {
 
 void SharedArrays::write(size_t array, const Piece& piece, std::span<const std::byte> from) {
   Share& share = shares_.at(array);
+  if (!share.is_wanted) return;
   // The rows of a tile would be little more than the ends of pages.
   const bool is_tile = piece.slice.stride != piece.slice.columns;
   if (!share.own || (is_distant_ && is_tile)) return behind_.write(array, piece, from);
@@ -143,6 +157,7 @@ void SharedArrays::recount(const Pass& pass, size_t tasks) {
         const Slice slice = pass.task(own.first + task).outputs[i];
         for_each_run({slice, {0, slice.size()}}, file->layout().dtype,
                      [&](Range elements, size_t) { file->recount(elements); });
+        if (Intermediate* kept = pass.arrays[i].intermediate) restore(*file, slice, *kept);
       });
     });
   }

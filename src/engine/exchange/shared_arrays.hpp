@@ -27,7 +27,7 @@ class SharedArrays final : public Store {
   void claim(size_t array, Range elements) { shares_.at(array).claimed = elements; }
 
   /// Collective. The ranks read the slices of the first `tasks` tasks between them, and count them
-  /// as if they had just written them.
+  /// as if they had just written them. An intermediate gets them back.
   void recount(const Pass& pass, size_t tasks);
   /// Collective, between rounds. Afterwards rank 0 can read, sync and save the arrays as if it had
   /// written all of them.

@@ -21,6 +21,10 @@ class CpuLane final : public Lane {
     });
   }
 
+  void copy(std::span<const std::byte> from, std::byte* to) override {
+    std::ranges::copy(from, to);
+  }
+
   void load(std::span<std::byte> buffer, const Producer& producer) override {
     for_each_piece(buffer, producer);
   }

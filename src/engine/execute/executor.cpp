@@ -4,6 +4,12 @@
 #include <utility>
 
 namespace gpubatch::engine {
+namespace {
+
+/// A host's memory is shared with others, unless --memory says how much is ours.
+constexpr size_t modest_resident_bytes = 256 * mib;
+
+}  // namespace
 
 Executor::Executor(const Job& job)
     : job_(job),
@@ -18,18 +24,25 @@ Budget Executor::budget_for(const Pass& pass) {
   return make_budget(job_, pass, longest_stream_);
 }
 
+size_t Executor::room_for_intermediates(const Budget& budget) {
+  most_host_bytes_ = std::max(most_host_bytes_, budget.host_bytes);
+  const size_t limit = std::min(job_.settings.memory.value_or(SIZE_MAX), job_.placement.host_bytes);
+  const size_t room = limit - std::min(limit, most_host_bytes_);
+  return job_.settings.memory ? room : std::min(room, modest_resident_bytes);
+}
+
 void Executor::fit_memory(const Budget& budget) {
   const bool on_gpu = job_.backend == Backend::gpu;
   const size_t limit = memory_limit(job_);
   const size_t other_bytes = on_gpu ? 0 : budget.host_bytes - budget.lane_bytes;
   most_other_bytes_ = std::max(most_other_bytes_, other_bytes);
   size_t lane_bytes = std::max(memory_.bytes().size(), budget.lane_bytes);
-  if (lane_bytes + other_bytes > limit) lane_bytes = budget.lane_bytes;
+  const size_t held = on_gpu ? 0 : intermediate_bytes_;
+  if (lane_bytes + other_bytes + held > limit) lane_bytes = budget.lane_bytes;
 
   size_t room = limit - std::min(limit, lane_bytes + most_other_bytes_);
-  // A host's memory is shared with others, unless --memory says how much is ours.
-  constexpr size_t modest_resident_bytes = 256 * mib;
   if (!on_gpu && !job_.settings.memory) room = std::min(room, modest_resident_bytes);
+  room -= std::min(room, held);
   cache_.limit_to(job_.workload().reads_once ? 0 : room);
 
   if (lane_bytes == memory_.bytes().size()) return;

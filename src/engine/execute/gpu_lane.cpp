@@ -33,6 +33,11 @@ class GpuLane final : public Lane {
     if (!buffer.empty()) stream_.fill(buffer.data(), byte, buffer.size());
   }
 
+  void copy(std::span<const std::byte> from, std::byte* to) override {
+    stream_.copy(to, from.data(), from.size());
+    stream_.wait();
+  }
+
   void load(std::span<std::byte> buffer, const Producer& producer) override {
     shared_.ring->upload(stream_, buffer, producer);
   }

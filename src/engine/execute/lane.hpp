@@ -29,6 +29,8 @@ class Lane {
   [[nodiscard]] virtual ThreadPool& threads() = 0;
 
   virtual void fill(std::span<std::byte> buffer, unsigned char byte) = 0;
+  /// Within the lane's own side.
+  virtual void copy(std::span<const std::byte> from, std::byte* to) = 0;
   virtual void load(std::span<std::byte> buffer, const Producer& producer) = 0;
   /// Returns when the kernel has ended.
   virtual Report run(Kernel& kernel, std::span<Work> works) = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/execute/task_queue.hpp"
+#include "engine/model/intermediate.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -176,15 +177,21 @@ void Pipeline::run_kernel(Station& station, std::span<Work> works) {
 
 void Pipeline::write_outputs(Station& station, const std::vector<Slice>& slices) {
   for (size_t i = 0; i < pass_.arrays.size(); ++i) {
-    if (!executor_.job().settings.wants(pass_.arrays[i].option)) continue;
+    Intermediate* kept = pass_.arrays[i].intermediate;
+    if (kept == nullptr && !executor_.job().settings.wants(pass_.arrays[i].option)) continue;
     const Slice& slice = slices[i];
     const size_t element_bytes = size_of(pass_.arrays[i].dtype);
-    station.lane.unload(station.workspace.outputs[i].bytes.first(slice.size() * element_bytes),
-                        [&](size_t offset, std::span<const std::byte> from) {
-                          const gpu::TraceRange trace("write");
-                          store_.write(i, piece_of(slice, offset, from.size(), element_bytes),
-                                       from);
-                        });
+    const auto result = station.workspace.outputs[i].bytes.first(slice.size() * element_bytes);
+    TileCache::Entry* tile = executor_.cache().find(kept, slice);
+    if (tile != nullptr && !tile->claim()) tile = nullptr;
+    if (tile != nullptr) station.lane.copy(result, tile->data());
+    station.lane.unload(result, [&](size_t offset, std::span<const std::byte> from) {
+      const gpu::TraceRange trace("write");
+      const Piece piece = piece_of(slice, offset, from.size(), element_bytes);
+      if (kept != nullptr) kept->write_piece(piece, from.data());
+      store_.write(i, piece, from);
+    });
+    if (tile != nullptr) tile->set_loaded();
   }
 }
 

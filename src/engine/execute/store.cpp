@@ -1,8 +1,12 @@
 #include "engine/execute/store.hpp"
 
+#include "engine/model/intermediate.hpp"
+
 namespace gpubatch::engine {
 
 void read_piece(const io::Source& source, const Piece& piece, std::span<std::byte> to) {
+  if (const auto* intermediate = dynamic_cast<const Intermediate*>(&source))
+    return intermediate->read_piece(piece, to.data());
   const size_t width = source.shape().columns();
   if (piece.slice.stride != width || piece.slice.columns == width) {
     return for_each_run(piece, source.dtype(),

@@ -8,12 +8,6 @@
 
 namespace gpubatch::engine {
 
-/// Part of a slice, by its positions in the slice's buffer.
-struct Piece {
-  Slice slice;
-  Range positions;
-};
-
 /// Calls `transfer(elements, byte_offset)` for each part of the piece that is whole in the array.
 template <class Transfer>
 void for_each_run(const Piece& piece, DType dtype, const Transfer& transfer) {

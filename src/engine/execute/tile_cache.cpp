@@ -1,6 +1,9 @@
 #include "engine/execute/tile_cache.hpp"
 
+#include <algorithm>
 #include <utility>
+
+#include "engine/model/intermediate.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -67,11 +70,19 @@ void TileCache::admit(const Pass& pass, Range tasks) {
     return true;
   };
 
-  bool has_room = limit_ > 0 && pass.keeps_inputs && !pass.sources.empty();
+  // What a task writes stays too, which spares a pass with the same slices an upload or a message.
+  const bool keeps_outputs = (job_.backend == Backend::gpu || job_.ranks > 1) &&
+                             std::ranges::any_of(pass.arrays, &OutputSpec::intermediate);
+  const size_t inputs = pass.keeps_inputs ? pass.sources.size() : 0;
+  bool has_room = limit_ > 0 && (inputs > 0 || keeps_outputs);
   for (size_t number = tasks.first; has_room && number < tasks.end(); ++number) {
-    for (const Step& step : pass.task(number).steps) {
-      for (size_t i = 0; has_room && i < pass.sources.size(); ++i) {
-        has_room = fits(pass.sources[i], step.inputs[i]);
+    const Task task = pass.task(number);
+    for (size_t step = 0; step < task.steps.size(); ++step) {
+      for (size_t i = 0; has_room && i < inputs; ++i)
+        has_room = fits(pass.sources[i], task.steps[step].inputs[i]);
+      for (size_t i = 0; has_room && keeps_outputs && i < pass.arrays.size(); ++i) {
+        const Intermediate* kept = pass.arrays[i].intermediate;
+        if (kept != nullptr) has_room = fits(kept, task.outputs_of(step)[i]);
       }
     }
   }

@@ -21,8 +21,17 @@ class Intermediate : public io::DerivedSource {
     return {.dtype = dtype(), .shape = shape(), .option = option, .intermediate = this};
   }
 
-  /// For the engine, during the pass that writes it. May be called from many threads.
-  virtual void write_tile(Range rows, Range columns, const std::byte* from) = 0;
+  // For the engine, from any thread. A piece goes to each rank as one message, whatever its stride.
+  virtual void read_piece(const Piece& piece, std::byte* to) const = 0;
+  virtual void write_piece(const Piece& piece, const std::byte* from) = 0;
+
+  void read(Range elements, std::byte* to) const final {
+    read_piece({Slice::of_elements(elements), {0, elements.count}}, to);
+  }
+  void read_tile(Range rows, Range columns, std::byte* to) const final {
+    read_piece({Slice::of_tile(rows, columns, shape().columns()), {0, rows.count * columns.count}},
+               to);
+  }
 };
 
 }  // namespace gpubatch::engine

@@ -32,11 +32,6 @@ void Runner::from_root(std::span<std::byte> /*bytes*/, const std::function<void(
   fill();
 }
 
-std::shared_ptr<Intermediate> Runner::intermediate(DType /*dtype*/, Shape /*shape*/,
-                                                   io::Labels /*labels*/) {
-  throw std::logic_error("this runner keeps no intermediates");
-}
-
 std::vector<const io::OutputArray*> Runner::write_list(const std::vector<ListOutput>& /*outputs*/) {
   throw std::logic_error("only the ranks make lists");
 }

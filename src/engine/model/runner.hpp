@@ -107,7 +107,7 @@ class Runner {
 
   /// An output for later passes to read. It takes no memory until it is written. Collective.
   virtual std::shared_ptr<Intermediate> intermediate(DType dtype, Shape shape,
-                                                     io::Labels labels = {});
+                                                     io::Labels labels = {}) = 0;
   /// Starts an output that is not written by a pass, or starts it anew. Gives it on rank 0, if
   /// anybody wants it.
   virtual const io::OutputArray* reserve(const OutputSpec& spec) = 0;

@@ -32,6 +32,12 @@ struct Slice {
   bool operator==(const Slice&) const = default;
 };
 
+/// Part of a slice, by its positions in the slice's buffer.
+struct Piece {
+  Slice slice;
+  Range positions;
+};
+
 /// What one call of a kernel sees.
 struct Step {
   std::vector<Slice> inputs{};  ///< one for each of the pass's sources

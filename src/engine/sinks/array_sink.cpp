@@ -31,9 +31,17 @@ bool is_kept_array(std::string_view name) {
 
 ArraySink::ArraySink(const Job& job, const OutputSpec& spec, Outputs& outputs, bool resumes)
     : option_(spec.option),
-      format_(format_of(job.settings, option_)),
-      kept_(kept_array(job.settings, option_)),
-      array_(outputs.open(spec, kept_, resumes)) {}
+      format_(spec.intermediate != nullptr ? Intermediate::option
+                                           : format_of(job.settings, option_)),
+      kept_(kept_array(job.settings, option_)) {
+  if (spec.intermediate == nullptr) {
+    array_ = outputs.open(spec, kept_, resumes);
+  } else if (!kept_.empty()) {
+    if (resumes && !stamp_of(kept_)) refuse_damaged(kept_);
+    array_ =
+        &copy_.emplace(io::Destination{.kept = kept_, .resumes = resumes}, spec.dtype, spec.shape);
+  }
+}
 
 void ArraySink::accept(const Piece& piece, std::span<const std::byte> from) const {
   ensure(array_ != nullptr, "a slice comes for an output that nobody wants");

@@ -7,7 +7,7 @@
 namespace gpubatch::engine {
 
 /// One array of a pass. With a checkpoint, its slices go into that folder as they come, and a save
-/// only syncs them and notes their checksum.
+/// only syncs them and notes their checksum. An intermediate has an array here only for that.
 class ArraySink final : public Sink {
  public:
   ArraySink(const Job& job, const OutputSpec& spec, Outputs& outputs, bool resumes);
@@ -28,7 +28,8 @@ class ArraySink final : public Sink {
   std::string option_;
   std::string format_;
   std::filesystem::path kept_;
-  io::OutputArray* array_;
+  std::optional<io::OutputArray> copy_;  ///< of an intermediate
+  io::OutputArray* array_ = nullptr;
   std::uint64_t saved_checksum_ = 0;
 };
 
