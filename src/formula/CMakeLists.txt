@@ -1,11 +1,12 @@
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 
-# NVRTC is given the files in device/ as one text.
+# NVRTC is given these files as one text.
 set(device_text "")
-foreach(file arithmetic.hpp launch.hpp sweeps.cuh)
-  file(READ device/${file} text)
+foreach(file ../../include/gpubatch/detail/philox.hpp ../../include/gpubatch/detail/reduce.cuh
+             ../core/moments.hpp device/arithmetic.hpp device/launch.hpp device/sweeps.cuh)
+  file(READ ${file} text)
   string(APPEND device_text "${text}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS device/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
 file(CONFIGURE OUTPUT ../generated/formula/device_text.hpp @ONLY CONTENT
      "#pragma once\ninline constexpr const char* device_text = R\"text(@device_text@)text\";\n")

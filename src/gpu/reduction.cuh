@@ -1,13 +1,11 @@
 #pragma once
 
-#include <cstring>
-
 #include "core/arena.hpp"
 #include "gpu/for_each.cuh"
 
 namespace gpubatch::gpu {
 
-inline constexpr unsigned final_block_size = 256;
+using detail::reducing_threads;
 
 /// One of the `count` logical threads that share a sum. It takes every count-th term from `index`.
 struct Strand {
@@ -15,15 +13,12 @@ struct Strand {
   size_t count;
 };
 
-/// Adds up a warp's values along a fixed tree. Lane 0 gets the sum.
-template <class Sum>
-__device__ Sum add_across_warp(Sum sum) {
-#pragma unroll 1
-  for (unsigned distance = warp_size / 2; distance > 0; distance /= 2) {
-    sum = sum + detail::shuffle_down(sum, distance);
+struct Add {
+  template <class Sum>
+  __device__ void operator()(Sum& sum, const Sum& other) const {
+    sum = sum + other;
   }
-  return sum;
-}
+};
 
 template <class Sum, class Accumulate>
 __global__ void __launch_bounds__(max_block_size)
@@ -34,7 +29,7 @@ __global__ void __launch_bounds__(max_block_size)
     if (blockDim.x % warp_size != 0) {
       out[i] = sum;
     } else {
-      sum = add_across_warp(sum);
+      detail::reduce_warp(sum, Add{});
       if (i % warp_size == 0) out[i / warp_size] = sum;
     }
   }
@@ -44,26 +39,18 @@ __global__ void __launch_bounds__(max_block_size)
 template <class Sum>
 __global__ void add_warps_kernel(const Sum* strand_sums, size_t count, Sum* warp_sums) {
   for (size_t i = thread_number(); i < count; i += thread_count()) {
-    const Sum sum = add_across_warp(strand_sums[i]);
+    Sum sum = strand_sums[i];
+    detail::reduce_warp(sum, Add{});
     if (i % warp_size == 0) warp_sums[i / warp_size] = sum;
   }
 }
 
 template <class Sum, class Store>
-__global__ void __launch_bounds__(final_block_size)
+__global__ void __launch_bounds__(reducing_threads)
     finish_kernel(const Sum* warp_sums, size_t warps, Store store) {
-  alignas(Sum) __shared__ unsigned char storage[sizeof(Sum) * final_block_size / warp_size];
-  auto* shared = reinterpret_cast<Sum*>(storage);
   Sum sum{};
-  for (size_t i = threadIdx.x; i < warps; i += blockDim.x) {
-    sum = sum + warp_sums[blockIdx.x * warps + i];
-  }
-  sum = add_across_warp(sum);
-  if (threadIdx.x % warp_size == 0) shared[threadIdx.x / warp_size] = sum;
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  for (unsigned warp = 1; warp < blockDim.x / warp_size; ++warp) sum = sum + shared[warp];
-  store(blockIdx.x, sum);
+  const auto sum_at = [&](size_t i) -> auto& { return warp_sums[blockIdx.x * warps + i]; };
+  if (detail::reduce_block(sum, blockDim.x, warps, sum_at, Add{})) store(blockIdx.x, sum);
 }
 
 /// Many sums at once, in an order that the block size does not change: the terms are dealt to a
@@ -71,7 +58,7 @@ __global__ void __launch_bounds__(final_block_size)
 template <class Sum>
 class Reduction {
  public:
-  /// For at most `sums` sums of about `terms` terms.
+  /// Takes scratch for at most `sums` sums of about `terms` terms.
   Reduction(Arena& scratch, unsigned block_size, size_t sums, size_t terms)
       : strands_(strands_for(sums, terms)),
         warp_sums_(scratch.take<Sum>(sums * strands_ / warp_size)),
@@ -87,7 +74,7 @@ class Reduction {
     accumulate_kernel<<<blocks_for(threads, launcher.block_size), launcher.block_size, 0, stream>>>(
         sums, strands_, accumulate, whole_warps ? warp_sums_ : strand_sums_);
     if (!whole_warps) {
-      add_warps_kernel<<<blocks_for(threads, final_block_size), final_block_size, 0, stream>>>(
+      add_warps_kernel<<<blocks_for(threads, reducing_threads), reducing_threads, 0, stream>>>(
           strand_sums_, threads, warp_sums_);
     }
     finish(launcher, sums, store);
@@ -102,7 +89,7 @@ class Reduction {
     if (warps == 1) {
       for_each(launcher, sums, [=] __device__(size_t i) { store(i, warp_sums[i]); });
     } else {
-      const auto block = std::min<size_t>(round_up(warps, warp_size), final_block_size);
+      const auto block = std::min<size_t>(round_up(warps, warp_size), reducing_threads);
       finish_kernel<<<static_cast<unsigned>(sums), static_cast<unsigned>(block), 0,
                       launcher.stream->get()>>>(warp_sums, warps, store);
     }

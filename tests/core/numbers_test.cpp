@@ -58,13 +58,12 @@ TEST(Philox, MatchesPublishedVectors) {
     std::string name;
     int rounds = 0;
     if (!(fields >> name >> rounds) || name != "philox4x32" || rounds != 10) continue;
-    PhiloxWords counter{};
-    std::array<std::uint32_t, 2> key{};
+    std::array<std::uint64_t, 6> given{};  // The counter's four words, and then the key's two.
     std::array<std::uint32_t, 4> expected{};
-    for (auto& word : counter.v) fields >> std::hex >> word;
-    for (auto& word : key) fields >> word;
+    for (auto& word : given) fields >> std::hex >> word;
     for (auto& word : expected) fields >> word;
-    EXPECT_EQ(std::to_array(philox_rounds(counter, key[0], key[1]).v), expected) << line;
+    const auto pair_at = [&](size_t i) { return given.at(i + 1) << 32U | given.at(i); };
+    EXPECT_EQ(std::to_array(philox(pair_at(4), pair_at(0), pair_at(2)).v), expected) << line;
     ++checked;
   }
   EXPECT_GE(checked, 3);

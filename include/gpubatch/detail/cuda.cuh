@@ -1,14 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
+#include "gpubatch/detail/reduce.cuh"
 #include "gpubatch/detail/stored.hpp"
 
 // What every kernel of ours is made from.
 namespace gpubatch::detail {
 
-inline constexpr unsigned warp_size = 32;
 inline constexpr unsigned max_block_size = 1024;
 
 __device__ inline size_t thread_number() { return size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
@@ -29,16 +28,6 @@ struct alignas(sizeof(Element) * Count) Packet {
 /// Notes an element that the workload cannot accept. The lowest index wins.
 __device__ inline void report_fault(size_t* fault, size_t index) {
   atomicMin(reinterpret_cast<unsigned long long*>(fault), index);
-}
-
-/// The value that the thread `distance` further on in the warp has.
-template <class Value>
-__device__ Value shuffle_down(Value value, unsigned distance) {
-  int words[ceil_div(sizeof(Value), sizeof(int))]{};
-  memcpy(words, &value, sizeof(value));
-  for (int& word : words) word = __shfl_down_sync(~0U, word, distance);
-  memcpy(&value, words, sizeof(value));
-  return value;
 }
 
 /// visit(), for device code.

@@ -11,7 +11,6 @@ namespace gpubatch::detail {
 
 /// Strands take elements four at a time.
 inline constexpr size_t group_size = 4;
-inline constexpr unsigned combining_threads = 256;
 
 /// Many blocks to one launch, since a resident block takes less time than a launch does.
 template <size_t Count>
@@ -132,12 +131,12 @@ template <class T>
 inline constexpr bool is_whole_input<Input<T>> = !std::is_floating_point_v<T>;
 
 template <class Body>
-__device__ void combine_across_warp(const Body& body, typename Body::State& state) {
-#pragma unroll 1
-  for (unsigned distance = warp_size / 2; distance > 0; distance /= 2) {
-    body.combine(state, shuffle_down(state, distance));
-  }
-}
+struct Combine {
+  using State = typename Body::State;
+  const Body& body;
+
+  __device__ void operator()(State& state, const State& other) const { body.combine(state, other); }
+};
 
 template <class Stored, class Body, class... Arguments>
 struct Strand {
@@ -195,30 +194,21 @@ __global__ void __launch_bounds__(max_block_size)
   auto state = Strand<Stored, Body, Arguments...>::run(body, batch, strands, fault,
                                                        std::index_sequence_for<Arguments...>{});
   if constexpr (!std::is_empty_v<decltype(state)>) {
-    combine_across_warp(body, state);
+    reduce_warp(state, Combine<Body>{body});
     const size_t warp = (blockIdx.y * strands + thread_number()) / warp_size;
     if (threadIdx.x % warp_size == 0) warp_states[warp] = state;
   }
 }
 
 template <class Body, size_t Count>
-__global__ void __launch_bounds__(combining_threads)
+__global__ void __launch_bounds__(reducing_threads)
     combine_kernel(const Body body, const Batch<Count> batch, size_t warps,
                    const typename Body::State* warp_states) {
   using State = typename Body::State;
-  constexpr unsigned own_warps = combining_threads / warp_size;
-  alignas(State) __shared__ unsigned char storage[sizeof(State) * own_warps];
-  auto* shared = reinterpret_cast<State*>(storage);
   State state = body.identity();
-  for (size_t i = threadIdx.x; i < warps; i += combining_threads) {
-    body.combine(state, warp_states[blockIdx.x * warps + i]);
-  }
-  combine_across_warp(body, state);
-  if (threadIdx.x % warp_size == 0) shared[threadIdx.x / warp_size] = state;
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  for (unsigned warp = 1; warp < own_warps; ++warp) body.combine(state, shared[warp]);
-  *reinterpret_cast<State*>(batch.entries[blockIdx.x].state) = state;
+  const auto state_at = [&](size_t i) -> auto& { return warp_states[blockIdx.x * warps + i]; };
+  if (reduce_block(state, reducing_threads, warps, state_at, Combine<Body>{body}))
+    *reinterpret_cast<State*>(batch.entries[blockIdx.x].state) = state;
 }
 
 template <class... Arguments, class Body>
@@ -254,7 +244,7 @@ void items_on_gpu(const Body& body, const BodyLaunch& launch, std::span<const Bl
   kernel<<<grid, threads, 0, launch.stream>>>(body, batch, launch.strands, launch.fault,
                                               warp_states);
   if constexpr (!std::is_empty_v<State>) {
-    combine_kernel<<<grid.y, combining_threads, 0, launch.stream>>>(
+    combine_kernel<<<grid.y, reducing_threads, 0, launch.stream>>>(
         body, batch, launch.strands / warp_size, warp_states);
   }
 }

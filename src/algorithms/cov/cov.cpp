@@ -105,26 +105,20 @@ std::optional<Matrix> accumulate(engine::Runner& runner, const io::Source& x,
                                  8 * std::pow(static_cast<double>(columns), 2)));
   }
   const Split tasks = tasks_for(runner, x);
-  const auto steps_of = [&](size_t task) {
-    constexpr size_t rows_for_full_speed_blas = 512;
-    return runner.steps_of(tasks[task], columns * sizeof(double), rows_for_full_speed_blas);
-  };
+  constexpr size_t rows_for_full_speed_blas = 512;
+  const size_t step_rows =
+      runner.steps_of(tasks[0], columns * sizeof(double), rows_for_full_speed_blas)[0].count;
   const auto& gpu = runner.job.placement.gpu;
   const Problem problem{.dtype = x.dtype(),
                         .columns = columns,
-                        .step_rows = steps_of(0)[0].count,
+                        .step_rows = step_rows,
                         .single_precision = parameters.single_precision,
                         .omit_non_finite = parameters.missing == Missing::omit,
                         .checks_values = parameters.missing != Missing::propagate,
                         .has_integer_cores = gpu && parse_real(gpu->compute_capability) >= 7.5};
   const engine::Pass pass{
       .tasks = tasks.parts(),
-      .task =
-          [&](size_t number) {
-            return engine::task_from(steps_of(number), [&](Range rows) {
-              return engine::Step{{engine::Slice::of_rows(rows, columns)}};
-            });
-          },
+      .task = engine::row_tasks(tasks, step_rows, {columns}),
       .sources = {&x},
       .kernel = engine::kernels_for(problem),
       .reduction = {{.bytes = Partial<double>::bytes(columns),

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "algorithms/cov/kernel.hpp"
-#include "core/deviation.hpp"
 #include "core/dtype.hpp"
+#include "core/moments.hpp"
 #include "core/simd.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"

@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "algorithms/cov/gpu.cuh"
-#include "core/deviation.hpp"
+#include "core/moments.hpp"
 #include "gpu/blas.hpp"
 #include "gpu/reduction.cuh"
 

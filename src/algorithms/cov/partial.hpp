@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/arithmetic.hpp"
+#include "core/moments.hpp"
 
 // The partial of `cov` and its merge, written once for host and GPU so that both give the same
 // bits. It holds sums about a pivot near the mean, so a large mean cancels nothing.
@@ -28,6 +28,10 @@ class Partial {
   [[nodiscard]] GPUBATCH_FN Number& products(size_t i, size_t j) const {
     return numbers_[1 + 2 * columns_ + triangle_size(i) + j];
   }
+  /// One column's sums, with 0 for the squares, which are merged among the products.
+  [[nodiscard]] GPUBATCH_FN Moments moments(size_t i) const {
+    return {rows(), pivot(i), deviations(i), 0};
+  }
 
  private:
   Number* numbers_;
@@ -51,15 +55,14 @@ struct ColumnMerge {
 
 GPUBATCH_FN inline ColumnMerge plan_merge(const Partial<double>& left,
                                           const Partial<const double>& right, size_t i) {
-  const double rows = left.rows() + right.rows();
-  const double excess =
-      (right.pivot(i) - left.pivot(i)) * right.rows() + left.deviations(i) + right.deviations(i);
-  const double pivot = rows == 0 ? 0 : left.pivot(i) + excess / rows;
-  const auto move = [pivot, i](const auto& side) {
-    const double shift = side.pivot(i) - pivot;
-    return Move{shift, side.deviations(i), side.deviations(i) + side.rows() * shift};
+  const Moments a = left.moments(i);
+  const Moments b = right.moments(i);
+  const double rows = a.count + b.count;
+  const double pivot = rows == 0 ? 0 : a.mean_with(b);
+  const auto move = [pivot](const Moments& side) {
+    return Move{side.pivot - pivot, side.deviations, side.about(pivot).deviations};
   };
-  return {rows, pivot, move(left), move(right)};
+  return {rows, pivot, move(a), move(b)};
 }
 
 GPUBATCH_FN inline double merge_products(double left, double right, const ColumnMerge& i,

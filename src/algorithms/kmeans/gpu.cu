@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(row_block_size)
       square += difference * difference;
     }
   });
-  square = gpu::add_across_warp(square);
+  detail::reduce_warp(square, gpu::Add{});
   if (threadIdx.x % gpu::warp_size == 0)
     results[row] = what == Measure::square ? square : 1 / sqrt(square);
 }

@@ -49,31 +49,22 @@ void Passes::require_fit() {
 }
 
 engine::Pass Passes::pass_for(Problem& problem, Split tasks) {
-  const auto steps_of = [this, tasks](size_t task) {
-    return runner.steps_of(tasks[task], neighbours::task_bytes_of_row(input), 2 * kib);
-  };
-  problem.labelling.step_rows = steps_of(0)[0].count;
+  problem.labelling.step_rows =
+      runner.steps_of(tasks[0], neighbours::task_bytes_of_row(input), 2 * kib)[0].count;
   const bool on_gpu = runner.job.backend == engine::Backend::gpu;
-  return {
-      .tasks = tasks.parts(),
-      .task =
-          [=, columns = space.columns](size_t number) {
-            return engine::task_from(
-                steps_of(number),
-                [&](Range rows) { return engine::Step{{engine::Slice::of_rows(rows, columns)}}; },
-                {engine::Slice::of_elements(tasks[number])});
-          },
-      .sources = {&input},
-      .kernel = kernels_on(runner.job.backend, problem),
-      .reduction = {{.bytes = problem.partial_size() * sizeof(double),
-                     .merge = {},
-                     .merges_on_gpu = true}},
-      .cost = {.operations = static_cast<double>(input.shape().elements()) *
-                             static_cast<double>(problem.labelling.k()),
-               .weight = on_gpu ? 0.005 : 0.25,
-               .finish_bytes = held_bytes()},
-      .explain_fault = [this](size_t fault) { return neighbours::explain_fault(input, fault); },
-      .kernel_name = fmt::format("{} {}", problem.labelling.k(), problem.buckets)};
+  return {.tasks = tasks.parts(),
+          .task = engine::row_tasks(tasks, problem.labelling.step_rows, {space.columns}, {1}),
+          .sources = {&input},
+          .kernel = kernels_on(runner.job.backend, problem),
+          .reduction = {{.bytes = problem.partial_size() * sizeof(double),
+                         .merge = {},
+                         .merges_on_gpu = true}},
+          .cost = {.operations = static_cast<double>(input.shape().elements()) *
+                                 static_cast<double>(problem.labelling.k()),
+                   .weight = on_gpu ? 0.005 : 0.25,
+                   .finish_bytes = held_bytes()},
+          .explain_fault = [this](size_t fault) { return neighbours::explain_fault(input, fault); },
+          .kernel_name = fmt::format("{} {}", problem.labelling.k(), problem.buckets)};
 }
 
 Sums<const double> Passes::sum(std::span<const double> centres, std::string title,

@@ -83,6 +83,27 @@ struct Pass {
   std::uint64_t parameters = 0;
 };
 
+/// Pass::task for work that goes through rows. Each step reads its rows of every source, and each
+/// task writes its rows of every array. The widths are the elements in a row of each.
+inline auto row_tasks(Split tasks, size_t step_rows, std::vector<size_t> source_widths,
+                      std::vector<size_t> array_widths = {}) {
+  return [tasks, step_rows, sources = std::move(source_widths),
+          arrays = std::move(array_widths)](size_t number) {
+    const auto slices_of = [](Range rows, const std::vector<size_t>& widths) {
+      std::vector<Slice> slices;
+      slices.reserve(widths.size());
+      for (const size_t width : widths) slices.push_back(Slice::of_rows(rows, width));
+      return slices;
+    };
+    return task_from(
+        {tasks[number], step_rows},
+        [&](Range rows) {
+          return Step{slices_of(rows, sources), rows};
+        },
+        slices_of(tasks[number], arrays));
+  };
+}
+
 /// The kernels of a workload that declares `cpu_kernel` and `gpu_kernel` beside its `Problem`,
 /// which is all that they know of the job.
 template <class Problem>

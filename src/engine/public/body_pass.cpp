@@ -74,29 +74,20 @@ Pass body_pass(const detail::BodyRequest& request, const BodyLayout& layout, Run
     size[0] = std::clamp<size_t>(2 * layout.items / 3, 1, size[0]);
   const Split tasks{{0, layout.items}, size.at(0)};
   const size_t step_items = std::min(tasks[0].count, on_gpu ? SIZE_MAX : size.at(1));
-  const auto slices_of = [&request, &layout](detail::Argument::Role role, Range items) {
-    std::vector<Slice> slices;
+  const auto widths_of = [&](detail::Argument::Role role) {
+    std::vector<size_t> widths;
     for (size_t i = 0; i < request.arguments.size(); ++i) {
-      if (request.arguments[i].role != role) continue;
-      slices.push_back(Slice::of_rows(items, layout.places[i].width));
+      if (request.arguments[i].role == role) widths.push_back(layout.places[i].width);
     }
-    return slices;
+    return widths;
   };
 
   const size_t values = layout.sources.empty()
                             ? layout.items
                             : runner.job.inputs[layout.sources.front()].shape().elements();
   Pass pass{.tasks = tasks.parts(),
-            .task =
-                [=](size_t number) {
-                  using Role = detail::Argument::Role;
-                  return task_from(
-                      Split{tasks[number], step_items},
-                      [&](Range items) {
-                        return Step{slices_of(Role::input, items), items};
-                      },
-                      slices_of(Role::output, tasks[number]));
-                },
+            .task = row_tasks(tasks, step_items, widths_of(detail::Argument::Role::input),
+                              widths_of(detail::Argument::Role::output)),
             .kernel =
                 [&, step_items](const KernelSetup& setup) {
                   return body_kernel(request, layout, runner, step_items, setup);

@@ -4,6 +4,9 @@
 #pragma once
 
 #include "formula/device/arithmetic.hpp"
+#ifdef __CUDACC__
+#include "gpubatch/detail/reduce.cuh"
+#endif
 #endif
 
 namespace gpubatch::formula {
@@ -64,17 +67,17 @@ __device__ inline void insert_key_atomically(Word* set, Word slots, Word key) {
   atomicMax(flags, 1ULL);
 }
 
-/// Lane 0 gets the states of its whole warp, merged in a fixed order.
-template <class State>
-__device__ void merge_warp(State& state) {
-  for (unsigned distance = threads_per_warp / 2; distance > 0; distance /= 2) {
-    Word words[sizeof(State) / sizeof(Word)];
-    memcpy(words, &state, sizeof(State));
-    for (Word& word : words) word = __shfl_down_sync(~0U, word, distance);
-    State other;
-    memcpy(&other, words, sizeof(State));
+struct Merge {
+  template <class State>
+  __device__ void operator()(State& state, const State& other) const {
     state.merge(other);
   }
+};
+
+/// Lane 0 gets the states of its whole warp.
+template <class State>
+__device__ void merge_warp(State& state) {
+  detail::reduce_warp<true>(state, Merge{});
 }
 #endif
 

@@ -4,28 +4,15 @@
 namespace gpubatch::pi {
 namespace {
 
-// This loop is bound by its integer instructions. Written out, with the round keys as constants
-// and 32-bit counters, it has half as many as a call of philox() compiles to.
+/// The loop is bound by its integer instructions, so the host works out the keys for it.
 struct RoundKeys {
-  uint2 of_round[10];
+  detail::Halves of_round[detail::philox_round_count];
 
   explicit RoundKeys(std::uint64_t seed) {
-    uint2 key{static_cast<unsigned>(seed), static_cast<unsigned>(seed >> 32U)};
-    for (uint2& round : of_round) {
-      round = key;
-      key = {key.x + philox_key_step_0, key.y + philox_key_step_1};
-    }
+    for (unsigned round = 0; round < detail::philox_round_count; ++round)
+      of_round[round] = detail::philox_round_key(detail::halves_of(seed), round);
   }
 };
-
-/// The low and high words of a · b.
-__device__ uint2 wide_product(unsigned a, unsigned b) {
-  uint2 words;
-  asm("{ .reg .b64 t; mul.wide.u32 t, %2, %3; mov.b64 {%0, %1}, t; }"
-      : "=r"(words.x), "=r"(words.y)
-      : "r"(a), "r"(b));
-  return words;
-}
 
 /// x² + y² - 2⁶⁴ for whole words, to within 2⁴³. Floats leave the integer multiplier to Philox.
 __device__ float excess(unsigned x_word, unsigned y_word) {
@@ -40,16 +27,13 @@ __device__ __noinline__ unsigned exact_hits(uint4 words) {
 
 __device__ unsigned hits_of_counter(const RoundKeys& keys, unsigned counter_low,
                                     unsigned counter_high) {
-  uint4 words{counter_low, counter_high, 0, 0};
+  PhiloxWords words{{counter_low, counter_high, 0, 0}};
 #pragma unroll
-  for (const uint2 key : keys.of_round) {
-    const uint2 first = wide_product(words.x, philox_multiplier_0);
-    const uint2 second = wide_product(words.z, philox_multiplier_1);
-    words = {second.y ^ words.y ^ key.x, second.x, first.y ^ words.w ^ key.y, first.x};
-  }
-  const float first = excess(words.x, words.y);
-  const float second = excess(words.z, words.w);
-  if (fminf(fabsf(first), fabsf(second)) < 0x1p45F) return exact_hits(words);
+  for (const detail::Halves key : keys.of_round) words = detail::philox_round(words, key);
+  const auto [x, y, z, w] = words.v;
+  const float first = excess(x, y);
+  const float second = excess(z, w);
+  if (fminf(fabsf(first), fabsf(second)) < 0x1p45F) return exact_hits({x, y, z, w});
   return (__float_as_uint(first) >> 31U) + (__float_as_uint(second) >> 31U);
 }
 

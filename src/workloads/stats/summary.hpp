@@ -4,35 +4,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/deviation.hpp"
 #include "core/dtype.hpp"
+#include "core/moments.hpp"
 
 namespace gpubatch::stats {
-
-/// Sums of finite values about a pivot near their mean, which keeps the variance from cancelling.
-struct Moments {
-  double count = 0;
-  double pivot = 0;
-  double deviations = 0;  ///< Σ(x - pivot)
-  double squares = 0;     ///< Σ(x - pivot)²
-
-  [[nodiscard]] GPUBATCH_FN Moments about(double new_pivot) const {
-    const double shift = pivot - new_pivot;
-    return {count, new_pivot, deviations + count * shift,
-            squares + shift * (2 * deviations + count * shift)};
-  }
-
-  GPUBATCH_FN friend Moments operator+(const Moments& a, const Moments& b) {
-    if (a.count == 0) return b;
-    if (b.count == 0) return a;
-    const double total = a.count + b.count;
-    const double mean =
-        a.pivot + ((b.pivot - a.pivot) * b.count + a.deviations + b.deviations) / total;
-    const Moments left = a.about(mean);
-    const Moments right = b.about(mean);
-    return {total, mean, left.deviations + right.deviations, left.squares + right.squares};
-  }
-};
 
 /// All that is known of one column. `Wide` is double, or Int128 so that integers stay exact.
 template <class Wide>
@@ -41,7 +16,7 @@ struct Summary {
   Wide max = 0;
   Wide sum = 0;
   Moments finite{};
-  size_t count = 0;  ///< of all but NaN
+  size_t count = 0;  // NaN is left out.
   size_t nans = 0;
   size_t infinities = 0;
 
@@ -85,7 +60,7 @@ class RunAccumulator {
     pivot_ = static_cast<double>(min_);
   }
 
-  /// After start_at(). It has no branch, and gives the bits of add() as long as is_sound().
+  /// Call start_at() first. It has no branch, and gives the bits of add() as long as is_sound().
   GPUBATCH_FN void add_unchecked(Stored element) {
     const Value value = value_of(element);
     ++count_;

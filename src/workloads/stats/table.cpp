@@ -15,8 +15,7 @@ namespace {
 double variance_of(const Moments& moments, size_t ddof) {
   if (moments.count <= static_cast<double>(ddof)) return NAN;
   if (!std::isfinite(moments.squares)) return HUGE_VAL;
-  const double spread = moments.squares - moments.deviations * (moments.deviations / moments.count);
-  return std::max(spread, 0.0) / (moments.count - static_cast<double>(ddof));
+  return moments.central_squares() / (moments.count - static_cast<double>(ddof));
 }
 
 template <class Wide>
