@@ -4,10 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
+#include "core/shape.hpp"
 #include "core/text.hpp"
 #include "formula/pass.hpp"
 #include "formula/reducer.hpp"
+#include "formula/tile_operator.hpp"
 #include "io/read/cast.hpp"
 
 namespace gpubatch::formula {
@@ -24,13 +28,28 @@ DType word_type(DType dtype) {
   return is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
 }
 
-/// Calls `run` for each batch in turn, and `make` for each other barrier. They must add what they
-/// finish to `done`.
+/// What carries a schedule out, or describes it. The first two add what they finish to `done`.
+struct Actions {
+  std::function<void(Batch, bool on_host, bool is_last)> run;
+  std::function<void(Id)> make;  ///< For a barrier that is not a total.
+  std::function<void(const Storage&)> store;
+  std::function<void(const Write&, const Lengths& grain)> write_boxes;
+};
+
+std::vector<Id> fused_in(const Graph& graph, const Batch& batch) {
+  std::vector<Id> roots;
+  for (const Id total : batch.totals)
+    roots.insert(roots.end(), graph[total].arguments.begin(), graph[total].arguments.end());
+  for (const Write* write : batch.writes) {
+    for (const Id id : nodes_of(*write)) roots.push_back(id);
+  }
+  return roots;
+}
+
 void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>& done,
-                    std::vector<Id> needed, const std::vector<Id>& welcome,
-                    const std::vector<Write>& writes,
-                    const std::function<void(Batch, bool on_host, bool is_last)>& run,
-                    const std::function<void(Id)>& make) {
+                    SourcePlanner& planner, std::vector<Id> needed, const std::vector<Id>& welcome,
+                    const std::vector<Write>& writes, const Actions& actions) {
+  const auto& [run, make, store, write_boxes] = actions;
   std::vector<const Write*> unwritten;
   for (const Write& write : writes) {
     unwritten.push_back(&write);
@@ -55,6 +74,17 @@ void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>
     std::ranges::copy_if(unwritten, std::back_inserter(writable), [&](const Write* it) {
       return barriers_under(graph, nodes_of(*it), done, false).empty();
     });
+    if (const auto boxed = std::ranges::find_if(
+            writable,
+            [&](const Write* it) { return !it->mask && planner.writes_by_boxes(it->node); });
+        boxed != writable.end()) {
+      const Write& write = **boxed;
+      std::ranges::for_each(planner.before_writing(write.node), store);
+      if (!planner.writes_by_boxes(write.node)) continue;
+      write_boxes(write, planner.grain_for_writing(write.node));
+      std::erase(unwritten, &write);
+      continue;
+    }
     std::vector<Id> candidates = barriers_under(graph, all, done, true);
     std::erase_if(candidates, [&](Id id) {
       return !is_total(id) || !graph[id].is_streamed ||
@@ -65,6 +95,7 @@ void for_each_batch(const Graph& graph, const Sizing& sizing, const std::set<Id>
                   [&](const Write* it) { return std::ranges::count(batch.writes, it) > 0; });
     const bool is_last =
         unwritten.empty() && barriers_under(graph, all, done, false).size() <= batch.totals.size();
+    std::ranges::for_each(planner.before_fusing(fused_in(graph, batch)), store);
     run(std::move(batch), false, is_last);
   }
 }
@@ -75,19 +106,43 @@ Evaluator::Evaluator(engine::Runner& runner, Graph& graph, std::vector<const io:
     : runner_(runner),
       graph_(graph),
       inputs_(std::move(inputs)),
-      sizing_{runner.job.settings.chunk_bytes, runner.job.settings.memory} {}
+      sizing_{runner.job.settings.chunk_bytes, runner.job.settings.memory},
+      planner_(graph, [this](Id id) {
+        return barriers_under(graph_, {id}, done_, false).empty() ? source_of(id) : nullptr;
+      }) {}
 
 void Evaluator::finish(const std::vector<Id>& needed, const std::vector<Id>& welcome,
                        const std::vector<Write>& writes, bool more_follow) {
-  for_each_batch(
-      graph_, sizing_, done_, needed, welcome, writes,
-      [&](Batch batch, bool on_host, bool is_last) {
-        run_batch(std::move(batch), on_host, more_follow || !is_last);
-      },
-      [&](Id id) {
-        made_[id] = graph_[id].as<SourceOperator>()->evaluate(*this, graph_[id]);
-        done_.insert(id);
-      });
+  const auto run = [&](Batch batch, bool on_host, bool is_last) {
+    run_batch(std::move(batch), on_host, more_follow || !is_last);
+  };
+  const auto make = [&](Id id) {
+    made_[id] = graph_[id].as<SourceOperator>()->evaluate(*this, graph_[id]);
+    done_.insert(id);
+  };
+  for_each_batch(graph_, sizing_, done_, planner_, needed, welcome, writes,
+                 {run, make, std::bind_front(&Evaluator::store, this),
+                  std::bind_front(&Evaluator::write_boxes, this)});
+}
+
+void Evaluator::store(const Storage& storage) {
+  const Node& node = graph_[storage.id];
+  const auto kept = runner_.intermediate(node.dtype.value_or(DType::int64), Shape(node.shape));
+  const Write write{storage.id, kept->spec()};
+  if (storage.grain) {
+    write_boxes(write, *storage.grain);
+  } else {
+    run_batch({cut_for(graph_, storage.id, sizing_), {}, {&write}}, false, true);
+  }
+  for (auto& [id, source] : std::exchange(computed_, {})) outdated_.push_back(std::move(source));
+  outdated_.push_back(std::exchange(sources_[storage.id], kept));
+}
+
+void Evaluator::write_boxes(const Write& write, const Lengths& grain) {
+  const bool is_as_typed = graph_[write.node].dtype.value_or(DType::int64) == write.spec.dtype;
+  const SharedSource source =
+      is_as_typed ? source_of(write.node) : computed(write.node, write.spec.dtype);
+  runner_.run(engine::pass_writing(*source, grain, write.spec, runner_.job));
 }
 
 void Evaluator::finish_on_host(const std::vector<Id>& roots) {
@@ -105,25 +160,41 @@ std::vector<std::string> Evaluator::plan(const std::vector<Id>& roots,
                                          const std::vector<Write>& writes) const {
   std::vector<std::string> lines;
   std::set<Id> done = done_;
-  for_each_batch(
-      graph_, sizing_, done, roots, {}, writes,
-      [&](const Batch& batch, bool on_host, bool) {
-        std::vector<std::string> deeds;
-        for (const Id id : batch.totals) {
-          done.insert(id);
-          const std::string& deed = graph_[id].purpose;
-          if (std::ranges::count(deeds, deed) == 0) deeds.push_back(deed);
-        }
-        for (const Write* write : batch.writes)
-          deeds.push_back(fmt::format("write {}", name_of(write->spec.dtype)));
-        if (!on_host)
-          lines.push_back(
-              fmt::format("{}, over {}", fmt::join(deeds, ", "), counted(batch.cut.rows, "row")));
-      },
-      [&](Id id) {
-        done.insert(id);
-        if (!graph_[id].purpose.empty()) lines.push_back(graph_[id].purpose);
-      });
+  SourcePlanner planner = planner_;
+  const auto run = [&](const Batch& batch, bool on_host, bool) {
+    std::vector<std::string> deeds;
+    for (const Id id : batch.totals) {
+      done.insert(id);
+      const std::string& deed = graph_[id].purpose;
+      if (std::ranges::count(deeds, deed) == 0) deeds.push_back(deed);
+    }
+    for (const Write* write : batch.writes)
+      deeds.push_back(fmt::format("write {}", name_of(write->spec.dtype)));
+    if (!on_host)
+      lines.push_back(
+          fmt::format("{}, over {}", fmt::join(deeds, ", "), counted(batch.cut.rows, "row")));
+  };
+  const auto add_line = [&](Id id, const std::string& deed, bool by_boxes) {
+    const std::string purpose = graph_[id].is_barrier ? "" : graph_[id].purpose;
+    lines.push_back(fmt::format("{}{}{}, {} {}", purpose, purpose.empty() ? "" : ", ", deed,
+                                by_boxes ? "in tiles of" : "over",
+                                to_string(Shape(graph_[id].shape))));
+  };
+  const auto store = [&](const Storage& storage) {
+    add_line(storage.id, "keep an array", storage.grain.has_value());
+  };
+  const auto make = [&](Id id) {
+    const Node& node = graph_[id];
+    for (size_t i = 0; node.as<PassOperator>() != nullptr && i < node.arguments.size(); ++i)
+      std::ranges::for_each(planner.before_reading(node.arguments[i]), store);
+    done.insert(id);
+    if (!node.purpose.empty()) lines.push_back(node.purpose);
+  };
+  const auto write_boxes = [&](const Write& write, const Lengths&) {
+    add_line(write.node, fmt::format("write {}", name_of(write.spec.dtype)), true);
+  };
+  for_each_batch(graph_, sizing_, done, planner, roots, {}, writes,
+                 {run, make, store, write_boxes});
   return lines;
 }
 
@@ -143,8 +214,20 @@ void Evaluator::set_table(Id id, Table table) {
 
 SharedSource Evaluator::source_of(Id id) {
   if (const auto known = sources_.find(id); known != sources_.end()) return known->second;
-  SharedSource source = graph_[id].op->source(*this, id);
-  return sources_[id] = source ? std::move(source) : stored(id);
+  if (const auto known = computed_.find(id); known != computed_.end()) return known->second;
+  const Node& node = graph_[id];
+  if (SharedSource source = node.op->source(*this, id)) return sources_[id] = std::move(source);
+  if (!node.flows()) return sources_[id] = stored(id);
+  return computed_[id] = computed(id, node.dtype.value_or(DType::int64));
+}
+
+SharedSource Evaluator::computed(Id id, DType dtype) {
+  return computed_source(graph_, id, dtype, std::bind_front(&Evaluator::source_of, this), this);
+}
+
+SharedSource Evaluator::source_for_rows(Id id) {
+  for (const Storage& storage : planner_.before_reading(id)) store(storage);
+  return source_of(id);
 }
 
 SharedSource Evaluator::stored(Id id, std::optional<Id> mask) {
@@ -178,7 +261,9 @@ Table Evaluator::table_of(Id id) {
   const Node& node = graph_[id];
   if (Table words = node.op->literal()) return words;
   if (tables_.contains(id) || node.is_total) return tables_.at(id);
-  if (const SharedSource source = node.op->source(*this, id)) {
+  if (const SharedSource source = node.as<TileOperator>() != nullptr
+                                      ? computed(id, node.dtype.value_or(DType::int64))
+                                      : node.op->source(*this, id)) {
     const size_t count = elements_in(node.shape);
     return tables_[id] = shared(count, [&](Word* words) {
              std::vector<std::byte> bytes(count * size_of(source->dtype()));

@@ -3,6 +3,7 @@
 #include "engine/model/runner.hpp"
 #include "formula/lowering.hpp"
 #include "formula/schedule.hpp"
+#include "formula/source_planner.hpp"
 
 namespace gpubatch::formula {
 
@@ -32,9 +33,11 @@ class Evaluator final : public Supplier {
   [[nodiscard]] Table finished(Id total) const {
     return done_.contains(total) ? tables_.at(total) : nullptr;
   }
-  // Every barrier under the node must be finished for these three.
+  // Every barrier under the node must be finished for these four.
   Table table_of(Id id) override;
   SharedSource source_of(Id id) override;
+  /// The same, once all is stored that would make its rows slow to read. It may run passes.
+  SharedSource source_for_rows(Id id);
   /// Writes a node to an intermediate: all of it, or the rows for which `mask` is true.
   SharedSource stored(Id id, std::optional<Id> mask = {});
 
@@ -60,6 +63,9 @@ class Evaluator final : public Supplier {
     std::vector<std::unique_ptr<Total>> totals{};
   };
 
+  void store(const Storage& storage);
+  void write_boxes(const Write& write, const Lengths& grain);
+  [[nodiscard]] SharedSource computed(Id id, DType dtype);
   void run_batch(Batch batch, bool on_host, bool keeps_inputs);
   void run_loop(Running& running);
   void run_pass(Running& running);
@@ -71,7 +77,10 @@ class Evaluator final : public Supplier {
   Sizing sizing_;
   std::set<Id> done_;
   std::map<Id, Table> tables_;
-  std::map<Id, SharedSource> sources_;
+  SourcePlanner planner_;
+  std::map<Id, SharedSource> sources_;   ///< Those that are read as they are.
+  std::map<Id, SharedSource> computed_;  ///< Since a node was last stored, which they may read.
+  Sources outdated_;                     ///< Earlier ones, to which operators may still refer.
   std::map<Id, Sources> made_;
   std::vector<Word> host_partial_;
 };

@@ -43,6 +43,13 @@ struct Linear {
     }
   }
 
+  /// The strides of the axes after the first. Empty if they are all 0.
+  [[nodiscard]] std::vector<int64_t> strides_across() const {
+    std::vector<int64_t> across(strides.begin() + 1, strides.end());
+    if (std::ranges::all_of(across, [](int64_t stride) { return stride == 0; })) across.clear();
+    return across;
+  }
+
   /// For an array that has all the rows, and not only the step's.
   [[nodiscard]] Affine from_first_row(const Lengths& domain) const {
     Affine affine = Affine::over(domain, strides, offset);
@@ -52,6 +59,27 @@ struct Linear {
 };
 
 }  // namespace
+
+engine::Box Leaf::box_for(const engine::Box& box) const {
+  engine::Box own;
+  for (const auto& [axis, start, step] : map) {
+    const Range seen = axis == Along::nowhere ? Range{0, 1} : box[axis];
+    const auto lowest = static_cast<int64_t>(step < 0 ? seen.end() - 1 : seen.first);
+    own.push_back({static_cast<size_t>(start + step * lowest),
+                   (seen.count - 1) * static_cast<size_t>(std::abs(step)) + 1});
+  }
+  return own;
+}
+
+size_t Leaf::index_of_row(size_t row, const engine::Box& tile) const {
+  size_t index = 0;
+  for (size_t i = 0; i < map.size(); ++i) {
+    const auto position =
+        static_cast<size_t>(map[i].start + map[i].step * static_cast<int64_t>(row));
+    index = index * tile[i].count + (map[i].axis == 0 ? position - tile[i].first : 0);
+  }
+  return index;
+}
 
 size_t Lowering::add_operand(Operand operand) {
   if (program_.operands.size() == Program::most_operands)
@@ -116,10 +144,21 @@ void Lowering::add_write(Id source, DType dtype, std::optional<Id> row_groups) {
   const Node& node = graph[source];
   is_for_host_ = !node.is_streamed && !row_groups;
   if (is_for_host_) own_ = source;
-  const Lengths domain = node.shape.empty() ? Lengths{1} : node.shape;
+  add_write_over(node.shape, source, dtype, row_groups);
+}
+
+void Lowering::add_box(Id source, DType dtype, const Lengths& lengths) {
+  is_over_boxes_ = true;
+  program_.boxed_shape = graph[source].shape;
+  add_write_over(lengths, source, dtype, std::nullopt);
+}
+
+void Lowering::add_write_over(const Lengths& lengths, Id source, DType dtype,
+                              std::optional<Id> row_groups) {
+  const Lengths domain = lengths.empty() ? Lengths{1} : lengths;
   Draft write{{Stage::Kind::write, domain, std::vector<bool>(domain.size())}, {0, 0, 1}};
   if (row_groups) write.stage.row_groups = temporary_of_groups(*row_groups);
-  const size_t value = value_of(write, source, identity(node.shape.size(), write.rows));
+  const size_t value = value_of(write, source, identity(lengths.size(), write.rows));
   write.stage.results = {
       {.value = value, .place = add_operand({Operand::Kind::output, outputs_++, dtype})}};
   write.stage.to = write.stage.number_among(false);
@@ -157,8 +196,12 @@ size_t Use::argument(size_t number) const {
 
 size_t Use::position(const std::vector<int64_t>& strides) const {
   const Lengths& domain = draft.stage.domain;
-  return emit({.kind = Instruction::Kind::position,
-               .at = Linear(domain, map, strides).from_first_row(domain)});
+  const Linear index(domain, map, strides);
+  if (lowering.is_over_boxes_ && !index.strides_across().empty()) {
+    if (!node.is_streamed) return emit(table_load(id, map));
+    lowering.counts_across_rows_ = true;
+  }
+  return emit({.kind = Instruction::Kind::position, .at = index.from_first_row(domain)});
 }
 
 size_t Use::load_temporary(size_t operand) const {
@@ -174,12 +217,37 @@ size_t Use::load_temporary(size_t operand) const {
 Instruction Use::table_load(Id table, const Map& at) const {
   const Lengths& domain = draft.stage.domain;
   const auto fetch = [&] { return lowering.add_table(lowering.supplier_.table_of(table)); };
-  return {.kind = Instruction::Kind::load,
-          .operand = lowering.once(fmt::format("table {}", table), fetch),
-          .at = Linear(domain, at, row_order(lowering.graph[table].shape)).from_first_row(domain)};
+  const Linear index(domain, at, row_order(lowering.graph[table].shape));
+  size_t operand = lowering.once(fmt::format("table {}", table), fetch);
+  if (const auto across = index.strides_across(); lowering.is_over_boxes_ && !across.empty()) {
+    Operand shifted = lowering.program_.operands[operand];
+    shifted.origin_strides = across;
+    operand = lowering.once(fmt::format("table {} {}", table, across),
+                            [&] { return lowering.add_operand(shifted); });
+  }
+  return {.kind = Instruction::Kind::load, .operand = operand, .at = index.from_first_row(domain)};
+}
+
+size_t Use::load_leaf() const {
+  const Lengths& domain = draft.stage.domain;
+  const Leaf& leaf = lowering.leaves_.emplace_back(Leaf{id, map, domain});
+  const Lengths tile = engine::lengths_of(leaf.box_for(engine::whole_box(domain)));
+  Map within = map;
+  for (size_t axis = 0; axis < map.size(); ++axis) {
+    const bool starts_at_end = map[axis].axis != 0 && map[axis].step < 0;
+    within[axis].start = starts_at_end ? static_cast<int64_t>(tile[axis] - 1) : 0;
+  }
+  const Linear index(domain, within, row_order(tile));
+  std::vector<Window>& windows = lowering.program_.windows;
+  windows.push_back({0, nullptr, 0, {}, true});
+  return emit({.kind = Instruction::Kind::load,
+               .operand = lowering.add_operand(
+                   {Operand::Kind::window, windows.size() - 1, node.dtype.value_or(DType::int64)}),
+               .at = Affine::over(domain, index.strides, index.offset)});
 }
 
 size_t Use::load_source(std::optional<size_t> input) const {
+  if (lowering.is_over_boxes_) return load_leaf();
   Program& program = lowering.program_;
   const SharedSource source = lowering.supplier_.source_of(id);
   // The others count down, so that they clash with no input.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "engine/model/box.hpp"
 #include "formula/operator.hpp"
 #include "formula/program.hpp"
 
@@ -18,6 +19,18 @@ struct Draft {
   std::map<std::pair<Id, Map>, size_t> values{};
 };
 
+/// A node that a program over boxes reads as a tile.
+struct Leaf {
+  Id id;
+  Map map;
+  Lengths domain;  ///< Of the stage that reads it.
+
+  /// What it is read for in a box of that stage.
+  [[nodiscard]] engine::Box box_for(const engine::Box& box) const;
+  /// The index in a tile of it at which a step with this first row has its operand.
+  [[nodiscard]] size_t index_of_row(size_t row, const engine::Box& tile) const;
+};
+
 /// Gives a program the nodes that it does not work out itself.
 class Supplier {
  public:
@@ -25,7 +38,7 @@ class Supplier {
 
   /// Of a node that is a total, or is not streamed. Collective.
   virtual Table table_of(Id id) = 0;
-  /// Of any node, in its type, or else as int64 words. It may run a pass. Collective.
+  /// Of any node, in its type, or else as int64 words. It runs no pass. Collective.
   virtual SharedSource source_of(Id id) = 0;
 };
 
@@ -38,6 +51,12 @@ class Lowering {
 
   /// The pass's next output. With `row_groups`, it gets only the rows of group 0.
   void add_write(Id source, DType dtype, std::optional<Id> row_groups);
+  /// Makes this a program that writes any box of a node that has these lengths, but for the first.
+  void add_box(Id source, DType dtype, const Lengths& lengths);
+  /// Of such a program, one for each window.
+  [[nodiscard]] const std::vector<Leaf>& leaves() const { return leaves_; }
+  /// Whether it needs positions within a row, which are then only right in boxes of whole rows.
+  [[nodiscard]] bool counts_across_rows() const { return counts_across_rows_; }
   /// Comes before the stages of a total.
   void begin_total(const Node& total) { is_for_host_ = !total.is_streamed; }
   Program finish() &&;
@@ -69,11 +88,15 @@ class Lowering {
   friend Use;
 
   size_t add_operand(Operand operand);
+  void add_write_over(const Lengths& lengths, Id source, DType dtype, std::optional<Id> row_groups);
 
   Supplier& supplier_;
   Program program_;
   bool is_for_host_ = false;  ///< Small nodes are then worked out here, and not fetched.
   std::optional<Id> own_;
+  bool is_over_boxes_ = false;
+  bool counts_across_rows_ = false;
+  std::vector<Leaf> leaves_;
   size_t outputs_ = 0;
   size_t instructions_ = 0;
   std::map<std::string, size_t> made_;
@@ -96,6 +119,8 @@ struct Use {
   [[nodiscard]] size_t position(const std::vector<int64_t>& strides) const;
   /// Reads the node as a source. A checkpoint knows one of the job's inputs by its number.
   [[nodiscard]] size_t load_source(std::optional<size_t> input = {}) const;
+  /// The same, in a program over boxes.
+  [[nodiscard]] size_t load_leaf() const;
   /// Reads the node from a temporary that has it for the step's rows.
   [[nodiscard]] size_t load_temporary(size_t operand) const;
   /// The instruction, not yet emitted, that reads any node's table.

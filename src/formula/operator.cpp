@@ -12,7 +12,7 @@ Sources PassOperator::evaluate(Evaluator& evaluator, const Node& node) const {
   Sources arguments;
   for (const Id id : node.arguments) {
     ensure(evaluator.graph()[id].dtype.has_value(), "an operator's argument has no type");
-    arguments.push_back(evaluator.source_of(id));
+    arguments.push_back(evaluator.source_for_rows(id));
   }
   return run(evaluator.runner(), arguments);
 }

@@ -11,12 +11,6 @@
 namespace gpubatch::formula {
 namespace {
 
-std::string explain(const Program& program, size_t fault, bool has_rows) {
-  std::string complaint = program.complaints.at(fault % most_checks);
-  return complaint.insert(complaint.find('\n'),
-                          has_rows ? fmt::format(", in row {}", fault / most_checks) : "");
-}
-
 engine::Slice output_slice(const Write& write, Range rows, size_t task) {
   const size_t width = write.spec.shape.columns();
   if (write.mask)
@@ -51,6 +45,20 @@ std::uint64_t hash_of_work(const Program& program) {
 
 }  // namespace
 
+std::string explain_fault(const std::vector<std::string>& complaints, size_t fault, bool has_rows) {
+  std::string complaint = complaints.at(fault % most_checks);
+  return complaint.insert(complaint.find('\n'),
+                          has_rows ? fmt::format(", in row {}", fault / most_checks) : "");
+}
+
+std::function<std::unique_ptr<engine::Kernel>(const engine::KernelSetup&)> kernels_of(
+    const Program& program, [[maybe_unused]] engine::Backend backend) {
+  if constexpr (gpu::compiled_in) {
+    if (backend == engine::Backend::gpu) return gpu_kernels(program);
+  }
+  return [&program](const engine::KernelSetup& setup) { return cpu_kernel(program, setup); };
+}
+
 size_t cpu_step_rows(const Cut& cut) {
   return std::clamp<size_t>(64 * kib / cut.width, 1, cut.step_rows);
 }
@@ -75,15 +83,13 @@ engine::Pass pass_for(const Program& program, const Batch& batch, const engine::
             return engine::task_from({tasks[number], program.step_rows}, step_of,
                                      std::move(outputs));
           },
-      .kernel = [&program](const engine::KernelSetup& setup) { return cpu_kernel(program, setup); },
+      .kernel = kernels_of(program, job.backend),
       .cost = {.operations = operations * static_cast<double>(batch.cut.rows),
                .weight = std::nullopt},
-      .explain_fault = [&program](size_t fault) { return explain(program, fault, true); },
+      .explain_fault =
+          [&program](size_t fault) { return explain_fault(program.complaints, fault, true); },
       .kernel_name = fmt::format("{} stages", program.stages.size()),
       .parameters = hash_of_work(program)};
-  if constexpr (gpu::compiled_in) {
-    if (job.backend == engine::Backend::gpu) pass.kernel = gpu_kernels(program);
-  }
   for (const Window& window : program.windows) pass.sources.push_back(window.source);
   for (const Write* write : batch.writes) {
     pass.arrays.push_back(write->spec);
@@ -112,7 +118,8 @@ void run_on_host(const Program& program, size_t rows, std::byte* partial, Word* 
                  .outputs = {{{}, reinterpret_cast<std::byte*>(output)}},
                  .partial = partial,
                  .fault = &fault});
-    if (fault != engine::no_fault) throw InputError(explain(program, fault, rows > 1));
+    if (fault != engine::no_fault)
+      throw InputError(explain_fault(program.complaints, fault, rows > 1));
   }
 }
 

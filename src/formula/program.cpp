@@ -92,13 +92,18 @@ std::vector<std::uintptr_t> Program::addresses(const engine::Work& work,
                                                std::span<const Word* const> own_tables,
                                                std::span<Word* const> own_temporaries) const {
   std::vector<std::uintptr_t> all;
-  for (const auto& [kind, number, dtype] : operands) {
+  for (const auto& [kind, number, dtype, origin_strides] : operands) {
     const void* start =
         kind == Operand::Kind::window      ? static_cast<const void*>(work.inputs[number].data)
         : kind == Operand::Kind::table     ? static_cast<const void*>(own_tables[number])
         : kind == Operand::Kind::temporary ? static_cast<const void*>(own_temporaries[number])
                                            : work.outputs[number].data;
-    const int64_t shift = kind == Operand::Kind::window ? windows[number].shift_for(work.items) : 0;
+    int64_t shift = kind == Operand::Kind::window ? windows[number].shift_for(work.items) : 0;
+    for (size_t axis = 1; axis <= origin_strides.size() && axis < boxed_shape.size(); ++axis) {
+      const size_t origin =
+          work.outputs[0].first / elements_in(boxed_shape, axis + 1) % boxed_shape[axis];
+      shift += origin_strides[axis - 1] * static_cast<int64_t>(origin);
+    }
     all.push_back(reinterpret_cast<std::uintptr_t>(start) + wrapping(shift) * size_of(dtype));
   }
   return all;

@@ -33,6 +33,9 @@ struct Operand {
   Kind kind;
   size_t number;               ///< among those of its kind
   DType dtype = DType::int64;  ///< which also stands for words
+  /// Of a table in a program over boxes: how far it moves with the box, along each axis but the
+  /// first.
+  std::vector<int64_t> origin_strides{};
 };
 
 /// Gives a word for each element, from those of earlier instructions.
@@ -134,6 +137,8 @@ struct Program {
   std::vector<Segment> segments{};
   size_t partial_bytes = 0;
   std::vector<std::string> complaints{};
+  /// Set in a program over boxes. The slice of its output then starts at the box's first element.
+  Lengths boxed_shape{};
 
   /// Folds one partial into another.
   void merge(std::byte* left, const std::byte* right) const;

@@ -99,7 +99,7 @@ class TileOperator : public Operator {
   /// Along each axis of the result, the number that a box's bounds are multiples of. The axis's
   /// length means that boxes have all of it. With no grain, any box will do.
   [[nodiscard]] virtual Lengths grain() const { return {}; }
-  /// The box of an argument that a box of the result is made from.
+  /// The box of an argument that a box of the result is made from. It may be empty.
   [[nodiscard]] virtual Box needs(size_t /*argument*/, const Box& box) const { return box; }
   /// The scratch memory that a box takes. It is asked of every box, also where there is no GPU.
   [[nodiscard]] virtual size_t scratch_bytes(const Box& /*box*/) const { return 0; }
@@ -110,6 +110,11 @@ class TileOperator : public Operator {
 
   /// The message for a code that was given to Fault::report().
   [[nodiscard]] virtual std::string explain(size_t /*code*/) const { return {}; }
+
+  void work_out(const Graph& graph, Node& node) const override;
+  [[nodiscard]] size_t lower(const Use& use) const final;
+  /// Its node as a computed source.
+  [[nodiscard]] SharedSource computed_from(const Node& node, Sources arguments) const;
 };
 
 }  // namespace gpubatch::formula

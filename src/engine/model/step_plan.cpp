@@ -83,6 +83,7 @@ size_t StepPlan::add(const io::Source& source, const Slice& slice) {
 }
 
 size_t StepPlan::add(const io::Source& source, const Box& box) {
+  if (size_of_box(box) == 0) return add_once({PartKind::read, &source, box});
   const size_t around = add_around(source, box);
   const Box& wider = parts_[around].box;
   if (wider == box) return around;
@@ -98,8 +99,7 @@ size_t StepPlan::add_around(const io::Source& source, const Box& box) {
   const Lengths& shape = source.shape().axes();
   const auto* computed = dynamic_cast<const ComputedSource*>(&source);
   if (computed == nullptr) {
-    const Slice slice = box.empty() ? Slice::of_elements({0, 1}) : slice_of_box(box, shape);
-    return add_once({PartKind::read, &source, sliceable_box(box, shape), slice});
+    return add_once({PartKind::read, &source, sliceable_box(box, shape), slice_of_box(box, shape)});
   }
   const auto found = std::ranges::find_if(parts_, [&](const Part& known) {
     return known.kind == PartKind::compute && known.source == &source &&

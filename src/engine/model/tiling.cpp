@@ -34,28 +34,10 @@ struct BoxGrid {
   }
 };
 
-BoxCost cost_of_writing(const io::Source& source, const Box& box) {
-  using Kind = StepPlan::Part::Kind;
-  StepPlan plan;
-  plan.send_to_output(plan.add(source, box), 0);
-  BoxCost cost;
-  cost.add_transfer(slice_of_box(box, source.shape().axes()), size_of(source.dtype()));
-  for (const StepPlan::Part& part : plan.parts()) {
-    if (part.kind == Kind::compute)
-      cost.bytes += dynamic_cast<const ComputedSource&>(*part.source).scratch_bytes(part.box);
-    if (part.kind != Kind::read) {
-      cost.bytes += part.output ? 0 : part.bytes();
-      cost.time += static_cast<double>(part.bytes());
-      continue;
-    }
-    const size_t element_bytes = size_of(part.source->dtype());
-    cost.add_transfer(part.slice, element_bytes);
-    if (!part.source->reads_tiles_cheaply() && !part.box.empty()) {
-      cost.time +=
-          static_cast<double>(part.box[0].count * part.source->shape().columns() * element_bytes);
-    }
-  }
-  return cost;
+double time_to_move(const Slice& slice, DType dtype, double time_per_run) {
+  const size_t runs = slice.stride == slice.columns ? 1 : slice.rows;
+  return static_cast<double>(slice.size() * size_of(dtype)) +
+         static_cast<double>(runs) * time_per_run;
 }
 
 /// The most that any box takes along the lines through the middle of the grid. Groups of unequal
@@ -98,11 +80,34 @@ Lengths step_among(std::vector<Lengths> boxes, const io::Source& source, const J
 
 }  // namespace
 
-void BoxCost::add_transfer(const Slice& slice, size_t element_bytes) {
-  const size_t runs = slice.stride == slice.columns ? 1 : slice.rows;
-  bytes += slice.size() * element_bytes;
-  time +=
-      static_cast<double>(slice.size() * element_bytes) + static_cast<double>(runs) * time_of_a_run;
+double time_to_read(const io::Source& source, const Box& box) {
+  if (size_of_box(box) == 0) return 0;
+  const Slice slice = slice_of_box(box, source.shape().axes());
+  const size_t element_bytes = size_of(source.dtype());
+  // A reader passes over a short gap, and one that decodes passes over the whole of each row.
+  const size_t gap =
+      slice.stride == slice.columns ? 0 : (slice.stride - slice.columns) * element_bytes;
+  const size_t decoded =
+      source.reads_tiles_cheaply() || box.empty() ? 0 : box[0].count * source.shape().columns();
+  return time_to_move(slice, source.dtype(), std::min(static_cast<double>(gap), time_of_a_run)) +
+         static_cast<double>(decoded * element_bytes);
+}
+
+BoxCost cost_of_writing(const io::Source& source, const Box& box) {
+  using Kind = StepPlan::Part::Kind;
+  StepPlan plan;
+  plan.send_to_output(plan.add(source, box), 0);
+  const Slice written = slice_of_box(box, source.shape().axes());
+  BoxCost cost{written.size() * size_of(source.dtype()),
+               time_to_move(written, source.dtype(), time_of_a_run)};
+  for (const StepPlan::Part& part : plan.parts()) {
+    if (!part.output) cost.bytes += part.bytes();
+    if (part.kind == Kind::compute)
+      cost.bytes += dynamic_cast<const ComputedSource&>(*part.source).scratch_bytes(part.box);
+    cost.time += part.kind == Kind::read ? time_to_read(*part.source, part.box)
+                                         : static_cast<double>(part.bytes());
+  }
+  return cost;
 }
 
 Box middle_box(const Lengths& lengths, const Lengths& shape) {

@@ -10,10 +10,11 @@ namespace gpubatch::engine {
 struct BoxCost {
   size_t bytes = 0;  ///< Of memory.
   double time = 0;   ///< As the bytes that could be copied meanwhile.
-
-  /// Counts a tile that is read or written in runs.
-  void add_transfer(const Slice& slice, size_t element_bytes);
 };
+
+/// As if the source were stored.
+double time_to_read(const io::Source& source, const Box& box);
+BoxCost cost_of_writing(const io::Source& source, const Box& box);
 
 /// A box of these lengths in the middle of the grid that they make, where no edge cuts a halo off.
 Box middle_box(const Lengths& lengths, const Lengths& shape);

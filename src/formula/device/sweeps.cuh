@@ -34,6 +34,10 @@ void narrow_into(Integer& to, Word word) {
 inline void narrow_into(double& to, Word word) { to = as<double>(word); }
 inline void narrow_into(float& to, Word word) { to = static_cast<float>(as<double>(word)); }
 inline void narrow_into(Bool& to, Word word) { to.byte = word != 0; }
+// Only values that were bfloat16 are stored as that, so nothing is rounded.
+inline void narrow_into(BFloat16& to, Word word) {
+  to.bits = static_cast<unsigned short>(as<unsigned>(static_cast<float>(as<double>(word))) >> 16U);
+}
 inline void narrow_into(Half& to, Word word) {
   asm("cvt.rn.f16.f64 %0, %1;" : "=h"(to.bits) : "d"(as<double>(word)));
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formula/lowering.hpp"
+#include "formula/operators/transpose.hpp"
 
 namespace gpubatch::formula {
 
@@ -49,6 +50,7 @@ size_t View::lower(const Use& use) const {
 }
 
 Id Graph::view(Id source, Lengths shape, std::vector<Along> along) {
+  if (const auto moved = view_with_transposition(*this, source, shape, along)) return *moved;
   const Node& viewed = nodes_[source];
   if (viewed.has_row_work && !viewed.is_total && along[0].axis != 0) {
     // Work within rows is done beforehand, for just the rows that are seen.

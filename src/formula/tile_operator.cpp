@@ -1,0 +1,66 @@
+#include "formula/tile_operator.hpp"
+
+#include <utility>
+
+#include "engine/model/computed_source.hpp"
+#include "formula/lowering.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+class TileOperatorSource final : public engine::ComputedSource {
+ public:
+  TileOperatorSource(const TileOperator& op, const Node& node, Sources arguments)
+      : ComputedSource(node.dtype.value_or(DType::int64), node.shape, op.grain(),
+                       std::move(arguments), {}, "a computed array"),
+        op_(op) {}
+
+  [[nodiscard]] Box needs(size_t argument, const Box& box) const override {
+    return op_.needs(argument, box);
+  }
+  [[nodiscard]] size_t scratch_bytes(const Box& box) const override {
+    return op_.scratch_bytes(box);
+  }
+  [[nodiscard]] std::string explain(size_t fault) const override { return op_.explain(fault); }
+
+  [[nodiscard]] BoxKernel kernel(const engine::KernelSetup& setup,
+                                 const Demand& demand) const override {
+    std::byte* scratch = setup.scratch.take<std::byte>(demand.scratch_bytes);
+    const std::vector<Table> tables = op_.tables();
+    bool must_upload = setup.backend == engine::Backend::gpu;
+    std::vector<const Word*> places;
+    for (const Table& table : tables)
+      places.push_back(must_upload ? setup.scratch.take<Word>(table->size()) : table->data());
+    return [=, this](const BoxTile& result, const std::vector<BoxTile>& tiles,
+                     const engine::Work& lane) mutable {
+      for (size_t i = 0; must_upload && i < tables.size(); ++i) {
+        if (tables[i]->empty()) continue;
+        lane.launcher.stream->copy(const_cast<Word*>(places[i]), tables[i]->data(),
+                                   tables[i]->size() * sizeof(Word));
+      }
+      must_upload = false;
+      op_.run({result, tiles, places, scratch, lane});
+    };
+  }
+
+ private:
+  const TileOperator& op_;
+};
+
+}  // namespace
+
+void TileOperator::work_out(const Graph& /*graph*/, Node& node) const {
+  node.reads_inputs = node.is_streamed;
+  node.has_row_work = node.skips_rows = false;
+  node.width = elements_in(node.shape, 1);
+}
+
+size_t TileOperator::lower(const Use& use) const {
+  return use.node.is_streamed ? use.load_source() : use.emit(use.table_load(use.id, use.map));
+}
+
+SharedSource TileOperator::computed_from(const Node& node, Sources arguments) const {
+  return std::make_shared<TileOperatorSource>(*this, node, std::move(arguments));
+}
+
+}  // namespace gpubatch::formula
