@@ -97,6 +97,7 @@ struct ReadOptions {
   std::string member{};          ///< of each file whose name gives none
   bool allows_text = false;      ///< if the array is one column
   size_t threads = 1;
+  size_t memory = SIZE_MAX;  // As for --memory.
 };
 
 }  // namespace gpubatch::io

@@ -12,6 +12,7 @@
 #include "core/thread_pool.hpp"
 #include "io/columns.hpp"
 #include "io/digest.hpp"
+#include "io/footprint.hpp"
 #include "io/formats/foreign.hpp"
 #include "io/formats/npy.hpp"
 #include "io/read/chunk_cache.hpp"
@@ -99,7 +100,9 @@ bool has_missing_values(const ArrayFile& array, const SourceFile& source) {
   ArrayFile stored = array;
   stored.packing = {};
   stored.dtype = array.stored_dtype;
-  ChunkCache cache(source.options.threads);
+  ChunkCache cache;
+  cache.limit_to(std::min(ChunkCache::usual_bytes, source.options.memory / 2),
+                 source.options.threads);
   const auto reader = open_array(
       stored, cache, array.wrapping.kind == Wrapping::Kind::none ? source.file : nullptr);
   const Split blocks{{0, array.shape.elements()}, 128 * kib};
@@ -122,14 +125,22 @@ void read_row_names(ArrayFile& array, const SourceFile& source) {
   const auto reader = open_stored(array, cache, source.file);
   const Range rows{0, array.shape.rows()};
   if (rows.count <= most_names) {
-    array.labels.row_names = reader->read_texts(rows, *array.label_column);
-    return;
+    size_t bytes = 0;
+    reader->read_texts(rows, *array.label_column, [&](std::string_view name) {
+      if (labels_fit(bytes += footprint_of(name), source.options))
+        array.labels.row_names.emplace_back(name);
+    });
+    if (labels_fit(bytes, source.options)) return;
+    refuse_labels("the names of the rows of " + array.name(), bytes, source.options);
   }
-  const Split blocks{rows, 256 * kib};
-  for (size_t i = 0; i < blocks.parts(); ++i) {
-    extend(array.labels.row_digest, {.length = blocks[i].count,
-                                     .texts = reader->read_texts(blocks[i], *array.label_column)});
-  }
+  Axis block;
+  size_t left = rows.count;
+  reader->read_texts(rows, *array.label_column, [&](std::string_view name) {
+    block.texts.emplace_back(name);
+    if (--left > 0 && block.texts.size() < 4 * kib) return;
+    block.length = block.texts.size();
+    extend(array.labels.row_digest, std::exchange(block, {}));
+  });
 }
 
 /// Floats hold NaN as they are. Integers stay exact unless they must hold it.

@@ -26,13 +26,13 @@ class KeyReader final : public Reader {
       : Reader(DType::int32, 1), table_(std::move(table)), column_(column), keys_(keys) {}
 
   void read(Range rows, std::byte* to) const override {
-    for (const std::string& text : table_->read_texts(rows, column_)) {
+    table_->read_texts(rows, column_, [&](std::string_view text) {
       // What is not among them stands for a missing key, which is the first.
       const auto key = std::ranges::lower_bound(keys_, text);
       const auto number =
           static_cast<std::int32_t>(key != keys_.end() && *key == text ? key - keys_.begin() : 0);
       std::memcpy(std::exchange(to, to + sizeof(number)), &number, sizeof(number));
-    }
+    });
   }
 
  private:

@@ -13,6 +13,9 @@ import numpy as np
 import pytest
 
 DTYPES = [*["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]]
+MIB = 1 << 20
+# What the manual lets two threads take beyond --memory, with no GPU, Parquet or HDF5.
+OVERHEAD = (20 + 2 + 8) * MIB
 
 
 def sample(shape, dtype="f4", seed=0):
@@ -75,6 +78,10 @@ def job(arguments, ranks=1):
     record = json.loads(done.stdout)
     assert all(warning in done.stderr for warning in record.setdefault("warnings", []))
     return record
+
+
+def peak_of(record):
+    return max(rank["peak_host_bytes"] for rank in record["ranks"])
 
 
 def expect_job_refusal(arguments, *parts):

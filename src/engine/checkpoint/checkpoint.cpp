@@ -119,7 +119,7 @@ void Checkpoint::remove_results() const {
   }
 }
 
-void Checkpoint::save(const std::vector<SavedWork>& steps) {
+void Checkpoint::save(const std::vector<SavedWork>& steps, StateFile::Prefix earlier) {
   Json state{{"written_by", version},
              {"revision", revision},
              {"identity", identity_},
@@ -132,7 +132,7 @@ void Checkpoint::save(const std::vector<SavedWork>& steps) {
     blocks.insert(blocks.end(), step.blocks.begin(), step.blocks.end());
   }
   StateFile::write(
-      state_path(), state.dump(), blocks, [&] { require_own(); }, access_);
+      state_path(), state.dump(), blocks, [&] { require_own(); }, access_, earlier);
 }
 
 std::vector<std::string> Checkpoint::other_devices() const {

@@ -46,7 +46,8 @@ class Checkpoint {
   void require_own() const { folder_lock_.require_own(); }
   [[nodiscard]] const std::string& lock_owner() const { return folder_lock_.name(); }
 
-  void save(const std::vector<SavedWork>& steps);
+  /// The bytes of the steps are those of `earlier`, and then their own blocks.
+  void save(const std::vector<SavedWork>& steps, StateFile::Prefix earlier);
   /// Deletes the saved work, once the job's outputs are in place or it is found wrong.
   void discard();
 

@@ -126,22 +126,28 @@ SavedWork Journal::last_pass(size_t tasks_done) const {
 
 void Journal::keep_last_pass() {
   if (sinks_ == nullptr) return;
-  const SavedWork work = last_pass(whole_pass);
-  Step& step = steps_.emplace_back(Step{work.entry});
-  for (const auto block : work.blocks) {
-    step.bytes.append(reinterpret_cast<const char*>(block.data()), block.size());
-  }
+  keep(last_pass(whole_pass));
   sinks_ = nullptr;
+}
+
+void Journal::keep(const SavedWork& work) {
+  size_t end = steps_.empty() ? 0 : steps_.back().end;
+  for (const auto block : work.blocks) {
+    if (!finished_) finished_ = File::scratch(job_.settings.checkpoint);
+    finished_->write(end, block);
+    end += block.size();
+  }
+  steps_.push_back({work.entry, end});
 }
 
 void Journal::save(size_t tasks_done) {
   const gpu::TraceRange trace("checkpoint");
   std::vector<SavedWork> works;
   works.reserve(steps_.size() + 1);
-  for (const Step& step : steps_)
-    works.push_back({step.entry, {std::as_bytes(std::span(step.bytes))}});
+  for (const Step& step : steps_) works.push_back({step.entry});
   if (sinks_ != nullptr) works.push_back(last_pass(tasks_done));
-  checkpoint_->save(works);
+  checkpoint_->save(works,
+                    {finished_ ? &*finished_ : nullptr, steps_.empty() ? 0 : steps_.back().end});
   for (auto& [option, copy] : copies_) copy.is_saved = copy.step.has_value();
   remove_unneeded_copies();
 }
@@ -192,12 +198,12 @@ void Journal::note(const OpenLoop& open, const detail::Loop& loop) {
     if (copy.step >= open.step) copy.step.reset();
   }
   remove_unneeded_copies();
-  steps_.push_back({{{"iterations", loop.iterations},
-                     {"goes_on", loop.goes_on},
-                     {"state_bytes", loop.state.size()},
-                     {"passes_in_loop", tally_.passes - open.passes_before},
-                     {"tasks_in_loop", tally_.begun.tasks - open.tasks_before}},
-                    loop.state});
+  keep({{{"iterations", loop.iterations},
+         {"goes_on", loop.goes_on},
+         {"state_bytes", loop.state.size()},
+         {"passes_in_loop", tally_.passes - open.passes_before},
+         {"tasks_in_loop", tally_.begun.tasks - open.tasks_before}},
+        {std::as_bytes(std::span(loop.state))}});
 }
 
 void Journal::discard() {

@@ -61,7 +61,7 @@ class Journal {
  private:
   struct Step {
     Json entry;
-    std::string bytes{};
+    size_t end;  // Of its bytes in finished_.
   };
   /// The checkpoint's file of an intermediate.
   struct Copy {
@@ -81,6 +81,8 @@ class Journal {
   [[nodiscard]] SavedWork last_pass(size_t tasks_done) const;
   void keep_last_pass();
   void remove_unneeded_copies();
+  /// Adds a finished step.
+  void keep(const SavedWork& work);
   void note(const OpenLoop& open, const detail::Loop& loop);
   /// The function has asked for something else than is saved. After an upgrade that is a mended
   /// fault, and otherwise the workload's own, which `advice` is for.
@@ -98,7 +100,8 @@ class Journal {
 
   // On rank 0, with --checkpoint.
   std::optional<Checkpoint> checkpoint_;
-  std::vector<Step> steps_;  ///< before the last pass, which is copied only if another follows
+  std::vector<Step> steps_;       ///< before the last pass, which is copied only if another follows
+  std::optional<File> finished_;  // Their bytes wait on disk, since partials may be large.
   std::map<std::string, Copy> copies_;
   Json pass_entry_;
   const Json* saved_pass_ = nullptr;

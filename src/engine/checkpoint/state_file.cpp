@@ -22,8 +22,8 @@ struct StateHeader {
 
 void StateFile::write(const std::filesystem::path& path, const std::string& text,
                       const std::vector<std::span<const std::byte>>& blocks,
-                      const std::function<void()>& last_check,
-                      const std::optional<Access>& access) {
+                      const std::function<void()>& last_check, const std::optional<Access>& access,
+                      Prefix earlier) {
   AtomicFile draft(path, access);
   Hasher hasher;
   size_t written = 0;
@@ -35,6 +35,11 @@ void StateFile::write(const std::filesystem::path& path, const std::string& text
   const StateHeader header{.text_bytes = text.size()};
   append(std::as_bytes(std::span(&header, 1)));
   append(std::as_bytes(std::span(text)));
+  const Split pieces{{0, earlier.bytes}, mib};
+  for (size_t i = 0; i < pieces.parts(); ++i) {
+    const std::string piece = earlier.file->read_text(pieces[i].first, pieces[i].count);
+    append(std::as_bytes(std::span(piece)));
+  }
   for (const auto block : blocks) append(block);
   const std::uint64_t checksum = hasher.value();
   draft.file().write(written, std::as_bytes(std::span(&checksum, 1)));

@@ -15,11 +15,18 @@ namespace gpubatch::engine {
 /// docs/checkpoints.md gives the layout.
 class StateFile {
  public:
-  /// Replaces the file at `path` only once the new one is on disk.
+  /// The first bytes of a file.
+  struct Prefix {
+    const File* file;
+    size_t bytes;
+  };
+
+  /// Replaces the file at `path` only once the new one is on disk. `earlier` goes before `blocks`.
   static void write(
       const std::filesystem::path& path, const std::string& text,
       const std::vector<std::span<const std::byte>>& blocks,
-      const std::function<void()>& last_check = [] {}, const std::optional<Access>& access = {});
+      const std::function<void()>& last_check = [] {}, const std::optional<Access>& access = {},
+      Prefix earlier = {});
 
   /// Throws InputError if the file is damaged, or from a later release.
   explicit StateFile(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 #include "core/simd.hpp"
 #include "core/stopwatch.hpp"
 #include "engine/driver/plain_run.hpp"
+#include "engine/plan/budget.hpp"
 #include "io/format.hpp"
 
 namespace gpubatch::engine {
@@ -24,6 +25,7 @@ void Checks::require_expected_file() const {
 }
 
 void Checks::foresee(const OutputSpec& output) {
+  hold_for_writing(job_, output);
   for (const io::InputArray& input : job_.inputs) {
     if (output.shape.rows() == input.shape().rows()) io::require_settled_order(input.manifest());
   }

@@ -6,6 +6,7 @@
 #include "engine/checkpoint/identity.hpp"
 #include "engine/driver/rank_runner.hpp"
 #include "engine/placement/placement_rules.hpp"
+#include "engine/plan/budget.hpp"
 #include "engine/plan/destinations.hpp"
 #include "engine/plan/distribution.hpp"
 #include "engine/plan/inputs.hpp"
@@ -61,6 +62,7 @@ void real_run(const Settings& settings, const mpi::Communicator& ranks, Placer& 
 
   const Job job{settings, record.inputs, placements.front().gpu ? Backend::gpu : Backend::cpu,
                 ranks.size(), placements[ranks.rank()]};
+  limit_decoding(job);
   mpi::on_root(ranks, [&] { check_destinations(job); });
   if (settings.block_size && job.backend == Backend::cpu) {
     record.warnings.emplace_back("--block-size has no effect on the CPU");

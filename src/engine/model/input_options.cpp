@@ -117,6 +117,7 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
   layout.wants_row_names = arrays > 1 && !layout.ignore_labels;
   options.require_companion("raw", "dtype");
   layout.threads = options.has("threads") ? options.count("threads", 1) : allowed_cores().size();
+  if (options.has("memory")) layout.memory = options.parsed("memory", parse_size);
   const auto read_option = [&](const std::string& name, const auto& read_value) {
     options.parsed(name, [&](std::string_view text) {
       const auto values = split(text, ',');

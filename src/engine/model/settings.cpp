@@ -80,8 +80,10 @@ bool Settings::wants(const std::string& output) const {
 
 io::Destination Settings::destination_of(const std::string& output,
                                          std::filesystem::path kept) const {
-  return {has_file(output) ? output_files.at(output) : "", std::move(kept),
-          output == main_output ? output_dtype : std::nullopt};
+  return {.path = has_file(output) ? output_files.at(output) : "",
+          .kept = std::move(kept),
+          .dtype = output == main_output ? output_dtype : std::nullopt,
+          .buffer_bytes = std::clamp(memory.value_or(SIZE_MAX) / 16, 2 * mib, 32 * mib)};
 }
 
 Settings::Settings(const Workload& declared, const Options& given)

@@ -6,6 +6,8 @@
 #include <bit>
 
 #include "core/units.hpp"
+#include "io/footprint.hpp"
+#include "io/output/output_format.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -57,13 +59,21 @@ class BudgetMaker {
     const size_t host_limit = std::min(stated, job_.placement.host_bytes);
     const size_t gpu_limit = std::min(stated, job_.placement.gpu_bytes);
     const Budget least = with(1, false);
-    require_fit(least.host_bytes, host_limit, "host");
-    require_fit(least.gpu_bytes, gpu_limit, "GPU");
+    if (least.host_bytes > host_limit)
+      job_.require_host_bytes(least.host_bytes, advice_for(least.host_bytes, host_limit));
+    if (least.gpu_bytes > gpu_limit) {
+      throw InputError(
+          fmt::format("a rank needs {} ({} bytes) of GPU memory, but {}{}",
+                      format_size(least.gpu_bytes), least.gpu_bytes, job_.describe_limit(gpu_limit),
+                      advice_for(least.gpu_bytes, gpu_limit)),
+          {.option = "memory"});
+    }
 
     const size_t decode_bytes =
         std::min(share_for_decoding(least, host_limit), host_limit - least.host_bytes);
     const size_t host_aim =
-        std::min(host_limit - decode_bytes, settings_.memory.value_or(modest_host_bytes));
+        std::min(host_limit - decode_bytes,
+                 settings_.memory.value_or(modest_host_bytes + job_.held_bytes()));
     Budget budget = most_parallel(least, host_aim, gpu_limit);
     budget.decode_bytes = decode_bytes;
     budget.host_bytes += decode_bytes;
@@ -84,16 +94,11 @@ class BudgetMaker {
           fmt::format("a rank needs {} ({} bytes) of host memory, of which {} is to decode one "
                       "chunk of a file, but {}",
                       format_size(needed + least.host_bytes), needed + least.host_bytes,
-                      format_size(needed), bound_of(host_limit)),
+                      format_size(needed), job_.describe_limit(host_limit)),
           {.option = "memory"});
     }
     return std::max(
         needed, std::min({useful, host_limit / 2, settings_.memory.value_or(modest_decode_bytes)}));
-  }
-
-  [[nodiscard]] std::string bound_of(size_t limit) const {
-    return limit == settings_.memory ? fmt::format("--memory is {}", format_size(limit))
-                                     : fmt::format("only {} is free for it", format_size(limit));
   }
 
   [[nodiscard]] Budget most_parallel(const Budget& least, size_t host_aim, size_t gpu_limit) const {
@@ -163,25 +168,20 @@ class BudgetMaker {
     budget.host_bytes = saturating_sum(
         {on_gpu_ ? 0 : workspaces, Uint128{pieces} * budget.piece_bytes, budget.sort_bytes,
          partial_bytes * partials(merge_on_gpu ? 1 : budget.window), pass_.cost.finish_bytes,
-         Uint128{lanes} * pass_.cost.lane_host_bytes});
+         Uint128{lanes} * pass_.cost.lane_host_bytes, job_.held_bytes()});
     budget.lane_bytes = saturating_sum({workspaces, partial_bytes * budget.gpu_partials});
     if (on_gpu_) budget.gpu_bytes = budget.lane_bytes;
     return budget;
   }
 
-  void require_fit(size_t needed, size_t limit, std::string_view side) const {
-    if (needed <= limit) return;
-    // Smaller tasks shrink the buffers, but more of them keep more partials waiting to merge.
+  /// Smaller tasks shrink the buffers, but more of them keep more partials waiting to merge.
+  [[nodiscard]] std::string_view advice_for(size_t needed, size_t limit) const {
     const size_t buffers = workspace_bytes(job_, pass_, 1);
-    std::string_view advice;
-    if (4 * partial_bytes_ + pass_.cost.finish_bytes < limit && buffers > needed / 2) {
-      advice = "; a smaller --chunk-size may fit";
-    } else if (pass_.tasks > 2 && partial_bytes_ > needed / 64) {
-      advice = "; a larger --chunk-size needs fewer partials";
-    }
-    throw InputError(fmt::format("a rank needs {} ({} bytes) of {} memory, but {}{}",
-                                 format_size(needed), needed, side, bound_of(limit), advice),
-                     {.option = "memory"});
+    if (4 * partial_bytes_ + pass_.cost.finish_bytes < limit && buffers > needed / 2)
+      return "; a smaller --chunk-size may fit";
+    if (pass_.tasks > 2 && partial_bytes_ > needed / 64)
+      return "; a larger --chunk-size needs fewer partials";
+    return {};
   }
 
   const Job& job_;
@@ -196,7 +196,22 @@ class BudgetMaker {
 
 Budget make_budget(const Job& job, const Pass& pass, size_t stream_bytes) {
   ensure(pass.tasks > 0, "a pass has no task");
+  for (const OutputSpec& array : pass.arrays) hold_for_writing(job, array);
   return BudgetMaker(job, pass, stream_bytes).make();
+}
+
+void hold_for_writing(const Job& job, const OutputSpec& output) {
+  if (!job.settings.has_file(output.option)) return;
+  // Its labels are with the workload, in the pass, and in the output.
+  constexpr size_t label_copies = 3;
+  const io::Destination destination = job.settings.destination_of(output.option);
+  const io::OutputFormat format = blaming_option(output.option, [&] {
+    return io::OutputFormat(destination.path, output.dtype, output.shape, destination.dtype,
+                            output.fields);
+  });
+  job.hold("writing " + destination.path.string(),
+           label_copies * io::footprint_of(output.labels) +
+               format.writer_bytes(output.labels, destination.buffer_bytes));
 }
 
 void limit_decoding(const Job& job, const Budget& budget) {
@@ -217,6 +232,14 @@ void limit_decoding(const Job& job, const Budget& budget) {
     input.cache().limit_to(
         least_decode_bytes(input) + static_cast<size_t>(spare * beyond_least(input) / wanted),
         threads);
+  }
+}
+
+void limit_decoding(const Job& job) {
+  if (!job.settings.memory) return;
+  for (const io::InputArray& input : job.inputs) {
+    const size_t share = *job.settings.memory / 2 / job.inputs.size();
+    input.cache().limit_to(std::min(share, io::ChunkCache::usual_bytes), 1);
   }
 }
 

@@ -27,8 +27,13 @@ struct Budget {
 /// Pieces are sized for a stream of `stream_bytes`.
 Budget make_budget(const Job& job, const Pass& pass, size_t stream_bytes);
 
+/// Counts an output's labels and its writer's memory as held. make_budget does so for a pass's.
+void hold_for_writing(const Job& job, const OutputSpec& output);
+
 /// Shares out the budget's memory for decoding among the inputs.
 void limit_decoding(const Job& job, const Budget& budget);
+/// For what is read before the first pass.
+void limit_decoding(const Job& job);
 
 /// The most that a rank's buffers may take where its kernels run.
 size_t memory_limit(const Job& job);

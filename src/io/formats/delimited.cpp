@@ -41,8 +41,7 @@ class DelimitedReader final : public ChunkedReader {
         format_(std::move(format)),
         columns_(stored_columns(opening.array)) {}
 
-  [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
-    std::vector<std::string> texts;
+  void read_texts(Range rows, size_t column, const TextVisitor& visit) const override {
     const size_t mark = grid().index_at(0, rows.first);
     RecordReader reader(*file_, format_, format_.marked_offsets[mark]);
     RowParser parser(reader, format_, {});
@@ -59,9 +58,8 @@ class DelimitedReader final : public ChunkedReader {
         cell.text = ahead.substr(1, end_of_quotes(ahead.substr(1)) - 1);
       const bool is_absent = format_.quotes_text && column == columns_[0] && !cell.quoted &&
                              (is_missing(cell.text, format_) || cell.text == "NaN");
-      texts.push_back(is_absent ? "" : csv_name(cell.unescaped()));
+      visit(is_absent ? "" : csv_name(cell.unescaped()));
     }
-    return texts;
   }
 
  private:

@@ -34,47 +34,53 @@ class ParquetReader final : public ChunkedReader {
   }
 
   /// The column past the last is pandas' index.
-  [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
-    if (column == table_->columns.size()) return read_index(rows);
-    std::vector<std::string> texts = read_column(rows, column);
-    for (const std::string& mark : choice_.missing) std::ranges::replace(texts, mark, "");
-    return texts;
+  void read_texts(Range rows, size_t column, const TextVisitor& visit) const override {
+    if (column == table_->columns.size()) return read_index(rows, visit);
+    read_column(rows, column, [&](std::string_view text) {
+      visit(std::ranges::count(choice_.missing, text) > 0 ? "" : text);
+    });
   }
 
  private:
-  [[nodiscard]] std::vector<std::string> read_index(Range rows) const {
+  void read_index(Range rows, const TextVisitor& visit) const {
     const PandasIndex index(*table_);
-    std::vector<std::string> names(rows.count);
-    for (size_t i = 0; index.columns.empty() && i < rows.count; ++i)
-      names[i] =
-          std::to_string(index.start + index.step * static_cast<std::int64_t>(rows.first + i));
-    for (const size_t level : index.columns) {
-      const std::vector<std::string> texts = read_column(rows, level);
-      for (size_t i = 0; i < rows.count; ++i)
-        names[i].append(level == index.columns.front() ? "" : ", ").append(texts[i]);
+    if (index.columns.size() == 1) return read_column(rows, index.columns.front(), visit);
+    const Split blocks{rows, 64 * kib};
+    for (size_t block = 0; block < blocks.parts(); ++block) {
+      const Range some = blocks[block];
+      std::vector<std::string> names(some.count);
+      for (size_t i = 0; index.columns.empty() && i < some.count; ++i)
+        names[i] =
+            std::to_string(index.start + index.step * static_cast<std::int64_t>(some.first + i));
+      for (const size_t level : index.columns) {
+        auto name = names.begin();
+        read_column(some, level, [&](std::string_view text) {
+          name++->append(level == index.columns.front() ? "" : ", ").append(text);
+        });
+      }
+      std::ranges::for_each(names, visit);
     }
-    return names;
   }
 
-  [[nodiscard]] std::vector<std::string> read_column(Range rows, size_t column) const {
-    return reading_parquet(name_, [&] {
-      std::vector<std::string> texts;
-      while (texts.size() < rows.count) {
-        const size_t row = rows.first + texts.size();
+  void read_column(Range rows, size_t column, const TextVisitor& visit) const {
+    // Fewer than of numbers, since a text may be a whole document.
+    constexpr size_t texts_at_once = 256;
+    reading_parquet(name_, [&] {
+      const parquet_module::Column& field = table_->columns[column];
+      for (size_t row = rows.first; row < rows.end();) {
         const size_t group = group_holding(row);
+        const size_t end = std::min(rows.end(), first_rows_[group + 1]);
         const auto cursor = table_->cursor(group, column, row - first_rows_[group]);
-        const std::int16_t value_level = table_->columns[column].value_level;
-        for (size_t left = std::min(rows.end(), first_rows_[group + 1]) - row; left > 0;) {
-          const Entries& batch = cursor->read(std::min(left, entries_at_once));
+        while (row < end) {
+          const Entries& batch = cursor->read(std::min(end - row, texts_at_once));
           for (size_t i = 0, next = 0; i < batch.count; ++i) {
-            texts.push_back(value_level == 0 || batch.definitions[i] == value_level
-                                ? text_of_value(table_->columns[column], batch, next++)
-                                : "");
+            const bool has_value =
+                field.value_level == 0 || batch.definitions[i] == field.value_level;
+            visit(has_value ? text_of_value(field, batch, next++) : "");
           }
-          left -= batch.count;
+          row += batch.count;
         }
       }
-      return texts;
     });
   }
 

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "io/footprint.hpp"
 #include "io/formats/conventions.hpp"
 #include "io/output/output_format.hpp"
 #include "io/read/cast.hpp"
@@ -50,6 +51,13 @@ DType widened(DType dtype, const File& file) {
       fmt::format("cannot write {}: a value is NetCDF's fill value for {}, which its readers take "
                   "for missing; name it .parquet or .npy",
                   file.name(), name_of(dtype)));
+}
+
+/// Texts are all padded to the longest.
+size_t width_of(const std::vector<std::string>& texts) {
+  size_t width = 1;
+  for (const std::string& text : texts) width = std::max(width, text.size());
+  return width;
 }
 
 class NetcdfWriter {
@@ -107,12 +115,15 @@ class NetcdfWriter {
     version_ = is_large || std::ranges::any_of(items_, needs_version_5) ? 5 : 2;
   }
 
-  /// All that comes before the array's elements.
-  [[nodiscard]] std::string front() {
-    const size_t size = header(0).size();
-    std::string bytes = header(size);
-    for (const Item& item : items_) bytes += padded(item.values);
-    return bytes;
+  /// Writes all that comes before the array's elements, and gives its size.
+  [[nodiscard]] size_t write_front() const {
+    size_t offset = header(0).size();
+    file_.write_text(0, header(offset));
+    for (const Item& item : items_) {
+      file_.write_text(offset, item.values);
+      offset += round_up(item.values.size(), 4);  // What is left out reads as zeros.
+    }
+    return offset;
   }
 
  private:
@@ -171,14 +182,18 @@ class NetcdfWriter {
 
   void add_coordinates(const std::string& name, std::vector<size_t> along, const Axis& axis) {
     if (!axis.texts.empty()) {
-      const size_t width =
-          std::max<size_t>(std::ranges::max(axis.texts, {}, &std::string::size).size(), 1);
+      const size_t width = width_of(axis.texts);
       std::string letters;
+      letters.reserve(axis.texts.size() * width);
       for (const std::string& text : axis.texts)
         letters.append(text).append(width - text.size(), '\0');
       along.push_back(add_dimension(name + "_letters", width));
-      items_.push_back(
-          {name, along, netcdf::text_type, letters.size(), {{"_Encoding", "utf-8"}}, letters});
+      items_.push_back({name,
+                        along,
+                        netcdf::text_type,
+                        letters.size(),
+                        {{"_Encoding", "utf-8"}},
+                        std::move(letters)});
     } else if (!axis.numbers.empty()) {
       const Elements own{axis.dtype, reinterpret_cast<const std::byte*>(axis.numbers.data())};
       const DType dtype = is_float(axis.dtype)           ? common_type(axis.dtype, DType::float32)
@@ -187,7 +202,7 @@ class NetcdfWriter {
       std::string numbers(axis.length * size_of(dtype), '\0');
       cast(own, axis.length, dtype, reinterpret_cast<std::byte*>(numbers.data()), false);
       items_.push_back({name, along, netcdf_type(dtype), numbers.size(), axis.attributes,
-                        big_endian_copy(numbers, dtype)});
+                        big_endian_copy(std::move(numbers), dtype)});
       add_bounds(along, axis);
     }
   }
@@ -252,12 +267,18 @@ class NetcdfWriter {
 
 }  // namespace
 
+size_t netcdf_writer_bytes(const Labels& labels) {
+  size_t letters = 0;
+  for (const Axis& axis : labels.axes) letters += axis.texts.size() * width_of(axis.texts);
+  if (labels.axes.empty()) letters = labels.row_names.size() * width_of(labels.row_names);
+  return 2 * footprint_of(labels) + letters;
+}
+
 std::vector<DType> write_netcdf(const Writing& writing) {
-  const std::string front = NetcdfWriter(writing).front();
-  writing.file.write_text(0, front);
+  const size_t front = NetcdfWriter(writing).write_front();
   const size_t variables = std::max<size_t>(writing.fields.list.size(), 1);
   const size_t length = writing.array.shape().elements() / variables;
-  std::vector<size_t> offsets{front.size()};
+  std::vector<size_t> offsets{front};
   for (size_t i = 0; i < variables; ++i)
     offsets.push_back(offsets.back() + round_up(length * size_of(writing.dtype_at(i)), 4));
 

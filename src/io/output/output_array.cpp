@@ -31,7 +31,7 @@ void require_decoded(const Labels& labels) {
 
 DType check_output(const Destination& destination, DType dtype, const Shape& shape,
                    const Fields& fields) {
-  const auto& [path, kept, wanted, resumes, scratch] = destination;
+  const auto& [path, kept, wanted, resumes, buffer_bytes, scratch] = destination;
   const OutputFormat format(path, dtype, shape, wanted, fields);
   size_t bytes = format.bytes() +
                  (needs_rewriting(format, dtype, fields) ? shape.elements() * size_of(dtype) : 0);
@@ -51,7 +51,8 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
       shape_(std::move(shape)),
       labels_(std::move(labels)),
       fields_(std::move(fields)),
-      kept_(destination.kept) {
+      kept_(destination.kept),
+      buffer_bytes_(destination.buffer_bytes) {
   const std::filesystem::path& path = destination.path;
   std::string header;
   if (!path.empty()) {
@@ -118,7 +119,8 @@ ElementFile::Counts OutputArray::rewrite(ThreadPool& threads) {
   const File& file = destination_.value().file();
   for (OutputFormat& format = format_.value();; file.truncate(0)) {
     const CastArray stored({*elements_, shape_, labels_, fields_}, format, file.name(), threads);
-    if (format.write({stored, labels_, format.fields(), file, threads})) return stored.counts();
+    if (format.write({stored, labels_, format.fields(), file, threads, buffer_bytes_}))
+      return stored.counts();
   }
 }
 

@@ -22,6 +22,7 @@ struct Destination {
   std::filesystem::path kept{};
   std::optional<DType> dtype{};     ///< to store, if the user has asked for one
   bool resumes = false;             ///< so `kept` is taken as it is, and must be there
+  size_t buffer_bytes = 32 * mib;   ///< that a writer may use; the file does not depend on it
   std::filesystem::path scratch{};  ///< The folder for an array with no path, if not $TMPDIR.
 };
 
@@ -86,6 +87,7 @@ class OutputArray final : public Array {
   std::unique_ptr<ElementFile> elements_;
   bool is_rewritten_ = false;  ///< from its elements into its format, at the end
   std::filesystem::path kept_;
+  size_t buffer_bytes_;
 };
 
 }  // namespace gpubatch::io

@@ -10,11 +10,11 @@
 #include "core/error.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
+#include "io/footprint.hpp"
 #include "io/formats/npy.hpp"
 #include "io/formats/parquet_module.hpp"
 #include "io/formats/safetensors.hpp"
 #include "io/formats/vectors.hpp"
-#include "io/read/reader.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -26,16 +26,20 @@ std::string as_int32(size_t number) {
 
 void write_vectors(const Writing& writing) {
   const size_t columns = writing.array.shape().columns();
-  const size_t row_bytes = columns * size_of(writing.array.dtype());
+  const size_t size = size_of(writing.array.dtype());
   const std::string length = as_int32(columns);
-  const size_t pitch = length.size() + row_bytes;
-  for_each_block(writing, columns, [&](Range elements, std::span<std::byte> values) {
-    const size_t rows = elements.count / columns;
-    std::vector<std::byte> bytes(rows * pitch);
-    copy_runs(reinterpret_cast<const std::byte*>(length.data()), 0, bytes.data(), pitch, rows,
-              length.size());
-    copy_runs(values.data(), row_bytes, &bytes[length.size()], pitch, rows, row_bytes);
-    writing.file.write(elements.first / columns * pitch, bytes);
+  // A block need not hold whole rows, which may be long.
+  for_each_block(writing, 1, [&](Range elements, std::span<std::byte> values) {
+    std::string bytes;
+    for (size_t next = elements.first; next < elements.end();) {
+      const size_t count = std::min(columns - next % columns, elements.end() - next);
+      if (next % columns == 0) bytes += length;
+      bytes.append(reinterpret_cast<const char*>(&values[(next - elements.first) * size]),
+                   count * size);
+      next += count;
+    }
+    writing.file.write_text(
+        elements.first * size + ceil_div(elements.first, columns) * length.size(), bytes);
   });
 }
 
@@ -103,6 +107,17 @@ OutputFormat::OutputFormat(const std::filesystem::path& path, DType dtype, const
 size_t OutputFormat::bytes() const {
   // Text needs at the least a digit and a comma for each value.
   return shape_.elements() * (extension_ == ".csv" ? 2 : size_of(dtype_));
+}
+
+size_t OutputFormat::writer_bytes(const Labels& labels, size_t buffer_bytes) const {
+  if (extension_ == ".nc") return netcdf_writer_bytes(labels);
+  if (extension_ != ".csv" && extension_ != ".parquet") return 0;
+  // A table's names are copied, checked for repeats in a set, and spelt in its header.
+  const bool has_names = !labels.columns.empty() || !fields_.list.empty() ||
+                         (labels.axes.size() > 1 && !labels.axes.back().texts.empty());
+  const size_t names = has_names ? 128 * shape_.columns() + 4 * footprint_of(labels.columns) : 0;
+  if (extension_ == ".csv") return names;
+  return names + parquet_writer_bytes(shape_, size_of(dtype_), labels, buffer_bytes);
 }
 
 std::optional<std::string> OutputFormat::header(const Labels& labels) const {

@@ -20,6 +20,7 @@ struct Writing {
   const Fields& fields;  ///< none unless the file keeps them apart
   const File& file;
   ThreadPool& threads;
+  size_t buffer_bytes;
 
   [[nodiscard]] DType dtype_at(size_t index) const {
     return fields.list.empty() ? array.dtype() : fields.of_element(index).dtype;
@@ -45,6 +46,8 @@ class OutputFormat {
   [[nodiscard]] bool takes_distances() const { return extension_ == ".ibin"; }
   /// About what the file will take.
   [[nodiscard]] size_t bytes() const;
+  /// The host memory that write() takes, beside a few small blocks for each thread.
+  [[nodiscard]] size_t writer_bytes(const Labels& labels, size_t buffer_bytes) const;
   /// What comes first, if the rest of the file is the bare elements.
   [[nodiscard]] std::optional<std::string> header(const Labels& labels) const;
   /// The labels that a reader would look for in such a file, and that it lacks. Empty if none.
@@ -67,6 +70,11 @@ void write_csv(const Writing& writing);
 std::vector<DType> write_netcdf(const Writing& writing);
 /// A column for each of the array's, or one list column.
 void write_parquet(const Writing& writing);
+
+/// As OutputFormat::writer_bytes.
+size_t netcdf_writer_bytes(const Labels& labels);
+size_t parquet_writer_bytes(const Shape& shape, size_t element_bytes, const Labels& labels,
+                            size_t buffer_bytes);
 
 /// Calls `use(elements, bytes)` from many threads, for blocks of a `multiple` of elements.
 void for_each_block(const Writing& writing, size_t multiple,

@@ -49,8 +49,8 @@ class ColumnPicker final : public Reader {
     flush();
   }
 
-  [[nodiscard]] std::vector<std::string> read_texts(Range rows, size_t column) const override {
-    return whole_->read_texts(rows, column);
+  void read_texts(Range rows, size_t column, const TextVisitor& visit) const override {
+    whole_->read_texts(rows, column, visit);
   }
 
  private:

@@ -55,7 +55,7 @@ void Reader::read_tile(Range rows, Range columns, std::byte* to) const {
   }
 }
 
-std::vector<std::string> Reader::read_texts(Range /*rows*/, size_t /*column*/) const {
+void Reader::read_texts(Range /*rows*/, size_t /*column*/, const TextVisitor& /*visit*/) const {
   throw std::logic_error("only a table has texts");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include "core/arithmetic.hpp"
@@ -23,8 +24,9 @@ class Reader {
   virtual void read(Range elements, std::byte* to) const;
   virtual void read_tile(Range rows, Range columns, std::byte* to) const;
 
-  /// The cells of one stored column of a table, as UTF-8. A missing one is empty.
-  [[nodiscard]] virtual std::vector<std::string> read_texts(Range rows, size_t column) const;
+  using TextVisitor = std::function<void(std::string_view)>;
+  /// Visits the cells of one stored column of a table in order, as UTF-8. A missing one is empty.
+  virtual void read_texts(Range rows, size_t column, const TextVisitor& visit) const;
 
  private:
   DType dtype_;

@@ -1,0 +1,118 @@
+"""What grows with the input fits in --memory, or is refused before it is allocated."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xarray as xr
+from programs import MIB, OVERHEAD, attempt, job, peak_of, sample
+
+ON_CPU = "--device cpu --threads 2 --chunk-size 1M"
+PARQUET = 25 * MIB
+
+
+def expect_within(arguments, memory, more=0):
+    record = job(f"{arguments} {ON_CPU} --memory {memory}")
+    assert peak_of(record) <= memory + OVERHEAD + more
+    return record
+
+
+def bytes_refused(arguments, memory, cause):
+    """The job and its dry run both say how much it needs."""
+    needs = set()
+    for how in ("", "--dry-run"):
+        done = attempt(f"gpubatch {arguments} {ON_CPU} --memory {memory} {how}")
+        assert done.returncode == 2, done.stderr
+        assert cause in done.stderr
+        needs.add(int(re.search(r"\((\d+) bytes\) of host memory", done.stderr)[1]))
+    assert min(needs) > memory
+    return max(needs)
+
+
+def save_table(name, **columns):
+    table = pd.DataFrame(columns)
+    table.to_csv(name, index=False) if name.endswith(".csv") else table.to_parquet(name)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_column_of_few_long_texts_is_streamed(name):
+    keys = [letter * 200 for letter in "abc"]
+    save_table(name, v=np.ones(240_000), k=keys * 80_000)
+    more = PARQUET if name.endswith(".parquet") else 0
+    result = expect_within(f"eval 'sum(v, by=k)' {name}", 8 * MIB, more)["result"]
+    assert (result["keys"], result["value"]) == (keys, [80_000] * 3)
+
+
+def test_many_text_keys_are_refused_with_the_bytes_that_they_need():
+    save_table("t.csv", v=np.ones(100_000), k=[f"{i:x>100}" for i in range(100_000)])
+    formula = "eval 'max(sum(v, by=k))' t.csv"
+    needed = bytes_refused(formula, 8 * MIB, "for the different keys in t.csv, about")
+    assert 100_000 * 100 < needed < 100_000 * 600
+    assert expect_within(formula, needed + 16 * MIB)["result"]["value"] == 1
+
+
+def test_the_names_of_rows_count():
+    names = pd.Index([f"{i:x>100}" for i in range(50_000)], name="id")
+    pd.DataFrame({"v": np.ones(50_000)}, names).to_parquet("t.parquet")
+    arguments = "add t.parquet t.parquet -o sum.npy"
+    needed = bytes_refused(arguments, 8 * MIB, "for the names of the rows of t.parquet")
+    expect_within(arguments, 3 * needed, PARQUET)
+
+
+def test_coordinates_count_on_their_way_to_netcdf():
+    along = {"t": np.arange(1_000_000) / 2}
+    xr.DataArray(np.ones(1_000_000, "f4"), along, name="v").to_netcdf("v.nc", engine="scipy")
+    needed = bytes_refused("eval 'x + 1' v.nc -o out.nc", 32 * MIB, "is for writing out.nc")
+    expect_within("eval 'x + 1' v.nc -o out.nc", needed + 8 * MIB)
+    np.testing.assert_array_equal(xr.open_dataarray("out.nc").t, along["t"])
+
+
+@pytest.mark.parametrize("shape", [(3_000_000, 2), (30_000, 300), (700, 3000), (300, 20_000)])
+def test_parquet_is_written_within_memory_and_does_not_depend_on_it(shape):
+    values = sample(shape)
+    np.save("x", values)
+    job("eval x x.npy -o roomy.parquet")
+    expect_within("eval x x.npy -o tight.parquet", 16 * MIB, PARQUET)
+    assert Path("tight.parquet").read_bytes() == Path("roomy.parquet").read_bytes()
+    columns = pq.read_table("tight.parquet").columns
+    if pa.types.is_list(columns[0].type):
+        found = columns[0].combine_chunks().flatten().to_numpy().reshape(shape)
+    else:
+        found = np.column_stack(columns)
+    np.testing.assert_array_equal(found, values)
+
+
+def test_the_metadata_of_a_wide_parquet_file_counts():
+    np.save("x", np.zeros((4, 10_000), "f4"))
+    needed = bytes_refused("eval x x.npy -o x.parquet", 8 * MIB, "is for writing x.parquet")
+    expect_within("eval x x.npy -o x.parquet", needed + MIB, PARQUET)
+
+
+def test_long_vectors_are_written_in_parts():
+    values = sample((3, 100_001))
+    np.save("x", values)
+    job("eval x x.npy -o x.fvecs")
+    stored = np.fromfile("x.fvecs", "f4").reshape(3, -1)
+    assert (stored[:, 0].view("i4") == 100_001).all()
+    np.testing.assert_array_equal(stored[:, 1:], values)
+
+
+def test_a_checkpoint_keeps_the_partials_of_finished_passes_on_disk():
+    np.save("x", sample((4, 200_000)))
+    formula = "m = 0" + "; m = max(mean(x - m, axis=0)) + m / 2" * 4 + "; m"
+    arguments = f"eval '{formula}' x.npy {ON_CPU}"
+    plain = job(arguments)
+    saving = f"{arguments} --checkpoint saved"
+    assert peak_of(job(saving)) <= peak_of(plain) + 3 * MIB
+    for _ in range(9):
+        halted = attempt(f"gpubatch {saving} --time-limit 0s --json")
+        if halted.returncode != 75:
+            break
+    resumed = json.loads(halted.stdout)
+    assert resumed["tasks"]["resumed"] > 2
+    assert resumed["result"] == plain["result"]
