@@ -7,6 +7,9 @@
 #include <random>
 #include <utility>
 
+#include "io/input_array.hpp"
+#include "support/folder.hpp"
+
 namespace gpubatch::io {
 namespace {
 
@@ -144,6 +147,36 @@ TEST_F(Views, ASelectionReadsRunsWholeAndNothingElse) {
                        Positions(Positions::Run{7, 9, 1})});
   values_in(box, {0, box.shape().elements()});
   EXPECT_EQ(maps.elements_read, box.shape().elements());
+}
+
+TEST_F(Views, ABoxDecodesOnlyItsChunksHoweverItIsRead) {
+  // Of 6 x 4 x 4 chunks, the box meets 3 x 2 x 2.
+  const test::Folder folder;
+  std::filesystem::create_directory(folder / "t.zarr");
+  folder.write("t.zarr/.zarray",
+               R"({"zarr_format": 2, "shape": [12, 40, 128], "chunks": [2, 10, 32],
+      "dtype": "<i4", "compressor": null, "filters": null, "fill_value": null, "order": "C"})");
+  const auto maps = std::make_shared<Numbered>(Lengths{12, 40, 128});
+  const auto run = [](size_t first, size_t count, std::ptrdiff_t step = 1) {
+    return Positions(Positions::Run{first, count, step});
+  };
+  for (size_t i = 0; i < 96; ++i) {
+    const Selection chunk(maps, {run(i / 16 * 2, 2), run(i / 4 % 4 * 10, 10), run(i % 4 * 32, 32)});
+    const Indices values = values_in(chunk, {0, 640});
+    folder.write("t.zarr/" + std::to_string(i / 16) + '.' + std::to_string(i / 4 % 4) + '.' +
+                     std::to_string(i % 4),
+                 {reinterpret_cast<const char*>(values.data()), chunk.bytes()});
+  }
+  const auto stored = std::make_shared<InputArray>(describe_files({folder / "t.zarr"}, {}));
+  const std::vector axes{run(8, 5, -1), run(15, 10), run(20, 30)};
+  const Selection box(stored, axes);
+  const Indices expected = values_in(Selection(maps, axes), {0, 1500});
+  EXPECT_EQ(values_in(box, {0, 1500}), expected);
+  EXPECT_EQ(stored->bytes_read(), box.bytes());
+  expect_values(box, expected);
+  EXPECT_EQ(stored->cache().decoded(), 12);
+  stored->cache().limit_to(1, 1);
+  expect_values(box, expected);
 }
 
 TEST_F(Views, AConcatenationJoinsAlongAnyAxis) {

@@ -73,6 +73,15 @@ TEST_P(OnSeveralHosts, OneThatCannotSeeTheFilesGoesThroughRank0) {
   EXPECT_GT(ranks[3]["bytes_written"], 0);
 }
 
+TEST_P(OnSeveralHosts, IntermediatesNeedNoSharedDisk) {
+  std::filesystem::create_directories(folder / "spill");
+  std::filesystem::create_directories(folder / "saved");
+  const Json record =
+      compare("chain in/x.npy --chunk-size 100k --memory 400k --spill-dir spill --checkpoint saved",
+              "for own in spill saved; do on node2 mount -t tmpfs none $own; done; ");
+  EXPECT_GT(record["plan"]["spilled_bytes"], 0);
+}
+
 TEST_P(OnSeveralHosts, EachThatSeesTheFoldersKeepsAndWritesItsPartOfALongList) {
   save("in/codes.npy", TestArray::random(DType::uint8, {1500, 4}, 128, 60));
   const std::string job = "hamming in/codes.npy --pairs --radius 32 --chunk-size 1k";

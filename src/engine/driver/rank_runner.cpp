@@ -68,6 +68,7 @@ std::optional<std::string> RankRunner::run_workload() {
   try {
     if (failure_) std::rethrow_exception(failure_);
     meet(ranks_, {"has come to its end"}, own_failure);
+    intermediates_.free_unowned();
     mpi::on_root(ranks_, [&] { finish(); });
   } catch (const mpi::AgreedError&) {
     if (std::string why = ranks_.broadcast(journal_.why_wrong()); !why.empty()) {

@@ -125,9 +125,13 @@ Intermediates::Banded& Intermediates::start(const OutputSpec& spec) {
   return banded;
 }
 
-void Intermediates::prepare(const Pass& pass, size_t room) {
+void Intermediates::free_unowned() {
   const std::lock_guard lock(mutex_);
   std::erase_if(all_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+void Intermediates::prepare(const Pass& pass, size_t room) {
+  free_unowned();
   for (const OutputSpec& spec : pass.arrays) {
     if (spec.intermediate != nullptr) start(spec);
   }

@@ -26,7 +26,9 @@ class Intermediates final : private Store {
   /// Whether the job has made any.
   [[nodiscard]] bool are_in_use() const { return made_ > 0; }
 
-  /// Frees those that have no owner, spills what is beyond `room` bytes of memory, and gives the
+  /// Frees those that have no owner. No rank may be reading.
+  void free_unowned();
+  /// Does that, spills what is beyond `room` bytes of memory, and gives the
   /// pass's own the rest. No rank may be reading. Throws InputError if the disk has no room.
   void prepare(const Pass& pass, size_t room);
   /// Lets those that the pass has written be read.

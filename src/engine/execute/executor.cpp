@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/execute/spill.hpp"
+
 namespace gpubatch::engine {
 namespace {
 
@@ -16,7 +18,10 @@ Executor::Executor(const Job& job)
       lanes_(job.backend == Backend::gpu ? make_gpu_lanes(job.settings.threads_per_block())
                                          : make_cpu_lanes()),
       memory_(job.backend, 0),
-      cache_(job) {}
+      cache_(job) {
+  for (const io::InputArray& input : job.inputs)
+    input.cache().spill_to([&settings = job.settings] { return spill_folder(settings, 0); });
+}
 
 Budget Executor::budget_for(const Pass& pass) {
   // The longest so far, or a short pass in a loop would have the ring pinned anew each time.

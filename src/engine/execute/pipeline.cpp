@@ -29,6 +29,7 @@ Pipeline::Pipeline(Executor& executor, const Pass& pass, const Budget& budget, S
     stations_.push_back({executor.lane(stations_.size()), std::move(workspace),
                          std::vector<Slice>(pass.sources.size())});
   }
+  executor.cache().begin_pass(pass);
   if (!gpu_partials.empty()) gpu_blocks_.emplace(std::move(gpu_partials));
 }
 

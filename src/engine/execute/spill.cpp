@@ -32,7 +32,7 @@ std::string objection_to(const std::filesystem::path& folder, size_t bytes) {
 }
 
 [[noreturn]] void refuse_to_spill(const std::string& why) {
-  throw InputError(fmt::format("no room to spill an intermediate result: {}; name a folder with "
+  throw InputError(fmt::format("cannot spill what does not fit in memory: {}; name a folder with "
                                "--spill-dir, or raise --memory",
                                why),
                    {.option = "spill-dir"});

@@ -19,19 +19,44 @@ TileCache::Key TileCache::key_of(const io::Source* source, const Slice& slice) {
   return {source, {slice.first, slice.rows, slice.columns, slice.stride}};
 }
 
-void TileCache::limit_to(size_t bytes) {
-  limit_ = bytes;
+template <class Predicate>
+void TileCache::drop_if(const Predicate& is_useless) {
   std::erase_if(slabs_, [&](const Slab& slab) {
-    if (!slab.source.expired()) return false;
+    if (!is_useless(slab)) return false;
     drop(slab);
     return true;
   });
+}
+
+void TileCache::limit_to(size_t bytes) {
+  limit_ = bytes;
+  drop_if([](const Slab& slab) { return slab.source.expired(); });
+  std::erase_if(uses_, [](const auto& entry) { return entry.second.source.expired(); });
   for (; bytes_ > limit_; slabs_.pop_back()) drop(slabs_.back());
 }
 
 void TileCache::drop(const Slab& slab) {
   bytes_ -= slab.charged_bytes;
   for (const Key& key : slab.tiles) tiles_.erase(key);
+}
+
+void TileCache::begin_pass(const Pass& pass) {
+  kept_inputs_.clear();
+  for (size_t i = 0; i < pass.sources.size(); ++i) {
+    const io::Source* source = pass.sources[i];
+    const auto use = uses_.find(source);
+    const bool is_first_read = use != uses_.end() && use->second.written_as;
+    if (is_first_read && use->second.written_as != key_of(source, pass.task(0).steps[0].inputs[i]))
+      drop_if([&](const Slab& slab) { return slab.tiles.front().first == source; });
+    if (is_first_read) use->second.written_as.reset();
+    // An intermediate is on the host already, so a copy there pays only if it is read again.
+    if (pass.keeps_inputs && !(is_first_read && job_.backend == Backend::cpu))
+      kept_inputs_.push_back(i);
+  }
+  for (size_t i = 0; i < pass.arrays.size(); ++i) {
+    if (const Intermediate* kept = pass.arrays[i].intermediate)
+      uses_[kept] = {kept->lifetime(), key_of(kept, pass.task(0).outputs_of(0)[i])};
+  }
 }
 
 void TileCache::admit(const Pass& pass, Range tasks) {
@@ -73,13 +98,12 @@ void TileCache::admit(const Pass& pass, Range tasks) {
   // What a task writes stays too, which spares a pass with the same slices an upload or a message.
   const bool keeps_outputs = (job_.backend == Backend::gpu || job_.ranks > 1) &&
                              std::ranges::any_of(pass.arrays, &OutputSpec::intermediate);
-  const size_t inputs = pass.keeps_inputs ? pass.sources.size() : 0;
-  bool has_room = limit_ > 0 && (inputs > 0 || keeps_outputs);
+  bool has_room = limit_ > 0 && (!kept_inputs_.empty() || keeps_outputs);
   for (size_t number = tasks.first; has_room && number < tasks.end(); ++number) {
     const Task task = pass.task(number);
     for (size_t step = 0; step < task.steps.size(); ++step) {
-      for (size_t i = 0; has_room && i < inputs; ++i)
-        has_room = fits(pass.sources[i], task.steps[step].inputs[i]);
+      for (const size_t i : kept_inputs_)
+        has_room = has_room && fits(pass.sources[i], task.steps[step].inputs[i]);
       for (size_t i = 0; has_room && keeps_outputs && i < pass.arrays.size(); ++i) {
         const Intermediate* kept = pass.arrays[i].intermediate;
         if (kept != nullptr) has_room = fits(kept, task.outputs_of(step)[i]);

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <list>
 #include <map>
+#include <optional>
+#include <vector>
 
 #include "engine/execute/memory.hpp"
 #include "engine/model/job.hpp"
@@ -35,6 +37,9 @@ class TileCache {
   /// Before each pass. Gives up the tiles of sources that are gone, and then the newest ones if the
   /// pass needs their room.
   void limit_to(size_t bytes);
+  /// After that. Chooses which sources may stay, and gives up written tiles that the pass cuts
+  /// otherwise.
+  void begin_pass(const Pass& pass);
   /// Makes room for the slices of these tasks, as far as the limit goes. Not while lanes run.
   void admit(const Pass& pass, Range tasks);
   /// Null if the slice has no room here.
@@ -53,11 +58,21 @@ class TileCache {
 
   static Key key_of(const io::Source* source, const Slice& slice);
 
+  /// What is known of an intermediate.
+  struct Use {
+    std::weak_ptr<const void> source;
+    std::optional<Key> written_as{};  ///< Its first tile, until a pass has read it.
+  };
+
   void drop(const Slab& slab);
+  template <class Predicate>
+  void drop_if(const Predicate& is_useless);
 
   const Job& job_;
   size_t limit_ = 0;
   size_t bytes_ = 0;
+  std::map<const io::Source*, Use> uses_;
+  std::vector<size_t> kept_inputs_;  ///< By their places in the pass.
   std::list<Slab> slabs_;
   std::map<Key, Entry> tiles_;
 };

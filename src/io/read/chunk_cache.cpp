@@ -240,7 +240,7 @@ void ChunkCache::spill(Lock& lock, Entry& entry, size_t most_bytes) {
   while (spilled_bytes_ > most_bytes && !spilled_.empty() && spilled_.front()->pins == 0) {
     forget(*spilled_.front());
   }
-  if (!scratch_) scratch_ = File::scratch(std::filesystem::temp_directory_path());
+  if (!scratch_) scratch_ = File::scratch(spill_folder_());
   size_t offset = scratch_end_;
   if (const auto gap = scratch_gaps_.find(entry.bytes); gap != scratch_gaps_.end()) {
     offset = scratch_gaps_.extract(gap).mapped();
@@ -260,7 +260,7 @@ void ChunkCache::spill(Lock& lock, Entry& entry, size_t most_bytes) {
   changed_.notify_all();
   if (!complaint.empty()) {
     throw Error(fmt::format(
-        "{}; it holds the chunks that memory has no room for, so raise --memory or set TMPDIR",
+        "{}; it holds the chunks that memory has no room for, so raise --memory or set --spill-dir",
         complaint));
   }
   entry.spilled_at = offset;

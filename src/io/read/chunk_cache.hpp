@@ -78,6 +78,10 @@ class ChunkCache {
   }
 
   void limit_to(size_t bytes, size_t threads);
+  /// Says where the scratch file goes, if one is needed. Not while chunks are in use.
+  void spill_to(std::function<std::filesystem::path()> folder) {
+    spill_folder_ = std::move(folder);
+  }
   [[nodiscard]] size_t threads() const { return threads_; }
   /// How many times a chunk has been decoded.
   [[nodiscard]] size_t decoded() const { return decoded_; }
@@ -133,6 +137,9 @@ class ChunkCache {
   std::vector<DecodeBuffers> idle_benches_;
   size_t benches_ = 0;
 
+  std::function<std::filesystem::path()> spill_folder_ = [] {
+    return std::filesystem::temp_directory_path();
+  };
   std::optional<File> scratch_;
   size_t scratch_end_ = 0;
   size_t spilled_bytes_ = 0;
