@@ -12,7 +12,8 @@ namespace {
 
 using engine::Slice;
 
-enum class Cut { rows, columns };
+/// Strips are the columns of the same elements, with the lengths of the axes swapped.
+enum class Cut { rows, columns, strips };
 
 void copy_slice(const engine::Work& work) {
   const engine::Operand& input = work.inputs[0];
@@ -23,8 +24,8 @@ void copy_slice(const engine::Work& work) {
 }
 
 void copy(engine::Runner& runner, const io::Source& from, const engine::OutputSpec& to, Cut cut) {
-  const Range rows{0, from.shape().rows()};
-  const size_t width = from.shape().columns();
+  const size_t width = cut == Cut::strips ? from.shape().rows() : from.shape().columns();
+  const Range rows{0, from.shape().elements() / width};
   const size_t items = cut == Cut::rows ? rows.count : width;
   const Split tasks = runner.tasks_of(items, runner.usual_task_items(items, from.bytes() / items));
   const auto task = [&](size_t number) {
@@ -50,7 +51,8 @@ void run(engine::Runner& runner, const engine::CommandLine& command, engine::Ans
   const size_t rows = x.shape().rows();
   const size_t width = x.shape().columns();
   std::shared_ptr<const io::Source> kept = io::borrowed(x);
-  for (const Cut cut : {Cut::rows, Cut::columns, Cut::columns}) kept = stored(runner, *kept, cut);
+  for (const Cut cut : {Cut::rows, Cut::strips, Cut::columns, Cut::columns})
+    kept = stored(runner, *kept, cut);
 
   double diagonal = 0;
   engine::iterate(runner, std::tie(diagonal), command.options.count("iterations"), [&](size_t i) {

@@ -64,12 +64,12 @@ TEST_P(Intermediates, ResumeInAnyPassOnOtherRanksAndMemory) {
       "--checkpoint saved --time-limit 0s --json ";
   size_t stops = 0;
   Outcome outcome{};
-  for (; stops < 40; ++stops) {
+  for (; stops < 60; ++stops) {
     outcome =
         attempt(saving + (stops % 2 == 0 ? "--memory 800k --spill-dir spill" : ""), 1 + stops % 3);
     if (outcome.status != 75) break;
     // Those of the loop's finished iterations are gone, and the others are private.
-    EXPECT_THAT(copies(), testing::MatchesRegex("(600\n){1,4}"));
+    EXPECT_THAT(copies(), testing::MatchesRegex("(600\n){1,5}"));
   }
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_GT(stops, 8);
