@@ -87,6 +87,8 @@ void Graph::work_out(Node& node) const {
   node.op->work_out(*this, node);
 }
 
+bool Graph::is_stored(Id id) const { return nodes_[id].op->is_stored(); }
+
 Table Graph::literal(Id id) const { return nodes_[id].op->literal(); }
 
 /// A part that has other rows than the whole is worked out beforehand, if it has work within rows,

@@ -137,10 +137,14 @@ class Graph {
   Id choose(Id condition, Id if_true, Id if_false);
   /// The same words, which kernels are to get as `dtype`, unless they have a type already.
   Id typed(Id source, DType dtype);
+  /// Likewise, in place of any type that they have. It must hold their values.
+  Id retyped(Id source, DType dtype);
   /// Each axis of the source goes `along` one of the view's.
   Id view(Id source, Lengths shape, std::vector<Along> along);
   /// The same elements in row order, in another shape.
   Id reshape(Id source, const Lengths& shape);
+  /// Arrays with the same rows, end to end along a later axis. One alone may change its shape.
+  Id join_rows(std::vector<Id> parts, size_t axis, Lengths shape);
   /// The rows of a small array that a vector numbers.
   Id take(Id table, Id numbers);
   /// The position of each key in a sorted table that has it.
@@ -176,6 +180,8 @@ class Graph {
   /// Nothing unless the node is an elementwise operation.
   [[nodiscard]] std::optional<Op> operation_of(Id id) const;
   [[nodiscard]] bool is_input(Id id) const;
+  /// Whether its elements can be read with no kernel.
+  [[nodiscard]] bool is_stored(Id id) const;
 
   /// Adds a node whose shape is that to which its arguments broadcast.
   Id elementwise(Node node);

@@ -45,6 +45,8 @@ class Operator {
   [[nodiscard]] virtual bool is_free() const { return false; }
   /// Its words, if they are written out. Null otherwise.
   [[nodiscard]] virtual Table literal() const { return nullptr; }
+  /// Whether source() gives elements that no kernel has to work out.
+  [[nodiscard]] virtual bool is_stored() const { return false; }
   /// Its elements, if they can be read with no program. Null otherwise. Collective.
   [[nodiscard]] virtual SharedSource source(Evaluator& /*evaluator*/, Id /*id*/) const {
     return nullptr;

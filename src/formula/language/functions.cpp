@@ -125,9 +125,8 @@ Value Builder::function_of_one(const Expression& call, const std::string& name) 
   const bool is_real = x.type >= Type::real;
 
   if (name == "len") {
-    if (x.axes.empty() || x.mask)
-      refuse(call, "this has no length that is known beforehand; count a mask with sum()");
-    return elements_along({x.axes[0]});
+    if (x.axes.empty()) refuse(call, "one number has no length");
+    return elements_along({unmasked(call, x).axes[0]});
   }
   if (!is_real && (name == "floor" || name == "ceil" || name == "trunc" || name == "nan_to_num"))
     return x;

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "formula/language/builder.hpp"
+#include "formula/language/call.hpp"
 #include "io/calendar.hpp"
 
 namespace gpubatch::formula {
@@ -22,6 +22,11 @@ bool names_another_row(const Value& column, int64_t position) {
   if (!labels || column.axes[0].is_groups()) return false;
   const auto row = std::ranges::find(labels->texts, std::to_string(position));
   return row != labels->texts.end() && row - labels->texts.begin() != position;
+}
+
+bool has_column(const Value& table, const std::string& name) {
+  return table.axes.size() == 2 && table.axes[1].labels &&
+         std::ranges::count(table.axes[1].labels->texts, name) > 0;
 }
 
 }  // namespace
@@ -70,6 +75,13 @@ Value Builder::index(const Expression& indexing) {
   using Kind = Expression::Kind;
   const Expression& owner = indexing.parts[0];
   const std::span items = std::span(indexing.parts).subspan(1);
+  if (owner.kind == Kind::attribute && owner.text == "shape" && items.size() == 1) {
+    const Value array = build(owner.parts[0]);
+    if (!has_column(array, "shape")) {
+      const Value kept = unmasked(owner, array);
+      return elements_along({kept.axes[Call(*this, indexing, {}).axis_of(items[0], kept)]});
+    }
+  }
   Value value = build(owner);
   if (items.size() == 1 && items[0].kind == Kind::text) return column_named(items[0], value);
   const bool was_flat = value.mask_is_flat;
@@ -230,16 +242,14 @@ Value Builder::attribute(const Expression& access) {
     if (labels && labels->name == name && (labels->has_coordinates() || !owner.axes[axis].is_known))
       return coordinates_of(owner, axis);
   }
-  const bool has_column = owner.axes.size() == 2 && owner.axes[1].labels &&
-                          std::ranges::count(owner.axes[1].labels->texts, name) > 0;
-  if (name == "size" && !has_column && !owner.mask) return elements_along(owner.axes);
-  if (name == "T" && !has_column) {
+  if (name == "size" && !has_column(owner, name)) return elements_along(unmasked(access, owner).axes);
+  if (name == "T" && !has_column(owner, name)) {
     std::vector<size_t> reversed(owner.axes.size());
     std::iota(reversed.rbegin(), reversed.rend(), 0);
     return transposed(access, std::move(owner), reversed);
   }
-  if (name == "shape" && !has_column)
-    refuse(access, "there is no shape here; len() counts the rows, and .size all the values");
+  if (name == "shape" && !has_column(owner, name))
+    refuse(access, "a shape is not a value; take one length of it, as in x.shape[0]");
   return column_named(access, owner);
 }
 

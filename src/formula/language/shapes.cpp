@@ -1,9 +1,10 @@
-// NumPy's functions that change an array's axes, and none of its values.
+// NumPy's functions that give an array its axes, and work out no value.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "formula/language/call.hpp"
 
@@ -125,6 +126,55 @@ Value flip(const Call& call) {
   return x;
 }
 
+Value squeeze(const Call& call) {
+  Value x = call.builder.unmasked(call.expression, call.value("a"));
+  if (!std::ranges::all_of(x.axes, &Dimension::is_known) && !call.has("axis"))
+    call.refuse("a", "give axis, since a length here depends on the data");
+  std::set<size_t> dropped;
+  for (const Expression* axis : call.items("axis")) dropped.insert(call.axis_of(*axis, x));
+  for (size_t axis = x.axes.size(); axis-- > 0;) {
+    if (call.has("axis") ? !dropped.contains(axis) : x.axes[axis].length != 1) continue;
+    if (!x.axes[axis].is_known) return Value::awaited(call.graph, x, x.axes.size() - dropped.size());
+    if (x.axes[axis].length != 1)
+      call.refuse("axis", fmt::format("the axis {} does not have the length 1", axis));
+    x.axes.erase(x.axes.begin() + narrow<std::ptrdiff_t>(axis));
+  }
+  x.node = call.graph.reshape(x.node, x.lengths());
+  x.coordinates = nullptr;
+  return x;
+}
+
+Value expand_dims(const Call& call) {
+  Value x = call.value("a");
+  const size_t axis = call.axis("axis", {.axes = std::vector<Dimension>(x.axes.size() + 1)});
+  if (axis == 0 || x.mask_is_flat) x = call.builder.unmasked(call.expression, x);
+  x.axes.emplace(x.axes.begin() + narrow<std::ptrdiff_t>(std::min(axis, x.axes.size())));
+  x.node = call.graph.reshape(x.node, x.lengths());
+  x.coordinates = nullptr;
+  return x;
+}
+
+/// zeros(), ones() and full().
+Value filled(const Call& call) {
+  const std::string& name = call.expression.text;
+  Value x = name == "full" ? call.value("fill_value") : call.builder.constant(name == "ones" ? 1.0 : 0.0);
+  if (!x.axes.empty() || x.type == Value::Type::text) call.refuse("fill_value", "this must be one number");
+  x.is_weak = false;
+  for (const Expression* length : call.items("shape")) {
+    const Value given = call.builder.build(*length);
+    if (call.graph[given.node].is_provisional) return Value::awaited(call.graph, x, call.items("shape").size());
+    const int64_t count = call.builder.whole_constant(*length, given);
+    if (count < 1) call.builder.refuse(*length, "a length must be at least 1");
+    x.axes.push_back({static_cast<size_t>(count)});
+  }
+  x.node = call.graph.view(x.node, x.lengths(), {});
+  return x;
+}
+
+const Function filled_function({"zeros", "ones"}, {"shape"}, 1, filled);
+const Function full_function({"full"}, {"shape", "fill_value"}, 2, filled, true);
+const Function squeeze_function({"squeeze"}, {"a", "axis"}, 1, squeeze, true);
+const Function expand_function({"expand_dims"}, {"a", "axis"}, 2, expand_dims, true);
 const Function transpose_function({"transpose"}, {"a", "*axes"}, 1, transpose, true);
 const Function swapaxes_function({"swapaxes"}, {"a", "axis1", "axis2"}, 3, swapaxes, true);
 const Function moveaxis_function({"moveaxis"}, {"a", "source", "destination"}, 3, moveaxis, true);

@@ -16,6 +16,7 @@ class Input final : public Operator {
   }
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const override { return false; }
   [[nodiscard]] size_t lower(const Use& use) const override { return use.load_source(number_); }
+  [[nodiscard]] bool is_stored() const override { return true; }
   [[nodiscard]] SharedSource source(Evaluator& evaluator, Id /*id*/) const override {
     return evaluator.input(number_);
   }

@@ -18,6 +18,7 @@ class Result final : public Operator {
   [[nodiscard]] size_t lower(const Use& use) const override {
     return use.node.is_streamed ? use.load_source() : use.emit(use.table_load(use.id, use.map));
   }
+  [[nodiscard]] bool is_stored() const override { return true; }
   [[nodiscard]] SharedSource source(Evaluator& evaluator, Id id) const override {
     const Node& node = evaluator.graph()[id];
     SharedSource made = evaluator.sources_made_by(node.arguments[0]).at(number_);

@@ -18,11 +18,8 @@ class Storing final : public SourceOperator {
 
 Id Graph::store(Id source) {
   const Node& node = nodes_[source];
-  if (is_input(source) ||
-      (!node.arguments.empty() && nodes_[node.arguments[0]].as<SourceOperator>()))
-    return source;
-  const Id made =
-      add({.op = std::make_shared<Storing>(), .arguments = {source}, .purpose = "keep an array"});
+  if (is_stored(source)) return source;
+  const Id made = add({.op = std::make_shared<Storing>(), .arguments = {source}, .purpose = node.flows() ? "keep an array" : ""});
   return result(made, 0, node.shape, node.dtype.value_or(DType::int64));
 }
 

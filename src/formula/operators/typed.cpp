@@ -14,7 +14,12 @@ class Typed final : public ElementwiseOperator {
 
 Id Graph::typed(Id source, DType dtype) {
   const Node& node = nodes_[source];
-  if (node.dtype && is_float(*node.dtype) == is_float(dtype)) return source;
+  return node.dtype && is_float(*node.dtype) == is_float(dtype) ? source : retyped(source, dtype);
+}
+
+Id Graph::retyped(Id source, DType dtype) {
+  const Node& node = nodes_[source];
+  if (node.dtype == dtype) return source;
   if (elements_in(node.shape) == 0)
     throw InputError("this needs an array that has values", {.option = "formula"});
   return add({std::make_shared<Typed>(), node.shape, {source}, dtype});

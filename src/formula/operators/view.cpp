@@ -64,19 +64,4 @@ Id Graph::view(Id source, Lengths shape, std::vector<Along> along) {
   return add({std::make_shared<View>(std::move(along)), std::move(shape), {source}, viewed.dtype});
 }
 
-Id Graph::reshape(Id source, const Lengths& shape) {
-  const Lengths& old = nodes_[source].shape;
-  if (old == shape) return source;
-  if (elements_in(shape) == 0) return table({}, shape);
-  std::vector<Along> along(old.size());
-  size_t next = 0;
-  for (size_t axis = 0; axis < old.size(); ++axis) {
-    // The rows stay the rows, even if there is one.
-    if (old[axis] == 1 && (axis > 0 || shape.empty() || shape[0] != 1)) continue;
-    while (shape.at(next) != old[axis]) ++next;
-    along[axis] = {next++, 0, 1};
-  }
-  return view(source, shape, std::move(along));
-}
-
 }  // namespace gpubatch::formula

@@ -1,0 +1,169 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "formula/evaluator.hpp"
+#include "formula/language/call.hpp"
+#include "io/appending.hpp"
+#include "io/views.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+/// Reads stored arrays as one, with the rows of each after those of the one before.
+class Concatenate final : public Operator {
+ public:
+  void work_out(const Graph& /*graph*/, Node& node) const override {
+    node.is_streamed = node.reads_inputs = true;
+    node.width = elements_in(node.shape, 1);
+  }
+  [[nodiscard]] SharedSource source(Evaluator& evaluator, Id id) const override {
+    Sources parts;
+    for (const Id part : evaluator.graph()[id].arguments) parts.push_back(evaluator.source_of(part));
+    return std::make_shared<io::Concatenation>(std::move(parts), 0);
+  }
+  [[nodiscard]] bool is_stored() const override { return true; }
+};
+
+/// The parts have words of the same kind, for which `dtype` will do.
+Id concatenate_nodes(Graph& graph, std::vector<Id> parts, size_t axis, Lengths shape, DType dtype) {
+  if (parts.size() == 1) return parts[0];
+  if (axis > 0) return graph.join_rows(std::move(parts), axis, std::move(shape));
+  if (std::ranges::none_of(parts, [&](Id id) { return graph[id].flows(); }) &&
+      elements_in(shape) <= most_host_elements) {
+    for (Id& part : parts) part = graph.reshape(part, {1, elements_in(graph[part].shape)});
+    return graph.reshape(graph.join_rows(std::move(parts), 1, {1, elements_in(shape)}), shape);
+  }
+  const auto stored_as = graph[parts[0]].dtype;
+  if (stored_as && std::ranges::all_of(parts, [&](Id id) { return graph[id].dtype == stored_as; }))
+    dtype = *stored_as;
+  for (Id& part : parts) part = graph.store(graph.retyped(part, dtype));
+  return graph.add({std::make_shared<Concatenate>(), std::move(shape), std::move(parts), dtype});
+}
+
+/// Its labels go end to end where every part has them.
+Dimension joined_axis(const std::vector<Value>& parts, size_t axis) {
+  Dimension joined{0};
+  std::optional<io::Axis> labels;
+  for (const Value& part : parts) {
+    const Dimension& own = part.axes[axis];
+    own.require_stored_order();
+    joined.length += own.length;
+    joined.is_known &= own.is_known;
+    io::Axis more = own.labels && own.is_known ? *own.labels : io::Axis{};
+    more.length = own.length;
+    if (!labels) {
+      labels = std::move(more);
+      joined.input = own.input;
+      continue;
+    }
+    if (more.name != labels->name && !more.name.empty() && !labels->name.empty()) {
+      throw InputError(
+          fmt::format("the axis {} would go on with the axis {}", labels->name, more.name));
+    }
+    io::require_joinable("one array", *labels, "a later one", more);
+    io::append_axis(*labels, more);
+  }
+  joined.labels = std::make_shared<const io::Axis>(std::move(*labels));
+  return joined;
+}
+
+Value joined(const Call& call, std::vector<Value> parts, size_t axis) {
+  Builder& builder = call.builder;
+  const Expression& place = call.expression;
+  std::vector<Value> others;
+  for (const Value& part : parts) {
+    Lengths lengths = parts[0].lengths();
+    if (part.axes.size() == lengths.size()) lengths[axis] = part.axes[axis].length;
+    if (part.axes.size() == lengths.size() && !std::ranges::all_of(part.axes, &Dimension::is_known))
+      return Value::awaited(call.graph, part, lengths.size());
+    if (part.lengths() != lengths && std::ranges::all_of(parts[0].axes, &Dimension::is_known)) {
+      builder.refuse(place, fmt::format("the shapes {} and {} differ in more than the axis {}",
+                                        parts[0].shape_text(), part.shape_text(), axis));
+    }
+    if (axis == 0) builder.require_same_units(place, parts[0], part);
+    others.push_back(part);
+    others.back().axes[axis] = {};
+    others.back().is_weak = false;
+  }
+  std::vector<const Value*> addresses;
+  for (const Value& other : others) addresses.push_back(&other);
+  Value whole = builder.broadcast(place, addresses);
+  builder.at(place, [&] {
+    if (builder.context().ignores_labels) {
+      for (Value& part : parts) part.axes[axis].labels = nullptr;
+    }
+    whole.axes[axis] = joined_axis(parts, axis);
+  });
+  const auto all = [&](bool Value::*trait) { return std::ranges::all_of(parts, trait); };
+  whole.has_all_bits = whole.dtype == DType::uint64;
+  whole.is_single = all(&Value::is_single);
+  whole.are_flags = std::ranges::all_of(parts, &Value::is_condition) && whole.type == Value::Type::real;
+  whole.nan_is_missing = std::ranges::any_of(parts, &Value::nan_is_missing);
+  if (std::ranges::all_of(parts, [&](const Value& it) { return it.attributes == parts[0].attributes; }))
+    whole.attributes = parts[0].attributes;
+  if (whole.library == Value::Library::pandas) whole.library = Value::Library::numpy;
+  std::vector<Id> nodes;
+  for (const Value& part : parts)
+    nodes.push_back(whole.type >= Value::Type::real ? builder.as_real(place, part) : part.node);
+  whole.node = concatenate_nodes(call.graph, nodes, axis, whole.lengths(), whole.kernel_dtype());
+  return whole;
+}
+
+/// The arrays in the list, each with axes of length 1 added until it has `rank`.
+std::vector<Value> parts_of(const Call& call, size_t rank = 0, bool adds_first = true) {
+  if (call["arrays"].kind != Expression::Kind::list || call["arrays"].parts.empty())
+    call.refuse("arrays", "give the arrays in brackets, as in [a, b]");
+  std::vector<Value> parts;
+  for (const Expression* item : call.items("arrays")) {
+    Value& part = parts.emplace_back(call.builder.unmasked(*item, call.builder.build(*item)));
+    while (part.axes.size() < rank) part.axes.emplace(adds_first ? part.axes.begin() : part.axes.end());
+    part.node = call.graph.reshape(part.node, part.lengths());
+  }
+  return parts;
+}
+
+Value concatenate(const Call& call) {
+  std::vector<Value> parts = parts_of(call);
+  const auto is_none = [](const Expression& part) {
+    return (part.kind == Expression::Kind::keyword ? part.parts[0] : part).is_constant("None");
+  };
+  if (std::ranges::any_of(call.expression.parts, is_none))
+    call.refuse("axis", "axis=None is not taken; ravel() each array");
+  return joined(call, parts, call.axis("axis", parts[0]));
+}
+
+Value stack(const Call& call) {
+  std::vector<Value> parts = parts_of(call);
+  Value wider = parts[0];
+  wider.axes.emplace_back();
+  const size_t axis = call.axis("axis", wider);
+  for (Value& part : parts) {
+    if (part.axes.size() + 1 != wider.axes.size())
+      call.refuse("arrays", "the arrays must have one shape");
+    part.axes.emplace(part.axes.begin() + narrow<std::ptrdiff_t>(axis));
+    part.node = call.graph.reshape(part.node, part.lengths());
+  }
+  return joined(call, parts, axis);
+}
+
+Value hstack(const Call& call) {
+  const std::vector<Value> parts = parts_of(call, 1);
+  return joined(call, parts, parts[0].axes.size() == 1 ? 0 : 1);
+}
+
+Value vstack(const Call& call) { return joined(call, parts_of(call, 2), 0); }
+Value column_stack(const Call& call) { return joined(call, parts_of(call, 2, false), 1); }
+
+const Function concatenate_function({"concatenate"}, {"arrays", "axis"}, 1, concatenate, true);
+const Function stack_function({"stack"}, {"arrays", "axis"}, 1, stack, true);
+const Function hstack_function({"hstack"}, {"arrays"}, 1, hstack, true);
+const Function vstack_function({"vstack"}, {"arrays"}, 1, vstack, true);
+const Function column_stack_function({"column_stack"}, {"arrays"}, 1, column_stack, true);
+
+}  // namespace
+
+
+
+}  // namespace gpubatch::formula
