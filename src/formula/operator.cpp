@@ -4,7 +4,9 @@
 
 namespace gpubatch::formula {
 
-size_t Operator::lower(const Use& use) const { return use.load_source(); }
+size_t Operator::lower(const Use& use) const {
+  return use.node.is_streamed ? use.load_source() : use.emit(use.table_load(use.id, use.map));
+}
 
 void SourceOperator::work_out(const Graph& /*graph*/, Node& node) const { node.is_barrier = true; }
 

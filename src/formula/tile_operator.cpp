@@ -55,10 +55,6 @@ void TileOperator::work_out(const Graph& /*graph*/, Node& node) const {
   node.width = elements_in(node.shape, 1);
 }
 
-size_t TileOperator::lower(const Use& use) const {
-  return use.node.is_streamed ? use.load_source() : use.emit(use.table_load(use.id, use.map));
-}
-
 SharedSource TileOperator::computed_from(const Node& node, Sources arguments) const {
   return std::make_shared<TileOperatorSource>(*this, node, std::move(arguments));
 }

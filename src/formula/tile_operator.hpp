@@ -112,7 +112,6 @@ class TileOperator : public Operator {
   [[nodiscard]] virtual std::string explain(size_t /*code*/) const { return {}; }
 
   void work_out(const Graph& graph, Node& node) const override;
-  [[nodiscard]] size_t lower(const Use& use) const final;
   /// Its node as a computed source.
   [[nodiscard]] SharedSource computed_from(const Node& node, Sources arguments) const;
 };

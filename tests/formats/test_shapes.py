@@ -58,7 +58,9 @@ def inputs_of(formula, names):
 def test_rearranging_is_numpys(arrays, formula):
     expected = np.asarray(eval(formula, vars(np) | arrays))
     ranks = 3 if REARRANGED.index(formula) % 5 == 4 else 1
-    job(f"eval {shlex.quote(formula)} {inputs_of(formula, arrays)} --chunk-size 300 -o o.npy", ranks)
+    job(
+        f"eval {shlex.quote(formula)} {inputs_of(formula, arrays)} --chunk-size 300 -o o.npy", ranks
+    )
     np.testing.assert_allclose(np.load("o.npy"), expected, rtol=1e-5, atol=1e-4, strict=True)
 
 

@@ -242,7 +242,8 @@ Value Builder::attribute(const Expression& access) {
     if (labels && labels->name == name && (labels->has_coordinates() || !owner.axes[axis].is_known))
       return coordinates_of(owner, axis);
   }
-  if (name == "size" && !has_column(owner, name)) return elements_along(unmasked(access, owner).axes);
+  if (name == "size" && !has_column(owner, name))
+    return elements_along(unmasked(access, owner).axes);
   if (name == "T" && !has_column(owner, name)) {
     std::vector<size_t> reversed(owner.axes.size());
     std::iota(reversed.rbegin(), reversed.rend(), 0);

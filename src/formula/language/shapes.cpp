@@ -134,7 +134,8 @@ Value squeeze(const Call& call) {
   for (const Expression* axis : call.items("axis")) dropped.insert(call.axis_of(*axis, x));
   for (size_t axis = x.axes.size(); axis-- > 0;) {
     if (call.has("axis") ? !dropped.contains(axis) : x.axes[axis].length != 1) continue;
-    if (!x.axes[axis].is_known) return Value::awaited(call.graph, x, x.axes.size() - dropped.size());
+    if (!x.axes[axis].is_known)
+      return Value::awaited(call.graph, x, x.axes.size() - dropped.size());
     if (x.axes[axis].length != 1)
       call.refuse("axis", fmt::format("the axis {} does not have the length 1", axis));
     x.axes.erase(x.axes.begin() + narrow<std::ptrdiff_t>(axis));
@@ -157,12 +158,15 @@ Value expand_dims(const Call& call) {
 /// zeros(), ones() and full().
 Value filled(const Call& call) {
   const std::string& name = call.expression.text;
-  Value x = name == "full" ? call.value("fill_value") : call.builder.constant(name == "ones" ? 1.0 : 0.0);
-  if (!x.axes.empty() || x.type == Value::Type::text) call.refuse("fill_value", "this must be one number");
+  Value x =
+      name == "full" ? call.value("fill_value") : call.builder.constant(name == "ones" ? 1.0 : 0.0);
+  if (!x.axes.empty() || x.type == Value::Type::text)
+    call.refuse("fill_value", "this must be one number");
   x.is_weak = false;
   for (const Expression* length : call.items("shape")) {
     const Value given = call.builder.build(*length);
-    if (call.graph[given.node].is_provisional) return Value::awaited(call.graph, x, call.items("shape").size());
+    if (call.graph[given.node].is_provisional)
+      return Value::awaited(call.graph, x, call.items("shape").size());
     const int64_t count = call.builder.whole_constant(*length, given);
     if (count < 1) call.builder.refuse(*length, "a length must be at least 1");
     x.axes.push_back({static_cast<size_t>(count)});

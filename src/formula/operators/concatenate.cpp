@@ -20,7 +20,8 @@ class Concatenate final : public Operator {
   }
   [[nodiscard]] SharedSource source(Evaluator& evaluator, Id id) const override {
     Sources parts;
-    for (const Id part : evaluator.graph()[id].arguments) parts.push_back(evaluator.source_of(part));
+    for (const Id part : evaluator.graph()[id].arguments)
+      parts.push_back(evaluator.source_of(part));
     return std::make_shared<io::Concatenation>(std::move(parts), 0);
   }
   [[nodiscard]] bool is_stored() const override { return true; }
@@ -99,9 +100,11 @@ Value joined(const Call& call, std::vector<Value> parts, size_t axis) {
   const auto all = [&](bool Value::*trait) { return std::ranges::all_of(parts, trait); };
   whole.has_all_bits = whole.dtype == DType::uint64;
   whole.is_single = all(&Value::is_single);
-  whole.are_flags = std::ranges::all_of(parts, &Value::is_condition) && whole.type == Value::Type::real;
+  whole.are_flags =
+      std::ranges::all_of(parts, &Value::is_condition) && whole.type == Value::Type::real;
   whole.nan_is_missing = std::ranges::any_of(parts, &Value::nan_is_missing);
-  if (std::ranges::all_of(parts, [&](const Value& it) { return it.attributes == parts[0].attributes; }))
+  if (std::ranges::all_of(parts,
+                          [&](const Value& it) { return it.attributes == parts[0].attributes; }))
     whole.attributes = parts[0].attributes;
   if (whole.library == Value::Library::pandas) whole.library = Value::Library::numpy;
   std::vector<Id> nodes;
@@ -118,7 +121,8 @@ std::vector<Value> parts_of(const Call& call, size_t rank = 0, bool adds_first =
   std::vector<Value> parts;
   for (const Expression* item : call.items("arrays")) {
     Value& part = parts.emplace_back(call.builder.unmasked(*item, call.builder.build(*item)));
-    while (part.axes.size() < rank) part.axes.emplace(adds_first ? part.axes.begin() : part.axes.end());
+    while (part.axes.size() < rank)
+      part.axes.emplace(adds_first ? part.axes.begin() : part.axes.end());
     part.node = call.graph.reshape(part.node, part.lengths());
   }
   return parts;
@@ -163,7 +167,5 @@ const Function vstack_function({"vstack"}, {"arrays"}, 1, vstack, true);
 const Function column_stack_function({"column_stack"}, {"arrays"}, 1, column_stack, true);
 
 }  // namespace
-
-
 
 }  // namespace gpubatch::formula

@@ -19,7 +19,8 @@ class Reshape final : public Operator {
   [[nodiscard]] bool is_stored() const override { return true; }
   [[nodiscard]] SharedSource source(Evaluator& evaluator, Id id) const override {
     const Node& node = evaluator.graph()[id];
-    return std::make_shared<io::Reshaped>(evaluator.source_of(node.arguments[0]), Shape(node.shape));
+    return std::make_shared<io::Reshaped>(evaluator.source_of(node.arguments[0]),
+                                          Shape(node.shape));
   }
 };
 
@@ -59,11 +60,13 @@ Id reshape_stream(Graph& graph, Id id, const Lengths& shape, std::map<Id, Id>& d
   if (node.as<ElementwiseOperator>() != nullptr &&
       std::ranges::all_of(node.arguments, is_unbroadcast)) {
     std::vector<Id> arguments;
-    for (const Id part : node.arguments) arguments.push_back(reshape_stream(graph, part, shape, done));
+    for (const Id part : node.arguments)
+      arguments.push_back(reshape_stream(graph, part, shape, done));
     return done[id] = graph.elementwise({node.op, {}, arguments, node.dtype, node.complaint});
   }
   if (!graph.is_stored(id) && node.shape[0] == shape[0]) return graph.join_rows({id}, 1, shape);
   const Id stored = graph.store(id);
+  if (!graph[stored].flows()) return graph.reshape(stored, shape);
   return graph.add({std::make_shared<Reshape>(), shape, {stored}, graph[stored].dtype});
 }
 
@@ -77,7 +80,8 @@ Id Graph::reshape(Id source, const Lengths& shape) {
     return view(source, shape, same_axes(node.shape, shape));
   ensure(elements_in(shape) == elements_in(node.shape), "a reshape changes the size");
   if (!node.flows())
-    return reshape(join_rows({reshape(source, as_one_row(node.shape))}, 1, as_one_row(shape)), shape);
+    return reshape(join_rows({reshape(source, as_one_row(node.shape))}, 1, as_one_row(shape)),
+                   shape);
   std::map<Id, Id> done;
   return reshape_stream(*this, source, shape, done);
 }

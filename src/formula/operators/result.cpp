@@ -15,9 +15,6 @@ class Result final : public Operator {
     node.reads_inputs = node.is_streamed;
   }
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const override { return false; }
-  [[nodiscard]] size_t lower(const Use& use) const override {
-    return use.node.is_streamed ? use.load_source() : use.emit(use.table_load(use.id, use.map));
-  }
   [[nodiscard]] bool is_stored() const override { return true; }
   [[nodiscard]] SharedSource source(Evaluator& evaluator, Id id) const override {
     const Node& node = evaluator.graph()[id];

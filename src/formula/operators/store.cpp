@@ -19,7 +19,9 @@ class Storing final : public SourceOperator {
 Id Graph::store(Id source) {
   const Node& node = nodes_[source];
   if (is_stored(source)) return source;
-  const Id made = add({.op = std::make_shared<Storing>(), .arguments = {source}, .purpose = node.flows() ? "keep an array" : ""});
+  const Id made = add({.op = std::make_shared<Storing>(),
+                       .arguments = {source},
+                       .purpose = node.flows() ? "keep an array" : ""});
   return result(made, 0, node.shape, node.dtype.value_or(DType::int64));
 }
 
