@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -16,6 +17,8 @@ using engine::size_of_box;
 constexpr size_t probe_elements = 64 * kib;
 /// An inline node may take tiles that are so many times as large as its reader's.
 constexpr size_t tolerated_growth = 4;
+/// So many decoded elements stay in a reader's cache under any --memory.
+constexpr size_t small_band_elements = 2 * mib;
 /// The decoded rows that wait in a reader's cache while tasks take their columns in turn.
 constexpr size_t most_band_elements = 48 * mib;
 
@@ -32,17 +35,6 @@ class FutureSource final : public io::DerivedSource {
 
 Box made_for(const engine::ComputedSource& source, const Box& box) {
   return engine::aligned_box(box, source.grain(), source.shape().axes());
-}
-
-/// The box beside this one along the last axis that is cut.
-Box box_after(Box box, const Lengths& shape) {
-  for (size_t axis = box.size(); axis-- > 0;) {
-    if (box[axis].count == shape[axis]) continue;
-    const Split split{{0, shape[axis]}, box[axis].count};
-    box[axis] = split[(box[axis].first / box[axis].count + 1) % split.parts()];
-    break;
-  }
-  return box;
 }
 
 size_t tile_limit(size_t elements) { return tolerated_growth * std::max(elements, probe_elements); }
@@ -159,24 +151,34 @@ size_t SourcePlanner::span_of(Id id, const Box& box) const {
   return span;
 }
 
+SourcePlanner::Probe SourcePlanner::probe_of(const Lengths& lengths, const Lengths& shape) {
+  const Box box = engine::middle_box(lengths, shape);
+  Probe probe{box, box, box};
+  for (size_t axis = box.size(); axis-- > 0;) {
+    const Split split{{0, shape[axis]}, lengths[axis]};
+    probe.far[axis] = split[(box[axis].first / lengths[axis] + 1) % split.parts()];
+    if (probe.next == box) probe.next = probe.far;
+  }
+  return probe;
+}
+
 SourcePlanner::Probe SourcePlanner::probe_of_rows(Id id) const {
   const Node& node = (*graph_)[id];
   Lengths lengths = node.shape;
   if (!lengths.empty()) lengths[0] = std::clamp<size_t>(probe_elements / node.width, 1, lengths[0]);
-  const Box box = engine::middle_box(lengths, node.shape);
-  return {box, box_after(box, node.shape)};
+  return probe_of(lengths, node.shape);
 }
 
 SourcePlanner::Probe SourcePlanner::own_probe(Id id) const {
   const Lengths& shape = (*graph_)[id].shape;
+  // Decoding is left out, since an input for which it would matter gets stored.
   const auto cost_of = [&](const Box& box) {
     return engine::BoxCost{span_of(id, box),
                            engine::cost_of_writing(*sketch_of(id).source, box).time};
   };
-  const Box box = engine::middle_box(
+  return probe_of(
       engine::growing_boxes(shape, grain_for_writing(id), 2 * probe_elements, cost_of).back(),
       shape);
-  return {box, box_after(box, shape)};
 }
 
 /// Whether a node gives such boxes cheaply, if its arguments do.
@@ -191,8 +193,8 @@ bool SourcePlanner::suits(Id id, const Probe& probe, size_t limit) const {
                                  rows.count <= ceil_div(shape.rows(), tolerated_growth);
     // Where only some columns are ever wanted, each row is still decoded once.
     const bool has_same_columns =
-        std::ranges::equal(std::span(probe.box).subspan(1), std::span(probe.next).subspan(1));
-    return band <= tile_limit(0) || is_read_in_turn || has_same_columns;
+        std::ranges::equal(std::span(probe.box).subspan(1), std::span(probe.far).subspan(1));
+    return band <= small_band_elements || is_read_in_turn || has_same_columns;
   }
   const engine::ComputedSource& source = *sketch.computed;
   const Box box = made_for(source, probe.box);
@@ -225,9 +227,10 @@ void SourcePlanner::settle_arguments(Id id, const Probe& probe, size_t limit, bo
   for (size_t i = 0; i < sketch.arguments.size(); ++i) {
     if (only_operators && !is_inline_operator(sketch.arguments[i])) continue;
     const engine::ComputedSource& source = *sketch.computed;
-    const Box needed = source.needs(i, made_for(source, probe.box));
+    const auto need = [&](const Box& box) { return source.needs(i, made_for(source, box)); };
+    const Box needed = need(probe.box);
     if (size_of_box(needed) == 0) continue;
-    settle(sketch.arguments[i], {needed, source.needs(i, made_for(source, probe.next))},
+    settle(sketch.arguments[i], {needed, need(probe.next), need(probe.far)},
            is_kept_whole(source, i, needed) ? std::max(limit, tile_limit(size_of_box(needed)))
                                             : limit);
   }

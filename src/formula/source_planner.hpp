@@ -52,12 +52,14 @@ class SourcePlanner {
     std::vector<Id> arguments{};
     const engine::ComputedSource* computed = nullptr;
   };
-  /// A typical box that is wanted of a node, and the one that the next task wants.
+  /// What some tasks want of a node.
   struct Probe {
-    engine::Box box;
-    engine::Box next;
+    engine::Box box;   ///< A typical one.
+    engine::Box next;  ///< That of the task after it.
+    engine::Box far;   ///< That of a task that is further along every axis that is cut.
   };
 
+  [[nodiscard]] static Probe probe_of(const Lengths& lengths, const Lengths& shape);
   const Sketch& sketch_of(Id id) const;
   [[nodiscard]] bool is_inline_operator(Id id) const;
   [[nodiscard]] bool has_inline_operator(Id id, std::set<Id>& seen) const;

@@ -24,6 +24,7 @@ def formulas(bench: Bench) -> None:
         beside(bench, "sum(quantile(x,[0.25,0.5,0.75]))", "numpy", 2, "x")
         if bench.has("numexpr"):
             beside(bench, "sum(exp(-x*y))", "numexpr", 1, "x", "y")
+    transposing(bench, power)
 
 
 def beside(bench: Bench, formula: str, library: str, target: float, *names: str) -> float:
@@ -57,6 +58,16 @@ def columns(bench: Bench) -> None:
     ours = bench.product("eval (x-mean(x,axis=0))/std(x,axis=0) x.npy -o z.npy", runs=1)
     reads = ours.record["plan"]["bytes_read"] / (4 * 202599 * 2475)
     bench.note("standardising columns", f"{reads:.2f} reads")
+
+
+def transposing(bench: Bench, power: int) -> None:
+    bench.generate("x.npy", f"{2 ** (power // 2)}x{2 ** (power - power // 2)}")
+    for case, options, target in [
+        ("in memory", "", 1.25),
+        ("at 8 times --memory", f"--memory {4 * 2**power // 8}", 2.5),
+    ]:
+        copy, ours = (bench.product(f"eval {it} x.npy -o z.npy {options}") for it in ("x", "x.T"))
+        bench.within(f"x.T {case}", ours.seconds["work"], "a copy", copy.seconds["work"], target)
 
 
 def pi(bench: Bench) -> None:

@@ -58,7 +58,7 @@ size_t most_bytes_of(const io::Source& source, const Lengths& lengths) {
 }
 
 double time_per_element(const BoxCost& cost, const Box& box) {
-  return (cost.time + time_of_a_step) / static_cast<double>(size_of_box(box));
+  return (cost.time + cost.decoding + time_of_a_step) / static_cast<double>(size_of_box(box));
 }
 
 /// Of the boxes that lead up to a task's, the one for its steps.
@@ -84,13 +84,10 @@ double time_to_read(const io::Source& source, const Box& box) {
   if (size_of_box(box) == 0) return 0;
   const Slice slice = slice_of_box(box, source.shape().axes());
   const size_t element_bytes = size_of(source.dtype());
-  // A reader passes over a short gap, and one that decodes passes over the whole of each row.
-  const size_t gap =
-      slice.stride == slice.columns ? 0 : (slice.stride - slice.columns) * element_bytes;
-  const size_t decoded =
-      source.reads_tiles_cheaply() || box.empty() ? 0 : box[0].count * source.shape().columns();
-  return time_to_move(slice, source.dtype(), std::min(static_cast<double>(gap), time_of_a_run)) +
-         static_cast<double>(decoded * element_bytes);
+  // A reader passes over a short gap.
+  const size_t gap = slice.stride == slice.columns ? 0 : slice.stride - slice.columns;
+  return time_to_move(slice, source.dtype(),
+                      std::min(static_cast<double>(gap * element_bytes), time_of_a_run));
 }
 
 BoxCost cost_of_writing(const io::Source& source, const Box& box) {
@@ -106,6 +103,11 @@ BoxCost cost_of_writing(const io::Source& source, const Box& box) {
       cost.bytes += dynamic_cast<const ComputedSource&>(*part.source).scratch_bytes(part.box);
     cost.time += part.kind == Kind::read ? time_to_read(*part.source, part.box)
                                          : static_cast<double>(part.bytes());
+    if (part.kind == Kind::read && !part.source->reads_tiles_cheaply() && !part.box.empty()) {
+      const size_t rows = part.size() == 0 ? 0 : part.box[0].count;
+      cost.decoding += static_cast<double>(rows * part.source->shape().columns() *
+                                           size_of(part.source->dtype()));
+    }
   }
   return cost;
 }

@@ -8,8 +8,9 @@ namespace gpubatch::engine {
 
 /// What making one box takes.
 struct BoxCost {
-  size_t bytes = 0;  ///< Of memory.
-  double time = 0;   ///< As the bytes that could be copied meanwhile.
+  size_t bytes = 0;     ///< Of memory.
+  double time = 0;      ///< As the bytes that could be copied meanwhile.
+  double decoding = 0;  ///< More time, for the whole rows of inputs that have to be decoded.
 };
 
 /// As if the source were stored.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formula/evaluator.hpp"
+#include "formula/operators/transpose.hpp"
 #include "formula/reducer.hpp"
 
 namespace gpubatch::formula {
@@ -85,10 +86,13 @@ std::unique_ptr<Total> Fold::total(const Graph& graph, Id id) const {
 
 Id Graph::fold(Accumulator accumulator, std::vector<Id> arguments, Reduced reduced,
                std::string purpose, std::string complaint) {
-  return Reducer::add(*this, {.op = std::make_shared<Fold>(accumulator, std::move(reduced)),
-                              .arguments = std::move(arguments),
-                              .complaint = std::move(complaint),
-                              .purpose = std::move(purpose)});
+  return reduce_untransposed(
+      *this, std::move(arguments), std::move(reduced), [&](std::vector<Id> stored, Reduced axes) {
+        return Reducer::add(*this, {.op = std::make_shared<Fold>(accumulator, std::move(axes)),
+                                    .arguments = std::move(stored),
+                                    .complaint = std::move(complaint),
+                                    .purpose = std::move(purpose)});
+      });
 }
 
 /// Each row is a group of its own, and the greatest of one word is that word.

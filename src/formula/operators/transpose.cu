@@ -23,23 +23,25 @@ struct MovedAxis {
 };
 
 /// Moves a square of the two axes along which those tiles are contiguous.
-template <class Element, size_t Side>
+template <class Element>
 struct MoveSquare {
+  static constexpr size_t cpu_side = 32;
   /// An array of 2^59 elements has no more axes that are longer than 1.
   static constexpr size_t most_axes = 59;
 
   const Element* from;
   Element* to;
+  size_t side;  ///< On a GPU it is 1, and neighbouring threads write neighbouring elements.
   MovedAxis down{};
   MovedAxis across{};  ///< The last of the written tile.
   std::array<MovedAxis, most_axes> others{};
   size_t other_count = 0;
 
   GPUBATCH_FN void operator()(size_t square) const {
-    const size_t squares_across = ceil_div(across.length, Side);
-    const size_t squares_down = ceil_div(down.length, Side);
-    const size_t column = square % squares_across * Side;
-    const size_t row = square / squares_across % squares_down * Side;
+    const size_t squares_across = ceil_div(across.length, side);
+    const size_t squares_down = ceil_div(down.length, side);
+    const size_t column = square % squares_across * side;
+    const size_t row = square / squares_across % squares_down * side;
     const Element* source = from + row * down.from + column * across.from;
     Element* target = to + row * down.to + column;
     size_t rest = square / squares_across / squares_down;
@@ -47,10 +49,12 @@ struct MoveSquare {
       source += rest % others[i].length * others[i].from;
       target += rest % others[i].length * others[i].to;
     }
-    const size_t rows = down.length - row < Side ? down.length - row : Side;
-    const size_t columns = across.length - column < Side ? across.length - column : Side;
-    if (Side > 1 && rows == Side && columns == Side && down.from == 1)
+    const size_t rows = down.length - row < side ? down.length - row : side;
+    const size_t columns = across.length - column < side ? across.length - column : side;
+#ifndef __CUDA_ARCH__
+    if (rows == cpu_side && columns == cpu_side && down.from == 1)
       return move_whole(source, target);
+#endif
     for (size_t i = 0; i < rows; ++i) {
       for (size_t j = 0; j < columns; ++j)
         target[i * down.to + j] = source[i * down.from + j * across.from];
@@ -58,13 +62,13 @@ struct MoveSquare {
   }
 
   /// By way of a copy, since rows that are a power of two apart evict each other from the cache.
-  GPUBATCH_FN void move_whole(const Element* source, Element* target) const {
-    std::array<Element, Side * Side> held;
-    for (size_t j = 0; j < Side; ++j) {
-      for (size_t i = 0; i < Side; ++i) held[j * Side + i] = source[j * across.from + i];
+  void move_whole(const Element* source, Element* target) const {
+    std::array<Element, cpu_side * cpu_side> held;
+    for (size_t j = 0; j < cpu_side; ++j) {
+      for (size_t i = 0; i < cpu_side; ++i) held[j * cpu_side + i] = source[j * across.from + i];
     }
-    for (size_t i = 0; i < Side; ++i) {
-      for (size_t j = 0; j < Side; ++j) target[i * down.to + j] = held[j * Side + i];
+    for (size_t i = 0; i < cpu_side; ++i) {
+      for (size_t j = 0; j < cpu_side; ++j) target[i * down.to + j] = held[j * cpu_side + i];
     }
   }
 };
@@ -116,15 +120,11 @@ class Transpose final : public TileOperator {
 
   template <class Element>
   void move(const TileWork& work) const {
-    work.on_gpu() ? move_squares<Element, 1>(work) : move_squares<Element, 32>(work);
-  }
-
-  template <class Element, size_t Side>
-  void move_squares(const TileWork& work) const {
+    const size_t side = work.on_gpu() ? 1 : MoveSquare<Element>::cpu_side;
     const std::vector<MovedAxis> axes = moved_axes(work);
-    MoveSquare<Element, Side> square{work.arguments[0].as<Element>(), work.result.as<Element>(),
-                                     axes[1], axes[0]};
-    size_t count = ceil_div(axes[0].length, Side) * ceil_div(axes[1].length, Side);
+    MoveSquare<Element> square{work.arguments[0].as<Element>(), work.result.as<Element>(), side,
+                               axes[1], axes[0]};
+    size_t count = ceil_div(axes[0].length, side) * ceil_div(axes[1].length, side);
     for (size_t i = 2; i < axes.size(); ++i) {
       square.others.at(square.other_count++) = axes[i];
       count *= axes[i].length;

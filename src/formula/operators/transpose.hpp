@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "formula/graph.hpp"
@@ -27,11 +28,11 @@ std::optional<Id> view_with_transposition(Graph& graph, Id source, const Lengths
 
 /// Gives `reduce(arguments, reduced)`, if possible by reducing the arrays as they are stored.
 template <class Reduce>
-Id reduce_untransposed(Graph& graph, const std::vector<Id>& arguments, const Reduced& reduced,
+Id reduce_untransposed(Graph& graph, std::vector<Id> arguments, Reduced reduced,
                        const Reduce& reduce) {
   const auto stored =
       reduced.groups ? std::nullopt : untransposed(graph, arguments, reduced.domain.size());
-  if (!stored) return reduce(arguments, reduced);
+  if (!stored) return reduce(std::move(arguments), std::move(reduced));
   Reduced own = reduced;
   for (size_t axis = 0; axis < stored->order.size(); ++axis) {
     own.domain[stored->order[axis]] = reduced.domain[axis];
