@@ -95,7 +95,6 @@ engine::Pass pass_for(const Program& program, const Batch& batch, const engine::
     pass.arrays.push_back(write->spec);
     pass.largest_outputs.push_back(program.task_rows * write->spec.shape.columns());
   }
-  for (const Table& table : program.tables) pass.cost.finish_bytes += table->size() * sizeof(Word);
   if (program.partial_bytes == 0) return pass;
   pass.reduction = {program.partial_bytes,
                     [&program](std::byte* left, const std::byte* right, ThreadPool&) {

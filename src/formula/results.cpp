@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "formula/evaluator.hpp"
+#include "formula/footprint.hpp"
 #include "formula/language/builder.hpp"
 #include "io/read/cast.hpp"
 
@@ -167,6 +168,20 @@ class Evaluation {
         require_file(wanted, elements_in(wanted.value.lengths()));
       collect_if_small(wanted);
     }
+    hold_memory();
+  }
+
+  /// Before the passes, so that a dry run refuses what will not fit.
+  void hold_memory() const {
+    runner_.job.hold("the small results that every rank holds",
+                     footprint_of_tables(graph_, roots()));
+    size_t bytes = 0;
+    for (const Wanted& wanted : wanted_) {
+      const std::vector<Dimension>& axes = wanted.value.axes;
+      if (wanted.is_recorded && !axes.empty() && axes[0].is_groups())
+        bytes += footprint_in_record(*axes[0].labels);
+    }
+    runner_.job.hold("the keys in the record", bytes);
   }
 
   /// For a result that is too large for the record, unless --save writes it.
@@ -294,11 +309,14 @@ class Evaluation {
     const DType wide = wanted.value.type == Type::real ? DType::float64
                        : wanted.value.has_all_bits     ? DType::uint64
                                                        : DType::int64;
-    std::vector<std::byte> stored(count * size_of(spec.dtype));
-    ensure(!io::cast({wide, reinterpret_cast<const std::byte*>(words->data())}, count, spec.dtype,
-                     stored.data(), true),
-           "a result was not checked");
-    output->write({0, count}, stored.data());
+    const Split blocks{{0, count}, 128 * kib};
+    std::vector<std::byte> stored(blocks[0].count * size_of(spec.dtype));
+    for (size_t i = 0; i < blocks.parts(); ++i) {
+      ensure(!io::cast({wide, reinterpret_cast<const std::byte*>(&(*words)[blocks[i].first])},
+                       blocks[i].count, spec.dtype, stored.data(), true),
+             "a result was not checked");
+      output->write(blocks[i], stored.data());
+    }
   }
 
   /// Before the first pass, which is as far as a dry run gets.

@@ -11,8 +11,8 @@ namespace gpubatch::io {
 
 /// So much of them is part of a job's fixed overhead, so that any --memory can hold a few.
 inline constexpr size_t free_bytes = 8 * mib;
-/// An input's labels are in its manifest, in the axes of a computation, and in a message or a set.
-inline constexpr size_t input_label_copies = 3;
+/// The most copies of an input's labels at once: while its files are joined, or sent to the ranks.
+inline constexpr size_t input_label_copies = 4;
 
 /// Of a std::string in a vector, with its allocation.
 size_t footprint_of(std::string_view text);

@@ -35,6 +35,15 @@ std::vector<Axis> shared_column_axes(const Labels& labels, const Shape& shape) {
   return axes;
 }
 
+/// As row_axes, without a copy of what may be a million labels.
+Axis take_row_axis(ArrayFile& file) {
+  Labels& labels = file.labels;
+  if (!labels.axes.empty()) return std::move(labels.axes.front());
+  return {.length = file.shape.rows(),
+          .texts = std::move(labels.row_names),
+          .digest = labels.row_digest};
+}
+
 /// A file as one row of a stack, with all the coordinates that hold for the whole of it.
 Axis stacked_row(const Labels& labels) {
   Axis row{.length = 1, .auxiliary = labels.scalars};
@@ -86,8 +95,7 @@ class Joiner {
     if (options_.stack) {
       row_joiner_.add(manifest_.shards.size(), file.path, stacked_row(file.labels));
     } else if (file.shape.rows() > 0 && !file.shape.axes().empty()) {
-      row_joiner_.add(manifest_.shards.size(), file.path,
-                      row_axes(file.labels, file.shape).front());
+      row_joiner_.add(manifest_.shards.size(), file.path, take_row_axis(file));
     }
     enter(std::move(file));
   }

@@ -61,8 +61,11 @@ const Axis* find_named(const std::vector<Axis>& axes, const std::string& name) {
 
 std::vector<Axis> row_axes(const Labels& labels, const Shape& shape) {
   if (shape.axes().empty()) return {};
-  if (!labels.axes.empty()) return {labels.axes.front()};
-  return {{.length = shape.rows(), .texts = labels.row_names, .digest = labels.row_digest}};
+  if (!labels.axes.empty()) return {labels.axes.begin(), labels.axes.begin() + 1};
+  // A list in braces would copy the labels once more.
+  std::vector<Axis> axes;
+  axes.push_back({.length = shape.rows(), .texts = labels.row_names, .digest = labels.row_digest});
+  return axes;
 }
 
 std::vector<Axis> column_axes(const Labels& labels, const Shape& shape) {

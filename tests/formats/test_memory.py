@@ -52,8 +52,27 @@ def test_many_text_keys_are_refused_with_the_bytes_that_they_need():
     save_table("t.csv", v=np.ones(100_000), k=[f"{i:x>100}" for i in range(100_000)])
     formula = "eval 'max(sum(v, by=k))' t.csv"
     needed = bytes_refused(formula, 8 * MIB, "for the different keys in t.csv, about")
-    assert 100_000 * 100 < needed < 100_000 * 600
+    assert 100_000 * 100 < needed < 100_000 * 700
     assert expect_within(formula, needed + 16 * MIB)["result"]["value"] == 1
+
+
+@pytest.mark.parametrize(("kind", "memory"), [(int, "12M"), (str, "48M")])
+def test_the_keys_in_the_record_count(kind, memory):
+    keys = [kind(10**15 + i) for i in range(150_000)]
+    save_table("t.parquet", v=np.ones(len(keys)), k=keys)
+    arguments = "eval 'sum(v, by=k)' t.parquet --no-output"
+    done = attempt(f"gpubatch {arguments} {ON_CPU} --memory {memory}")
+    assert done.returncode == 2
+    assert "is for the keys in the record" in done.stderr
+    needed = int(re.search(r"\((\d+) bytes", done.stderr)[1])
+    assert expect_within(arguments, needed + 8 * MIB, PARQUET)["result"]["keys"] == keys
+
+
+def test_the_tables_of_all_passes_count_before_the_first():
+    np.save("x", sample((2, 500_000)))
+    formula = "m = 0" + "; m = mean(x - m / 2, axis=0)" * 6 + "; max(m)"
+    needed = bytes_refused(f"eval '{formula}' x.npy", 16 * MIB, "is for the small results")
+    expect_within(f"eval '{formula}' x.npy", needed + 32 * MIB)
 
 
 def test_the_names_of_rows_count():
