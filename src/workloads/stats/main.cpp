@@ -1,21 +1,19 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <algorithm>
 #include <bit>
-#include <nlohmann/json.hpp>
 
+#include "algorithms/stats/stats.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "engine/model/runner.hpp"
-#include "formula/results.hpp"
-#include "workloads/stats/reference.hpp"
+#include "engine/command/workload.hpp"
+#include "workloads/stats/further_passes.hpp"
 #include "workloads/stats/table.hpp"
 
 namespace gpubatch::stats {
 namespace {
 
 constexpr size_t most_bins = size_t{1} << 20;
+constexpr size_t most_quantiles = 128;
 constexpr size_t record_bytes_per_number = 64;
 
 Histogram histogram_from(const Options& options) {
@@ -39,26 +37,7 @@ Histogram histogram_from(const Options& options) {
   });
 }
 
-Problem problem_from(const engine::Job& job) {
-  const Array& input = job.inputs[0];
-  return {.dtype = input.dtype(),
-          .columns = job.options().has("per-column") ? input.shape().columns() : 1,
-          .histogram = histogram_from(job.options())};
-}
-
-void merge(const Problem& problem, std::byte* left, const std::byte* right) {
-  if (is_float(problem.dtype)) {
-    engine::add_into<Summary<double>>(left, right, problem.columns);
-  } else {
-    engine::add_into<Summary<Int128>>(left, right, problem.columns);
-  }
-  const size_t offset = problem.summaries_bytes();
-  engine::add_into<size_t>(left + offset, right + offset, problem.histogram.counters());
-}
-
 const io::OutputArray* reserve_histogram(engine::Runner& runner, const Histogram& histogram) {
-  const Options& options = runner.job.options();
-  if (!options.has("save-histogram")) return nullptr;
   return runner.reserve(
       {DType::float64,
        Shape({histogram.bins(), 3}),
@@ -67,7 +46,7 @@ const io::OutputArray* reserve_histogram(engine::Runner& runner, const Histogram
        {.list = {{DType::float64}, {DType::float64}, {DType::int64}}, .are_variables = false}});
 }
 
-/// As mixed fields are written, so each count has the bits of its integer.
+/// Each count keeps the bits of its integer, as a table of mixed fields takes it.
 std::vector<double> table_of_bins(const Histogram& histogram, const size_t* counters) {
   std::vector<double> table;
   for (size_t bin = 0; bin < histogram.bins(); ++bin)
@@ -84,31 +63,6 @@ Json describe(const Histogram& histogram, const size_t* counters) {
           {"histogram_above", counters[histogram.above()]}};
 }
 
-engine::Outcome summarise(engine::Runner& runner, Problem problem) {
-  const size_t elements = runner.job.inputs[0].shape().elements();
-  const size_t rows = elements / problem.columns;
-  const size_t row_bytes = problem.columns * size_of(problem.dtype);
-  const Split tasks = runner.tasks_of(rows, runner.usual_task_items(rows, row_bytes));
-  problem.task_rows = tasks.part_size;
-  const auto task = [&](size_t number) {
-    constexpr size_t rows_worth_a_merge = 64;
-    return engine::task_from(
-        runner.steps_of(tasks[number], row_bytes, rows_worth_a_merge),
-        [&](Range step) { return engine::Step{{engine::Slice::of_rows(step, problem.columns)}}; });
-  };
-  const size_t numbers = problem.columns * Table::statistics + problem.histogram.bins();
-  return runner.run(
-      {.tasks = tasks.parts(),
-       .task = task,
-       .sources = {&runner.job.inputs[0]},
-       .kernel = engine::kernels_for(problem),
-       .reduction = {{problem.partial_bytes(), [&](std::byte* left, const std::byte* right,
-                                                   ThreadPool&) { merge(problem, left, right); }}},
-       .keeps_inputs = false,
-       .cost = {.operations = static_cast<double>(elements),
-                .finish_bytes = numbers * record_bytes_per_number}});
-}
-
 std::vector<double> fractions_from(const Options& options) {
   if (!options.has("quantiles")) return {};
   return options.parsed("quantiles", [](const std::string& text) {
@@ -117,35 +71,10 @@ std::vector<double> fractions_from(const Options& options) {
       if (all.emplace_back(parse_real(item)) < 0 || all.back() > 1)
         throw InputError(fmt::format("{} is not from 0 to 1", item));
     }
+    if (all.size() > most_quantiles)
+      throw InputError(fmt::format("give at most {} quantiles", most_quantiles));
     return all;
   });
-}
-
-Json evaluate(engine::Runner& runner, const std::string& text) {
-  return formula::evaluate(formula::parse(text), {.writes_results = false, .most_values = SIZE_MAX},
-                           runner);
-}
-
-/// The numbers of a formula's value, in row order.
-void flatten(const Json& value, std::vector<double>& numbers) {
-  if (value.is_array()) {
-    for (const Json& item : value) flatten(item, numbers);
-  } else if (value.is_string()) {
-    numbers.push_back(value == "inf" ? HUGE_VAL : -HUGE_VAL);
-  } else {
-    numbers.push_back(value.is_null() ? NAN : value.get<double>());
-  }
-}
-
-/// For each fraction, a value for each column.
-std::vector<double> quantiles_of(engine::Runner& runner, std::span<const double> fractions,
-                                 bool per_column) {
-  std::vector<double> quantiles;
-  if (fractions.empty()) return quantiles;
-  const std::string text = fmt::format("nanquantile(x, [{:#}]{})", fmt::join(fractions, ", "),
-                                       per_column ? ", axis=0" : "");
-  flatten(evaluate(runner, text)["value"], quantiles);
-  return quantiles;
 }
 
 void add_quantiles(std::span<const double> quantiles, size_t columns, bool per_column, Table& table,
@@ -157,8 +86,9 @@ void add_quantiles(std::span<const double> quantiles, size_t columns, bool per_c
   }
 }
 
-/// Works out again what ran out of range, from values that a power of 2 brings near to 1.
-void mend_range(engine::Runner& runner, size_t ddof, bool per_column, Table& table) {
+/// Works out again what ran out of the range of float64.
+void mend_range(engine::Runner& runner, const io::Source& input, size_t ddof, bool per_column,
+                Table& table) {
   std::vector<size_t> columns;
   bool is_needed = false;
   runner.from_root(std::as_writable_bytes(std::span(&is_needed, 1)), [&] {
@@ -166,16 +96,11 @@ void mend_range(engine::Runner& runner, size_t ddof, bool per_column, Table& tab
     is_needed = !columns.empty();
   });
   if (!is_needed) return;
-  const Json scaled = evaluate(
-      runner,
-      fmt::format("s = exp2(clip(-floor(log2(nanmax(abs(x){0}))), -1000, 1000)); "
-                  "v = nanvar(x * s{0}, ddof={1}); nansum(x * s{0}) / s, v / s / s, sqrt(v) / s",
-                  per_column ? ", axis=0" : "", ddof));
-  size_t next = 0;
-  for (const size_t statistic : {Table::sum, Table::variance, Table::stddev}) {
-    std::vector<double> values;
-    flatten(scaled["results"][next++]["value"], values);
-    for (const size_t column : columns) table.set(column, statistic, values.at(column));
+  const std::vector<Rescaled> rescaled = with_rescaling(runner, input, ddof, per_column);
+  for (const size_t column : columns) {
+    table.set(column, Table::sum, rescaled[column].sum);
+    table.set(column, Table::variance, rescaled[column].variance);
+    table.set(column, Table::stddev, rescaled[column].stddev);
   }
   if (const size_t left = table.out_of_range().size(); left > 0) {
     runner.warn(fmt::format("float64 ran out of range: the sum or the variance{} is beyond it",
@@ -183,35 +108,41 @@ void mend_range(engine::Runner& runner, size_t ddof, bool per_column, Table& tab
   }
 }
 
-void stats(engine::Runner& runner) {
+void run(engine::Runner& runner, const engine::CommandLine& command, engine::Answer& answer) {
+  const Options& options = command.options;
   const io::Source& input = runner.job.inputs[0];
-  const Problem problem = problem_from(runner.job);
-  const size_t ddof = runner.job.options().count("ddof");
-  const bool per_column = runner.job.options().has("per-column");
-  const std::vector<double> fractions = fractions_from(runner.job.options());
+  const bool per_column = options.has("per-column");
+  const Problem problem{.dtype = input.dtype(),
+                        .columns = per_column ? input.shape().columns() : 1,
+                        .histogram = histogram_from(options)};
+  const size_t ddof = options.count("ddof");
+  const std::vector<double> fractions = fractions_from(options);
   Table table(input, per_column, fractions);
   runner.reserve(table.spec());
-  const auto* bins = reserve_histogram(runner, problem.histogram);
-  if (runner.job.options().has("output") && !runner.job.options().has("save-histogram") &&
-      problem.histogram.bins() > 0)
+  const bool saves_bins = options.has("save-histogram");
+  const auto* bins = saves_bins ? reserve_histogram(runner, problem.histogram) : nullptr;
+  if (options.has("output") && !saves_bins && problem.histogram.bins() > 0)
     runner.warn("-o holds only the statistics; --save-histogram FILE writes the histogram");
-  const std::vector<double> quantiles = quantiles_of(runner, fractions, per_column);
+
+  const std::vector<double> quantiles = quantiles_of(runner, input, fractions, per_column);
+  const size_t numbers = problem.columns * Table::statistics + problem.histogram.bins();
+  const std::byte* partial = summarise(runner, input, problem, numbers * record_bytes_per_number);
   std::vector<size_t> counters;
-  if (const std::byte* partial = summarise(runner, problem).partial; runner.job.is_root()) {
+  if (runner.job.is_root()) {
     table.fill(partial, ddof);
     counters.assign(problem.counters_in(partial),
                     problem.counters_in(partial) + problem.histogram.counters());
   }
-  mend_range(runner, ddof, per_column, table);
+  mend_range(runner, input, ddof, per_column, table);
   if (!runner.job.is_root()) return;
 
-  Json& result = runner.answer.result = table.describe();
+  Json& result = answer.result = table.describe();
   add_quantiles(quantiles, problem.columns, per_column, table, result);
   table.write(runner.reserve(table.spec()));
   if (problem.histogram.bins() > 0) result.update(describe(problem.histogram, counters.data()));
   engine::write_all<double>(bins, table_of_bins(problem.histogram, counters.data()));
 
-  runner.answer.tolerance = tolerance_of(DType::float64);
+  answer.tolerance = tolerance_of(DType::float64);
   runner.reference([&](Comparison& comparison) {
     reference(problem, ddof, input, counters.data(), comparison);
   });
@@ -253,6 +184,6 @@ int main(int argc, char** argv) {
                    {"histogram_high", "the last bin's upper edge"},
                    {"histogram_below", "values below the range"},
                    {"histogram_above", "values above the range"}},
-       .function = stats::stats},
+       .run = stats::run},
       argc, argv);
 }

@@ -1,5 +1,4 @@
 #include "workloads/stats/table.hpp"
-#include "core/encoding.hpp"
 
 #include <fmt/format.h>
 
@@ -8,6 +7,8 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+
+#include "core/encoding.hpp"
 
 namespace gpubatch::stats {
 namespace {

@@ -2,8 +2,9 @@
 
 #include <span>
 
+#include "algorithms/stats/stats.hpp"
+#include "core/json.hpp"
 #include "engine/model/runner.hpp"
-#include "workloads/stats/stats.hpp"
 
 namespace gpubatch::stats {
 
@@ -42,7 +43,7 @@ class Table {
   size_t columns_;
   std::vector<std::string> names_;
   io::Fields fields_;
-  std::vector<long double> cells_;  ///< which hold any 64-bit integer exactly
+  std::vector<long double> cells_;  // A long double holds any 64-bit integer exactly.
 };
 
 }  // namespace gpubatch::stats

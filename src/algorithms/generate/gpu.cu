@@ -1,5 +1,5 @@
+#include "algorithms/generate/generate.hpp"
 #include "gpu/for_each.cuh"
-#include "workloads/generate/generate.hpp"
 
 namespace gpubatch::generate {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "algorithms/stats/stats.hpp"
 #include "core/simd.hpp"
-#include "workloads/stats/stats.hpp"
 
 namespace gpubatch::stats {
 namespace {

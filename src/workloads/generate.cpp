@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
+#include "algorithms/generate/generate.hpp"
 #include "core/units.hpp"
-#include "engine/model/runner.hpp"
-#include "workloads/generate/generate.hpp"
+#include "engine/command/workload.hpp"
+#include "engine/model/output.hpp"
 
 namespace gpubatch::generate {
 namespace {
@@ -45,36 +46,17 @@ Problem problem_from(const Options& options) {
   });
 }
 
-void reference(const Problem& problem, size_t elements, Comparison& comparison) {
-  visit(problem.dtype, [&]<class Stored>(Stored) {
-    constexpr size_t size = Group<Stored>::size;
-    for (size_t i = 0; i < elements; ++i) {
-      const auto group = make_group<Stored>(problem, i / size);
-      comparison.expect_element(i, value_of(group.elements[i % size]), 1);
-    }
-  });
-}
-
-void generate(engine::Runner& runner) {
-  const Problem problem = problem_from(runner.job.options());
-  const Shape shape = runner.job.options().parsed("shape", parse_shape);
+void run(engine::Runner& runner, const engine::CommandLine& command, engine::Answer& answer) {
+  const Problem problem = problem_from(command.options);
+  const Shape shape = command.options.parsed("shape", parse_shape);
   const size_t elements = shape.elements();
   if (elements == 0) {
     throw InputError("--shape " + to_string(shape) + " holds no values", {.option = "shape"});
   }
-  const size_t usual = runner.usual_task_items(elements, size_of(problem.dtype));
-  const Split tasks = runner.tasks_of(elements, round_up(usual, Group<std::uint8_t>::size));
-  runner.run(
-      {.tasks = tasks.parts(),
-       .task =
-           [&](size_t number) {
-             return engine::Task{{engine::Step{}}, {engine::Slice::of_elements(tasks[number])}};
-           },
-       .kernel = engine::kernels_for(problem),
-       .arrays = {{problem.dtype, shape}},
-       .cost = {.operations = static_cast<double>(elements)}});
-  runner.answer = {.result = {{"shape", shape.axes()}},
-                   .tolerance = problem.fill == Fill::normal ? tolerance_of(problem.dtype) : 0};
+  engine::Output output("output");
+  generate(runner, problem, shape, output);
+  answer = {.result = {{"shape", shape.axes()}},
+            .tolerance = problem.fill == Fill::normal ? tolerance_of(problem.dtype) : 0};
   runner.reference([&](Comparison& comparison) { reference(problem, elements, comparison); });
 }
 
@@ -98,6 +80,6 @@ int main(int argc, char** argv) {
                    {"fill", "KIND", "uniform, normal, bits, or a number", "uniform"}},
        .results = {{"shape", "the axes of the array"}},
        .reads_once = true,
-       .function = generate::generate},
+       .run = generate::run},
       argc, argv);
 }

@@ -1,5 +1,5 @@
+#include "algorithms/pi/pi.hpp"
 #include "gpu/reduction.cuh"
-#include "workloads/pi/pi.hpp"
 
 namespace gpubatch::pi {
 namespace {
@@ -37,8 +37,8 @@ __device__ unsigned hits_of_counter(const RoundKeys& keys, unsigned counter_low,
   return (__float_as_uint(first) >> 31U) + (__float_as_uint(second) >> 31U);
 }
 
-void count_hits(const gpu::Reduction<size_t>& reduction, const engine::Work& work,
-                std::uint64_t seed, Range samples) {
+void launch(const gpu::Reduction<size_t>& reduction, const engine::Work& work, std::uint64_t seed,
+            Range samples) {
   auto* result = work.partial_as<size_t>();
   const RoundKeys keys(seed);
   const auto first_low = static_cast<unsigned>(samples.first / 2);
@@ -64,10 +64,10 @@ class GpuKernel final : public engine::Kernel {
       : problem_(problem),
         reduction_(setup.scratch, setup.block_size, 1, problem.tasks.part_size / 2) {}
 
-  void warm_up(const engine::Work& work) override { count_hits(reduction_, work, 0, {}); }
+  void warm_up(const engine::Work& work) override { launch(reduction_, work, 0, {}); }
 
   void run(const engine::Work& work) override {
-    count_hits(reduction_, work, problem_.seed, problem_.tasks[work.task]);
+    launch(reduction_, work, problem_.seed, problem_.tasks[work.task]);
   }
 
  private:

@@ -5,7 +5,16 @@
 #include "core/philox.hpp"
 #include "engine/model/kernel.hpp"
 
+namespace gpubatch::engine {
+class Runner;
+}
+
 namespace gpubatch::pi {
+
+/// Gives rank 0 how many of the random points fall within the circle. Collective.
+size_t count_hits(engine::Runner& runner, std::uint64_t seed, size_t samples);
+/// The same count by a plain loop, for --verify.
+size_t plain_hits(std::uint64_t seed, size_t samples);
 
 /// Each Philox counter gives two samples. A task is a power of two of counters, at most 2³¹, so
 /// they share their high word. Its partial is its hits.
@@ -14,7 +23,7 @@ struct Problem {
   Split tasks;
 };
 
-/// In integers, so that every device agrees.
+/// The test is in integers, so that every device agrees.
 GPUBATCH_FN inline unsigned hit(std::uint32_t x_word, std::uint32_t y_word) {
   const std::uint64_t x = x_word >> 1U;
   const std::uint64_t y = y_word >> 1U;

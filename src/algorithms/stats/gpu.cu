@@ -1,5 +1,5 @@
+#include "algorithms/stats/stats.hpp"
 #include "gpu/reduction.cuh"
-#include "workloads/stats/stats.hpp"
 
 namespace gpubatch::stats {
 namespace {

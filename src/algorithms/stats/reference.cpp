@@ -1,4 +1,4 @@
-#include "workloads/stats/reference.hpp"
+#include "algorithms/stats/stats.hpp"
 
 #include <algorithm>
 #include <string>

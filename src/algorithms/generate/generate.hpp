@@ -5,7 +5,13 @@
 
 #include "core/dtype.hpp"
 #include "core/philox.hpp"
+#include "engine/model/comparison.hpp"
 #include "engine/model/kernel.hpp"
+
+namespace gpubatch::engine {
+class Output;
+class Runner;
+}  // namespace gpubatch::engine
 
 namespace gpubatch::generate {
 
@@ -17,6 +23,12 @@ struct Problem {
   std::uint64_t seed = 0;
   std::uint64_t constant_bits = 0;
 };
+
+/// Writes an array of at least one element. Collective.
+void generate(engine::Runner& runner, const Problem& problem, const Shape& shape,
+              engine::Output& output);
+/// Checks that array one element at a time.
+void reference(const Problem& problem, size_t elements, Comparison& comparison);
 
 /// Elements are made 16 bytes at a time, each group from its own number and the seed alone.
 template <class Stored>
@@ -41,7 +53,8 @@ GPUBATCH_FN Stored uniform_from(Stored random) {
   }
 }
 
-/// By Box and Muller. Each pair has its own counter, so narrow types get full tails too.
+/// This is the method of Box and Muller. Each pair has its own counter, so narrow types get full
+/// tails too.
 template <class Stored>
 GPUBATCH_FN Group<Stored> normal_group(std::uint64_t seed, size_t number) {
   constexpr double two_pi = 6.283185307179586;
