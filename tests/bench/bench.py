@@ -32,6 +32,7 @@ CASES = {
         searches.duplicates,
         loops.kmeans,
         loops.pca,
+        loops.products_in_formulas,
         headline.text,
         headline.checkpoint,
         own_kernels.own,

@@ -1,4 +1,4 @@
-"""`kmeans` and `pca`, and the eigenproblem of `cov`."""
+"""`kmeans` and `pca`, the eigenproblem of `cov`, and products in formulas."""
 
 import gzip
 import statistics
@@ -85,6 +85,24 @@ def kmeans(bench: Bench) -> None:
         kmeans_on_gpu(bench)
     elif FASHION_MNIST.exists() and bench.has("sklearn"):
         kmeans_on_cpu(bench)
+
+
+def products_in_formulas(bench: Bench) -> None:
+    generate_normal(bench, "x.npy", f"{bench.sized(gpu=2**22, cpu=2**18)}x512")
+    generate_normal(bench, "w.npy", "512x32", 1)
+    # With a float64 mean, the command sums in float64 as a formula does.
+    bench.product("cov x.npy --save-mean m.npy", runs=1)
+    for formula, inputs, command in (
+        ("(x-m)@w", "m=m.npy w=w.npy", "matmul x.npy w.npy --center m.npy"),
+        ("(2*x).T@(2*x)", "", "cov x.npy"),
+        ("pca(abs(x),k=10).components", "", "pca x.npy -k 10"),
+    ):
+        ours = bench.product(f"eval {formula} x=x.npy {inputs} -o y.npy")
+        plain = bench.product(f"{command} -o y.npy")
+        name = command.split()[0]
+        bench.within(
+            f"{formula}: stream", ours.seconds["stream"], name, plain.seconds["stream"], 1.15
+        )
 
 
 def pca(bench: Bench) -> None:

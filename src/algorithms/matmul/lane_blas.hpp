@@ -21,7 +21,8 @@ class LaneBlas {
         return gpu::product(handle_, a, b, rows, depth, columns, false, result);
     }
     const Split tiles{{0, rows}, band};
-    threads_->for_each(tiles.parts(), [&](size_t i, size_t) {
+    ThreadPool alone(1);
+    (threads_ != nullptr ? *threads_ : alone).for_each(tiles.parts(), [&](size_t i, size_t) {
       cpu::product<double>({a + tiles[i].first * depth, tiles[i].count, depth, depth},
                            {b, depth, columns, columns}, cpu::Update::replace,
                            {result + tiles[i].first * columns, tiles[i].count, columns, columns});

@@ -35,7 +35,7 @@ std::vector<size_t> usual_tile(size_t m, size_t k, size_t n, size_t area) {
 }
 
 Problem problem_from(const Factors& factors, engine::Runner& runner) {
-  const auto& [a, b, mean, gives_vector, m, k, n] = factors;
+  const auto& [a, b, mean, in_float64, gives_vector, m, k, n] = factors;
   Problem problem{a.dtype(), b.dtype(), factors.dtype(), mean != nullptr};
   require_fit(b.shape().rows() == k, a, b, "B needs one row for each column of A");
   if (mean != nullptr) {

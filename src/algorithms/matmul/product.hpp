@@ -14,6 +14,7 @@ struct Factors {
   const io::Source& a;
   const io::Source& b;
   const io::Source* mean = nullptr;
+  bool in_float64 = false;  ///< whatever the types, so integers may be rounded
   bool gives_vector = b.shape().axes().size() < 2;
   size_t m = a.shape().rows();
   size_t k = a.shape().columns();
@@ -21,6 +22,7 @@ struct Factors {
 
   [[nodiscard]] Shape shape() const { return gives_vector ? Shape({m}) : Shape({m, n}); }
   [[nodiscard]] DType dtype() const {
+    if (in_float64) return DType::float64;
     return result_type(mean != nullptr ? result_type(a.dtype(), mean->dtype()) : a.dtype(),
                        b.dtype());
   }

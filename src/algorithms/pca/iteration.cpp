@@ -38,16 +38,6 @@ Matrix matrix_at(const double* values, size_t rows, size_t columns) {
   return {rows, columns, {values, values + rows * columns}};
 }
 
-/// Gives every rank rank 0's matrix, with `columns` columns.
-Matrix shared(engine::Runner& runner, const std::function<Matrix()>& make, size_t rows,
-              size_t columns) {
-  Matrix matrix = Matrix::zeros(rows, columns);
-  runner.from_root(std::as_writable_bytes(std::span(matrix.values)), [&] {
-    std::ranges::copy(make().resized(rows, columns).values, matrix.values.begin());
-  });
-  return matrix;
-}
-
 /// The first eigenvectors of a partial. Rows that are not finite are to be omitted.
 Matrix eigenvectors_of(const Solver& solver, const double* matrix, const SolverOptions& aim) {
   const size_t order = solver.order();
@@ -169,6 +159,15 @@ Matrix symmetric_product(const std::function<double(size_t, size_t)>& entry, con
 }
 
 }  // namespace
+
+Matrix shared(engine::Runner& runner, const std::function<Matrix()>& make, size_t rows,
+              size_t columns) {
+  Matrix matrix = Matrix::zeros(rows, columns);
+  runner.from_root(std::as_writable_bytes(std::span(matrix.values)), [&] {
+    std::ranges::copy(make().resized(rows, columns).values, matrix.values.begin());
+  });
+  return matrix;
+}
 
 Eigenpairs find_eigenpairs(Passes& passes, const SolverOptions& aim, const Solver& solver) {
   engine::Runner& runner = passes.runner;

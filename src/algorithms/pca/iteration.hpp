@@ -31,6 +31,10 @@ struct Eigenpairs {
   size_t iterations = 0;
 };
 
+/// Gives every rank rank 0's matrix, with `columns` columns.
+Matrix shared(engine::Runner& runner, const std::function<Matrix()>& make, size_t rows,
+              size_t columns);
+
 /// `solver` is for the whole matrix, if the method has one. Collective.
 Eigenpairs find_eigenpairs(Passes& passes, const SolverOptions& aim, const Solver& solver);
 

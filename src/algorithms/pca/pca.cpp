@@ -38,12 +38,6 @@ SolverOptions solver_options(const io::Source& x, const Parameters& parameters) 
           parameters.most_iterations};
 }
 
-io::Axis component_axis(size_t count) {
-  io::Axis axis{count, "component"};
-  for (size_t i = 0; i < count; ++i) axis.texts.push_back(fmt::format("pc{}", i + 1));
-  return axis;
-}
-
 /// On rank 0, sets the means and the scales that give YᵀY a trace of 1.
 void choose_scaling(Passes& passes, const Parameters& parameters,
                     const std::function<Moments(size_t column)>& moments_of) {
@@ -153,22 +147,17 @@ Eigenpairs from_products(Passes& passes, const Parameters& parameters, SolverOpt
   return find_eigenpairs(passes, aim, solver);
 }
 
-void write_scores(Passes& passes, const Eigenpairs& pairs, const Parameters& parameters,
-                  engine::OutputSpec output) {
-  const ColumnSummary& summary = passes.scaling.summary;
-  const size_t k = parameters.k;
-  Matrix block = Matrix::zeros(passes.scaling.means.size(), k);
-  passes.runner.from_root(std::as_writable_bytes(std::span(block.values)), [&] {
-    std::vector factors(k, summary.unit());
-    for (size_t j = 0; j < k && parameters.whiten; ++j) {
-      // Or rounding errors would be blown up to a variance of 1.
-      const bool is_null = pairs.values[j] < 1e-14 * pairs.values[0];
-      factors[j] = is_null ? 0 : std::sqrt(static_cast<double>(summary.rows - 1) / pairs.values[j]);
-    }
-    std::ranges::copy(pairs.vectors.values, block.values.begin());
-    block.scale_columns(factors);
-  });
-  passes.write_scores(block, std::move(output));
+/// What Y is multiplied by to give the scores.
+Matrix scoring_block(const Eigenpairs& pairs, const ColumnSummary& summary, bool whiten) {
+  std::vector factors(pairs.values.size(), summary.unit());
+  for (size_t j = 0; j < factors.size() && whiten; ++j) {
+    // Or rounding errors would be blown up to a variance of 1.
+    const bool is_null = pairs.values[j] < 1e-14 * pairs.values[0];
+    factors[j] = is_null ? 0 : std::sqrt(static_cast<double>(summary.rows - 1) / pairs.values[j]);
+  }
+  Matrix block = pairs.vectors;
+  block.scale_columns(factors);
+  return block;
 }
 
 Result result_of(Passes& passes, const SolverOptions& aim, Eigenpairs pairs) {
@@ -205,6 +194,12 @@ Result result_of(Passes& passes, const SolverOptions& aim, Eigenpairs pairs) {
 
 }  // namespace
 
+io::Axis component_axis(size_t count) {
+  io::Axis axis{count, "component"};
+  for (size_t i = 0; i < count; ++i) axis.texts.push_back(fmt::format("pc{}", i + 1));
+  return axis;
+}
+
 const io::OutputArray* reserve_components(engine::Runner& runner, const io::Source& x, size_t k,
                                           engine::Output* output) {
   if (output == nullptr) return nullptr;
@@ -221,6 +216,12 @@ std::optional<Result> pca(engine::Runner& runner, const io::Source& x, const Par
   const size_t columns = x.shape().columns();
   const io::OutputArray* components = reserve_components(runner, x, aim.k, outputs.components);
   const io::OutputArray* mean = cov::reserve_mean(runner, x, outputs.mean);
+  const auto reserve = [&](engine::Output* output, const Shape& shape) {
+    return output != nullptr ? runner.reserve(output->open(runner, DType::float64, shape))
+                             : nullptr;
+  };
+  const io::OutputArray* eigenvalues = reserve(outputs.eigenvalues, Shape({aim.k}));
+  const io::OutputArray* projection = reserve(outputs.projection, Shape({columns, aim.k}));
 
   const bool iterates = aim.method == Method::iteration;
   const Solver solver(runner, iterates ? 1 : aim.method == Method::gram ? rows : columns);
@@ -238,15 +239,25 @@ std::optional<Result> pca(engine::Runner& runner, const io::Source& x, const Par
                          runner.task_size({0})[0] == 0;
   Eigenpairs pairs = suits_cov ? from_covariance(passes, parameters, aim, solver)
                                : from_products(passes, parameters, aim, solver);
+  const auto make_block = [&] {
+    return scoring_block(pairs, passes.scaling.summary, parameters.whiten);
+  };
   if (outputs.scores != nullptr) {
     io::Labels labels = io::grid_labels(x.row_axes(), {component_axis(aim.k)});
     labels.name = "scores";
-    write_scores(passes, pairs, parameters,
-                 outputs.scores->open(runner, DType::float64, Shape({rows, aim.k}), labels));
+    passes.write_scores(shared(runner, make_block, columns, aim.k),
+                        outputs.scores->open(runner, DType::float64, Shape({rows, aim.k}), labels));
   }
   std::optional<Result> result;
   runner.from_root({}, [&] {
+    if (projection != nullptr) {
+      Matrix block = make_block();
+      for (size_t i = 0; i < block.values.size(); ++i)
+        block.values[i] *= passes.scaling.scales[i / aim.k];
+      projection->write<double>(0, block.values);
+    }
     result = result_of(passes, aim, std::move(pairs));
+    engine::write_all<double>(eigenvalues, result->eigenvalues);
     engine::write_all<double>(components, result->components);
     engine::write_all<double>(mean, result->means);
   });

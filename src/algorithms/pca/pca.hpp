@@ -33,6 +33,8 @@ struct Outputs {
   engine::Output* components = nullptr;
   engine::Output* mean = nullptr;
   engine::Output* scores = nullptr;
+  engine::Output* eigenvalues = nullptr;
+  engine::Output* projection = nullptr;  ///< the centred rows times this are their scores
 };
 
 struct Result {
@@ -58,6 +60,8 @@ std::optional<Result> pca(engine::Runner& runner, const io::Source& x, const Par
 /// On rank 0, all the eigenvalues of a matrix that is at hand. It fills `components`, if given.
 std::vector<double> whole_spectrum(const Solver& solver, const cov::Matrix& matrix,
                                    const io::OutputArray* components);
+
+io::Axis component_axis(size_t count);
 
 /// Gives the output on rank 0, if anybody wants it.
 const io::OutputArray* reserve_components(engine::Runner& runner, const io::Source& x, size_t k,
