@@ -61,18 +61,31 @@ class PlainRunner final : public Runner {
     for (const OutputSpec& array : pass.arrays) {
       if (array.intermediate == nullptr) reserve(array);
     }
-    for (size_t number = 0; number < pass.tasks; ++number) run_task(pass, number, workspace);
+    // With no merge, one state takes the whole pass.
+    const bool merges = pass.reduction && pass.reduction->merge;
+    const HostBuffer later(merges ? pass.reduction->bytes : 0);
+    for (size_t number = 0; number < pass.tasks; ++number) {
+      if (number == 0 || !merges) {
+        run_task(pass, number, workspace, partial_->data(), number == 0 || !pass.reduction);
+        continue;
+      }
+      std::fill_n(later.data(), pass.reduction->bytes, std::byte{});
+      run_task(pass, number, workspace, later.data(), true);
+      pass.reduction->merge(partial_->data(), later.data(), one_thread_);
+    }
     intermediates_.finish(pass);
     return {partial_->data()};
   }
 
  private:
-  void run_task(const Pass& pass, size_t number, const Workspace& workspace) {
+  void run_task(const Pass& pass, size_t number, const Workspace& workspace, std::byte* partial,
+                bool starts_anew) {
     const Task task = pass.task(number);
     for (size_t step = 0; step < task.steps.size(); ++step) {
       Work work = workspace.work_for(number, task, step);
-      work.first_step &= number == 0;
-      work.partial = partial_->data();
+      work.first_step &= starts_anew;
+      work.partial = partial;
+      work.threads = &one_thread_;
       for (size_t i = 0; i < work.inputs.size(); ++i) {
         const Slice slice = work.inputs[i];
         read_piece(*pass.sources[i], {slice, {0, slice.size()}}, workspace.inputs[i].bytes);
@@ -99,6 +112,7 @@ class PlainRunner final : public Runner {
   }
 
   Intermediates intermediates_{job, nullptr};
+  ThreadPool one_thread_{1};
   std::optional<HostBuffer> partial_;
   std::vector<detail::Loop> saved_;
   detail::Loop latest_;

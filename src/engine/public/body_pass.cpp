@@ -111,6 +111,7 @@ Pass body_pass(const detail::BodyRequest& request, const BodyLayout& layout, Run
         request.identity.size(),
         [&](std::byte* left, const std::byte* right, ThreadPool&) { request.combine(left, right); },
         request.combine_on_gpu && request.identity.size() > largest_quick_download};
+    if (runner.is_plain()) pass.reduction->merge = nullptr;  // So --verify shows a wrong combine.
   }
   return pass;
 }
