@@ -38,7 +38,8 @@ class ComputedSource : public io::DerivedSource {
   [[nodiscard]] virtual std::string explain(size_t fault) const = 0;
 
   [[nodiscard]] std::vector<const io::InputArray*> files() const override;
-  /// These compute on the calling thread.
+  /// Reading computes on the calling thread, which suits only a few rows.
+  [[nodiscard]] bool reads_tiles_cheaply() const override { return false; }
   void read(Range elements, std::byte* to) const override;
   void read_tile(Range rows, Range columns, std::byte* to) const override;
 
