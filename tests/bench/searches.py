@@ -39,11 +39,20 @@ def top_k(bench: Bench, case: str, k: int, targets: Targets) -> Timing:
     return ours
 
 
+def in_a_formula(bench: Bench, case: str) -> None:
+    plain = bench.product("knn db.npy --queries q.npy -k 10 -o truth.npy")
+    ours = bench.product("eval knn(x*2,q*2,k=10).indices x=db.npy q=q.npy --expect truth.npy")
+    bench.within(
+        f"knn(f(x)) {case}: work", ours.seconds["work"], "knn", plain.seconds["work"], 1.15
+    )
+
+
 def knn(bench: Bench) -> None:
     if not bench.on_gpu:
         generate_unit_rows(bench, "db.npy", 200_000, 256, 1)
         generate_unit_rows(bench, "q.npy", 2000, 256, 2)
         top_k(bench, "2000 x 200000 x 256", 10, {("faiss", "float32"): 1})
+        in_a_formula(bench, "2000 x 200000 x 256")
         return
 
     half, single, torch = ("flashlib", "bfloat16"), ("flashlib", "float32"), ("torch", "float32")
@@ -59,6 +68,7 @@ def knn(bench: Bench) -> None:
             top_k(bench, case, k, targets)
         blas = bench.product("knn db.npy --queries q.npy -k 10 --filter blas", runs=1)
         bench.under(f"knn {case}, k = 10, --filter blas: kernel", blas.seconds["kernel"], None)
+        in_a_formula(bench, case)
 
     generate_unit_rows(bench, "q.npy", 16, 768, 2)
     ours = bench.product("knn db.npy --queries q.npy -k 10", runs=2 * bench.runs)

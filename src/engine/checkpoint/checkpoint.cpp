@@ -20,6 +20,10 @@ const std::filesystem::path& checked(const std::filesystem::path& folder) {
   return folder;
 }
 
+bool holds_matches(const std::string& name) {
+  return name.starts_with(MatchSink::kept_name) || name.starts_with(NearestSink::kept_name);
+}
+
 /// Puts a copy in the file's place, which a process that has it open cannot reach.
 void detach(const std::filesystem::path& path) {
   if (!stamp_of(path)) return;
@@ -97,8 +101,12 @@ Checkpoint::Checkpoint(const Job& job, Identity identity)
   earlier_devices_.insert(saved_identity.device);
   if (!folder_lock_.acquire()) return;
   // A twin that still runs writes the same bytes to an array, but not to these.
-  detach(folder_ / MatchSink::kept_name);
-  detach(folder_ / NearestSink::kept_name);
+  const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(folder_), {});
+  for (const std::filesystem::path& file : files) {
+    const std::string name = file.filename();
+    // The name of a part has a dash, and only the run that made it writes to it.
+    if (holds_matches(name) && name.find('-') == std::string::npos) detach(file);
+  }
 }
 
 Checkpoint::~Checkpoint() {
@@ -113,9 +121,7 @@ void Checkpoint::remove_results() const {
   for (std::filesystem::directory_iterator file(folder_, ignored), end; file != end;
        file.increment(ignored)) {
     const std::string name = file->path().filename();
-    if (is_kept_array(name) || name.starts_with(MatchSink::kept_name) ||
-        name == NearestSink::kept_name)
-      std::filesystem::remove(*file, ignored);
+    if (is_kept_array(name) || holds_matches(name)) std::filesystem::remove(*file, ignored);
   }
 }
 

@@ -176,10 +176,11 @@ size_t RankRunner::open(const Pass& pass) {
       if (array.intermediate == nullptr) checks_.foresee(array);
     }
     const auto make_sinks = [&] {
-      sinks_.emplace(job, pass, budget_, outputs_, partials_ ? &*partials_ : nullptr,
+      sinks_.emplace(job, pass, budget_, outputs_, partials_ ? &*partials_ : nullptr, searches_,
                      tasks_done > 0);
     };
     intermediates_.are_in_use() ? saving_on_failure(make_sinks) : make_sinks();
+    if (pass.matches || pass.nearest) ++searches_;
     journal_.attach(pass, *sinks_);
   }
   return tasks_done;

@@ -90,6 +90,7 @@ class RankRunner final : public Runner {
   Outputs outputs_{job};
   std::optional<Sinks> sinks_;  ///< of the last pass
   std::optional<Error> stop_;   ///< that came as a pass ended, and waits for the next
+  size_t searches_ = 0;         ///< Each keeps its matches in a file of its own.
   bool has_named_laggard_ = false;
 };
 

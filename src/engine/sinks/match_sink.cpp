@@ -4,9 +4,10 @@
 
 namespace gpubatch::engine {
 
-MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes, bool resumes)
+MatchSink::MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes,
+                     size_t searches_before, bool resumes)
     : settings_(job.settings),
-      kept_(job.settings.checkpoint.empty() ? "" : job.settings.checkpoint / kept_name),
+      kept_(kept_matches(job.settings, kept_name, searches_before)),
       list_(scratch_folder(job), sort_bytes, rules,
             kept_.empty() ? std::optional<File>() : open_kept(job.settings, kept_, resumes)) {}
 
@@ -46,6 +47,7 @@ void MatchSink::restore(const Pass& /*pass*/, const Json& entry, size_t /*tasks_
 }
 
 void MatchSink::drop_unsaved() const {
+  if (list_.rules().keep) return;  // Such a list has no parts.
   std::map<std::string, size_t> saved;
   for (const ListPart& part : restored_parts_)
     saved[kept_part(settings_, part.id).filename()] = part.count;

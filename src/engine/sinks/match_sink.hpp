@@ -12,13 +12,14 @@ struct ListPart {
 };
 
 /// The matches of a pass that have come to rank 0, and its account of the rest. With a checkpoint,
-/// they go into that folder as they come. A job has one such pass at most.
+/// they go into that folder as they come. Only one list of a job may have parts.
 class MatchSink final : public Sink {
  public:
   /// Those of the parts begin with it too.
   static constexpr std::string_view kept_name = "gpubatch.matches";
 
-  MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes, bool resumes);
+  MatchSink(const Job& job, const io::MatchRules& rules, size_t sort_bytes, size_t searches_before,
+            bool resumes);
 
   /// From any thread. Both throw InputError past the limit.
   void accept(std::span<const io::Match> matches);

@@ -8,21 +8,20 @@ namespace gpubatch::engine {
 
 namespace {
 
-File table_file(const Job& job, bool resumes) {
-  const std::filesystem::path& folder = job.settings.checkpoint;
-  if (folder.empty()) return File::scratch(scratch_folder(job));
-  const std::filesystem::path path = folder / NearestSink::kept_name;
-  const bool has_only_a_list = !stamp_of(path) && stamp_of(folder / MatchSink::kept_name);
+File table_file(const Job& job, const std::filesystem::path& path, bool resumes) {
+  if (path.empty()) return File::scratch(scratch_folder(job));
+  const bool has_only_a_list = path.filename() == NearestSink::kept_name && !stamp_of(path) &&
+                               stamp_of(path.parent_path() / MatchSink::kept_name);
   return open_kept(job.settings, path, resumes && !has_only_a_list);
 }
 
 }  // namespace
 
-NearestSink::NearestSink(const Job& job, const Pass& pass, bool resumes)
-    : folder_(job.settings.checkpoint),
+NearestSink::NearestSink(const Job& job, const Pass& pass, size_t searches_before, bool resumes)
+    : kept_(kept_matches(job.settings, kept_name, searches_before)),
       tasks_(pass.tasks),
       nearest_(pass.nearest.value()),
-      table_(table_file(job, resumes), nearest_.queries, nearest_.k) {}
+      table_(table_file(job, kept_, resumes), nearest_.queries, nearest_.k) {}
 
 NearestSink::~NearestSink() {
   try {
@@ -48,8 +47,7 @@ void NearestSink::restore(const Pass& /*pass*/, const Json& entry, size_t tasks_
                           const ReadBlock& read) {
   if (entry.contains("matches")) return restore_from_list(entry.at("matches"));
   const Range open = open_queries(tasks_done);
-  if (table_.checksum_of(open.first) != entry.at("nearest").at("checksum"))
-    refuse_damaged(folder_ / kept_name);
+  if (table_.checksum_of(open.first) != entry.at("nearest").at("checksum")) refuse_damaged(kept_);
   open_entries_.resize(open.count * nearest_.k);
   read(std::as_writable_bytes(std::span(open_entries_)));
   table_.clear_from(open.first);
@@ -65,8 +63,8 @@ void NearestSink::restore_from_list(const Json& saved) {
     return true;
   };
   table_.clear_from(0);
-  const std::filesystem::path path = folder_ / MatchSink::kept_name;
-  io::MatchList list(folder_, 0, {.keep = offer, .packed = true}, open_kept(path));
+  const std::filesystem::path path = kept_.parent_path() / MatchSink::kept_name;
+  io::MatchList list(kept_.parent_path(), 0, {.keep = offer, .packed = true}, open_kept(path));
   if (!list.resume(saved.at("count"), saved.at("checksum"))) refuse_damaged(path);
   table_.offer(batch);
 }

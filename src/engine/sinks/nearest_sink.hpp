@@ -10,7 +10,7 @@ class NearestSink final : public Sink {
  public:
   static constexpr std::string_view kept_name = "gpubatch.nearest";
 
-  NearestSink(const Job& job, const Pass& pass, bool resumes);
+  NearestSink(const Job& job, const Pass& pass, size_t searches_before, bool resumes);
   NearestSink(const NearestSink&) = delete;
   NearestSink& operator=(const NearestSink&) = delete;
   ~NearestSink() override;
@@ -27,7 +27,7 @@ class NearestSink final : public Sink {
   [[nodiscard]] Range open_queries(size_t tasks_done) const;
   void restore_from_list(const Json& saved);
 
-  std::filesystem::path folder_;
+  std::filesystem::path kept_;
   size_t tasks_;
   Nearest nearest_;
   io::NearestTable table_;

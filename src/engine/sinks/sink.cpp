@@ -23,6 +23,13 @@ std::optional<Access> kept_access(const Settings& settings) {
   return std::ranges::count(all, all.front()) == std::ssize(all) ? all.front() : Access{};
 }
 
+std::filesystem::path kept_matches(const Settings& settings, std::string_view name,
+                                   size_t searches_before) {
+  if (settings.checkpoint.empty()) return {};
+  return settings.checkpoint /
+         (searches_before == 0 ? std::string(name) : fmt::format("{}.{}", name, searches_before));
+}
+
 File open_kept(const std::filesystem::path& path) {
   if (!stamp_of(path)) refuse_damaged(path);
   return File::open_for_update(path);

@@ -40,6 +40,11 @@ std::filesystem::path scratch_folder(const Job& job);
 /// those replace. Only the owner's if they differ in it or some are new, and nothing if all are.
 std::optional<Access> kept_access(const Settings& settings);
 
+/// The checkpoint's file for the matches of a search, which has `searches_before` it in the job.
+/// Empty if there is no checkpoint.
+std::filesystem::path kept_matches(const Settings& settings, std::string_view name,
+                                   size_t searches_before);
+
 /// A file of the checkpoint, as it was saved.
 File open_kept(const std::filesystem::path& path);
 /// That, or else a new one.

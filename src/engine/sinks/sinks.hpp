@@ -15,7 +15,7 @@ class Sinks final : public Store {
  public:
   /// `partials` is null unless the pass has a reduction.
   Sinks(const Job& job, const Pass& pass, const Budget& budget, Outputs& outputs,
-        Partials* partials, bool resumes);
+        Partials* partials, size_t searches_before, bool resumes);
 
   void read(size_t input, const Piece& piece, std::span<std::byte> to) override {
     read_piece(*sources_.at(input), piece, to);
