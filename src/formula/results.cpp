@@ -1,6 +1,7 @@
 #include "formula/results.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -100,7 +101,7 @@ class Evaluation {
     for (const io::InputArray& input : runner.job.inputs)
       context_.inputs.push_back(&input.manifest());
     context_.seed = request.seed;
-    context_.ignores_labels = runner.job.options().has("ignore-labels");
+    context_.ignores_labels = runner.job.settings.ignores_labels;
     context_.found = [this](Id distinct) { return evaluator_.finished(distinct); };
   }
 
@@ -151,7 +152,7 @@ class Evaluation {
                          is_one && has_file ? "output" : "", true});
     }
     if (!is_one && has_file &&
-        (runner_.job.options().has("output") || runner_.job.options().has("expect"))) {
+        (runner_.job.settings.has_file("output") || runner_.job.settings.expected)) {
       wanted_.push_back(table_of_results());
     }
     for (const auto& [name, option] : request_.saves) {
@@ -191,14 +192,14 @@ class Evaluation {
              other.value.mask == result.value.mask;
     };
     if (values <= request_.most_values || std::ranges::any_of(wanted_, saves_it) ||
-        runner_.job.settings.wants("output") || runner_.job.options().has("no-output"))
+        runner_.job.settings.wants("output") || request_.may_discard)
       return;
     const std::string why = fmt::format(
         "the result has {} values, and nothing would keep them; give -o FILE, or --no-output to "
         "only time the job",
         values);
     // A dry run computes nothing, and is the way to see a result's shape.
-    if (!runner_.job.options().has("dry-run")) throw InputError(why);
+    if (!runner_.job.settings.is_dry_run) throw InputError(why);
     runner_.warn(why);
   }
 
@@ -207,7 +208,8 @@ class Evaluation {
     for (const Value& result : builder_->results)
       fields.list.push_back({result.output_dtype(), result.attributes});
     // Where the file has one type that is sure to hold them all, they are stored as they come.
-    if (!io::keeps_fields_apart(runner_.job.options().text("output")) && have_common_type(fields))
+    if (!io::keeps_fields_apart(runner_.job.settings.destination_of("output").path) &&
+        have_common_type(fields))
       fields = {};
     return {builder_->table_of_results(fields.are_mixed()), wanted_[0].place, "output", false,
             fields};
@@ -321,7 +323,7 @@ class Evaluation {
 
   /// Before the first pass, which is as far as a dry run gets.
   void announce() {
-    if (!runner_.job.options().has("dry-run") || !request_.writes_results) return;
+    if (request_.plan == nullptr) return;
     std::vector<Write> writes;
     std::vector<Id> needed = roots();
     for (const Wanted& wanted : wanted_) {
@@ -337,7 +339,7 @@ class Evaluation {
           std::ranges::all_of(value.axes, &Dimension::is_known))
         runner_.reserve(spec_of(wanted));
     }
-    Json& result = runner_.answer.result = describe(false);
+    Json& result = *request_.plan = describe(false);
     for (const io::InputArray& input : runner_.job.inputs) {
       const bool is_text = !input.labels().keys.empty();
       const std::string_view as = is_text                           ? "text"

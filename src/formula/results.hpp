@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/json.hpp"
 #include "engine/model/runner.hpp"
 #include "formula/language/syntax.hpp"
 
@@ -11,6 +12,8 @@ inline constexpr size_t most_recorded_values = 1000;
 /// What is wanted of a formula.
 struct ResultRequest {
   std::uint64_t seed = 0;
+  bool may_discard = false;    ///< A large result is worked out though no file keeps it.
+  Json* plan = nullptr;        ///< A dry run leaves the shapes, types and passes there.
   bool writes_results = true;  ///< to --output
   /// Assigned names, each with the option that names its file.
   std::vector<std::pair<std::string, std::string>> saves{};

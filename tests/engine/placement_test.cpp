@@ -1,6 +1,7 @@
 #include "engine/placement/placement_rules.hpp"
 #include "engine/placement/placer.hpp"
 
+#include "engine/command/options.hpp"
 #include "support/errors.hpp"
 
 namespace gpubatch::engine {
@@ -21,7 +22,7 @@ std::vector<std::string> judge(const std::vector<Placement>& placements,
                                const std::vector<std::string>& arguments = {}) {
   const Workload workload;
   const Options options(arguments, option_groups(workload));
-  return judge_placements(placements, Settings(workload, options));
+  return judge_placements(placements, settings_of({workload, options}));
 }
 
 TEST(Placement, OneGpuEachIsRightWhetherRanksSeeOneOrAll) {

@@ -7,7 +7,7 @@
 #include "core/json.hpp"
 #include "core/thread_pool.hpp"
 #include "core/units.hpp"
-#include "engine/model/input_options.hpp"
+#include "engine/command/input_options.hpp"
 #include "io/calendar.hpp"
 #include "io/input_array.hpp"
 #include "io/keys.hpp"

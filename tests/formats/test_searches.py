@@ -137,8 +137,7 @@ def test_a_bad_call_is_refused(formula, message):
 @pytest.mark.parametrize("more", ["", "--dry-run"])
 def test_centres_that_do_not_fit_are_refused_before_they_are_made(more):
     np.lib.format.open_memmap("wide.npy", "w+", "u1", (30000, 4096))
-    done = attempt(
-        f"sh -c 'ulimit -d 500000; gpubatch kmeans wide.npy -k 30000 --memory 200M --device cpu {more}'"
-    )
+    command = f"gpubatch kmeans wide.npy -k 30000 --memory 200M --device cpu {more}"
+    done = attempt(f"sh -c 'ulimit -d 500000; {command}'")
     assert done.returncode == 2, done.stderr
     assert "but --memory is 200 MiB" in done.stderr

@@ -5,23 +5,23 @@
 
 #include "core/text.hpp"
 #include "core/units.hpp"
-#include "engine/model/runner.hpp"
+#include "engine/command/workload.hpp"
 
 namespace gpubatch::probe {
 namespace {
 
 /// Emits (value, 0, index) for each byte of its input.
-engine::Outcome emit_bytes(engine::Runner& runner) {
+engine::Outcome emit_bytes(engine::Runner& runner, const Options& options) {
   const size_t count = runner.job.inputs[0].shape().elements();
   const Split tasks = runner.tasks_of(count, runner.usual_task_items(count, 1));
-  const size_t failing_task = runner.job.options().count("fail-task");
-  const std::string truncated = runner.job.options().text("truncate");
+  const size_t failing_task = options.count("fail-task");
+  const std::string truncated = options.text("truncate");
   const auto task = [&](size_t number) {
     if (!truncated.empty() && number == tasks.parts() - 1)
       std::filesystem::resize_file(truncated, 10);
     return engine::Task{{engine::Step{{engine::Slice::of_elements(tasks[number])}}}};
   };
-  const std::string times = runner.job.options().text("task-times");
+  const std::string times = options.text("task-times");
   const std::chrono::duration<double> pause(
       times.empty() ? 0 : parse_real(split(times, ',').at(runner.job.placement.rank)));
   const auto emit = [&](const engine::Work& work) {
@@ -51,12 +51,13 @@ void reference(const Array& input, Comparison& comparison) {
 }
 
 /// A stable argsort.
-void sort_bytes(engine::Runner& runner) {
+void sort_bytes(engine::Runner& runner, const engine::CommandLine& command,
+                engine::Answer& answer) {
   runner.reserve({DType::int64, Shape({0})});
-  const engine::Outcome outcome = emit_bytes(runner);
+  const engine::Outcome outcome = emit_bytes(runner, command.options);
   runner.write_list({{{DType::int64, Shape({outcome.matches})},
                       [](const io::Match& match) { return match.index; }}});
-  runner.answer.result["matches"] = outcome.matches;
+  answer.result["matches"] = outcome.matches;
   runner.reference([&](Comparison& comparison) { reference(runner.job.inputs[0], comparison); });
 }
 
@@ -74,6 +75,6 @@ int main(int argc, char** argv) {
                    {"task-times", "SECONDS,...", "that a task takes on each rank"},
                    {"truncate", "FILE", "cut this file short before the last task"}},
        .reads_once = true,
-       .function = probe::sort_bytes},
+       .run = probe::sort_bytes},
       argc, argv);
 }

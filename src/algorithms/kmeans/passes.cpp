@@ -37,9 +37,9 @@ neighbours::Labelling Passes::labelling_by(std::span<const double> centres) cons
 }
 
 /// The centres, and the update's totals for up to 64 blocks of them. With a checkpoint, the loop
-/// also has its state, the next one while that is made, and the journal's copy.
+/// also has its state, and the next one while that is made.
 size_t Passes::held_bytes() const {
-  const size_t copies = runner.job.settings.checkpoint.empty() ? 1 : 4;
+  const size_t copies = runner.job.settings.checkpoint.empty() ? 1 : 3;
   return (copies * k + std::min<size_t>(k, 64)) * space.columns * sizeof(double);
 }
 
@@ -100,9 +100,8 @@ std::span<const FarRow> Passes::farthest(std::span<const double> centres, size_t
   Problem problem{.labelling = labelling_by(centres), .far_rows = count};
   engine::Pass pass = pass_for(problem, next_tasks());
   pass.title = "moving empty clusters";
-  // Rank 0 holds the sums meanwhile, and with a checkpoint the journal does too.
-  const size_t copies = runner.job.settings.checkpoint.empty() ? 1 : 2;
-  pass.cost.finish_bytes += copies * k * (space.columns + 1) * sizeof(double);
+  // Rank 0 holds the sums meanwhile.
+  pass.cost.finish_bytes += k * (space.columns + 1) * sizeof(double);
   pass.reduction.value().merges_on_gpu = false;
   pass.reduction.value().merge = [count](std::byte* left, const std::byte* right, ThreadPool&) {
     merge_farthest({reinterpret_cast<FarRow*>(left), count},

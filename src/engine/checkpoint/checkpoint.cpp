@@ -48,19 +48,20 @@ void refuse_to_resume(const std::filesystem::path& folder, const std::string& wh
                                folder.string(), why));
 }
 
-void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& inputs) {
+void keep_saved_types(const Settings& settings, const CommandLine& command,
+                      std::vector<io::Manifest>& inputs) {
   const auto is_narrow = [](const io::Manifest& input) {
     return input.may_widen && input.dtype != DType::float64;
   };
   const std::filesystem::path path = settings.checkpoint / Checkpoint::state_name;
-  if (settings.checkpoint.empty() || settings.workload.find_inputs ||
+  if (settings.checkpoint.empty() || command.workload.find_inputs ||
       std::ranges::none_of(inputs, is_narrow) || !stamp_of(path))
     return;
   const Identity identity = read_state(StateFile(path)).at("identity");
   auto input = inputs.begin();
-  for (size_t i = 0; i < settings.workload.inputs.size(); ++i) {
-    const Workload::Input& declared = settings.workload.inputs[i];
-    if (declared.optional && !settings.options.has(declared.name)) continue;
+  for (size_t i = 0; i < command.workload.inputs.size(); ++i) {
+    const Workload::Input& declared = command.workload.inputs[i];
+    if (!command.is_given(declared)) continue;
     const auto saved = identity.inputs.find(i + 1);
     if (is_narrow(*input) && saved != identity.inputs.end() &&
         saved->second.files.at(0).dtype == name_of(DType::float64))
@@ -69,7 +70,7 @@ void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& input
   }
 }
 
-Checkpoint::Checkpoint(const Job& job, Identity identity)
+Checkpoint::Checkpoint(const Job& job, const CommandLine& command, Identity identity)
     : folder_(job.settings.checkpoint),
       access_(kept_access(job.settings)),
       identity_(std::move(identity)),
@@ -84,7 +85,8 @@ Checkpoint::Checkpoint(const Job& job, Identity identity)
   Json state = read_state(saved_.emplace(state_path()));
   const Identity saved_identity = state.at("identity");
   is_outdated_ = state.value("revision", 0U) < revision;
-  if (is_outdated_) why_wrong_ = why_read_otherwise(job, saved_identity, identity_).value_or("");
+  if (is_outdated_)
+    why_wrong_ = why_read_otherwise(job, command.options, saved_identity, identity_).value_or("");
   if (!why_wrong_.empty()) {
     folder_lock_.acquire();
     return;
@@ -96,7 +98,7 @@ Checkpoint::Checkpoint(const Job& job, Identity identity)
   if (const auto change = contents_.first_change(state.value("contents", Json::array())))
     refuse_to_resume(folder_, *change);
   saved_steps_ = std::move(state.at("steps"));
-  if (saved_->format() == 1) saved_steps_.at(0)["task_size"] = task_size_in_format_1(job);
+  if (saved_->format() == 1) saved_steps_.at(0)["task_size"] = task_size_in_format_1(job, command);
   earlier_devices_ = state.value("earlier_devices", earlier_devices_);
   earlier_devices_.insert(saved_identity.device);
   if (!folder_lock_.acquire()) return;

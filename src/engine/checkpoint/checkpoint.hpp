@@ -19,7 +19,8 @@ void check_checkpoint_folder(const std::filesystem::path& folder);
 [[noreturn]] void refuse_to_resume(const std::filesystem::path& folder, const std::string& why);
 
 /// Release 0.1.0 read every variable that has a fill value as float64. Its jobs go on that way.
-void keep_saved_types(const Settings& settings, std::vector<io::Manifest>& inputs);
+void keep_saved_types(const Settings& settings, const CommandLine& command,
+                      std::vector<io::Manifest>& inputs);
 
 /// The folder of a job's saved work, on rank 0.
 class Checkpoint {
@@ -27,7 +28,7 @@ class Checkpoint {
   static constexpr const char* state_name = "gpubatch.state";
 
   /// Locks the folder. Throws InputError if it holds the work of another job, or is damaged.
-  Checkpoint(const Job& job, Identity identity);
+  Checkpoint(const Job& job, const CommandLine& command, Identity identity);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
   ~Checkpoint();

@@ -11,6 +11,7 @@
 
 #include "core/hash.hpp"
 #include "engine/checkpoint/own_code.hpp"
+#include "engine/command/options.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -137,9 +138,9 @@ void from_json(const Json& json, Identity& identity) {
   }
 }
 
-Identity identity_of(const Settings& settings) {
-  const Workload& workload = settings.workload;
-  const Options& options = settings.options;
+Identity identity_of(const CommandLine& command) {
+  const Workload& workload = command.workload;
+  const Options& options = command.options;
   Identity identity{.workload = workload.name,
                     .code = workload.version ? fmt::format("version {}", *workload.version)
                                              : fmt::format("build {:016x}", hash_of_own_code())};
@@ -156,11 +157,12 @@ Identity identity_of(const Settings& settings) {
   return identity;
 }
 
-Identity identity_of(const Job& job, const std::vector<Placement>& placements) {
-  Identity identity = identity_of(job.settings);
+Identity identity_of(const Job& job, const CommandLine& command,
+                     const std::vector<Placement>& placements) {
+  Identity identity = identity_of(command);
   auto input = job.inputs.begin();
   for (size_t i = 0; input != job.inputs.end(); ++i) {
-    if (!job.workload().find_inputs && !job.is_given(job.workload().inputs[i])) continue;
+    if (!command.workload.find_inputs && !command.is_given(command.workload.inputs[i])) continue;
     Identity::Input& entry = identity.inputs[i + 1];
     const io::Manifest& files = input->manifest();
     for (size_t number = 0; number < files.shards.size(); ++number) {

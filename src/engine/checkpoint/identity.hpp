@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/json.hpp"
+#include "engine/command/workload.hpp"
 #include "engine/model/job.hpp"
 
 namespace gpubatch::engine {
@@ -37,8 +38,9 @@ void to_json(Json& json, const Identity& identity);
 void from_json(const Json& json, Identity& identity);
 
 /// What a command line asks for: an identity with no inputs and no device.
-Identity identity_of(const Settings& settings);
-Identity identity_of(const Job& job, const std::vector<Placement>& placements);
+Identity identity_of(const CommandLine& command);
+Identity identity_of(const Job& job, const CommandLine& command,
+                     const std::vector<Placement>& placements);
 
 /// "--seed was 1 and is now 2", for the first difference.
 std::optional<std::string> first_change(const Identity& saved, const Identity& current);

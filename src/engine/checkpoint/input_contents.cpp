@@ -32,8 +32,7 @@ std::optional<std::string> InputContents::first_change(const Json& saved) {
       return fmt::format("the contents of {} have changed", name);
     // A copy or a move changes these times too, so they tell nothing of files at other paths.
     if (now.is_sampled && saved[i].at("paths") == now.paths &&
-        saved[i].at("change_times") != now.change_times &&
-        !job_.settings.options.has("trust-inputs")) {
+        saved[i].at("change_times") != now.change_times && !job_.settings.trusts_inputs) {
       return fmt::format(
           "{} was written to, replaced or given other permissions, and is too large to compare "
           "whole; if its values are the same, give --trust-inputs",

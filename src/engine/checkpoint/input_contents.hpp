@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "core/json.hpp"
 
 #include "engine/model/job.hpp"
 #include "io/fingerprint.hpp"

@@ -16,13 +16,15 @@ size_t partial_bytes_of(const Pass& pass) { return pass.reduction ? pass.reducti
 
 }  // namespace
 
-Journal::Journal(const Job& job, const mpi::Communicator& ranks,
+Journal::Journal(const Job& job, const CommandLine& command, const mpi::Communicator& ranks,
                  const std::vector<Placement>& placements, Tally& tally)
     : job_(job), ranks_(ranks), tally_(tally) {
   if (job.settings.checkpoint.empty()) return;
   std::string steps;
   mpi::on_root(ranks, [&] {
-    steps = checkpoint_.emplace(job, identity_of(job, placements)).saved_steps().dump();
+    steps = checkpoint_.emplace(job, command, identity_of(job, command, placements))
+                .saved_steps()
+                .dump();
   });
   saved_ = Json::parse(ranks.broadcast(std::move(steps)));
   is_outdated_ = ranks.broadcast(checkpoint_ && checkpoint_->is_outdated() ? size_t{1} : 0) != 0;

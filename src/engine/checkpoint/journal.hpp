@@ -17,8 +17,8 @@ class Journal {
   static constexpr size_t whole_pass = SIZE_MAX;
 
   /// Collective.
-  Journal(const Job& job, const mpi::Communicator& ranks, const std::vector<Placement>& placements,
-          Tally& tally);
+  Journal(const Job& job, const CommandLine& command, const mpi::Communicator& ranks,
+          const std::vector<Placement>& placements, Tally& tally);
 
   /// As Runner::task_size.
   std::vector<size_t> task_size(std::vector<size_t> usual);

@@ -87,8 +87,8 @@ size_t chunk_items_in_format_1(const Job& job, size_t count, size_t item_bytes) 
   return std::clamp<size_t>(chunk / item_bytes, 1, count);
 }
 
-std::vector<size_t> pi_in_format_1(const Job& job) {
-  return {std::clamp(std::bit_floor(job.options().count("samples") / 128), mib, 2 * gib)};
+std::vector<size_t> pi_in_format_1(const Options& options) {
+  return {std::clamp(std::bit_floor(options.count("samples") / 128), mib, 2 * gib)};
 }
 
 std::vector<size_t> cov_in_format_1(const Job& job) {
@@ -119,8 +119,7 @@ std::vector<size_t> matmul_in_format_1(const Job& job) {
 }
 
 /// Queries and codes.
-std::vector<size_t> hamming_in_format_1(const Job& job) {
-  const Options& options = job.options();
+std::vector<size_t> hamming_in_format_1(const Job& job, const Options& options) {
   const Array& database = job.inputs.front();
   const size_t codes = database.shape().rows();
   const size_t queries = job.inputs.back().shape().rows();
@@ -148,12 +147,12 @@ Json read_state(const StateFile& file) {
   return state;
 }
 
-std::vector<size_t> task_size_in_format_1(const Job& job) {
-  const std::string& name = job.workload().name;
+std::vector<size_t> task_size_in_format_1(const Job& job, const CommandLine& command) {
+  const std::string& name = command.workload.name;
   if (name == "matmul") return matmul_in_format_1(job);
-  if (name == "hamming") return hamming_in_format_1(job);
+  if (name == "hamming") return hamming_in_format_1(job, command.options);
   if (job.settings.chunk_bytes) return {};
-  if (name == "pi") return pi_in_format_1(job);
+  if (name == "pi") return pi_in_format_1(command.options);
   if (name == "cov") return cov_in_format_1(job);
   return {};
 }

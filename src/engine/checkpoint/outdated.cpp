@@ -12,10 +12,10 @@ bool may_have_other_gaps(const io::ArrayFile& file, const Options& options) {
 
 }  // namespace
 
-std::optional<std::string> why_read_otherwise(const Job& job, const Identity& saved,
-                                              const Identity& current) {
+std::optional<std::string> why_read_otherwise(const Job& job, const Options& options,
+                                              const Identity& saved, const Identity& current) {
   // 0.2.0 took ** for *, and left files out.
-  const bool finds_more = std::ranges::any_of(job.options().operands(), [](const auto& operand) {
+  const bool finds_more = std::ranges::any_of(options.operands(), [](const auto& operand) {
     return operand.find("**") != std::string::npos;
   });
   if (!is_on_same_files(saved, current, finds_more)) return std::nullopt;
@@ -27,7 +27,7 @@ std::optional<std::string> why_read_otherwise(const Job& job, const Identity& sa
       return "the rows of " + input.name() + " may now be matched otherwise";
     for (size_t shard = 0; shard < input.manifest().shards.size(); ++shard) {
       const io::ArrayFile file = input.manifest().file(shard);
-      if (may_have_other_gaps(file, job.options()))
+      if (may_have_other_gaps(file, options))
         return "the missing values of " + file.name() + " are now found otherwise";
     }
   }

@@ -14,7 +14,7 @@ inline constexpr unsigned revision = 1;
 
 /// Why work that an earlier revision saved is wrong, if it is this job's and its very files are now
 /// read otherwise.
-std::optional<std::string> why_read_otherwise(const Job& job, const Identity& saved,
-                                              const Identity& current);
+std::optional<std::string> why_read_otherwise(const Job& job, const Options& options,
+                                              const Identity& saved, const Identity& current);
 
 }  // namespace gpubatch::engine

@@ -18,8 +18,8 @@ void require_same_shape(const Shape& actual, const Shape& expected) {
 }  // namespace
 
 void Checks::require_expected_file() const {
-  if (!job_.options().has("expect")) return;
-  const std::string path = io::split_member(job_.options().text("expect")).first;
+  if (!job_.settings.expected) return;
+  const std::string path = io::split_member(*job_.settings.expected).first;
   if (std::error_code absent; std::filesystem::is_directory(path, absent)) return;
   blaming_option("expect", [&] { File::open(path); });
 }
@@ -29,10 +29,10 @@ void Checks::foresee(const OutputSpec& output) {
   for (const io::InputArray& input : job_.inputs) {
     if (output.shape.rows() == input.shape().rows()) io::require_settled_order(input.manifest());
   }
-  if (!job_.options().has("expect") || output.option != job_.workload().main_output()) return;
+  if (!job_.settings.expected || output.option != job_.settings.main_output) return;
   if (!expected_) {
     expected_ = blaming_option("expect", [&] {
-      return io::describe_files({job_.options().text("expect")},
+      return io::describe_files({*job_.settings.expected},
                                 {.dtype = job_.settings.output_dtype.value_or(output.dtype),
                                  .shape = output.shape,
                                  .rows_from_size = true});
@@ -52,7 +52,7 @@ Comparison Checks::new_comparison(const Outputs& outputs, const Answer& answer) 
   double usual = 1e-9;
   for (const auto& [option, array] : outputs.all())
     usual = std::max(usual, tolerance_of(array.dtype()));
-  return {outputs.find(job_.workload().main_output()),
+  return {outputs.find(job_.settings.main_output),
           job_.settings.rtol.value_or(answer.tolerance.value_or(usual))};
 }
 
@@ -61,14 +61,14 @@ void Checks::reference(const std::function<void(Comparison&)>& compare, const Ou
   if (!job_.settings.verify) return;
   const Stopwatch clock;
   if (!verified_) verified_.emplace(new_comparison(outputs, answer));
-  if (const auto* main = outputs.find(job_.workload().main_output())) verified_->turn_to(*main);
+  if (const auto* main = outputs.find(job_.settings.main_output)) verified_->turn_to(*main);
   const BaselineSimd other_code;
   compare(*verified_);
   seconds_ += clock.seconds();
 }
 
 Comparison Checks::compare_with_expected(const Outputs& outputs, const Answer& answer) const {
-  const io::OutputArray* main = outputs.find(job_.workload().main_output());
+  const io::OutputArray* main = outputs.find(job_.settings.main_output);
   if (main == nullptr) throw InputError("--expect needs an output, and the workload wrote none");
   require_same_shape(main->shape(), expected_->shape);
   const double usual = new_comparison(outputs, answer).rtol();
@@ -81,8 +81,8 @@ Comparison Checks::compare_with_expected(const Outputs& outputs, const Answer& a
   return comparison;
 }
 
-std::optional<std::string> Checks::finish(const Outputs& outputs, const Answer& answer,
-                                          Record& record) {
+std::optional<std::string> Checks::finish(const CommandLine& command, const Outputs& outputs,
+                                          const Answer& answer, Record& record) {
   std::optional<std::string> complaint;
   const auto note = [&](const std::string& name, const Comparison& comparison) {
     record.checks.push_back({name, comparison.passed(), comparison.compared(),
@@ -91,8 +91,9 @@ std::optional<std::string> Checks::finish(const Outputs& outputs, const Answer& 
   };
   if (job_.settings.verify) {
     if (!verified_) {
-      reference([&](Comparison& with) { compare_with_plain_run(job_, outputs, answer, with); },
-                outputs, answer);
+      reference(
+          [&](Comparison& with) { compare_with_plain_run(job_, command, outputs, answer, with); },
+          outputs, answer);
     }
     note("verify", *verified_);
     if (verified_->compared() == 0) {
@@ -100,7 +101,7 @@ std::optional<std::string> Checks::finish(const Outputs& outputs, const Answer& 
       complaint = "--verify compared no values, so it shows nothing";
     }
   }
-  if (job_.options().has("expect")) note("expect", compare_with_expected(outputs, answer));
+  if (job_.settings.expected) note("expect", compare_with_expected(outputs, answer));
   return complaint;
 }
 

@@ -22,7 +22,8 @@ class Checks {
   void reference(const std::function<void(Comparison&)>& compare, const Outputs& outputs,
                  const Answer& answer);
   /// Notes each verdict in the record, and returns the first complaint.
-  std::optional<std::string> finish(const Outputs& outputs, const Answer& answer, Record& record);
+  std::optional<std::string> finish(const CommandLine& command, const Outputs& outputs,
+                                    const Answer& answer, Record& record);
 
   /// What references have taken.
   [[nodiscard]] double seconds() const { return seconds_; }

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "engine/command/options.hpp"
 #include "engine/model/settings.hpp"
 
 namespace gpubatch::engine {

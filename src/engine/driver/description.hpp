@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/json.hpp"
-#include "engine/model/workload.hpp"
+#include "engine/command/workload.hpp"
 
 // What a program says of itself.
 namespace gpubatch::engine {

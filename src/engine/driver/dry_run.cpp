@@ -46,7 +46,7 @@ class DryRunner final : public Runner {
   const io::OutputArray* reserve(const OutputSpec& spec) override {
     if (spec.intermediate != nullptr) return nullptr;
     checks_.foresee(spec);
-    if (!job.options().has(spec.option)) return nullptr;
+    if (!job.settings.has_file(spec.option)) return nullptr;
     const DType stored = blaming_option(spec.option, [&] {
       return io::check_output(
           job.settings.destination_of(spec.option, kept_array(job.settings, spec.option)),
@@ -70,8 +70,8 @@ class DryRunner final : public Runner {
 
 }  // namespace
 
-void dry_run(const Settings& settings, Record& record) {
-  record.inputs = open_inputs(find_inputs(settings));
+void dry_run(const CommandLine& command, const Settings& settings, Record& record) {
+  record.inputs = open_inputs(find_inputs(command));
   record.warn_of_inputs(settings);
   const bool has_cuda = !gpu::runtime_version().empty();
   // The job will run elsewhere, so this host's free memory says nothing.
@@ -80,17 +80,18 @@ void dry_run(const Settings& settings, Record& record) {
                 has_cuda ? settings.backend.value_or(Backend::cpu) : Backend::cpu,
                 settings.expected_ranks.value_or(1),
                 {.threads = threads_for(allowed_cores().size(), settings)}};
-  check_destinations(job);
+  check_destinations(job, command);
   if (!settings.checkpoint.empty()) {
     blaming_option("checkpoint", [&] { check_checkpoint_folder(settings.checkpoint); });
   }
   DryRunner runner(job, record);
+  Answer answer;
   try {
-    settings.workload.function(runner);
+    command.workload.run(runner, command, answer);
   } catch (const FirstPassIsPlanned&) {
     // That is as far as a dry run goes.
   }
-  record.result = runner.answer.result;
+  record.result = answer.result;
 }
 
 }  // namespace gpubatch::engine

@@ -20,6 +20,7 @@ class PlainRunner final : public Runner {
   explicit PlainRunner(const Job& plain_job, std::vector<detail::Loop> saved = {})
       : Runner(plain_job), outputs(job, false), saved_(std::move(saved)) {}
 
+  Answer answer;
   Outputs outputs;
   /// Each outermost loop, as it was before its last step.
   std::vector<detail::Loop> nearly_done;
@@ -167,17 +168,17 @@ void compare_runs(const Outputs& outputs, const Answer& answer, PlainRunner& pla
 
 }  // namespace
 
-void compare_with_plain_run(const Job& job, const Outputs& outputs, const Answer& answer,
-                            Comparison& comparison) {
+void compare_with_plain_run(const Job& job, const CommandLine& command, const Outputs& outputs,
+                            const Answer& answer, Comparison& comparison) {
   const Job plain_job{job.settings, job.inputs, Backend::cpu, 1, {}};
   PlainRunner plain(plain_job);
-  job.workload().function(plain);
+  command.workload.run(plain, command, plain.answer);
   compare_runs(outputs, answer, plain, comparison);
   if (std::ranges::all_of(plain.nearly_done, [](const auto& loop) { return loop.iterations == 0; }))
     return;
 
   PlainRunner resumed(plain_job, plain.nearly_done);
-  job.workload().function(resumed);
+  command.workload.run(resumed, command, resumed.answer);
   Comparison exactly(nullptr, 0);
   compare_runs(resumed.outputs, resumed.answer, plain, exactly);
   if (exactly.passed()) return;

@@ -8,14 +8,14 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "core/blas_setup.hpp"
 #include "core/environment.hpp"
 #include "core/launcher.hpp"
 #include "core/stop_signal.hpp"
 #include "core/version.hpp"
+#include "engine/command/options.hpp"
 #include "engine/driver/description.hpp"
 #include "engine/driver/dry_run.hpp"
-#include "engine/driver/real_run.hpp"
+#include "engine/driver/session.hpp"
 #include "engine/driver/summary.hpp"
 #include "engine/placement/launch.hpp"
 #include "engine/public/public_run.hpp"
@@ -41,7 +41,7 @@ bool may_record_failure(const std::string& path) {
 }
 
 /// Rank 0's last words.
-ExitStatus report(const Settings& settings, const Record& record) {
+ExitStatus report(const CommandLine& command, const Settings& settings, const Record& record) {
   const std::optional<Error>& failure = record.failure;
   const bool has_result =
       !failure || (failure->status() == ExitStatus::check_failed && record.has_result);
@@ -56,13 +56,13 @@ ExitStatus report(const Settings& settings, const Record& record) {
   };
   // The file first, since a closed stdout may end the process.
   attempt([&] {
-    const std::string path = settings.options.text("record");
+    const std::string path = command.options.text("record");
     if (!path.empty() && !record.is_dry_run() && (has_result || may_record_failure(path))) {
       write_file_atomically(path, record_text(record));
     }
   });
   attempt([&] {
-    if (settings.options.has("json")) {
+    if (command.options.has("json")) {
       print_result(record_text(record));
     } else if (has_result && !settings.quiet) {
       print_result(summarise(describe(record)));
@@ -71,35 +71,32 @@ ExitStatus report(const Settings& settings, const Record& record) {
   return status;
 }
 
-ExitStatus run_dry(const Settings& settings, Record& record) {
+ExitStatus run_dry(const CommandLine& command, const Settings& settings, Record& record) {
   // What a workload's own code prints must not mingle with the record, which `submit` parses.
   const File out(dup(STDOUT_FILENO), "the standard output");
   const auto print_to = [&](int descriptor) {
-    if (!settings.options.has("json")) return;
+    if (!command.options.has("json")) return;
     if (std::fflush(stdout) != 0 || dup2(descriptor, STDOUT_FILENO) < 0) throw Error(errno_text());
   };
   print_to(STDERR_FILENO);
   try {
-    dry_run(settings, record);
+    dry_run(command, settings, record);
   } catch (...) {
     record.failure = to_error(std::current_exception());
   }
   print_to(out.descriptor());
-  return report(settings, record);
+  return report(command, settings, record);
 }
 
 // mpirun kills the other ranks when one exits non-zero. So rank 0 writes everything before
 // MPI_Finalize, and it alone carries the status.
-ExitStatus run_with_mpi(const Settings& settings, Record& record, const Stopwatch& since_start) {
-  const bool may_bind = undo_default_binding();
-  prepare_blas();
-  const mpi::Session session;
-  Placer placer(session, settings, may_bind);
-  listen_for_stop_signal();
-  const auto ranks = mpi::Communicator::world();
+ExitStatus run_with_mpi(const CommandLine& command, const Settings& settings, Record& record,
+                        const Stopwatch& since_start) {
+  Session session(settings);
+  const mpi::Communicator& ranks = session.ranks();
   record.mpi_version = mpi::library_version();
   try {
-    real_run(settings, ranks, placer, record, since_start);
+    session.run(command, record, since_start);
   } catch (const mpi::AgreedError& error) {
     record.failure = error;
   } catch (...) {
@@ -108,7 +105,7 @@ ExitStatus run_with_mpi(const Settings& settings, Record& record, const Stopwatc
   }
   if (!ranks.is_root()) return ExitStatus::done;
   record.total_seconds = since_start.seconds();
-  return report(settings, record);
+  return report(command, settings, record);
 }
 
 ExitStatus refuse_usage(Record& record, const Error& error) {
@@ -151,11 +148,6 @@ std::optional<std::string> answer_to(const Options& options, const Workload& wor
 ExitStatus run_arguments(Workload workload, const Arguments& arguments) {
   const Stopwatch since_start;
   prepare_process();
-  if (workload.run) {
-    workload.function = [run = workload.run](Runner& runner) {
-      run(runner, {runner.job.workload(), runner.job.options()}, runner.answer);
-    };
-  }
   Record record{workload, arguments};
   std::optional<Options> options;
   std::optional<Settings> settings;
@@ -166,13 +158,15 @@ ExitStatus run_arguments(Workload workload, const Arguments& arguments) {
       return ExitStatus::done;
     }
     if (workload.settle_options) workload.settle_options(*options, workload);
-    settings.emplace(workload, *options);
+    settings = settings_of({workload, *options});
   } catch (const InputError& error) {
     return refuse_usage(record, error);
   }
   record.options = options->values();
-  if (!options->has("dry-run")) return run_with_mpi(*settings, record, since_start);
-  return launched_as_other_rank() ? ExitStatus::done : run_dry(*settings, record);
+  if (!options->has("dry-run"))
+    return run_with_mpi({workload, *options}, *settings, record, since_start);
+  return launched_as_other_rank() ? ExitStatus::done
+                                  : run_dry({workload, *options}, *settings, record);
 }
 
 }  // namespace

@@ -34,14 +34,15 @@ size_t bytes_read_from(const Inputs& inputs) {
 
 }  // namespace
 
-RankRunner::RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
-                       const Stopwatch& since_start)
+RankRunner::RankRunner(const Job& whole_job, const CommandLine& command,
+                       const mpi::Communicator& ranks, Record& record, const Stopwatch& since_start)
     : Runner(whole_job),
+      command_(command),
       ranks_(ranks),
       record_(record),
       clock_(since_start),
-      progress_(progress_style(job), job.workload().program()),
-      journal_(job, ranks, placements_in(record), record.tally),
+      progress_(progress_style(job), command.workload.program()),
+      journal_(job, command, ranks, placements_in(record), record.tally),
       timer_(job.settings.save_seconds, job.settings.time_limit),
       checks_(job) {
   mpi::together(ranks, [&] {
@@ -60,7 +61,7 @@ std::optional<std::string> RankRunner::run_workload() {
   std::exception_ptr own_failure;
   try {
     if (!journal_.why_wrong().empty()) redo_saved_work(journal_.why_wrong());
-    job.workload().function(*this);
+    command_.workload.run(*this, command_, answer_);
     journal_.require_replayed();
   } catch (...) {
     own_failure = std::current_exception();
@@ -385,7 +386,7 @@ std::vector<const io::OutputArray*> RankRunner::write_list(const std::vector<Lis
 }
 
 void RankRunner::reference(const std::function<void(Comparison&)>& compare) {
-  if (job.is_root()) checks_.reference(compare, outputs_, answer);
+  if (job.is_root()) checks_.reference(compare, outputs_, answer_);
 }
 
 void RankRunner::warn(const std::string& warning) { record_.warnings.push_back(warning); }
@@ -398,18 +399,18 @@ void RankRunner::finish() {
   for (const std::string& warning : outputs_.publish(threads)) warn(warning);
   record_.print_warnings(job.settings);
   record_.has_result = true;
-  record_.result = answer.result;
-  for (const Option& option : job.workload().options) {
+  record_.result = answer_.result;
+  for (const Option& option : command_.workload.options) {
     const io::OutputArray* array = outputs_.find(option.name);
-    if (array == nullptr || !job.options().has(option.name)) continue;
+    if (array == nullptr || !job.settings.has_file(option.name)) continue;
     record_.outputs.push_back({array->stored_dtype(), array->shape(), option.name});
   }
   record_.write_seconds = std::max(0.0, since_last_pass_.seconds() - checks_.seconds());
 
-  const auto mismatch = checks_.finish(outputs_, answer, record_);
+  const auto mismatch = checks_.finish(command_, outputs_, answer_, record_);
   journal_.discard();
-  if (answer.complaint || mismatch) {
-    throw Error(answer.complaint ? *answer.complaint : *mismatch, ExitStatus::check_failed);
+  if (answer_.complaint || mismatch) {
+    throw Error(answer_.complaint ? *answer_.complaint : *mismatch, ExitStatus::check_failed);
   }
 }
 

@@ -18,8 +18,8 @@ namespace gpubatch::engine {
 class RankRunner final : public Runner {
  public:
   /// `record` has the placements, and how the inputs are distributed. Collective.
-  RankRunner(const Job& whole_job, const mpi::Communicator& ranks, Record& record,
-             const Stopwatch& since_start);
+  RankRunner(const Job& whole_job, const CommandLine& command, const mpi::Communicator& ranks,
+             Record& record, const Stopwatch& since_start);
 
   /// Collective. A failure or an early stop that all ranks know of is an mpi::AgreedError. Where
   /// the saved work turns out wrong, it is discarded and the reason returned, for a new runner to
@@ -63,6 +63,8 @@ class RankRunner final : public Runner {
   void finish();
   void settle_accounts();
 
+  const CommandLine& command_;
+  Answer answer_;
   const mpi::Communicator& ranks_;
   Record& record_;
   const Stopwatch& clock_;

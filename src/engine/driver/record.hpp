@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "engine/command/workload.hpp"
 #include "engine/model/runner.hpp"
 #include "engine/plan/budget.hpp"
 #include "engine/plan/tally.hpp"

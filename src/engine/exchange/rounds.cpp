@@ -24,7 +24,7 @@ double guess_task_seconds(const Job& job, const Pass& pass, const PassHistory& h
                pass.cost.operations * pass.cost.weight.value_or(1) / operations_per_second);
   // The first round is dealt evenly, so a slow rank holds all of it up. A job that keeps its data
   // would pay for a short window again in every pass.
-  const double caution = ranks > 1 && job.workload().reads_once ? 8 : 1;
+  const double caution = ranks > 1 && job.settings.reads_once ? 8 : 1;
   return caution * seconds / static_cast<double>(pass.tasks);
 }
 
@@ -81,14 +81,14 @@ Rounds::Rounds(const mpi::Communicator& ranks, Parts parts, size_t tasks_done, P
              guess_task_seconds(parts.job, parts.pass, history, ranks.size())) {}
 
 double Rounds::next_seconds(double longest_seconds) const {
-  const bool may_go_on = remaining() == 0 && !parts_.job.workload().reads_once;
+  const bool may_go_on = remaining() == 0 && !parts_.job.settings.reads_once;
   return pacer_.seconds_for(
       pacer_.next(may_go_on ? parts_.pass.tasks : remaining(), longest_seconds));
 }
 
 Blocks Rounds::next_blocks(double longest_seconds) {
   const size_t wanted = pacer_.next(remaining(), longest_seconds);
-  if (ranks_.size() == 1 || parts_.job.workload().reads_once)
+  if (ranks_.size() == 1 || parts_.job.settings.reads_once)
     return history_.balance.share_out({done_, wanted});
   // With a checkpoint, a round may be no longer than the time to the next save or stop allows.
   const bool may_be_long = parts_.job.settings.checkpoint.empty();

@@ -64,7 +64,7 @@ SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
                                          : !job.settings.wants(specs[i].option))
       continue;
     shares_[i].is_wanted = true;
-    shares_[i].is_named = job.options().has(specs[i].option);
+    shares_[i].is_named = job.settings.has_file(specs[i].option);
     if (array != nullptr) shares_[i].elements = &array->elements();
     if (ranks.size() > 1) open(shares_[i], array);
   }

@@ -48,7 +48,7 @@ void Executor::fit_memory(const Budget& budget) {
   size_t room = limit - std::min(limit, lane_bytes + most_other_bytes_);
   if (!on_gpu && !job_.settings.memory) room = std::min(room, modest_resident_bytes);
   room -= std::min(room, held);
-  cache_.limit_to(job_.workload().reads_once ? 0 : room);
+  cache_.limit_to(job_.settings.reads_once ? 0 : room);
 
   if (lane_bytes == memory_.bytes().size()) return;
   memory_ = Memory(job_.backend, 0);

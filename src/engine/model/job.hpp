@@ -38,12 +38,7 @@ struct Job {
   /// "--memory is 1 GiB", or "only 1 GiB is free for it".
   [[nodiscard]] std::string describe_limit(size_t limit) const;
 
-  [[nodiscard]] const Workload& workload() const { return settings.workload; }
-  [[nodiscard]] const Options& options() const { return settings.options; }
   [[nodiscard]] bool is_root() const { return placement.rank == 0; }
-  [[nodiscard]] bool is_given(const Workload::Input& input) const {
-    return !input.optional || options().has(input.name);
-  }
 };
 
 }  // namespace gpubatch::engine

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "core/cores.hpp"
-#include "core/json.hpp"
 #include "gpu/runtime.hpp"
 
 namespace gpubatch::engine {
@@ -26,7 +25,5 @@ struct Placement {
   /// The GPU's name, or "CPU (avx2)".
   std::string device{};
 };
-
-Json describe(const Placement& placement);
 
 }  // namespace gpubatch::engine

@@ -1,10 +1,7 @@
 #pragma once
 
 #include <cstring>
-#include <map>
-#include <nlohmann/json.hpp>
 
-#include "core/json.hpp"
 #include "engine/model/comparison.hpp"
 #include "engine/model/intermediate.hpp"
 #include "engine/model/job.hpp"
@@ -46,15 +43,6 @@ struct ListOutput {
   std::function<std::vector<std::byte>(std::span<const io::Match>)> rows_of;
 };
 
-/// What a workload has to say beside its outputs. Rank 0's counts.
-struct Answer {
-  Json result = Json::object();
-  std::map<std::string, double> scales{};  ///< of keys of the result, for --verify
-  std::optional<double> tolerance{};       ///< the default --rtol
-  /// What is amiss in a result that is worth keeping all the same. It becomes status 3.
-  std::optional<std::string> complaint{};
-};
-
 /// Runs the passes that a workload's function asks for: on the ranks, as a dry run, or plainly for
 /// --verify. The public Run is built on it; workloads with tasks of their own use it directly.
 class Runner {
@@ -65,7 +53,6 @@ class Runner {
   virtual ~Runner() = default;
 
   const Job& job;
-  Answer answer;
 
   /// The sizes that the next pass's tasks are to be cut by: `usual`, or those in the checkpoint.
   virtual std::vector<size_t> task_size(std::vector<size_t> usual) { return usual; }

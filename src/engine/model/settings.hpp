@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "engine/model/kernel.hpp"
-#include "engine/model/workload.hpp"
 #include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
@@ -19,13 +18,8 @@ inline const char* name_of(Distribution distribution) {
   return distribution == Distribution::read ? "read" : "scatter";
 }
 
-/// A checked command line: a workload's options, and those of every workload as values. An empty
-/// value leaves the choice to the engine.
+/// How a job is to run. An empty value leaves the choice to the engine.
 struct Settings {
-  Settings(const Workload& declared, const Options& given);
-
-  const Workload& workload;
-  const Options& options;
   std::optional<Backend> backend;
   std::optional<Distribution> distribution;
   std::optional<size_t> threads;
@@ -66,8 +60,5 @@ struct Settings {
     return static_cast<unsigned>(block_size.value_or(gpu::Launcher{}.block_size));
   }
 };
-
-/// The workload's own options, and the common ones.
-std::vector<OptionGroup> option_groups(const Workload& workload);
 
 }  // namespace gpubatch::engine

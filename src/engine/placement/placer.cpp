@@ -68,7 +68,7 @@ gpu::DeviceCount start_cuda(bool uses_blas) {
 Placer::Placer(const mpi::Session& /*session*/, const Settings& settings, bool may_bind)
     : settings_(settings), may_bind_(may_bind) {
   if (settings.backend != Backend::cpu)
-    census_ = std::async(std::launch::async, start_cuda, settings.workload.uses_blas);
+    census_ = std::async(std::launch::async, start_cuda, settings.uses_blas);
 }
 
 Placement Placer::claim_gpu(size_t local_rank) {

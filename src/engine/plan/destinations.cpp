@@ -15,10 +15,10 @@ bool same_file(const std::filesystem::path& left, const std::filesystem::path& r
 }
 
 void require_own_file(const std::string& option, const std::vector<std::string>& others,
-                      const Job& job) {
-  const std::string path = job.options().text(option);
+                      const Options& options, const Job& job) {
+  const std::string path = options.text(option);
   for (const std::string& other : others) {
-    if (same_file(path, job.options().text(other))) {
+    if (same_file(path, options.text(other))) {
       throw InputError(fmt::format("--{} and --{} both name {}", other, option, path));
     }
   }
@@ -34,19 +34,19 @@ void require_own_file(const std::string& option, const std::vector<std::string>&
 
 }  // namespace
 
-void check_destinations(const Job& job) {
-  const Options& options = job.options();
+void check_destinations(const Job& job, const CommandLine& command) {
+  const Options& options = command.options;
   std::vector<std::string> spoken_for;
   if (options.has("expect")) spoken_for.emplace_back("expect");
   const auto check = [&](const std::string& option, const auto& require_fit_path) {
     if (!options.has(option)) return;
     blaming_option(option, [&] {
       require_fit_path(options.text(option));
-      require_own_file(option, spoken_for, job);
+      require_own_file(option, spoken_for, options, job);
     });
     spoken_for.push_back(option);
   };
-  for (const Option& option : job.workload().options) {
+  for (const Option& option : command.workload.options) {
     if (option.names != Option::Names::output) continue;
     // Whether there is room for it shows once its shape is known.
     check(option.name, [&](const auto&) {

@@ -6,7 +6,7 @@
 
 #include "core/cores.hpp"
 #include "core/thread_pool.hpp"
-#include "engine/model/input_options.hpp"
+#include "engine/command/input_options.hpp"
 #include "io/alignment.hpp"
 #include "io/matching.hpp"
 
@@ -94,21 +94,21 @@ void check_every_cell(const io::InputArray& input, size_t threads) {
 
 }  // namespace
 
-std::vector<io::Manifest> find_inputs(const Settings& settings) {
-  const Options& options = settings.options;
-  if (settings.workload.find_inputs) {
-    std::vector<io::Manifest> inputs = settings.workload.find_inputs(settings);
+std::vector<io::Manifest> find_inputs(const CommandLine& command) {
+  const Options& options = command.options;
+  if (command.workload.find_inputs) {
+    std::vector<io::Manifest> inputs = command.workload.find_inputs(options);
     for (const io::Manifest& input : inputs) {
       if (options.has("dry-run") && input.has_text)
         check_every_cell(io::InputArray(input), allowed_cores().size());
     }
     return inputs;
   }
-  const std::vector<Naming> arrays = namings_of(settings.workload, options);
+  const std::vector<Naming> arrays = namings_of(command.workload, options);
   std::vector<io::Manifest> inputs;
   for (size_t i = 0; i < arrays.size(); ++i) {
     io::ReadOptions told = read_options(options, i, arrays.size());
-    told.text_is_hex = settings.workload.reads_hex;
+    told.text_is_hex = command.workload.reads_hex;
     told.text_dtype = arrays[i].text_dtype;
     // A lone file beside a stack, such as a vector to multiply it by, stays as it is.
     told.stacks_one_file = i == 0;
@@ -125,7 +125,7 @@ std::vector<io::Manifest> find_inputs(const Settings& settings) {
   if (inputs.empty()) return inputs;
   if (std::ranges::none_of(inputs, &io::Manifest::has_raw))
     require_true_of(inputs.front(), read_options(options, 0, arrays.size()));
-  if (!options.has("ignore-labels")) align_inputs(settings.workload, options, inputs);
+  if (!options.has("ignore-labels")) align_inputs(command.workload, options, inputs);
   return inputs;
 }
 

@@ -22,7 +22,7 @@ std::vector<size_t> size_by_own_bytes(const BodyLayout& layout, const Runner& ru
 /// pass reads. A narrow type counts as float32, to leave room for what is made from it.
 std::vector<size_t> usual_size(const BodyLayout& layout, const Runner& runner) {
   const Job& job = runner.job;
-  if (job.workload().reads_once || layout.sources.empty()) return size_by_own_bytes(layout, runner);
+  if (job.settings.reads_once || layout.sources.empty()) return size_by_own_bytes(layout, runner);
   const size_t rows = job.inputs[layout.sources.front()].shape().rows();
   const size_t row_items = layout.items / rows;
   size_t row_bytes = 0;

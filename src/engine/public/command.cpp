@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/units.hpp"
-#include "engine/model/workload.hpp"
+#include "engine/command/workload.hpp"
 
 namespace gpubatch {
 namespace {

@@ -13,9 +13,11 @@ namespace {
 using Role = detail::Argument::Role;
 
 /// The shape of the first input, which the other arguments follow.
-Shape leading_shape(const detail::BodyRequest& request, const Job& job) {
+Shape leading_shape(const detail::BodyRequest& request, const Job& job,
+                    const CommandLine& command) {
   for (const detail::Argument& argument : request.arguments) {
-    if (argument.role == Role::input) return job.inputs[given_input(job, argument.number)].shape();
+    if (argument.role == Role::input)
+      return job.inputs[given_input(command, argument.number)].shape();
   }
   for (const detail::Argument& argument : request.arguments) {
     if (argument.role == Role::indices && argument.count > 0) return Shape({argument.count});
@@ -32,7 +34,7 @@ Shape output_shape(const detail::Argument& output, const Shape& lead, bool one_t
 /// An output has the labels of the first input that has any: of its rows, and of its columns too if
 /// it has the same ones.
 io::Labels labels_of_output(const Shape& shape, bool keeps_columns,
-                            const std::vector<size_t>& sources, const Job& job) {
+                            const std::vector<size_t>& sources, const Job& job, bool keeps_units) {
   for (const size_t source : sources) {
     const io::InputArray& input = job.inputs[source];
     const io::Labels& given = input.labels();
@@ -47,7 +49,7 @@ io::Labels labels_of_output(const Shape& shape, bool keeps_columns,
     io::Labels labels = io::grid_labels(
         input.row_axes(), keeps_columns ? input.column_axes() : io::column_axes({}, shape));
     labels.rows_are_vectors = given.rows_are_vectors;
-    if (job.workload().keeps_units) {
+    if (keeps_units) {
       labels.name = given.name;
       labels.attributes = given.attributes;
     }
@@ -75,16 +77,16 @@ void require_own_order(const std::vector<size_t>& sources, bool by_rows, const J
 
 }  // namespace
 
-std::optional<size_t> position_of_input(const Job& job, size_t number) {
-  const auto is_given = [&](const Workload::Input& input) { return job.is_given(input); };
-  const std::span declared(job.workload().inputs);
-  if (!is_given(job.workload().inputs.at(number))) return std::nullopt;
+std::optional<size_t> position_of_input(const CommandLine& command, size_t number) {
+  const auto is_given = [&](const Workload::Input& input) { return command.is_given(input); };
+  const std::span declared(command.workload.inputs);
+  if (!is_given(command.workload.inputs.at(number))) return std::nullopt;
   return static_cast<size_t>(std::ranges::count_if(declared.first(number), is_given));
 }
 
-size_t given_input(const Job& job, size_t number) {
-  if (const auto position = position_of_input(job, number)) return *position;
-  const std::string& name = job.workload().inputs[number].name;
+size_t given_input(const CommandLine& command, size_t number) {
+  if (const auto position = position_of_input(command, number)) return *position;
+  const std::string& name = command.workload.inputs[number].name;
   throw InputError(fmt::format("--{} FILE is needed", name), {.option = name});
 }
 
@@ -110,7 +112,7 @@ void require_convertible(const detail::Argument& input, const Array& array) {
 }
 
 void require_labels_agree(size_t loaded, const Job& job) {
-  if (job.options().has("ignore-labels")) return;
+  if (job.settings.ignores_labels) return;
   const io::InputArray& small = job.inputs[loaded];
   const Shape& shape = small.shape();
   for (size_t number = 0; number < job.inputs.size(); ++number) {
@@ -130,17 +132,18 @@ void require_labels_agree(size_t loaded, const Job& job) {
   }
 }
 
-BodyLayout::BodyLayout(const detail::BodyRequest& request, const Job& job)
+BodyLayout::BodyLayout(const detail::BodyRequest& request, const Job& job,
+                       const CommandLine& command)
     : by_rows(request.takes_tiles ||
               std::ranges::any_of(request.arguments, &detail::Argument::whole_rows)) {
-  const Shape lead = leading_shape(request, job);
+  const Shape lead = leading_shape(request, job, command);
   items = by_rows ? lead.rows() : lead.elements();
   std::vector<bool> keep_columns;
   for (const detail::Argument& argument : request.arguments) {
     Place& place = places.emplace_back();
     const bool one_to_a_row = by_rows && !request.takes_tiles && !argument.whole_rows;
     if (argument.role == Role::input) {
-      const size_t source = given_input(job, argument.number);
+      const size_t source = given_input(command, argument.number);
       const io::InputArray& input = job.inputs[source];
       place = {sources.size(), by_rows ? input.shape().columns() : 1};
       sources.push_back(source);
@@ -148,7 +151,7 @@ BodyLayout::BodyLayout(const detail::BodyRequest& request, const Job& job)
       require_fit(by_rows ? input.shape().rows() == items : same_table(input.shape(), lead),
                   job.inputs[sources.front()], input,
                   by_rows ? "they need the same number of rows" : "they need the same shape");
-      if (!job.options().has("ignore-labels") && source != sources.front()) {
+      if (!job.settings.ignores_labels && source != sources.front()) {
         io::require_aligned_rows(job.inputs[sources.front()].manifest(), input.manifest());
         // Rows of one length may well meet column by column; single values just have two names.
         if (!by_rows || place.width > 1)
@@ -161,7 +164,7 @@ BodyLayout::BodyLayout(const detail::BodyRequest& request, const Job& job)
     } else if (argument.role == Role::output) {
       const Shape shape = output_shape(argument, lead, one_to_a_row);
       place = {arrays.size(), by_rows ? shape.columns() : 1};
-      arrays.push_back({argument.dtype, shape, job.workload().options.at(argument.number).name});
+      arrays.push_back({argument.dtype, shape, command.workload.options.at(argument.number).name});
       keep_columns.push_back(argument.count == 0 && !one_to_a_row);
       output_bytes += place.width * argument.value_bytes;
     } else if (argument.role == Role::scratch) {
@@ -174,7 +177,8 @@ BodyLayout::BodyLayout(const detail::BodyRequest& request, const Job& job)
   if (std::ranges::count(request.arguments, Role::indices, &detail::Argument::role) > 0)
     require_own_order(sources, by_rows, job);
   for (size_t i = 0; i < arrays.size(); ++i)
-    arrays[i].labels = labels_of_output(arrays[i].shape, keep_columns[i], sources, job);
+    arrays[i].labels = labels_of_output(arrays[i].shape, keep_columns[i], sources, job,
+                                        command.workload.keeps_units);
 }
 
 }  // namespace gpubatch::engine

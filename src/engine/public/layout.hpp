@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/command/workload.hpp"
 #include "engine/model/runner.hpp"
 
 namespace gpubatch::engine {
@@ -13,7 +14,7 @@ struct BodyLayout {
   };
 
   /// Throws InputError if the inputs do not go together, or cannot be read as the body asks.
-  BodyLayout(const detail::BodyRequest& request, const Job& job);
+  BodyLayout(const detail::BodyRequest& request, const Job& job, const CommandLine& command);
 
   bool by_rows = false;
   size_t items = 0;
@@ -25,9 +26,9 @@ struct BodyLayout {
 };
 
 /// Where a declared input is among those given. Nothing if it was left out.
-std::optional<size_t> position_of_input(const Job& job, size_t number);
+std::optional<size_t> position_of_input(const CommandLine& command, size_t number);
 /// Throws InputError if it was left out.
-size_t given_input(const Job& job, size_t number);
+size_t given_input(const CommandLine& command, size_t number);
 
 /// Whether a body gets the stored elements as they are.
 bool needs_no_conversion(const detail::Argument& input, DType stored);

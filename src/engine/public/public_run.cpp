@@ -32,27 +32,28 @@ constexpr const char* miscompiled =
 /// Run on a Runner. It refuses whatever a resumed job would not get right.
 class PublicRun final : public detail::Engine {
  public:
-  explicit PublicRun(Runner& runner) : runner_(runner), job_(runner.job) {}
+  PublicRun(Runner& runner, const CommandLine& command, Answer& answer)
+      : runner_(runner), job_(runner.job), command_(command), answer_(answer) {}
 
   [[nodiscard]] bool is_given(size_t option) const override {
-    return job_.options().has(name_of(option));
+    return command_.options.has(name_of(option));
   }
   [[nodiscard]] Int128 integer(size_t option) const override { return parse_integer(text(option)); }
   [[nodiscard]] double real(size_t option) const override {
     return parse_real_or_special(text(option));
   }
   [[nodiscard]] std::string text(size_t option) const override {
-    return job_.options().text(name_of(option));
+    return command_.options.text(name_of(option));
   }
   [[nodiscard]] bool has_input(size_t number) const override {
-    return position_of_input(job_, number).has_value();
+    return position_of_input(command_, number).has_value();
   }
   [[nodiscard]] const Array& input(size_t number) const override {
-    return job_.inputs[given_input(job_, number)];
+    return job_.inputs[given_input(command_, number)];
   }
 
   void run(const detail::BodyRequest& request, void* state) override {
-    const BodyLayout layout(request, job_);
+    const BodyLayout layout(request, job_, command_);
     if (request.takes_tiles && runner_.resumes_earlier_revision())
       runner_.redo_saved_work(miscompiled);
     for (const OutputSpec& array : layout.arrays) claim(array.option);
@@ -65,7 +66,7 @@ class PublicRun final : public detail::Engine {
   void load(const detail::Argument& argument, void* values) override {
     const Array& array = input(argument.number);
     require_convertible(argument, array);
-    require_labels_agree(given_input(job_, argument.number), job_);
+    require_labels_agree(given_input(command_, argument.number), job_);
     std::vector<std::byte> stored(array.bytes());
     const size_t count = array.shape().elements();
     runner_.from_root(stored, [&] { array.read({0, count}, stored.data()); });
@@ -112,20 +113,20 @@ class PublicRun final : public detail::Engine {
 
   void result(const std::string& name, const detail::Value& value, double scale) override {
     require_outside_loops("the result '" + name + "' is set");
-    runner_.answer.result[name] = std::visit([](const auto& kind) { return json_of(kind); }, value);
-    runner_.answer.scales[name] = scale;
+    answer_.result[name] = std::visit([](const auto& kind) { return json_of(kind); }, value);
+    answer_.scales[name] = scale;
   }
   void warn(const std::string& warning) override { runner_.warn(warning); }
-  void tolerance(double rtol) override { runner_.answer.tolerance = rtol; }
+  void tolerance(double rtol) override { answer_.tolerance = rtol; }
   void reference(const std::function<void(Verifier&)>& compare) override {
     require_outside_loops("the reference is given");
     runner_.reference(compare);
   }
 
   void require_outputs_written() const {
-    for (const Option& option : job_.workload().options) {
+    for (const Option& option : command_.workload.options) {
       if (option.names == Option::Names::output && !written_.contains(option.name) &&
-          (job_.options().has(option.name) || reserved_.contains(option.name))) {
+          (command_.options.has(option.name) || reserved_.contains(option.name))) {
         throw Error(fmt::format("the workload ended without writing --{}", option.name));
       }
     }
@@ -138,7 +139,7 @@ class PublicRun final : public detail::Engine {
   };
 
   [[nodiscard]] const std::string& name_of(size_t option) const {
-    return job_.workload().options.at(option).name;
+    return command_.workload.options.at(option).name;
   }
 
   void require_outside_loops(const std::string& action) const {
@@ -159,6 +160,8 @@ class PublicRun final : public detail::Engine {
 
   Runner& runner_;
   const Job& job_;
+  const CommandLine& command_;
+  Answer& answer_;
   size_t loops_ = 0;
   std::map<std::string, Reserved> reserved_;
   std::set<std::string> written_;
@@ -169,8 +172,9 @@ class PublicRun final : public detail::Engine {
 Workload declared_workload(const char* name, const char* purpose, detail::Declare declare) {
   Workload workload{name, purpose};
   Command command(workload);
-  workload.function = [function = declare(command)](Runner& runner) {
-    PublicRun engine(runner);
+  workload.run = [function = declare(command)](Runner& runner, const CommandLine& line,
+                                               Answer& answer) {
+    PublicRun engine(runner, line, answer);
     Run run(engine);
     // A copy, or a mutable lambda would start --verify's run where the first one ended.
     std::function own = function;

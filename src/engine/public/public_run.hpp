@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/model/workload.hpp"
+#include "engine/command/workload.hpp"
 #include "gpubatch/command.hpp"
 
 namespace gpubatch::engine {

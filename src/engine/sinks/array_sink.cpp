@@ -11,7 +11,7 @@ constexpr std::string_view kept_prefix = "gpubatch.output-";
 }  // namespace
 
 std::string format_of(const Settings& settings, const std::string& option) {
-  if (!settings.options.has(option)) return settings.wants(option) ? "only checked" : "not given";
+  if (!settings.has_file(option)) return settings.wants(option) ? "only checked" : "not given";
   const io::Destination destination = settings.destination_of(option);
   const std::string extension = to_lower(destination.path.extension().string());
   return destination.dtype ? extension + " of " + std::string(name_of(*destination.dtype))

@@ -54,7 +54,7 @@ const io::OutputArray* Outputs::find(const std::string& option) const {
 size_t Outputs::bytes_written() const {
   size_t bytes = 0;
   for (const auto& [option, array] : arrays_) {
-    if (settings_.options.has(option)) bytes += array.elements().bytes_written();
+    if (settings_.has_file(option)) bytes += array.elements().bytes_written();
   }
   return bytes;
 }

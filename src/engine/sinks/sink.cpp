@@ -9,16 +9,13 @@
 namespace gpubatch::engine {
 
 std::filesystem::path scratch_folder(const Job& job) {
-  return job.options().has("output") ? folder_of(job.options().text("output"))
-                                     : std::filesystem::temp_directory_path();
+  return job.settings.has_file("output") ? folder_of(job.settings.destination_of("output").path)
+                                         : std::filesystem::temp_directory_path();
 }
 
 std::optional<Access> kept_access(const Settings& settings) {
   std::vector<std::optional<Access>> all;
-  for (const Option& option : settings.workload.options) {
-    if (option.names == Option::Names::output && settings.options.has(option.name))
-      all.push_back(Access::of(settings.options.text(option.name)));
-  }
+  for (const auto& output : settings.output_files) all.push_back(Access::of(output.second));
   if (all.empty()) return std::nullopt;
   return std::ranges::count(all, all.front()) == std::ssize(all) ? all.front() : Access{};
 }

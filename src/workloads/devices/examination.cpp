@@ -62,8 +62,7 @@ Json figures_of(const Orders& orders, Findings& findings, double slowness) {
 
 }  // namespace
 
-Examination::Examination(const engine::Job& job) : ranks_(job.ranks) {
-  const Options& options = job.options();
+Examination::Examination(const engine::Job& job, const Options& options) : ranks_(job.ranks) {
   seconds_ = options.has("duration") ? options.parsed("duration", parse_duration) : 10;
   block_size_ = job.settings.threads_per_block();
   stated_memory_ = job.settings.memory;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/json.hpp"
+#include "core/options.hpp"
 #include "engine/model/runner.hpp"
 #include "mpi/communicator.hpp"
 #include "workloads/devices/findings.hpp"
@@ -9,7 +11,7 @@ namespace gpubatch::devices {
 /// --test and its options.
 class Examination {
  public:
-  explicit Examination(const engine::Job& job);
+  Examination(const engine::Job& job, const Options& options);
 
   /// One rank's figures. A device that fails outright is a finding too. Collective.
   [[nodiscard]] Json run(const engine::Placement& placement, const mpi::Communicator& ranks) const;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/units.hpp"
+#include "engine/command/workload.hpp"
 #include "engine/model/runner.hpp"
 #include "mpi/session.hpp"
 #include "workloads/devices/devices.hpp"
@@ -49,13 +50,15 @@ Json describe_device(const Json& findings, size_t sum, size_t rank) {
   return device;
 }
 
-void list_devices(engine::Runner& runner) {
+void list_devices(engine::Runner& runner, const engine::CommandLine& command,
+                  engine::Answer& answer) {
   const engine::Job& job = runner.job;
   for (const char* name : {"duration", "slow-below", "inject"}) {
-    job.options().require_companion(name, "test");
+    command.options.require_companion(name, "test");
   }
-  const auto examination = job.options().has("test") ? std::make_unique<Examination>(job) : nullptr;
-  const Standard standard = examination ? standard_from(job.options(), *examination) : Standard{};
+  const auto examination =
+      command.options.has("test") ? std::make_unique<Examination>(job, command.options) : nullptr;
+  const Standard standard = examination ? standard_from(command.options, *examination) : Standard{};
 
   // The one pass whose tasks follow the rank count: a round gives each rank one.
   const auto* output = runner.reserve({DType::uint64, Shape({job.ranks})});
@@ -75,9 +78,9 @@ void list_devices(engine::Runner& runner) {
     devices.push_back(describe_device(Json::parse(findings[rank]), sums[rank], rank));
   }
   if (examination) give_verdicts(devices, standard);
-  runner.answer = {.result = {{"devices", devices}},
-                   .tolerance = tolerance_of(DType::uint64),
-                   .complaint = list_faults(devices)};
+  answer = {.result = {{"devices", devices}},
+            .tolerance = tolerance_of(DType::uint64),
+            .complaint = list_faults(devices)};
   runner.reference([&](Comparison& comparison) {
     for (size_t rank = 0; rank < job.ranks; ++rank)
       comparison.expect_element(rank, right_sum(rank));
@@ -99,6 +102,6 @@ int main(int argc, char** argv) {
                    {"inject", "FAULT[:RANK]", "plant a fault, to see that the test finds it"}},
        .results = {{"devices", "each rank's placement, and with --test its figures and verdict"}},
        .reads_once = true,
-       .function = gpubatch::devices::list_devices},
+       .run = gpubatch::devices::list_devices},
       argc, argv);
 }

@@ -6,7 +6,7 @@
 
 #include "core/file.hpp"
 #include "core/text.hpp"
-#include "engine/model/input_options.hpp"
+#include "engine/command/input_options.hpp"
 #include "formula/language/builder.hpp"
 #include "io/format.hpp"
 #include "io/keys.hpp"
@@ -194,9 +194,7 @@ class Names {
 
 }  // namespace
 
-std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
-                                      const engine::Settings& settings) {
-  const Options& options = settings.options;
+std::vector<io::Manifest> find_inputs(const formula::Formula& formula, const Options& options) {
   // A later step of a pipeline has no inputs yet.
   if (options.has("dry-run")) formula::check_calls(formula);
   std::vector<io::Manifest> inputs = Names(formula, options).resolve();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/model/settings.hpp"
+#include "core/options.hpp"
 #include "formula/language/syntax.hpp"
 #include "io/manifest.hpp"
 
@@ -11,7 +11,6 @@ inline constexpr std::string_view save_prefix = "save-";
 
 /// An input for each name that the formula uses: NAME=FILE, a column or a variable of the files
 /// that have no name, or those files whole as `x`.
-std::vector<io::Manifest> find_inputs(const formula::Formula& formula,
-                                      const engine::Settings& settings);
+std::vector<io::Manifest> find_inputs(const formula::Formula& formula, const Options& options);
 
 }  // namespace gpubatch::eval

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
-#include "engine/model/runner.hpp"
+#include "engine/command/workload.hpp"
 #include "formula/results.hpp"
 #include "workloads/eval/inputs.hpp"
 #include "workloads/eval/row_order.hpp"
@@ -41,17 +41,19 @@ void settle_options(Options& options, engine::Workload& workload) {
   }
 }
 
-void evaluate(engine::Runner& runner) {
-  const Options& options = runner.job.options();
-  formula::ResultRequest request{.seed = options.count("seed")};
-  for (const Option& option : runner.job.workload().options) {
+void evaluate(engine::Runner& runner, const engine::CommandLine& command, engine::Answer& answer) {
+  const Options& options = command.options;
+  formula::ResultRequest request{.seed = options.count("seed"),
+                                 .may_discard = options.has("no-output"),
+                                 .plan = options.has("dry-run") ? &answer.result : nullptr};
+  for (const Option& option : command.workload.options) {
     if (option.name.starts_with(save_prefix))
       request.saves.emplace_back(option.name.substr(save_prefix.size()), option.name);
   }
   const formula::Formula formula = formula_in(options);
   require_settled_order(formula, request, runner.job);
   Json result = formula::evaluate(formula, request, runner);
-  if (!options.has("dry-run")) runner.answer.result = std::move(result);
+  if (!options.has("dry-run")) answer.result = std::move(result);
 }
 
 }  // namespace
@@ -85,9 +87,9 @@ int main(int argc, char** argv) {
        .takes_formula = true,
        .settle_options = eval::settle_options,
        .find_inputs =
-           [](const engine::Settings& settings) {
-             return eval::find_inputs(eval::formula_in(settings.options), settings);
+           [](const Options& options) {
+             return eval::find_inputs(eval::formula_in(options), options);
            },
-       .function = eval::evaluate},
+       .run = eval::evaluate},
       argc, argv);
 }

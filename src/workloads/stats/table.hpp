@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include "core/json.hpp"
 
 #include "algorithms/stats/stats.hpp"
 #include "core/json.hpp"

@@ -1,4 +1,4 @@
-#include "engine/model/workload.hpp"
+#include "engine/command/workload.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -39,6 +39,22 @@ void pick_columns_of_first_only(Options& options, const std::string& input) {
 Option input_option(const std::string& name, const std::string& placeholder,
                     const std::string& help) {
   return {.name = name, .placeholder = placeholder, .help = help, .names = Option::Names::input};
+}
+
+Json describe(const Placement& placement) {
+  Json json{{"rank", placement.rank},
+            {"host", placement.host},
+            {"backend", placement.gpu ? "gpu" : "cpu"},
+            {"device", placement.device},
+            {"cores", format_cores(placement.cores)},
+            {"threads", placement.threads}};
+  if (placement.gpu) {
+    json["gpu_index"] = placement.gpu->index;
+    json["uuid"] = placement.gpu->uuid;
+    json["pci_address"] = placement.gpu->pci_address;
+    json["gpu_memory_bytes"] = placement.gpu->memory_bytes;
+  }
+  return json;
 }
 
 }  // namespace gpubatch::engine

@@ -1,4 +1,4 @@
-#include "engine/model/input_options.hpp"
+#include "engine/command/input_options.hpp"
 
 #include <fmt/format.h>
 
