@@ -135,3 +135,9 @@ def test_a_checkpoint_keeps_the_partials_of_finished_passes_on_disk():
     resumed = json.loads(halted.stdout)
     assert resumed["tasks"]["resumed"] > 2
     assert resumed["result"] == plain["result"]
+
+
+def test_the_statistics_of_many_columns_in_the_record_count():
+    np.save("x", sample((4, 200_000), "f8"))
+    needed = bytes_refused("stats x.npy --per-column", 16 * MIB, "of host memory")
+    expect_within("stats x.npy --per-column", needed)

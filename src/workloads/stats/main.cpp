@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t most_bins = size_t{1} << 20;
 constexpr size_t most_quantiles = 128;
-constexpr size_t record_bytes_per_number = 64;
+constexpr size_t record_bytes_per_number = 112;  // In its trees of JSON, and as text.
 
 Histogram histogram_from(const Options& options) {
   options.require_companion("histogram", "range");
@@ -125,7 +125,8 @@ void run(engine::Runner& runner, const engine::CommandLine& command, engine::Ans
     runner.warn("-o holds only the statistics; --save-histogram FILE writes the histogram");
 
   const std::vector<double> quantiles = quantiles_of(runner, input, fractions, per_column);
-  const size_t numbers = problem.columns * Table::statistics + problem.histogram.bins();
+  const size_t numbers =
+      problem.columns * (Table::statistics + fractions.size()) + problem.histogram.bins();
   const std::byte* partial = summarise(runner, input, problem, numbers * record_bytes_per_number);
   std::vector<size_t> counters;
   if (runner.job.is_root()) {
