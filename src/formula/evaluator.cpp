@@ -176,9 +176,8 @@ std::vector<std::string> Evaluator::plan(const std::vector<Id>& roots,
   };
   const auto add_line = [&](Id id, const std::string& deed, bool by_boxes) {
     const std::string purpose = graph_[id].is_barrier ? "" : graph_[id].purpose;
-    lines.push_back(fmt::format("{}{}{}, {} {}", purpose, purpose.empty() ? "" : ", ", deed,
-                                by_boxes ? "in tiles of" : "over",
-                                to_string(Shape(graph_[id].shape))));
+    lines.push_back(fmt::format("{}{}{}, over {}{}", purpose, purpose.empty() ? "" : ", ", deed,
+                                to_string(Shape(graph_[id].shape)), by_boxes ? " in tiles" : ""));
   };
   const auto store = [&](const Storage& storage) {
     add_line(storage.id, "keep an array", storage.grain.has_value());

@@ -331,9 +331,9 @@ class Evaluation {
       if (value.mask)
         needed.push_back(kept_by_task(graph_, value.node, *value.mask, evaluator_.sizing()).first);
       if (is_streamed(value) && is_needed(wanted)) {
-        writes.push_back({value.node, spec_of(wanted),
-                          value.mask ? std::optional(needed.back()) : std::nullopt,
-                          cut_for(graph_, value.node, evaluator_.sizing()).step_rows});
+        writes.push_back(
+            {value.node, spec_of(wanted), value.mask ? std::optional(needed.back()) : std::nullopt,
+             value.mask ? cut_for(graph_, value.node, evaluator_.sizing()).step_rows : 0});
       }
       if (!value.mask && !wanted.option.empty() &&
           std::ranges::all_of(value.axes, &Dimension::is_known))

@@ -110,6 +110,13 @@ def test_wide_compressed_rows_are_decoded_once_and_kept(width, count):
     np.testing.assert_array_equal(np.load("out.npy"), values.T)
 
 
+def test_rows_of_any_length_can_be_planned():
+    np.lib.format.open_memmap("x.npy", "w+", "u1", (2**28 + 1, 2))
+    assert passes("eval x.T x.npy --no-output --memory 16M") == [
+        "transpose, write uint8, over 2x268435457 in tiles"
+    ]
+
+
 def test_a_fault_under_a_transposition_is_explained():
     values = sample((150, 217))
     values[140, 200] = np.nan
