@@ -1,8 +1,6 @@
 #include "algorithms/matvec/matvec.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "engine/command/workload.hpp"
+#include "workloads/product.hpp"
 
 namespace gpubatch {
 namespace {
@@ -10,11 +8,7 @@ namespace {
 void run(engine::Runner& runner, const engine::CommandLine& /*command*/, engine::Answer& answer) {
   const engine::Inputs& inputs = runner.job.inputs;
   const matmul::Factors factors{.a = inputs[0], .b = inputs[1], .gives_vector = true};
-  engine::Output output("output");
-  matvec::multiply(runner, factors, output);
-  answer = {.result = {{"shape", factors.shape().axes()}},
-            .tolerance = tolerance_of(factors.dtype())};
-  runner.reference([&](Comparison& comparison) { matmul::reference(factors, comparison); });
+  matmul::run_command(runner, factors, matvec::multiply, answer);
 }
 
 }  // namespace

@@ -169,6 +169,13 @@ def test_a_million_columns_take_little_memory():
     assert record["ranks"][0]["peak_host_bytes"] < 2**31
 
 
+def test_a_dry_run_refuses_a_later_pass_that_cannot_fit():
+    np.save("x.npy", np.zeros((1300, 1200), "u1"))
+    command = "pca x.npy -k 2 --nan drop-columns --dry-run --memory"
+    expect_job_refusal(f"{command} 26M", "bytes) of host memory")
+    job(f"{command} 60M")
+
+
 def test_one_huge_column_does_not_end_the_iteration_early():
     x = np.random.default_rng(0).normal(size=(400, 300))
     x[:, 0] *= 1e4
@@ -192,10 +199,12 @@ def test_it_says_when_it_has_not_converged():
     assert result["residual"] == pytest.approx((residuals / result["eigenvalues"]).max())
 
 
-@pytest.mark.parametrize("method", ["gram", "iteration"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_stop_in_any_pass_changes_no_bit(method):
     np.save("x.npy", images()[:100, 300:400])
-    command = f"pca x.npy -k 2 --method {method} --chunk-size 20k"
+    command = (
+        f"pca x.npy -k 2 --method {method} --chunk-size {'2k' if method == 'covariance' else '20k'}"
+    )
     whole = job(f"{command} -o whole.npy --save-scores whole-scores.npy")
     command += " -o out.npy --save-scores scores.npy --checkpoint saved"
     stops = 0

@@ -18,6 +18,15 @@ void require_enough_rows(const io::Source& input, size_t rows, std::string_view 
       fmt::format("{} has {}, but --ddof {} needs more", input.name(), counted(rows, noun), ddof));
 }
 
+void require_countable_matrix(const io::Source& x) {
+  const size_t columns = x.shape().columns();
+  constexpr size_t most_columns = size_t{1} << 28;
+  if (columns > most_columns) {
+    throw InputError(fmt::format("the matrix of {} needs {:.0f} bytes", x.description(),
+                                 8 * std::pow(static_cast<double>(columns), 2)));
+  }
+}
+
 /// A merge costs as much as 300 rows, so a task wants thousands.
 Split tasks_for(engine::Runner& runner, const Array& input) {
   const size_t rows = input.shape().rows();
@@ -99,11 +108,7 @@ void write_matrix(const Matrix& matrix, const io::OutputArray& output, ThreadPoo
 std::optional<Matrix> accumulate(engine::Runner& runner, const io::Source& x,
                                  const Parameters& parameters) {
   const size_t columns = x.shape().columns();
-  constexpr size_t most_columns = size_t{1} << 28;
-  if (columns > most_columns) {
-    throw InputError(fmt::format("the matrix of {} needs {:.0f} bytes", x.description(),
-                                 8 * std::pow(static_cast<double>(columns), 2)));
-  }
+  require_countable_matrix(x);
   const Split tasks = tasks_for(runner, x);
   constexpr size_t rows_for_full_speed_blas = 512;
   const size_t step_rows =
@@ -140,6 +145,7 @@ std::optional<Matrix> accumulate(engine::Runner& runner, const io::Source& x,
 std::optional<Matrix> covariance(engine::Runner& runner, const io::Source& x,
                                  const Parameters& parameters, const Outputs& outputs) {
   const size_t columns = x.shape().columns();
+  require_countable_matrix(x);
   require_enough_rows(x, x.shape().rows(), "row", parameters.ddof);
   const io::OutputArray* matrix_output = nullptr;
   if (outputs.matrix != nullptr) {
