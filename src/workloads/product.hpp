@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "algorithms/matmul/product.hpp"
+#include "algorithms/matmul/matmul.hpp"
 #include "engine/command/workload.hpp"
 
 namespace gpubatch::matmul {

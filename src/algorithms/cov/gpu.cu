@@ -1,6 +1,6 @@
 #include <optional>
 
-#include "algorithms/cov/gpu.cuh"
+#include "algorithms/cov/kernel.hpp"
 #include "core/moments.hpp"
 #include "gpu/blas.hpp"
 #include "gpu/reduction.cuh"

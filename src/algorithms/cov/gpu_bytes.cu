@@ -1,7 +1,8 @@
 // One-byte values, multiplied exactly on integer tensor cores.
 
-#include "algorithms/cov/gpu.cuh"
+#include "algorithms/cov/kernel.hpp"
 #include "gpu/blas.hpp"
+#include "gpu/for_each.cuh"
 
 namespace gpubatch::cov {
 namespace {

@@ -42,4 +42,15 @@ std::unique_ptr<engine::Kernel> cpu_kernel(const Problem& problem,
 std::unique_ptr<engine::Kernel> gpu_kernel(const Problem& problem,
                                            const engine::KernelSetup& setup);
 
+// What the two GPU kernels share.
+
+/// `merges` has room for one for each column.
+void merge_on_gpu(const gpu::Launcher& launcher, size_t columns, ColumnMerge* merges,
+                  std::byte* left, const std::byte* right);
+
+/// Whether integer tensor cores can take the problem, which they do exactly.
+bool suits_byte_kernel(const Problem& problem);
+std::unique_ptr<engine::Kernel> byte_kernel(const Problem& problem,
+                                            const engine::KernelSetup& setup);
+
 }  // namespace gpubatch::cov

@@ -110,22 +110,16 @@ void multiply_transposed(engine::Runner& runner, const io::Source& a, const io::
       runner.job.settings.chunk_bytes ? 1 : std::min(rows, 2 * std::min(m, n));
   const Split tasks =
       runner.tasks_of(rows, std::max(runner.usual_task_items(rows, row_bytes), least_rows));
-  const auto steps_of = [&](size_t task) { return runner.steps_of(tasks[task], row_bytes, 256); };
-  engine::Pass pass{.tasks = tasks.parts(),
-                    .task =
-                        [&](size_t number) {
-                          return engine::task_from(steps_of(number), [&](Range part) {
-                            engine::Step step{{Slice::of_rows(part, m)}};
-                            if (!is_gram) step.inputs.push_back(Slice::of_rows(part, n));
-                            return step;
-                          });
-                        },
-                    .sources = {&a},
-                    .kernel = engine::kernels_for(Transposed{steps_of(0)[0].count, m, n, is_gram}),
-                    .reduction = engine::sums_of<double>(m * n),
-                    .cost = {.operations = (is_gram ? 1 : 2) * static_cast<double>(rows * m) *
-                                           static_cast<double>(n),
-                             .finish_bytes = n * sizeof(double)}};
+  const size_t step_rows = runner.steps_of(tasks[0], row_bytes, 256)[0].count;
+  engine::Pass pass{
+      .tasks = tasks.parts(),
+      .task = engine::row_tasks(tasks, step_rows, is_gram ? std::vector{m} : std::vector{m, n}),
+      .sources = {&a},
+      .kernel = engine::kernels_for(Transposed{step_rows, m, n, is_gram}),
+      .reduction = engine::sums_of<double>(m * n),
+      .cost = {
+          .operations = (is_gram ? 1 : 2) * static_cast<double>(rows * m) * static_cast<double>(n),
+          .finish_bytes = n * sizeof(double)}};
   if (!is_gram) pass.sources.push_back(&b);
   pass.reduction->merges_on_gpu = true;
   const auto* sums = runner.run(pass).partial_as<double>();

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "algorithms/matmul/product.hpp"
+#include "algorithms/matmul/matmul.hpp"
 #include "core/product_sum.hpp"
 #include "engine/model/kernel.hpp"
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/text.hpp"
 #include "engine/command/workload.hpp"
@@ -15,6 +16,13 @@ formula::Formula formula_in(const Options& options) {
   return formula::parse(options.text("formula"));
 }
 
+bool may_call_blas(const formula::Expression& part) {
+  constexpr std::array<std::string_view, 5> products{"matmul", "dot", "cov", "corrcoef", "pca"};
+  return (part.kind == formula::Expression::Kind::call &&
+          std::ranges::count(products, part.text) > 0) ||
+         std::ranges::any_of(part.parts, may_call_blas);
+}
+
 /// The formula may be the first operand, and each name in --save gets an output of its own.
 void settle_options(Options& options, engine::Workload& workload) {
   if (!options.has("formula")) {
@@ -24,6 +32,9 @@ void settle_options(Options& options, engine::Workload& workload) {
     options.name_first_operand("formula");
   }
   const formula::Formula formula = formula_in(options);
+  for (const auto* lines : {&formula.assignments, &formula.results})
+    workload.uses_blas |=
+        std::ranges::any_of(*lines, may_call_blas, &formula::Formula::Line::expression);
   const std::string saves = options.text("save");
   for (const std::string_view save :
        saves.empty() ? std::vector<std::string_view>{} : split(saves, ',')) {
