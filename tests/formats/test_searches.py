@@ -72,6 +72,21 @@ def test_kmeans_of_a_computed_array_is_the_commands(keywords, options, ranks):
     expect_same_bytes("c.npy", "centres.npy")
 
 
+def test_the_centres_of_images_are_flat_as_the_commands_are():
+    np.save("x", sample((50, 4, 3), "u1"))
+    job("kmeans x.npy -k 3 -o centres.npy --save-labels labels.npy")
+    evaluate("c = kmeans(x, k=3).centres; knn(c, x, k=1).indices[:, 0]", "x.npy --save c=c.npy")
+    expect_same_bytes("c.npy", "centres.npy")
+    expect_same_bytes("out.npy", "labels.npy")
+
+
+def test_a_result_too_large_for_a_table_is_streamed():
+    np.save("x", sample((1100, 2)))
+    job("knn x.npy -k 1000 --save-distances distances.npy")
+    found, _ = evaluate("max(knn(x, k=1000).distances, axis=1)", "x.npy", ranks=2)
+    np.testing.assert_array_equal(found, np.load("distances.npy")[:, -1])
+
+
 def test_results_go_on_into_the_formula():
     x = np.load("x.npy").astype("f8")
     job("kmeans x.npy -k 5 -o centres.npy --save-labels labels.npy")

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+
 #include "formula/operator.hpp"
 #include "formula/operators/rows.hpp"
 
@@ -65,7 +68,9 @@ Value cluster_rows(const Call& call) {
                                   .purpose = "cluster the rows"});
   std::vector<Dimension> axes = x.axes;
   axes[0] = {asked.k, true, std::make_shared<const io::Axis>(io::Axis{asked.k, "cluster"})};
-  if (axes.size() == 1) axes.emplace_back();
+  // As from the command, a centre is flat unless its axes have labels.
+  if (std::all_of(axes.begin() + 1, axes.end(), std::mem_fn(&Dimension::says_nothing)))
+    axes = {axes[0], {elements_in(x.lengths(), 1)}};
   Value centres = Value::of_kernel(0, DType::float64, axes);
   centres.node = call.graph.result(made, 0, centres.lengths(), DType::float64);
   centres.name = "centres";
