@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "core/text.hpp"
 #include "engine/command/workload.hpp"
@@ -12,10 +13,6 @@
 namespace gpubatch::eval {
 namespace {
 
-formula::Formula formula_in(const Options& options) {
-  return formula::parse(options.text("formula"));
-}
-
 bool may_call_blas(const formula::Expression& part) {
   constexpr std::array<std::string_view, 5> products{"matmul", "dot", "cov", "corrcoef", "pca"};
   return (part.kind == formula::Expression::Kind::call &&
@@ -24,14 +21,14 @@ bool may_call_blas(const formula::Expression& part) {
 }
 
 /// The formula may be the first operand, and each name in --save gets an output of its own.
-void settle_options(Options& options, engine::Workload& workload) {
+formula::Formula settle_options(Options& options, engine::Workload& workload) {
   if (!options.has("formula")) {
     if (options.operands().empty())
       throw InputError("give a formula, such as 'sum(u*u + v*v <= 1)'; see --help",
                        {.option = "formula"});
     options.name_first_operand("formula");
   }
-  const formula::Formula formula = formula_in(options);
+  formula::Formula formula = formula::parse(options.text("formula"));
   for (const auto* lines : {&formula.assignments, &formula.results})
     workload.uses_blas |=
         std::ranges::any_of(*lines, may_call_blas, &formula::Formula::Line::expression);
@@ -50,9 +47,11 @@ void settle_options(Options& options, engine::Workload& workload) {
     workload.options.push_back(engine::output_option(name, std::string(save_prefix) + name));
     options.set(workload.options.back().name, std::string(save.substr(name.size() + 1)));
   }
+  return formula;
 }
 
-void evaluate(engine::Runner& runner, const engine::CommandLine& command, engine::Answer& answer) {
+void evaluate(const formula::Formula& formula, engine::Runner& runner,
+              const engine::CommandLine& command, engine::Answer& answer) {
   const Options& options = command.options;
   formula::ResultRequest request{.seed = options.count("seed"),
                                  .may_discard = options.has("no-output"),
@@ -61,7 +60,6 @@ void evaluate(engine::Runner& runner, const engine::CommandLine& command, engine
     if (option.name.starts_with(save_prefix))
       request.saves.emplace_back(option.name.substr(save_prefix.size()), option.name);
   }
-  const formula::Formula formula = formula_in(options);
   require_settled_order(formula, request, runner.job);
   Json result = formula::evaluate(formula, request, runner);
   if (!options.has("dry-run")) answer.result = std::move(result);
@@ -72,6 +70,7 @@ void evaluate(engine::Runner& runner, const engine::CommandLine& command, engine
 
 int main(int argc, char** argv) {
   using namespace gpubatch;
+  formula::Formula formula;
   return engine::run_program(
       {.name = "eval",
        .purpose = "A NumPy formula, over any amount of data: gpubatch eval 'sum(u*u + v*v <= 1)' "
@@ -96,11 +95,11 @@ int main(int argc, char** argv) {
                    {"types", "in a dry run: of the inputs"},
                    {"passes", "in a dry run: what each does"}},
        .takes_formula = true,
-       .settle_options = eval::settle_options,
-       .find_inputs =
-           [](const Options& options) {
-             return eval::find_inputs(eval::formula_in(options), options);
+       .settle_options =
+           [&](Options& options, engine::Workload& workload) {
+             formula = eval::settle_options(options, workload);
            },
-       .run = eval::evaluate},
+       .find_inputs = [&](const Options& options) { return eval::find_inputs(formula, options); },
+       .run = std::bind_front(eval::evaluate, std::cref(formula))},
       argc, argv);
 }
