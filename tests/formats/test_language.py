@@ -68,7 +68,7 @@ def grids_in(formula):
         ("sum(v, by=year)[::-1] - sum(v, by=year + 5)[::-1]", "groups differ"),
         ("v - mean(v, by=-v)", "keepdims=True"),
         ("v.where(v > 18, 0)", "where(condition, x, y)"),
-        ("v.shape[0]", "len()"),
+        ("v.shape", "x.shape[0]"),
     ],
 )
 def test_what_would_meet_wrongly_is_refused(sales, formula, part):
@@ -174,11 +174,6 @@ def test_a_spread_of_times_is_no_date(grids):
     run("std(a.time, axis=0)", "a=a.nc -o spread.nc")
     with xr.open_dataarray("spread.nc", decode_times=False) as spread:
         assert "units" not in spread.attrs
-
-
-def test_what_a_mask_of_several_axes_leaves_cannot_be_sliced():
-    np.save("x", np.arange(1, 21).reshape(5, 4))
-    refused("sum(x[x > 0][:5])", "x.npy", "index first")
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "u8", "i1"])

@@ -17,6 +17,8 @@ REARRANGED = [
     "x.mean(0).reshape(3, 10).T",
     "x[k > 2].reshape(-1, 30)",
     "x[k > 2].reshape(-1, 5)",
+    "x[k > 2][::-1, 1] + x[k > 2][0, 0]",
+    "x[x > 60][:5]",
     "x[x > 60].reshape(-1, 1)",
     "x.reshape(x.shape[0], -1)[::-2, ::-3]",
     "x[k > 2].shape[0] + len(x[k > 4]) * x[x > 60].size",

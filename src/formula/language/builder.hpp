@@ -169,6 +169,8 @@ class Builder {
 
   // indexing.cpp
   Value index(const Expression& indexing);
+  /// Whether the index leaves the rows of a masked value where they are.
+  bool keeps_rows(const Expression& first_index, const Value& value);
   /// Where it starts and how it steps, and its length.
   std::pair<Along, size_t> slice_of(const Expression& slice, const Dimension& axis);
   /// `order` has the number that each axis of the result has now.

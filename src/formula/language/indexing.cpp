@@ -71,6 +71,15 @@ Value Builder::masked(Place place, Value value, const Value& mask) {
   return value;
 }
 
+bool Builder::keeps_rows(const Expression& first_index, const Value& value) {
+  using Kind = Expression::Kind;
+  if (first_index.is_constant("...")) return value.axes.size() > 1 && !value.mask_is_flat;
+  if (first_index.kind == Kind::slice)
+    return !value.mask_is_flat &&
+           std::ranges::count(first_index.parts, Kind::absent, &Expression::kind) == 3;
+  return first_index.kind != Kind::constant && build(first_index).mask == value.mask;
+}
+
 Value Builder::index(const Expression& indexing) {
   using Kind = Expression::Kind;
   const Expression& owner = indexing.parts[0];
@@ -84,7 +93,8 @@ Value Builder::index(const Expression& indexing) {
   }
   Value value = build(owner);
   if (items.size() == 1 && items[0].kind == Kind::text) return column_named(items[0], value);
-  const bool was_flat = value.mask_is_flat;
+  // Rows that a mask has picked have positions only once they are stored.
+  if (value.mask && !keeps_rows(items[0], value)) value = unmasked(indexing, std::move(value));
   const auto is_new_axis = [](const Expression& item) {
     return item.is_constant("None") || item.is_constant("newaxis");
   };
@@ -143,8 +153,8 @@ Value Builder::index(const Expression& indexing) {
   keep(leaves_vector ? 0 : rest);
   if (mask) value = masked(items[0], value, *mask);
   if (value.mask && (along[0] != Along{0, 0, 1} || axes[0].length != value.axes[0].length ||
-                     (was_flat && !mask) || (value.mask_is_flat && items.size() > 1))) {
-    refuse(indexing, "rows that a mask has picked cannot be indexed; index first, and then mask");
+                     (value.mask_is_flat && items.size() > 1))) {
+    refuse(indexing, "give the mask alone, and the other indices in brackets of their own");
   }
   Value part = value;
   part.axes = axes;
