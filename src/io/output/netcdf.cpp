@@ -54,7 +54,7 @@ DType widened(DType dtype, const File& file) {
 }
 
 /// Texts are all padded to the longest.
-size_t width_of(const std::vector<std::string>& texts) {
+size_t longest_length(const std::vector<std::string>& texts) {
   size_t width = 1;
   for (const std::string& text : texts) width = std::max(width, text.size());
   return width;
@@ -182,7 +182,7 @@ class NetcdfWriter {
 
   void add_coordinates(const std::string& name, std::vector<size_t> along, const Axis& axis) {
     if (!axis.texts.empty()) {
-      const size_t width = width_of(axis.texts);
+      const size_t width = longest_length(axis.texts);
       std::string letters;
       letters.reserve(axis.texts.size() * width);
       for (const std::string& text : axis.texts)
@@ -269,8 +269,8 @@ class NetcdfWriter {
 
 size_t netcdf_writer_bytes(const Labels& labels) {
   size_t letters = 0;
-  for (const Axis& axis : labels.axes) letters += axis.texts.size() * width_of(axis.texts);
-  if (labels.axes.empty()) letters = labels.row_names.size() * width_of(labels.row_names);
+  for (const Axis& axis : labels.axes) letters += axis.texts.size() * longest_length(axis.texts);
+  if (labels.axes.empty()) letters = labels.row_names.size() * longest_length(labels.row_names);
   return 2 * footprint_of(labels) + letters;
 }
 
