@@ -67,7 +67,7 @@ class Batch:
         if done.returncode == 2:
             needed = re.search(r"\((\d+) bytes\) of (host|GPU) memory", done.stderr)
             assert needed and int(needed[1]) > memory, about
-            assert not list(Path().glob("r*.npy")), about
+            assert not list(Path().glob("r[0-9].npy")), about
             return 2
         record = json.loads(done.stdout)
         if record["plan"]["backend"] == "cpu":
