@@ -84,7 +84,7 @@ size_t Leaf::index_of_row(size_t row, const engine::Box& tile) const {
 size_t Lowering::add_operand(Operand operand) {
   if (program_.operands.size() == Program::most_operands)
     refuse_size(fmt::format("{} arrays", Program::most_operands));
-  program_.operands.push_back(operand);
+  program_.operands.push_back(std::move(operand));
   return program_.operands.size() - 1;
 }
 

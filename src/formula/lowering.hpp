@@ -69,7 +69,7 @@ class Lowering {
   void add_stage(Stage stage) { program_.stages.push_back(std::move(stage)); }
   /// The stage of all that give the same `alike`. These come last in the program.
   Draft& shared_draft(const std::string& alike, Draft fresh) {
-    return shared_.try_emplace(alike, std::move(fresh)).first->second;
+    return shared_.emplace(alike, std::move(fresh)).first->second;
   }
   // Each of these four gives the number of an operand.
   size_t add_table(Table table);
