@@ -23,6 +23,14 @@ std::vector<Id> nodes_of(const Write& write) {
 
 Batch batch_of_one(const Graph& graph, Id total) { return {cut_for(graph, total, {}), {total}}; }
 
+/// What a pass saves after the four sizes that release 0.2.0 saved.
+enum SavedSize : std::uint8_t { writes_are_later = 4, plan_is_new, saved_sizes };
+
+bool saved_plan_is_old(engine::Runner& runner) {
+  const bool is_marked = runner.task_size(std::vector<size_t>(saved_sizes, 1))[plan_is_new] == 0;
+  return is_marked || runner.resumes_earlier_revision();
+}
+
 /// The type in which a node's elements are words.
 DType word_type(DType dtype) {
   return is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
@@ -107,6 +115,7 @@ Evaluator::Evaluator(engine::Runner& runner, Graph& graph, std::vector<const io:
       graph_(graph),
       inputs_(std::move(inputs)),
       sizing_{runner.job.settings.chunk_bytes, runner.job.settings.memory},
+      resumes_old_plan_(saved_plan_is_old(runner)),
       planner_(graph, [this](Id id) {
         return barriers_under(graph_, {id}, done_, false).empty() ? source_of(id) : nullptr;
       }) {}
@@ -277,6 +286,7 @@ Table Evaluator::table_of(Id id) {
   const Cut cut = cut_for(graph_, id, {});
   program.step_rows = cpu_step_rows(cut);
   program.task_rows = cut.rows;
+  program.order = {program.step_rows, cut.rows};
   return tables_[id] = shared(elements_in(node.shape),
                               [&](Word* words) { run_on_host(program, cut.rows, nullptr, words); });
 }
@@ -292,13 +302,14 @@ void Evaluator::run_batch(Batch batch, bool on_host, bool keeps_inputs) {
   }
   std::ranges::stable_sort(totals, {}, &Total::order);
   run_pass(running);
-  running.batch.writes.clear();
+  const std::vector<const Write*> writes = std::exchange(running.batch.writes, {});
   const auto is_looped = [](const auto& total) { return !total->loop_state().empty(); };
   while (
       std::ranges::any_of(totals, [&](const auto& it) { return !it->is_done() && !is_looped(it); }))
     run_pass(running);
   if (std::ranges::any_of(totals, is_looped)) run_loop(running);
   for (const auto& total : totals) total->deliver(*this);
+  if (running.writes_later) run_batch({running.batch.cut, {}, writes}, false, keeps_inputs);
 }
 
 void Evaluator::run_loop(Running& running) {
@@ -318,29 +329,43 @@ void Evaluator::run_loop(Running& running) {
   if (is_saved) runner_.end_loop();
 }
 
-void Evaluator::run_pass(Running& running) {
-  Batch& batch = running.batch;
-  const bool on_gpu = !running.on_host && runner_.job.backend == engine::Backend::gpu;
-  const size_t elements = batch.cut.rows * batch.cut.width;
-  size_t counters = std::min(sizing_.counters(), std::max(elements / 8, 4 * kib));
+Allowance Evaluator::allowance_for(Running& running, bool on_gpu) {
+  const Batch& batch = running.batch;
+  Cut cut = batch.cut;
+  const size_t counters = std::min(sizing_.counters(), std::max(cut.rows * cut.width / 8, 4 * kib));
   // Nearly every key counts in the first pass, so on a GPU its counters are to fit in shared
   // memory.
-  size_t first_counters = on_gpu ? 8 * kib : counters;
+  const size_t first_counters = on_gpu ? 8 * kib : counters;
   // A mask's rows have been counted by task, so its tasks must stay as they are.
   const bool is_fixed =
       std::ranges::any_of(batch.writes, [](const Write* write) { return write->mask.has_value(); });
-  if (!running.on_host && !runner_.is_plain() && !is_fixed) {
-    const std::vector<size_t> size =
-        runner_.task_size({batch.cut.step_rows, batch.cut.task_rows, counters, first_counters});
-    std::tie(batch.cut.step_rows, batch.cut.task_rows, counters, first_counters) =
-        std::tie(size[0], size[1], size[2], size[3]);
-  }
+  if (batch.totals.empty() && !is_fixed)
+    cut.step_rows = cut.task_rows = std::min(cut.task_rows, sizing_.most_written_rows(cut.width));
+  if (running.on_host || runner_.is_plain() || is_fixed) return {cut, counters, first_counters};
+
+  const bool are_too_large =
+      !batch.totals.empty() && std::ranges::any_of(batch.writes, [&](const Write* write) {
+        return sizing_.most_written_rows(graph_[write->node].width) < cut.task_rows;
+      });
+  std::vector<size_t> size =
+      runner_.task_size({cut.step_rows, cut.task_rows, counters, first_counters});
+  size.insert(size.end(), {are_too_large ? 1U : 0U, resumes_old_plan_ ? 0U : 1U});
+  size = runner_.task_size(size);
+  running.writes_later |= size[writes_are_later] != 0;
+  return {{cut.rows, cut.width, size[0], size[1]}, size[2], size[3]};
+}
+
+void Evaluator::run_pass(Running& running) {
+  const bool on_gpu = !running.on_host && runner_.job.backend == engine::Backend::gpu;
+  const Allowance allowance = allowance_for(running, on_gpu);
+  Batch batch = running.batch;
+  if (running.writes_later) batch.writes.clear();
 
   Lowering lowering(graph_, *this);
   std::vector<Total*> unfinished;
   for (const auto& total : running.totals) {
     if (total->is_done()) continue;
-    total->add_stages(lowering, {batch.cut, counters, first_counters});
+    total->add_stages(lowering, allowance);
     unfinished.push_back(total.get());
   }
   for (const Write* write : batch.writes) {
@@ -350,16 +375,21 @@ void Evaluator::run_pass(Running& running) {
     lowering.add_write(write->node, write->spec.dtype, dropped);
   }
   Program program = std::move(lowering).finish();
-  program.step_rows = on_gpu ? batch.cut.step_rows : cpu_step_rows(batch.cut);
-  program.task_rows = batch.cut.task_rows;
-  const std::byte* partial = run_program(program, running);
+  const auto step_rows = [&](const Cut& cut) {
+    return on_gpu ? cut.step_rows : cpu_step_rows(cut);
+  };
+  program.step_rows = step_rows(allowance.cut);
+  program.task_rows = allowance.cut.task_rows;
+  program.order = {step_rows(batch.cut), batch.cut.task_rows};
+  const std::byte* partial = run_program(program, batch, running);
   for (Total* total : unfinished) total->take(partial, *this);
 }
 
-const std::byte* Evaluator::run_program(const Program& program, const Running& running) {
+const std::byte* Evaluator::run_program(const Program& program, const Batch& batch,
+                                        const Running& running) {
   if (!running.on_host) {
-    engine::Pass pass = pass_for(program, running.batch, runner_.job);
-    pass.keeps_inputs = running.keeps_inputs;
+    engine::Pass pass = pass_for(program, batch, runner_.job);
+    pass.keeps_inputs = running.keeps_inputs || running.writes_later;
     return runner_.run(pass).partial;
   }
   host_partial_.assign(program.partial_bytes / sizeof(Word), 0);

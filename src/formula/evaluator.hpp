@@ -8,6 +8,7 @@
 namespace gpubatch::formula {
 
 class Total;
+struct Allowance;
 
 /// Works out the nodes of a graph: by passes where they need the inputs, and else on the host.
 /// Every rank makes the same calls, and gets the same tables.
@@ -41,6 +42,10 @@ class Evaluator final : public Supplier {
   /// Writes a node to an intermediate: all of it, or the rows for which `mask` is true.
   SharedSource stored(Id id, std::optional<Id> mask = {});
 
+  /// Whether the work was begun by release 0.2.0, whose reductions along the rows all had a
+  /// partial.
+  [[nodiscard]] bool resumes_old_plan() const { return resumes_old_plan_; }
+
   // For operators.
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] engine::Runner& runner() const { return runner_; }
@@ -60,6 +65,7 @@ class Evaluator final : public Supplier {
     Batch batch;
     bool on_host;
     bool keeps_inputs;
+    bool writes_later = false;  ///< Its writes do not fit in memory beside its totals.
     std::vector<std::unique_ptr<Total>> totals{};
   };
 
@@ -67,14 +73,17 @@ class Evaluator final : public Supplier {
   void write_boxes(const Write& write, const Lengths& grain);
   [[nodiscard]] SharedSource computed(Id id, DType dtype);
   void run_batch(Batch batch, bool on_host, bool keeps_inputs);
+  /// The sizes for the next pass, which a checkpoint may fix. It may put the writes off.
+  Allowance allowance_for(Running& running, bool on_gpu);
   void run_loop(Running& running);
   void run_pass(Running& running);
-  const std::byte* run_program(const Program& program, const Running& running);
+  const std::byte* run_program(const Program& program, const Batch& batch, const Running& running);
 
   engine::Runner& runner_;
   Graph& graph_;
   std::vector<const io::Source*> inputs_;
   Sizing sizing_;
+  bool resumes_old_plan_;
   std::set<Id> done_;
   std::map<Id, Table> tables_;
   SourcePlanner planner_;

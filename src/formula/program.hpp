@@ -129,6 +129,13 @@ struct Program {
 
   size_t step_rows = 1;  ///< at most
   size_t task_rows = 1;
+  /// Floats within rows are added as if the rows were cut like this, whatever the steps and tasks
+  /// really are. Without it, the order depends only on the shape of a cell.
+  struct Order {
+    size_t step_rows;
+    size_t task_rows;
+  };
+  std::optional<Order> order{};
   std::vector<Stage> stages{};
   std::vector<Operand> operands{};
   std::vector<Window> windows{};

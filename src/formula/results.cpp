@@ -101,6 +101,8 @@ class Evaluation {
     for (const io::InputArray& input : runner.job.inputs)
       context_.inputs.push_back(&input.manifest());
     context_.seed = request.seed;
+    context_.may_own_cells = !evaluator_.resumes_old_plan();
+    context_.on_gpu = runner.job.backend == engine::Backend::gpu;
     context_.ignores_labels = runner.job.settings.ignores_labels;
     context_.found = [this](Id distinct) { return evaluator_.finished(distinct); };
   }

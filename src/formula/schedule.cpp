@@ -35,6 +35,10 @@ size_t Sizing::counters() const {
   return std::min(usual_chunk_bytes, memory.value_or(SIZE_MAX) / 16) / sizeof(Word);
 }
 
+size_t Sizing::most_written_rows(size_t width) const {
+  return chunk_bytes || !memory ? SIZE_MAX : std::max<size_t>(*memory / 64 / width, 1);
+}
+
 Cut cut_for(const Graph& graph, Id id, const Sizing& sizing) {
   const Node& node = graph[id];
   const Lengths& domain = node.is_total ? node.domain() : node.shape;
@@ -52,12 +56,11 @@ Cut cut_for(const Graph& graph, Id id, const Sizing& sizing) {
                                !total->reduced.groups && !node.has_row_work;
   if (needs_no_memory && !sizing.chunk_bytes)
     elements = std::clamp(elements_in(domain) / 256 / mib * mib, mib, most_step_elements);
-  if (!node.is_total && !sizing.chunk_bytes && sizing.memory)
-    elements = std::min(elements, *sizing.memory / 64);
   const size_t step_rows = std::clamp<size_t>(elements / node.width, 1, rows);
 
   // A task is to read much more than its partial holds.
-  const size_t partial = total != nullptr ? total->partial_bytes(node, sizing) : 0;
+  const size_t partial =
+      total != nullptr ? total->partial_bytes(node, {sizing.chunk_bytes, std::nullopt}) : 0;
   const size_t steps = partial > 4 * mib ? ceil_div(8 * partial, std::max(chunk, 4 * mib)) : 1;
   return {rows, node.width, step_rows, std::min(rows, steps * step_rows)};
 }
@@ -72,10 +75,8 @@ std::vector<Id> barriers_under(const Graph& graph, const std::vector<Id>& roots,
 
 std::pair<Id, size_t> kept_by_task(Graph& graph, Id node, Id mask, const Sizing& sizing) {
   const size_t rows = graph[mask].shape[0];
-  // Not by --memory, which may change when a job resumes.
   const auto step_rows = [&](Id id) {
-    return cut_for(graph, graph.apply(Op::bitwise_or, id), {sizing.chunk_bytes, std::nullopt})
-        .step_rows;
+    return cut_for(graph, graph.apply(Op::bitwise_or, id), sizing).step_rows;
   };
   const size_t task_rows = std::min(step_rows(node), step_rows(mask));
   const Id task = graph.apply(Op::whole_floor_divide, graph.position({rows}, {true}),

@@ -40,10 +40,12 @@ struct Sizing {
 
   /// The most counters that the quantiles of one array may take in a pass.
   [[nodiscard]] size_t counters() const;
+  /// The most rows of a task that writes, whose buffer has to hold them all.
+  [[nodiscard]] size_t most_written_rows(size_t width) const;
 };
 
 /// The cut that a node would have alone. It depends on nothing else in the formula, so that adding
-/// a reduction changes no other's bits.
+/// a reduction changes no other's bits. Nor does it depend on --memory.
 Cut cut_for(const Graph& graph, Id id, const Sizing& sizing);
 
 /// The barriers under `roots` that are not `done`. With `only_ready`, just those that need no

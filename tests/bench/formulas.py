@@ -24,6 +24,10 @@ def formulas(bench: Bench) -> None:
         beside(bench, "sum(quantile(x,[0.25,0.5,0.75]))", "numpy", 2, "x")
         if bench.has("numexpr"):
             beside(bench, "sum(exp(-x*y))", "numexpr", 1, "x", "y")
+        for shape in "8x4000000", "500x64000", "200000x160":
+            bench.generate("x.npy", shape)
+            beside(bench, "sum(quantile(x,0.9,axis=0))", "numpy", 2, "x")
+    daily_maps(bench)
     transposing(bench, power)
 
 
@@ -50,6 +54,25 @@ def groups(bench: Bench, power: int) -> None:
         ours = bench.product("eval mean(v,by=k) v=v.npy k=k.npy -o means.npy")
         read = bench.ceiling("read", "v.npy", "k.npy")
         bench.within(f"mean by {count} keys", ours.seconds["work"], "plain read", read, 1.3)
+
+
+def daily_maps(bench: Bench) -> None:
+    bench.generate("x.npy", f"2920x{bench.sized(gpu=361, cpu=19)}x720")
+    month = "arange(2920)%365*12//365"
+    library, target = ("cupy", 3) if bench.on_gpu else ("numpy", 2)
+    ours = bench.product(f"eval sum(quantile(x,0.9,axis=0,by={month})) x.npy")
+    each = f"sum(stack([quantile(x[{month}==m],0.9,axis=0) for m in range(12)]))"
+    peer = bench.peer(library, "formula", each, "x", runs=2)
+    case = "90th percentile of each cell by month"
+    require_close(case, ours.record["result"]["value"], peer.record["value"], 1e-2)
+    bench.faster(
+        case, ours.seconds["work"], library, peer.seconds["work"], target, on_cpu=not bench.on_gpu
+    )
+
+    means = bench.product("eval mean(x,axis=0,by=arange(2920)%365) x.npy -o days.npy")
+    written = str((bench.folder / "days.npy").stat().st_size)
+    floor = bench.ceiling("read", "x.npy") + bench.ceiling("write", "y.npy", written, "4")
+    bench.within("mean by day of year", means.seconds["work"], "read and write", floor, 1.5)
 
 
 def columns(bench: Bench) -> None:

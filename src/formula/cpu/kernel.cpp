@@ -3,6 +3,7 @@
 
 #include "core/simd.hpp"
 #include "formula/cpu/interpreter.hpp"
+#include "formula/cpu/select.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -72,7 +73,11 @@ class CpuKernel final : public engine::Kernel {
       Interpreter& interpreter = interpreters_[number];
       interpreter.begin(registers_, addresses, work);
       const Sweep sweep{
-          stage, interpreter, cells_[number], work,
+          stage,
+          interpreter,
+          cells_[number],
+          work,
+          program_.order,
           stage.row_groups ? interpreter.element<const Word>(*stage.row_groups, 0) : nullptr};
       switch (stage.kind) {
         case Stage::Kind::write: write(sweep, rows_written_[number]); break;
@@ -93,15 +98,39 @@ class CpuKernel final : public engine::Kernel {
     const Interpreter& values;
     const Affine& cell;
     const engine::Work& work;
+    const std::optional<Program::Order>& order;
     const Word* row_groups;
 
     template <class Use>
     void for_each_block(const Use& use) const {
-      const Split blocks{{0, work.items.count * stage.width()}, block_elements};
-      for (size_t i = 0; i < blocks.parts(); ++i) {
-        values.run(blocks[i]);
-        use(blocks[i]);
+      const size_t width = stage.width();
+      const size_t end = work.items.count * width;
+      const bool folds_within_rows = stage.kind == Stage::Kind::fold && !stage.is_total();
+      for (size_t next = 0; next < end;) {
+        const auto [done, left] =
+            folds_within_rows ? place_in_stretch(next, width) : std::pair(next, end);
+        const size_t stop = std::min(next + left, end);
+        Range block{next, std::min(block_elements - done % block_elements, stop - next)};
+        for (; block.count > 0;
+             block = {block.end(), std::min(block_elements, stop - block.end())}) {
+          values.run(block);
+          use(block);
+        }
+        next = stop;
       }
+    }
+
+    /// The bits of a sum depend on where blocks cut its run. So blocks start anew with each of some
+    /// stretches that are the same for any steps. Gives the elements before and from this one.
+    [[nodiscard]] std::pair<size_t, size_t> place_in_stretch(size_t element, size_t width) const {
+      if (!order) {
+        const size_t run = std::max<size_t>(cell.terms.front().length, 1);
+        return {0, std::max(run, block_elements / run * run)};
+      }
+      const size_t in_task = (work.items.first + element / width) % order->task_rows;
+      const size_t in_step = in_task % order->step_rows;
+      return {in_step * width,
+              std::min(order->step_rows - in_step, order->task_rows - in_task) * width};
     }
 
     /// As for_each_run, with the cells of each row's group. Rows that have none are left out.
@@ -206,18 +235,9 @@ class CpuKernel final : public engine::Kernel {
 
   static void select(const Sweep& sweep) {
     const Stage& stage = sweep.stage;
-    const size_t length = stage.folded();
-    Word* keys = sweep.values.element<Word>(stage.source, 0);
-    Word* to = sweep.values.element<Word>(stage.results[0].place, 0);
-    for (size_t cell = 0; cell < sweep.work.items.count * stage.kept(); ++cell, keys += length) {
-      // The row's other quantiles use the same keys, so they may only be permuted.
-      Word* end = std::partition(keys, keys + length, [](Word key) { return key != 0; });
-      const auto count = static_cast<Word>(end - keys);
-      Word* lower = keys + (count == 0 ? 0 : stage.quantile.lower_rank(count));
-      std::nth_element(keys, lower, end);
-      to[cell] = stage.quantile.between(
-          *lower, lower + 1 < end ? *std::min_element(lower + 1, end) : *lower, count);
-    }
+    select_on_cpu(EvenCells{sweep.values.element<Word>(stage.source, 0), stage.folded(),
+                            sweep.values.element<Word>(stage.results[0].place, 0)},
+                  {0, sweep.work.items.count * stage.kept()}, std::span(&stage.quantile, 1));
   }
 
   static void tally(const Sweep& sweep) {

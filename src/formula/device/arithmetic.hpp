@@ -20,6 +20,7 @@ using int64_t = long long;  // NVRTC has no <cstdint>.
 #endif
 
 constexpr Word top_bit = 1ULL << 63U;
+constexpr Word nan_word = 0x7ff8ULL << 48U;
 constexpr double largest_real = 0x1.fffffffffffffp1023;
 
 template <class To, class From>
@@ -336,22 +337,67 @@ GPUBATCH_FN inline Word fault_code(Word row, Word check) { return row * most_che
 
 /// A quantile, from the sorted values as numpy.quantile and numpy.median take it.
 struct Quantile {
+  /// NumPy's. Those from `lower` on give one of the values, and interpolate nothing.
+  enum class Method : unsigned char {
+    linear,
+    midpoint,
+    averaged_inverted_cdf,
+    interpolated_inverted_cdf,
+    hazen,
+    weibull,
+    median_unbiased,
+    normal_unbiased,
+    lower,
+    higher,
+    nearest,
+    inverted_cdf,
+    closest_observation
+  };
+
   double fraction;
   bool is_median;
   bool of_singles;  ///< so its keys are single_key's
+  Method method = Method::linear;
 
+  /// Where it lies among `n` sorted values, counting from 0. It may be beyond their ends.
+  [[nodiscard]] GPUBATCH_FN double place_among(double n) const {
+    const double linear = (n - 1) * fraction;
+    const double step = n * fraction - 1;
+    // Hyndman and Fan's family, with their alpha and beta.
+    double alpha = 0;
+    switch (method) {
+      case Method::linear: return linear;
+      case Method::lower: return floor(linear);
+      case Method::higher: return ceil(linear);
+      case Method::nearest: return rint(linear);
+      case Method::midpoint: return (floor(linear) + ceil(linear)) / 2;
+      case Method::inverted_cdf: return ceil(step);
+      case Method::averaged_inverted_cdf: return (ceil(step) + floor(step) + 1) / 2;
+      case Method::closest_observation: return rint(n * fraction) - 1;
+      case Method::interpolated_inverted_cdf: return step;
+      case Method::weibull: break;
+      case Method::hazen: alpha = 0.5; break;
+      case Method::median_unbiased: alpha = 1.0 / 3; break;
+      case Method::normal_unbiased: alpha = 0.375; break;
+    }
+    return n * fraction + (alpha + fraction * (1 - alpha - alpha)) - 1;
+  }
+  [[nodiscard]] GPUBATCH_FN double position(Word count) const {
+    const double place = place_among(static_cast<double>(count));
+    const auto last = static_cast<double>(count - 1);
+    return place < 0 ? 0 : place > last ? last : place;
+  }
   [[nodiscard]] GPUBATCH_FN Word lower_rank(Word count) const {
-    return static_cast<Word>(static_cast<double>(count - 1) * fraction);
+    return static_cast<Word>(position(count));
   }
   [[nodiscard]] GPUBATCH_FN Word upper_rank(Word count) const {
     return lower_rank(count) + 1 < count ? lower_rank(count) + 1 : count - 1;
   }
   [[nodiscard]] GPUBATCH_FN Word between(Word lower_key, Word upper_key, Word count) const {
-    if (count == 0) return 0x7ff8ULL << 48U;
+    if (count == 0) return nan_word;
     const double lower = of_singles ? keyed_single(lower_key) : keyed_real(lower_key);
     const double upper = of_singles ? keyed_single(upper_key) : keyed_real(upper_key);
-    const double share =
-        static_cast<double>(count - 1) * fraction - static_cast<double>(lower_rank(count));
+    const double share = position(count) - static_cast<double>(lower_rank(count));
     if (share == 0) return as<Word>(lower);
     const double value = is_median     ? (lower + upper) / 2
                          : share < 0.5 ? lower + (upper - lower) * share

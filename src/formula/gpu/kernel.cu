@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "formula/device/launch.hpp"
+#include "formula/gpu/select.cuh"
 #include "formula/gpu/source.hpp"
 #include "gpu/check.hpp"
 #include "gpu/compiled.hpp"
@@ -108,41 +109,6 @@ __global__ void number_rows(const Word* row_groups, unsigned* groups, unsigned* 
   rows[own_thread()] = static_cast<unsigned>(own_thread());
 }
 
-/// A team of threads for each cell, which finds its key bit by bit.
-template <unsigned Team>
-__global__ void select_in_rows(const Word* all_keys, Word* results, size_t cells, size_t length,
-                               Quantile quantile) {
-  const size_t cell = own_thread() / Team;
-  if (cell >= cells) return;
-  const Word* keys = all_keys + cell * length;
-  const auto over_team = [&]<class State>(State state, auto word_of) {
-    for (size_t i = threadIdx.x % Team; i < length; i += Team) state.add(word_of(keys[i]), 0);
-    if (Team == 1) return state.result();
-    merge_warp(state);
-    if (Team == threads_per_warp) return __shfl_sync(~0U, state.result(), 0);
-    __shared__ Word warp_results[threads_per_block / threads_per_warp];
-    __syncthreads();
-    if (threadIdx.x % threads_per_warp == 0)
-      warp_results[threadIdx.x / threads_per_warp] = state.result();
-    __syncthreads();
-    State all{};
-    for (const Word word : warp_results) all.add(word, 0);
-    return all.result();
-  };
-  const auto count_below = [&](Word bound) {
-    return over_team(Count{}, [=](Word key) -> Word { return key - 1 < bound - 1; });
-  };
-  const Word count = over_team(Count{}, [](Word key) -> Word { return key != 0; });
-  Word lower = 0;
-  for (Word bit = quantile.of_singles ? 1ULL << 31U : top_bit; bit != 0 && count > 0; bit >>= 1U) {
-    if (count_below(lower | bit) <= quantile.lower_rank(count)) lower |= bit;
-  }
-  const bool repeats = count == 0 || count_below(lower + 1) > quantile.upper_rank(count);
-  const Word upper =
-      repeats ? lower : ~over_team(Max{}, [=](Word key) { return key > lower ? ~key : 0; });
-  if (threadIdx.x % Team == 0) results[cell] = quantile.between(lower, upper, count);
-}
-
 /// A program's kernels, compiled by the first lane that needs them.
 class SharedCode {
  public:
@@ -166,7 +132,7 @@ class GpuKernel final : public engine::Kernel {
     size_t state_bytes = 0;
     bool sorts = false;
     for (const Stage& stage : program.stages) {
-      state_bytes = std::max(state_bytes, scratch_offsets(stage, program.step_rows).back());
+      state_bytes = std::max(state_bytes, scratch_offsets(stage, program).back());
       sorts |= stage.row_groups && stage.kind != Stage::Kind::tally;
     }
     states_ = scratch.take<char>(state_bytes);
@@ -259,11 +225,11 @@ class GpuKernel final : public engine::Kernel {
                      : launch.rows * stage.width(),
           stage.kind == Stage::Kind::write ? 8 * blocks_to_fill_a_gpu : blocks_to_fill_a_gpu);
     }
-    const Strands strands(stage, program_.step_rows);
+    const Strands strands(stage, program_);
     const size_t cells = stage.kept() * (stage.is_total() ? 1 : launch.rows);
     start(stage.row_groups ? ceil_div(launch.rows * stage.folded(), group_window) * cells
                            : cells * strands.strands);
-    const std::vector<size_t> scratch = scratch_offsets(stage, program_.step_rows);
+    const std::vector<size_t> scratch = scratch_offsets(stage, program_);
     for (size_t i = 0; i < stage.results.size(); ++i) {
       const Stage::Result& result = stage.results[i];
       visit_state(result.accumulator, [&]<class State>(State) {
@@ -307,16 +273,10 @@ class GpuKernel final : public engine::Kernel {
   }
 
   static void select(const Stage& stage, const StageLaunch& launch, const gpu::Stream& stream) {
-    const size_t cells = launch.rows * stage.kept();
-    const size_t length = stage.folded();
-    const size_t team = length <= 16 ? 1 : length <= 4096 ? threads_per_warp : threads_per_block;
-    const auto kernel = team == 1                  ? select_in_rows<1>
-                        : team == threads_per_warp ? select_in_rows<threads_per_warp>
-                                                   : select_in_rows<threads_per_block>;
-    kernel<<<blocks_of(cells * team), threads_per_block, 0, stream.get()>>>(
-        reinterpret_cast<const Word*>(launch.operands[stage.source]),
-        reinterpret_cast<Word*>(launch.operands[stage.results[0].place]), cells, length,
-        stage.quantile);
+    select_on_gpu(EvenCells{reinterpret_cast<Word*>(launch.operands[stage.source]), stage.folded(),
+                            reinterpret_cast<Word*>(launch.operands[stage.results[0].place])},
+                  launch.rows * stage.kept(), stage.folded(), std::span(&stage.quantile, 1),
+                  stream);
   }
 
   const Program& program_;

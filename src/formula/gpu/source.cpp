@@ -103,7 +103,7 @@ class StageWriter {
     if (stage_.kind != Stage::Kind::fold) return;
     function("element_of_cell", stage_.element_from(false));
     function("element_of_position", stage_.element_from(true));
-    const Strands strands(stage_, program_.step_rows);
+    const Strands strands(stage_, program_);
     line("static constexpr bool by_warps = {};", strands.by_warps);
     line("static constexpr unsigned strands = {}, parts = {}, run = {};", strands.strands,
          strands.parts, strands.run);
@@ -169,7 +169,7 @@ class StageWriter {
   }
 
   void write_states() {
-    const std::vector<size_t> scratch = scratch_offsets(stage_, program_.step_rows);
+    const std::vector<size_t> scratch = scratch_offsets(stage_, program_);
     std::string adds;
     std::string visits;
     line("struct States {{");
@@ -193,27 +193,31 @@ class StageWriter {
 
 }  // namespace
 
-Strands::Strands(const Stage& stage, size_t step_rows)
-    : cells(stage.kept() * (stage.is_total() ? 1 : step_rows)) {
+Strands::Strands(const Stage& stage, const Program& program)
+    : cells(stage.kept() * (stage.is_total() ? 1 : program.step_rows)) {
   constexpr size_t threads_to_fill_a_gpu = 256 * kib;
-  const size_t length = stage.folded() * (stage.is_total() ? step_rows : 1);
+  const size_t length = stage.folded() * (stage.is_total() ? program.step_rows : 1);
   const Affine::Term nearest = stage.element_from(true).terms.front();
   by_warps =
       nearest.stride == 1 && (nearest.length == 0 ? length : nearest.length) >= threads_per_warp;
-  strands = std::clamp<size_t>(length / 16, 1, ceil_div(threads_to_fill_a_gpu, cells));
+  // The steps of work within rows follow --memory, and the strands must not.
+  const size_t usual_cells = stage.is_total() ? cells
+                             : program.order  ? stage.kept() * program.order->step_rows
+                                              : ceil_div(8 * mib, length);
+  strands = std::clamp<size_t>(length / 16, 1, ceil_div(threads_to_fill_a_gpu, usual_cells));
   if (by_warps) strands = round_up(strands, threads_per_warp);
   parts = by_warps ? strands / threads_per_warp : strands;
   run = length >= 4 * strands ? 4 : 1;
 }
 
-std::vector<size_t> scratch_offsets(const Stage& stage, size_t step_rows) {
+std::vector<size_t> scratch_offsets(const Stage& stage, const Program& program) {
   size_t states = 0;
   if (stage.kind == Stage::Kind::fold && stage.row_groups) {
     // What each level of windows carries over is a window's worth less than the level before.
-    for (size_t left = step_rows * stage.folded(); states == 0 || left > 1;)
+    for (size_t left = program.step_rows * stage.folded(); states == 0 || left > 1;)
       states += (left = ceil_div(left, group_window)) * stage.kept();
   } else if (stage.kind == Stage::Kind::fold) {
-    const Strands strands(stage, step_rows);
+    const Strands strands(stage, program);
     states = strands.parts > 1 ? strands.parts * strands.cells : 0;
   }
   std::vector<size_t> offsets{0};

@@ -6,7 +6,7 @@ namespace gpubatch::formula {
 
 /// How a fold shares out its elements. It depends on the shapes alone, and so do the bits.
 struct Strands {
-  Strands(const Stage& stage, size_t step_rows);
+  Strands(const Stage& stage, const Program& program);
 
   size_t cells;    ///< in a step, at most
   bool by_warps;   ///< neighbouring threads take neighbouring elements of one cell
@@ -16,7 +16,7 @@ struct Strands {
 };
 
 /// Where each result of a fold has its states in the scratch memory, and then the bytes of all.
-std::vector<size_t> scratch_offsets(const Stage& stage, size_t step_rows);
+std::vector<size_t> scratch_offsets(const Stage& stage, const Program& program);
 
 /// CUDA source with a kernel `stage_N` for each stage that has code. It is made of numbers and of
 /// our own names alone: nothing in it is a user's text.

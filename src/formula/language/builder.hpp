@@ -18,6 +18,9 @@ struct Context {
   std::vector<const io::Manifest*> as_stored{};
   std::uint64_t seed = 0;
   bool ignores_labels = false;
+  /// Whether a reduction along the rows may be done by tasks that own their cells, with no partial.
+  bool may_own_cells = false;
+  bool on_gpu = false;
   /// The table of a total that a pass has finished, or null.
   std::function<Table(Id total)> found = [](Id) { return nullptr; };
 };
@@ -186,6 +189,9 @@ class Builder {
   // reductions.cpp
   std::optional<Value> reduction_call(const Expression& call);
   [[nodiscard]] static std::vector<std::string> reduction_names();
+  /// Keys of which the wanted extreme has the greatest. NaN beats all, unless it is to be skipped.
+  Id keys_for_extreme(const Value& x, bool greatest, bool skips_nan);
+  Id extreme_of_keys(const Value& x, Id keys, bool greatest);
 
   // groups.cpp
   /// A name's value. Codes such as 007 become numbers, unless this use of it is a key.

@@ -5,12 +5,31 @@
 
 #include <algorithm>
 
-#include "formula/language/builder.hpp"
+#include "formula/language/call.hpp"
+#include "formula/language/cell_planner.hpp"
 
 namespace gpubatch::formula {
 namespace {
 
 constexpr size_t most_quantiles = 128;
+
+/// In the order of Quantile::Method.
+const std::vector<std::string>& quantile_methods() {
+  static const std::vector<std::string> names{"linear",
+                                              "midpoint",
+                                              "averaged_inverted_cdf",
+                                              "interpolated_inverted_cdf",
+                                              "hazen",
+                                              "weibull",
+                                              "median_unbiased",
+                                              "normal_unbiased",
+                                              "lower",
+                                              "higher",
+                                              "nearest",
+                                              "inverted_cdf",
+                                              "closest_observation"};
+  return names;
+}
 
 /// Each with its parameters after the array.
 const std::map<std::string, std::vector<std::string>>& reductions() {
@@ -23,7 +42,7 @@ const std::map<std::string, std::vector<std::string>>& reductions() {
     table["mean"] = {"axis", "*", "weights"};
     table["average"] = {"axis", "weights", "*"};
     table["var"] = table["std"] = {"axis", "*", "ddof"};
-    table["quantile"] = table["percentile"] = {"q", "axis", "*"};
+    table["quantile"] = table["percentile"] = {"q", "axis", "*", "method"};
     return table;
   }();
   return all;
@@ -51,6 +70,8 @@ class Builder::Reduction {
                        "by= groups rows, so the first axis must be among those that are reduced");
       groups_ = builder.groups_by(key, builder.build(key), x_);
     }
+    cells_.emplace(builder, CellLayout{x_.lengths(), reduced_}, groups_ ? &*groups_ : nullptr,
+                   call.text);
     if (x_.mask) counts_ = builder.predicate(x_);
     const bool is_logical = name_ == "any" || name_ == "all";
     const bool method_skips_nan = x_.library == Value::Library::pandas ||
@@ -142,8 +163,19 @@ class Builder::Reduction {
         accumulator == Accumulator::integer_sum
             ? builder_.formula_.pointing(call_.place, "the sum overflows int64")
             : "";
+    const auto own = cells_->fold({.accumulator = accumulator, .complaint = complaint}, value,
+                                  accumulator == Accumulator::argmax ? second : std::nullopt);
+    if (own) return *own;
     return graph_.fold(accumulator, with_groups({value, second.value_or(value)}),
                        over(x_.lengths()), call_.text, complaint);
+  }
+
+  /// A whole sum, mean or variance in one visit, if tasks own its cells. Rows that a mask drops are
+  /// in no group.
+  std::optional<Id> fold_of_reals(Accumulator accumulator, std::optional<Divisor> divisor = {}) {
+    if (x_.mask && !groups_) return std::nullopt;
+    return cells_->fold({accumulator, skips_nan_, divisor}, builder_.as_real(call_, x_), {},
+                        x_.is_single);
   }
 
   /// Of the elements for which `truths` holds. Those along which it does not vary are counted once.
@@ -159,8 +191,9 @@ class Builder::Reduction {
     }
     if (!truths && !groups_) return graph_.whole(repeats);
     const Id one = truths.value_or(graph_.whole(1));
-    const Id count =
-        graph_.fold(Accumulator::count, with_groups({one, one}), over(domain), call_.text);
+    const Id count = domain == whole ? fold(Accumulator::count, one)
+                                     : graph_.fold(Accumulator::count, with_groups({one, one}),
+                                                   over(domain), call_.text);
     return repeats == 1 ? count : graph_.apply(Op::whole_multiply, count, graph_.whole(repeats));
   }
 
@@ -208,8 +241,12 @@ class Builder::Reduction {
     Lengths column(reduced_.size(), 1);
     column[0] = x_.axes[0].length;
     const Id has_group = graph_.apply(Op::whole_less, groups_->of_rows, count);
+    if (graph_[table].flows())
+      table = graph_.store(graph_.typed(table, type == Type::real ? DType::float64 : DType::int64));
     const Id taken =
-        graph_.take(table, graph_.choose(has_group, groups_->of_rows, graph_.whole(0)));
+        graph_[table].flows()
+            ? cells_->for_each_row(table)
+            : graph_.take(table, graph_.choose(has_group, groups_->of_rows, graph_.whole(0)));
     if (type == Type::real)
       return graph_.choose(graph_.reshape(has_group, column), taken, graph_.real(NAN));
     return builder_.checked(call_, x_, Op::provided, taken, graph_.reshape(has_group, column),
@@ -217,8 +254,11 @@ class Builder::Reduction {
   }
 
   Value sum() {
-    if (x_.type == Type::real)
-      return shaped(fold(Accumulator::sum, counting(x_.node)), Type::real, x_.dtype, !x_.is_time());
+    if (x_.type == Type::real) {
+      const auto own = fold_of_reals(Accumulator::sum);
+      return shaped(own ? *own : fold(Accumulator::sum, counting(x_.node)), Type::real, x_.dtype,
+                    !x_.is_time());
+    }
     if (x_.type == Type::truth)
       return shaped(count_of(both(counts_, x_.node)), Type::whole, DType::int64);
     const DType dtype = kind_of(x_.dtype) == 'u' ? DType::uint64 : DType::int64;
@@ -254,6 +294,8 @@ class Builder::Reduction {
 
   Value mean(DType dtype) {
     if (!given_.contains("weights")) {
+      if (const auto own = fold_of_reals(Accumulator::sum, Divisor{}))
+        return shaped(*own, Type::real, dtype, true);
       const Id total = x_.type == Type::truth
                            ? to_real(count_of(both(counts_, x_.node)))
                            : fold(Accumulator::sum, counting(builder_.as_real(call_, x_)));
@@ -279,37 +321,32 @@ class Builder::Reduction {
                   Type::real, result, true);
   }
 
+  Id variance_by_partial(Divisor divisor) {
+    const Id squares =
+        graph_.fold(Accumulator::variance,
+                    with_groups({builder_.as_real(call_, x_), counts_.value_or(graph_.whole(1))}),
+                    over(x_.lengths()), call_.text);
+    const Id freedom = graph_.apply(Op::subtract, to_real(count()), graph_.real(divisor.ddof));
+    return graph_.apply(Op::divide, squares,
+                        graph_.choose(graph_.apply(Op::less, graph_.real(0), freedom), freedom,
+                                      graph_.real(divisor.if_not_positive)));
+  }
+
   Value spread(DType dtype) {
     const double usual = call_.is_method && x_.library == Value::Library::pandas ? 1 : 0;
     const double ddof =
         given_.contains("ddof") ? builder_.real_constant(*given_.at("ddof")) : usual;
-    const Id squares =
-        fold(Accumulator::variance, builder_.as_real(call_, x_), counts_.value_or(graph_.whole(1)));
-    const Id freedom = graph_.apply(Op::subtract, to_real(count()), graph_.real(ddof));
-    const Id divisor = graph_.choose(graph_.apply(Op::less, graph_.real(0), freedom), freedom,
-                                     graph_.real(skips_nan_ && x_.type == Type::real ? NAN : 0));
-    const Id variance = graph_.apply(Op::divide, squares, divisor);
+    const Divisor divisor{ddof, skips_nan_ && x_.type == Type::real ? NAN : 0};
+    const auto own = fold_of_reals(Accumulator::variance, divisor);
+    const Id variance = own ? *own : variance_by_partial(divisor);
     return shaped(name_ == "std" ? graph_.apply(Op::square_root, variance) : variance, Type::real,
                   dtype, name_ == "std" && !x_.is_time());
   }
 
-  Id sign_bit() { return graph_.constant(x_.has_all_bits ? 0 : top_bit); }
-
-  /// The wanted value has the greatest, and NaN beats all.
-  Id keys(bool greatest) {
-    const Id rising = x_.type == Type::real ? graph_.apply(Op::key_of_real, x_.node)
-                                            : graph_.apply(Op::bitwise_xor, x_.node, sign_bit());
-    const Id key = greatest ? rising : inverse(rising);
-    if (x_.type != Type::real || skips_nan_) return counting(key);
-    return counting(
-        graph_.choose(graph_.apply(Op::equal, x_.node, x_.node), key, graph_.whole(-1)));
-  }
+  Id keys(bool greatest) { return counting(builder_.keys_for_extreme(x_, greatest, skips_nan_)); }
 
   Value extreme(bool greatest) {
-    const Id key = fold(Accumulator::max, keys(greatest));
-    const Id rising = greatest ? key : inverse(key);
-    Id node = x_.type == Type::real ? graph_.apply(Op::real_of_key, rising)
-                                    : graph_.apply(Op::bitwise_xor, rising, sign_bit());
+    Id node = builder_.extreme_of_keys(x_, fold(Accumulator::max, keys(greatest)), greatest);
     if (x_.type != Type::real && x_.mask && reduced_[0]) node = provided(node, count());
     Value value = shaped(node, x_.type, x_.dtype, true);
     value.has_all_bits = x_.has_all_bits;
@@ -330,24 +367,71 @@ class Builder::Reduction {
                                  graph_.apply(Op::whole_less, positions, place)));
   }
 
-  Value quantile(double fraction, DType dtype) {
-    const Id values = builder_.as_real(call_, x_);
+  /// `node` where no value that counts is NaN, or NaN is to be skipped.
+  Id unless_nan(Id node) {
+    if (x_.type != Type::real || skips_nan_) return node;
+    const Id nans = count_of(both(counts_, builder_.negation(graph_.apply(Op::equal, x_.node))));
+    return graph_.choose(graph_.apply(Op::same_bits, nans, graph_.whole(0)), node,
+                         graph_.real(NAN));
+  }
+
+  /// By counting, or within each row as a stage of the pass that uses it.
+  Id select(const Quantile& quantile, Id values) {
     const Id is_number = graph_.apply(Op::equal, values, values);
     const Id key = graph_.choose(
         both(counts_, is_number),
         graph_.apply(x_.is_single ? Op::key_of_single : Op::key_of_real, values), graph_.whole(0));
-    Id node = graph_.select({fraction, name_ == "median", x_.is_single}, with_groups({key}),
-                            over(x_.lengths()), call_.text);
-    if (x_.type == Type::real && !skips_nan_) {
-      const Id nans = count_of(both(counts_, builder_.negation(is_number)));
-      node =
-          graph_.choose(graph_.apply(Op::same_bits, nans, graph_.whole(0)), node, graph_.real(NAN));
+    return unless_nan(graph_.select(quantile, with_groups({key}), over(x_.lengths()), call_.text));
+  }
+
+  /// With a `list`, the quantiles lie along that axis.
+  Value quantiles(const std::vector<Quantile>& wanted, DType dtype, const io::Axis* list) {
+    Id values = builder_.as_real(call_, x_);
+    // As in NumPy, a method that picks one of some integers gives an integer.
+    const bool picks_integers =
+        wanted[0].method >= Quantile::Method::lower && x_.type == Type::whole;
+    if (picks_integers) {
+      const Id is_exact = graph_.apply(
+          Op::less, graph_.apply(Op::copy_sign, values, graph_.real(1)), graph_.real(0x1p53));
+      values = builder_.checked(call_, x_, Op::provided, values, is_exact,
+                                "a quantile needs integers below 2^53");
     }
-    return shaped(node, Type::real, dtype, true);
+    const auto finished = [&](Id node) {
+      if (!picks_integers) return node;
+      return graph_.apply(Op::whole_of_real, node, {},
+                          builder_.formula_.pointing(call_.place, call_.text + " is of no values"));
+    };
+    // The keys stay first.
+    const size_t place = groups_ && !keeps_axes_ ? 1 : 0;
+    const bool is_masked = x_.mask && !groups_ && reduced_[0];
+    auto all = cells_->quantiles(
+        is_masked ? graph_.choose(builder_.predicate(x_), values, graph_.real(NAN)) : values,
+        wanted, skips_nan_ || is_masked, place);
+    const bool is_finished = all && !is_masked && !(groups_ && keeps_axes_);
+    if (all && !is_finished && wanted.size() > 1) all = graph_.store(*all);
+    std::vector<Value> each;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      Id node =
+          all ? cells_->quantile_among(*all, wanted.size(), i, place) : select(wanted[i], values);
+      if (all && is_masked) node = unless_nan(node);
+      each.push_back(shaped(finished(node), picks_integers ? Type::whole : Type::real,
+                            picks_integers ? x_.dtype : dtype, true));
+    }
+    if (list == nullptr) return each[0];
+    if (each[0].mask)
+      builder_.refuse(*given_.at("q"),
+                      "within rows that a mask has picked, ask for one quantile at a time");
+    Value whole = builder_.stacked(each, place, *list);
+    if (is_finished) whole.node = finished(graph_.reshape(*all, whole.lengths()));
+    return whole;
   }
 
   Value quantiles(DType dtype) {
-    if (name_ == "median") return quantile(0.5, dtype);
+    if (name_ == "median") return quantiles({{0.5, true, x_.is_single}}, dtype, nullptr);
+    const std::vector<std::string>& methods = quantile_methods();
+    const auto method = static_cast<Quantile::Method>(
+        std::ranges::find(methods, Call(builder_, call_, given_).choice("method", methods)) -
+        methods.begin());
     const Expression& written = *given_.at("q");
     const Value wanted = builder_.build(written);
     const Table list = graph_.literal(wanted.node);
@@ -357,7 +441,7 @@ class Builder::Reduction {
                                   most_quantiles));
     }
     io::Axis axis{.length = list->size(), .name = name_};
-    std::vector<Value> each;
+    std::vector<Quantile> each;
     for (const Word word : *list) {
       const double q =
           wanted.type == Type::real ? as<double>(word) : static_cast<double>(as<int64_t>(word));
@@ -365,14 +449,10 @@ class Builder::Reduction {
       if (!(q >= 0 && q <= whole))
         builder_.refuse(written, fmt::format("q must be from 0 to {}", whole));
       axis.numbers.append(reinterpret_cast<const char*>(&q), sizeof(q));
-      each.push_back(quantile(q / whole, wanted.axes.empty() ? dtype : DType::float64));
+      each.push_back({q / whole, false, x_.is_single, method});
     }
-    if (wanted.axes.empty()) return each[0];
-    if (each[0].mask)
-      builder_.refuse(written,
-                      "within rows that a mask has picked, ask for one quantile at a time");
-    // The keys stay first.
-    return builder_.stacked(each, groups_ && !keeps_axes_ ? 1 : 0, axis);
+    if (wanted.axes.empty()) return quantiles(each, dtype, nullptr);
+    return quantiles(each, method >= Quantile::Method::lower ? dtype : DType::float64, &axis);
   }
 
   Builder& builder_;
@@ -386,6 +466,7 @@ class Builder::Reduction {
   bool keeps_axes_ = false;
   bool skips_nan_ = false;
   std::optional<Groups> groups_;
+  std::optional<CellPlanner> cells_;
   std::optional<Id> counts_;  ///< which elements do
 };
 
@@ -405,6 +486,22 @@ Value Builder::stacked(const std::vector<Value>& parts, size_t axis, const io::A
     whole.node = graph_.choose(is_its_turn, graph_.reshape(parts[i].node, each), whole.node);
   }
   return whole;
+}
+
+Id Builder::keys_for_extreme(const Value& x, bool greatest, bool skips_nan) {
+  const Id rising =
+      x.type == Type::real
+          ? graph_.apply(Op::key_of_real, x.node)
+          : graph_.apply(Op::bitwise_xor, x.node, graph_.constant(x.has_all_bits ? 0 : top_bit));
+  const Id key = greatest ? rising : graph_.apply(Op::bitwise_xor, rising, graph_.whole(-1));
+  if (x.type != Type::real || skips_nan) return key;
+  return graph_.choose(graph_.apply(Op::equal, x.node, x.node), key, graph_.whole(-1));
+}
+
+Id Builder::extreme_of_keys(const Value& x, Id keys, bool greatest) {
+  const Id rising = greatest ? keys : graph_.apply(Op::bitwise_xor, keys, graph_.whole(-1));
+  if (x.type == Type::real) return graph_.apply(Op::real_of_key, rising);
+  return graph_.apply(Op::bitwise_xor, rising, graph_.constant(x.has_all_bits ? 0 : top_bit));
 }
 
 std::vector<std::string> Builder::reduction_names() {

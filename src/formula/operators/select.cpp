@@ -16,8 +16,8 @@ class Select final : public Reducer {
   Select(Quantile which, Reduced axes) : Reducer(std::move(axes)), quantile(which) {}
 
   [[nodiscard]] std::string parameters() const override {
-    return fmt::format("{} {} {} {}", Reducer::parameters(), quantile.fraction, quantile.is_median,
-                       quantile.of_singles);
+    return fmt::format("{} {} {} {} {}", Reducer::parameters(), quantile.fraction,
+                       quantile.is_median, fmt::underlying(quantile.method), quantile.of_singles);
   }
   [[nodiscard]] size_t partial_bytes(const Node& node, const Sizing& sizing) const override {
     const size_t states = Reducer::partial_bytes(node, sizing);
@@ -105,6 +105,8 @@ class CountingTotal final : public Total {
   }
 
   void take(const std::byte* partial, Evaluator& evaluator) override {
+    // The intervals themselves, their plan for a pass, and the copies that a loop saves.
+    evaluator.runner().job.hold(holder(), 4 * selection_.state_bytes());
     std::string state(selection_.state_bytes(), '\0');
     evaluator.runner().from_root(std::as_writable_bytes(std::span(state)), [&] {
       selection_.narrow(reinterpret_cast<const Word*>(partial + offset_), bins_);
@@ -121,10 +123,13 @@ class CountingTotal final : public Total {
   }
 
   void deliver(Evaluator& evaluator) const override {
+    evaluator.runner().job.hold(holder(), 0);
     for (size_t i = 0; i < ids_.size(); ++i) evaluator.set_table(ids_[i], selection_.result(i));
   }
 
  private:
+  [[nodiscard]] std::string holder() const { return "the intervals of " + node_.purpose; }
+
   const Node& node_;
   const Select& select_;
   std::vector<Id> ids_;

@@ -1,0 +1,78 @@
+// NumPy's cumulative functions, and the methods of those names in pandas and xarray.
+
+#include <algorithm>
+#include <utility>
+
+#include "formula/language/call.hpp"
+#include "formula/operators/scan.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+Id scanned_by(Monoid monoid, const Call& call, Id values, const std::vector<size_t>& axes,
+              bool of_singles = false) {
+  const std::string& name = call.expression.text;
+  return scan_along(call.graph, monoid, values,
+                    {axes, of_singles, name, call.complaint(name + " overflows int64")});
+}
+
+/// The argument `a`, flattened if that is what no axis means, and the axes to scan.
+std::pair<Value, std::vector<size_t>> lines_to_scan(const Call& call, bool flattens) {
+  Value x = call.builder.unmasked(call.expression, call.value("a"));
+  if (x.type == Value::Type::text) call.refuse("a", "this needs numbers, and not text");
+  if (elements_in(x.lengths()) == 0) call.refuse("a", "there is nothing to accumulate");
+  std::vector<size_t> axes;
+  for (size_t axis = 0; axis < x.axes.size(); ++axis) axes.push_back(axis);
+  if (call.has("axis") || !flattens) axes = {call.axis("axis", x)};
+  for (const size_t axis : axes)
+    call.builder.at(call.expression, [&] { x.axes[axis].require_stored_order(); });
+  const bool goes_by_name = call.expression.is_method && x.library == Value::Library::xarray;
+  if (axes.size() == 1 || (goes_by_name && !axes.empty())) return {x, axes};
+  x.axes = {{elements_in(x.lengths()), std::ranges::all_of(x.axes, &Dimension::is_known)}};
+  x.node = call.graph.reshape(x.node, x.lengths());
+  return {x, {0}};
+}
+
+Value sums_or_products(const Call& call) {
+  Graph& graph = call.graph;
+  const auto [x, axes] = lines_to_scan(call, true);
+  const bool adds = call.expression.text.ends_with("sum");
+  Value result;
+  if (x.type == Value::Type::real) {
+    const bool is_library_method = call.expression.is_method && x.library != Value::Library::numpy;
+    const Id is_number = graph.apply(Op::equal, x.node, x.node);
+    const Id values = is_library_method || x.are_flags || call.expression.text.starts_with("nan")
+                          ? graph.choose(is_number, x.node, graph.real(adds ? 0 : 1))
+                          : x.node;
+    Id node = scanned_by(adds ? Monoid::sum : Monoid::product, call, values, axes, x.is_single);
+    // pandas passes over a gap, and leaves it in the result.
+    if (is_library_method && x.library == Value::Library::pandas)
+      node = graph.choose(is_number, node, x.node);
+    result = call.builder.with(x, node, x.type);
+  } else {
+    const Id values = call.builder.as_whole(call["a"], x);
+    result = call.builder.with(
+        x, scanned_by(adds ? Monoid::integer_sum : Monoid::integer_product, call, values, axes),
+        Value::Type::whole, kind_of(x.dtype) == 'u' ? DType::uint64 : DType::int64);
+  }
+  result.name = x.name;
+  if (adds) result.attributes = x.units_alone();
+  return result;
+}
+
+Value extremes_so_far(const Call& call) {
+  auto [x, axes] = lines_to_scan(call, false);
+  const bool greatest = call.expression.text.starts_with("max");
+  const Id keys = call.builder.keys_for_extreme(x, greatest, false);
+  x.node = call.builder.extreme_of_keys(x, scanned_by(Monoid::max, call, keys, axes), greatest);
+  x.coordinates = nullptr;
+  return x;
+}
+
+const Function cumulative_function({"cumsum", "nancumsum", "cumprod", "nancumprod"}, {"a", "axis"},
+                                   1, sums_or_products);
+const Function accumulate_function({"maximum.accumulate", "minimum.accumulate"}, {"a", "axis"}, 1,
+                                   extremes_so_far);
+
+}  // namespace
+}  // namespace gpubatch::formula

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "formula/graph.hpp"
+
+namespace gpubatch::formula {
+
+/// `max` is of keys.
+enum class Monoid : std::uint8_t { sum, product, integer_sum, integer_product, max };
+
+struct ScanRequest {
+  std::vector<size_t> axes;  ///< It goes along each in turn.
+  bool of_singles;           ///< Whether float32 holds every value.
+  std::string purpose;
+  std::string complaint;  ///< The message if an integer overflows.
+};
+
+/// The inclusive scan of some words.
+Id scan_along(Graph& graph, Monoid monoid, Id values, const ScanRequest& request);
+
+}  // namespace gpubatch::formula
