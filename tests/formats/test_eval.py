@@ -118,6 +118,12 @@ def test_quantiles_of_stats():
     np.save("x", x)
     result = job("stats x.npy --quantiles 0.25,0.999")["result"]
     assert result["quantiles"] == np.quantile(x, [0.25, 0.999]).tolist()
+    x[5::7, 1] = np.nan
+    for values in x, x.astype("f4"), np.nan_to_num(100 * x).astype("i2")[:99].reshape(33, 3, 3):
+        np.save("x", values)
+        result = job("stats x.npy --per-column --quantiles 0.9,0,0.9")["result"]
+        expected = np.nanquantile(values.astype("f8"), [0.9, 0, 0.9], axis=0)
+        assert result["quantiles"] == expected.reshape(3, -1).tolist()
 
 
 def test_random_sources_follow_the_seed():

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include "core/json.hpp"
 
 #include "algorithms/stats/stats.hpp"
 #include "core/json.hpp"
