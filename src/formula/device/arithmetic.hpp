@@ -8,7 +8,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/arithmetic.hpp"
+#include "core/moments.hpp"
+#include "gpubatch/detail/philox.hpp"
 #endif
 
 namespace gpubatch::formula {
@@ -118,33 +119,9 @@ GPUBATCH_FN inline double keyed_single(Word key) {
   return as<float>(bits ^ (static_cast<unsigned>(as<int>(~bits) >> 31) | 1U << 31U));
 }
 
-/// Left to itself, the GPU's compiler multiplies in 64 bits, with twice the instructions.
-GPUBATCH_FN inline Word wide_product(unsigned a, unsigned b) {
-#ifdef __CUDA_ARCH__
-  Word product = 0;
-  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
-  return product;
-#else
-  return Word{a} * b;
-#endif
-}
-
-/// 52 bits in [0, 1) by Philox4x32-10, each block of which serves a pair of neighbours.
+/// 52 bits in [0, 1) by Philox, each block of which serves a pair of neighbours.
 GPUBATCH_FN inline double uniform_number(Word pair, bool is_second, Word stream) {
-  auto a = static_cast<unsigned>(pair);
-  auto b = static_cast<unsigned>(pair >> 32U);
-  unsigned c = 0;
-  unsigned d = 0;
-  for (unsigned round = 0; round < 10; ++round) {
-    const Word first = wide_product(a, 0xD2511F53U);
-    const Word second = wide_product(c, 0xCD9E8D57U);
-    a = static_cast<unsigned>(second >> 32U) ^ b ^
-        (static_cast<unsigned>(stream) + round * 0x9E3779B9U);
-    c = static_cast<unsigned>(first >> 32U) ^ d ^
-        (static_cast<unsigned>(stream >> 32U) + round * 0xBB67AE85U);
-    b = static_cast<unsigned>(second);
-    d = static_cast<unsigned>(first);
-  }
+  const auto [a, b, c, d] = detail::philox(stream, pair).v;
   const Word bits = is_second ? Word{d} << 32U | c : Word{b} << 32U | a;
   return as<double>(bits >> 12U | as<Word>(1.0)) - 1;
 }
@@ -284,15 +261,10 @@ struct ArgMax {
   [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
 };
 
-/// The sum of squared deviations from the mean, of the values whose second is true. They are taken
-/// from a pivot near that mean, so that data far from 0 loses no digits. The pivot starts as the
-/// first value, and each merge moves it to the mean. A long run of `add` must call `recentre`.
-struct Variance {
-  double count;
-  double pivot;
-  double deviations;
-  double squares;
-
+/// The sum of squared deviations from the mean, of the values whose second is true. The pivot
+/// starts as the first value, and each merge moves it to the mean. A long run of `add` must call
+/// `recentre`.
+struct Variance : Moments {
   GPUBATCH_FN void add(Word value, Word second) {
     pivot = count == 0 ? as<double>(value) : pivot;
     const double deviation = second != 0 ? as<double>(value) - pivot : 0;
@@ -300,34 +272,20 @@ struct Variance {
     deviations += deviation;
     squares += deviation * deviation;
   }
-  GPUBATCH_FN void merge(Variance other) {
+  GPUBATCH_FN void merge(const Variance& other) {
     if (other.count == 0) return;
-    if (count == 0) {
-      *this = other;
-      return;
-    }
-    const double all = count + other.count;
-    move_to(pivot + (deviations + other.deviations + other.count * (other.pivot - pivot)) / all);
-    other.move_to(pivot);
-    *this = {all, pivot, deviations + other.deviations, squares + other.squares};
+    // This is mean_with() in another order, which the bits of stored results depend on.
+    const double excess = deviations + other.deviations + other.count * (other.pivot - pivot);
+    *this = count == 0 ? other : Variance{merged(other, pivot + excess / (count + other.count))};
   }
   /// Whether the pivot's distance from the mean would cancel more than two bits of the result.
   [[nodiscard]] GPUBATCH_FN bool is_off_centre() const {
     return deviations * deviations > 0.75 * count * squares;
   }
   GPUBATCH_FN void recentre() {
-    if (is_off_centre()) move_to(pivot + deviations / count);
+    if (is_off_centre()) *this = {about(pivot + deviations / count)};
   }
-  GPUBATCH_FN void move_to(double centre) {
-    const double shift = pivot - centre;
-    squares += shift * (2 * deviations + count * shift);
-    deviations += count * shift;
-    pivot = centre;
-  }
-  [[nodiscard]] GPUBATCH_FN Word result() const {
-    const double spread = count == 0 ? 0 : squares - deviations * (deviations / count);
-    return as<Word>(spread < 0 ? 0.0 : spread);
-  }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return as<Word>(central_squares()); }
   [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
 };
 

@@ -62,17 +62,11 @@ __global__ void combine_few_parts(const State* states, size_t parts, size_t cell
 template <class State>
 __global__ void combine_many_parts(const State* states, size_t parts, size_t cells,
                                    FoldOutput<State> deliver) {
-  constexpr unsigned warps = threads_per_block / threads_per_warp;
-  __shared__ State warp_states[warps];
+  static_assert(threads_per_block <= detail::reducing_threads);
   State state{};
-  for (size_t part = threadIdx.x; part < parts; part += threads_per_block)
-    state.merge(states[part * cells + blockIdx.x]);
-  merge_warp(state);
-  if (threadIdx.x % threads_per_warp == 0) warp_states[threadIdx.x / threads_per_warp] = state;
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  for (unsigned warp = 1; warp < warps; ++warp) state.merge(warp_states[warp]);
-  deliver(state, blockIdx.x);
+  const auto state_at = [&](size_t part) -> auto& { return states[part * cells + blockIdx.x]; };
+  if (detail::reduce_block<true>(state, threads_per_block, parts, state_at, Merge{}))
+    deliver(state, blockIdx.x);
 }
 
 /// What windows have carried over is sorted by group too, and is folded in the same way.
