@@ -3,11 +3,13 @@
 #include <cmath>
 
 #include "formula/evaluator.hpp"
+#include "formula/language/cell_planner.hpp"
 
 namespace gpubatch::stats {
 namespace {
 
-using formula::Accumulator, formula::as, formula::Id, formula::Op, formula::top_bit;
+using formula::Accumulator, formula::as, formula::Id, formula::Op, formula::Quantile,
+    formula::top_bit;
 
 /// A graph over one array, whose reductions are of each column or of the whole.
 struct Columns {
@@ -39,23 +41,47 @@ struct Columns {
   Id values = 0;  // The elements as float64.
 };
 
+/// Gives one node for all the quantiles, if tasks that hold whole columns are the quicker way.
+std::vector<Id> in_one_visit(Columns& columns, const std::vector<Quantile>& wanted) {
+  const formula::Formula no_text;
+  const formula::Context context{
+      .may_own_cells = !columns.evaluator.resumes_old_plan(),
+      .on_gpu = columns.evaluator.runner().job.backend == engine::Backend::gpu};
+  formula::Builder builder(no_text, context, columns.graph);
+  formula::CellPlanner planner(builder, {columns.reduced.domain, columns.reduced.axes}, nullptr,
+                               "quantiles");
+  const std::optional<Id> all = planner.quantiles(columns.values, wanted, true, 0);
+  return all ? std::vector{columns.graph.store(*all)} : std::vector<Id>{};
+}
+
+/// Gives a node for each quantile, which passes close in on by counting.
+std::vector<Id> by_counting(Columns& columns, const std::vector<Quantile>& wanted, DType dtype) {
+  formula::Graph& graph = columns.graph;
+  const Id key =
+      graph.apply(wanted[0].of_singles ? Op::key_of_single : Op::key_of_real, columns.values);
+  Id counts = columns.is_number(columns.values);
+  // Stored checkpoints hash these very instructions.
+  if (is_float(dtype)) counts = graph.apply(Op::bitwise_and, counts, counts);
+  const Id keys = graph.choose(counts, key, graph.whole(0));
+  std::vector<Id> nodes;
+  nodes.reserve(wanted.size());
+  for (const Quantile& quantile : wanted)
+    nodes.push_back(graph.select(quantile, {keys}, columns.reduced, "quantiles"));
+  return nodes;
+}
+
 }  // namespace
 
 std::vector<double> quantiles_of(engine::Runner& runner, const io::Source& x,
                                  std::span<const double> fractions, bool per_column) {
   if (fractions.empty()) return {};
-  Columns columns(runner, x, per_column);
-  formula::Graph& graph = columns.graph;
   const bool fit_float32 = size_of(x.dtype()) <= (is_float(x.dtype()) ? 4U : 2U);
-  const Id key = graph.apply(fit_float32 ? Op::key_of_single : Op::key_of_real, columns.values);
-  Id counts = columns.is_number(columns.values);
-  // Stored checkpoints hash these very instructions, with the last fraction first.
-  if (is_float(x.dtype())) counts = graph.apply(Op::bitwise_and, counts, counts);
-  const Id keys = graph.choose(counts, key, graph.whole(0));
-  std::vector<Id> nodes;
-  for (const double fraction : fractions)
-    nodes.push_back(
-        graph.select({fraction, false, fit_float32}, {keys}, columns.reduced, "quantiles"));
+  std::vector<Quantile> wanted;
+  for (const double fraction : fractions) wanted.push_back({fraction, false, fit_float32});
+  Columns columns(runner, x, per_column);
+  std::vector<Id> nodes = in_one_visit(columns, wanted);
+  if (nodes.empty()) nodes = by_counting(columns, wanted, x.dtype());
+  // Stored checkpoints have the last fraction first.
   columns.evaluator.finish({nodes.rbegin(), nodes.rend()}, {}, {}, false);
 
   std::vector<double> quantiles;
