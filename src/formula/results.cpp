@@ -147,7 +147,7 @@ class Evaluation {
   void build() {
     Builder& builder = builder_.emplace(formula_, context_, graph_);
     wanted_.clear();
-    const bool has_file = request_.writes_results && runner_.job.settings.wants("output");
+    const bool has_file = runner_.job.settings.wants("output");
     const bool is_one = builder.results.size() == 1;
     for (size_t i = 0; i < builder.results.size(); ++i) {
       wanted_.push_back({builder.results[i], formula_.results[i].expression.place,
@@ -193,7 +193,7 @@ class Evaluation {
       return !other.option.empty() && other.value.node == result.value.node &&
              other.value.mask == result.value.mask;
     };
-    if (values <= request_.most_values || std::ranges::any_of(wanted_, saves_it) ||
+    if (values <= most_recorded_values || std::ranges::any_of(wanted_, saves_it) ||
         runner_.job.settings.wants("output") || request_.may_discard)
       return;
     const std::string why = fmt::format(
@@ -223,7 +223,7 @@ class Evaluation {
 
   void collect_if_small(Wanted& wanted) {
     Value& value = wanted.value;
-    if (is_streamed(value) && elements_in(value.lengths()) <= request_.most_values)
+    if (is_streamed(value) && elements_in(value.lengths()) <= most_recorded_values)
       value.node = graph_.collect(value.node);
   }
 
@@ -246,7 +246,7 @@ class Evaluation {
     Value& value = wanted.value;
     Write write = evaluator_.masked_write(value.node, *value.mask, roots());
     const size_t kept = write.kept_before.back();
-    const bool is_small = kept * elements_in(value.lengths(), 1) <= request_.most_values;
+    const bool is_small = kept * elements_in(value.lengths(), 1) <= most_recorded_values;
     Dimension& rows = value.axes[0];
     std::vector<size_t> positions;
     if (kept > 0 && (is_small || (rows.labels && rows.labels->has_coordinates()))) {
@@ -370,7 +370,7 @@ class Evaluation {
       for (size_t i = 0; keys.has_coordinates() && i < keys.length; ++i)
         list.push_back(json_of_key(keys, i));
     }
-    if (is_streamed(value) || elements_in(value.lengths()) > request_.most_values) return json;
+    if (is_streamed(value) || elements_in(value.lengths()) > most_recorded_values) return json;
     const Table table = evaluator_.table_of(value.node);
     const Word* words = table->data();
     json["value"] = nested(value, words);

@@ -12,12 +12,10 @@ inline constexpr size_t most_recorded_values = 1000;
 /// What is wanted of a formula.
 struct ResultRequest {
   std::uint64_t seed = 0;
-  bool may_discard = false;    ///< A large result is worked out though no file keeps it.
-  Json* plan = nullptr;        ///< A dry run leaves the shapes, types and passes there.
-  bool writes_results = true;  ///< to --output
+  bool may_discard = false;  ///< A large result is worked out though no file keeps it.
+  Json* plan = nullptr;      ///< A dry run leaves the shapes, types and passes there.
   /// Assigned names, each with the option that names its file.
   std::vector<std::pair<std::string, std::string>> saves{};
-  size_t most_values = most_recorded_values;
 };
 
 /// Works a formula out on a job's inputs, writes what is to be written, and gives the keys of the
