@@ -53,6 +53,9 @@ def expect_numpys(formula, arrays, options="--chunk-size 8K", ranks=1):
         "sum(x.T * y, axis=0)",
         "sum(x.T * y, axis=1)[:, None] + x.T",
         "x.T[y[:, 0] > 50]",
+        "cumsum(x.T * 2, axis=0) + cumsum(y, axis=1)",
+        "cumsum(cumsum(x[::2] - mean(x, axis=0), axis=0), axis=0).T",
+        "cumsum(c, axis=2)[:, ::5] * c[:, :3]",
     ],
 )
 def test_tiles_nest_with_fused_work(arrays, formula):
@@ -90,7 +93,7 @@ def test_a_transposition_is_stored_only_where_its_reader_wants_rows():
 def test_ranks_memory_and_stops_change_no_byte():
     np.save("x", sample((700, 600)))
     np.save("y", sample((600, 700), seed=1))
-    formula = "(x / 3 - mean(x, axis=1)[:, None]).T + y"
+    formula = "cumsum(x.T / 3, axis=0) + cumsum(y - mean(y, axis=1)[:, None], axis=1)"
     whole = command(formula, "--chunk-size 2M")
     job(f"{whole} -o whole.npy")
     rest = f"gpubatch {whole} -o pieces.npy --checkpoint saved"
