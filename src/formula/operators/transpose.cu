@@ -1,13 +1,11 @@
 #include "formula/operators/transpose.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
 #include <numeric>
 #include <set>
+#include <string>
 #include <utility>
 
 #include "formula/tile_operator.hpp"
@@ -78,7 +76,11 @@ class Transpose final : public TileOperator {
  public:
   explicit Transpose(Lengths axes) : order(std::move(axes)) {}
 
-  [[nodiscard]] std::string parameters() const override { return fmt::format("{}", order); }
+  [[nodiscard]] std::string parameters() const override {
+    std::string text;
+    for (const size_t axis : order) text += std::to_string(axis) + ' ';
+    return text;
+  }
 
   [[nodiscard]] Box needs(size_t /*argument*/, const Box& box) const override {
     Box needed(box.size());
