@@ -9,7 +9,7 @@ from random_formulas import Formulas, NoAnswerError, apply, by_groups
 
 SHAPES = [(6000,), (900, 7), (12, 500), (60, 60), (50, 6, 8), (1, 40), (40, 1)]
 LARGE_SHAPES = [(3_000_000,), (400_000, 8), (40, 80_000), (1800, 1800), (360, 90, 100)]
-STEPS = """transposed permuted reshaped joined backwards multiplied covariance
+STEPS = """accumulated transposed permuted reshaped joined backwards multiplied covariance
     quantile grouped centred scaled masked reduced"""
 
 
