@@ -13,10 +13,9 @@ class Operation final : public ElementwiseOperator {
     return std::to_string(static_cast<int>(op));
   }
   [[nodiscard]] size_t lower(const Use& use) const override {
-    return use.emit({.kind = Instruction::Kind::operation,
-                     .arguments = {use.argument(0), use.argument(1)},
-                     .op = op,
-                     .check = can_fail(op) ? use.lowering.check_of(use.node) : 0});
+    Instruction it{Instruction::Kind::operation, {use.argument(0), use.argument(1)}, op};
+    if (can_fail(op)) it.check = use.lowering.check_of(use.node);
+    return use.emit(std::move(it));
   }
 
   const Op op;
