@@ -16,7 +16,7 @@ class Array {
 
   [[nodiscard]] virtual DType dtype() const = 0;
   [[nodiscard]] virtual const Shape& shape() const = 0;
-  /// Of the columns, in UTF-8; none unless a file has a header.
+  /// The names of the columns, in UTF-8. There are none unless a file has a header.
   [[nodiscard]] virtual const std::vector<std::string>& names() const = 0;
   /// "a.npy (60000x784 of uint8)".
   [[nodiscard]] virtual std::string description() const = 0;

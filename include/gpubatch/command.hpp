@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include "gpubatch/arguments.hpp"
-#include "gpubatch/detail/numbers.hpp"
 #include "gpubatch/detail/stored.hpp"
+#include "gpubatch/numbers.hpp"
 
 namespace gpubatch {
 

@@ -11,8 +11,8 @@ enum class ExitStatus { done = 0, failed = 1, bad_input = 2, check_failed = 3, s
 
 /// What on the command line an error is about, so that `submit` can point into the job file.
 struct Blame {
-  std::string option{};   ///< without its dashes
-  std::string operand{};  ///< as it was typed
+  std::string option{};   // The option's name, without its dashes.
+  std::string operand{};  // The operand, as it was typed.
   bool missing = false;   ///< a file or a folder is not there, but an earlier job may yet make it
 };
 }  // namespace detail

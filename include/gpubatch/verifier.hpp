@@ -13,12 +13,12 @@ class Verifier {
  public:
   virtual ~Verifier() = default;
 
-  /// For an element of the main output, numbered in row order.
+  /// Checks an element of the main output, numbered in row order.
   void expect_element(size_t index, long double expected, long double scale = 0) {
     compare_element(index, expected, scale);
   }
 
-  /// For a result that is not in the main output.
+  /// Checks a result that is not in the main output.
   void expect_value(const std::string& name, long double actual, long double expected,
                     long double scale = 0) {
     compare_value(name, actual, expected, scale);

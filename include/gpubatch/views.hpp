@@ -71,7 +71,7 @@ class Tile {
 
   size_t rows;
   size_t columns;
-  size_t first_row;  ///< its number in the array
+  size_t first_row;  // The number of that row in the whole array.
 };
 
 /// Where a body queues its GPU work. It need not wait for it, nor check its launches.

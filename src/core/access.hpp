@@ -14,7 +14,7 @@ namespace gpubatch {
 struct Access {
   mode_t mode = 0600;
   std::optional<gid_t> group{};
-  std::string acl{};  ///< as Linux stores it
+  std::string acl{};  // The bytes in which Linux stores it.
 
   /// Nothing if no file is there.
   static std::optional<Access> of(const std::filesystem::path& path);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpubatch/detail/numbers.hpp"
+#include "gpubatch/numbers.hpp"
 
 namespace gpubatch {
 

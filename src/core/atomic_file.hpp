@@ -51,7 +51,7 @@ class AtomicFile {
 
   std::filesystem::path target_;
   std::optional<Access> access_;
-  std::filesystem::path draft_;  ///< empty while it has no name
+  std::filesystem::path draft_;  // Empty while the file has no name.
   File file_;
 };
 

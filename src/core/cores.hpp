@@ -11,7 +11,7 @@ namespace gpubatch {
 /// Logical CPUs by the kernel's numbers, in rising order.
 using Cores = std::vector<size_t>;
 
-/// Of this process, or another.
+/// The cores that a process may run on; 0 stands for this process.
 Cores allowed_cores(int process = 0);
 /// Binds the calling thread, and so the threads it starts.
 void bind_to(const Cores& cores);

@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/rounding.hpp"
-#include "gpubatch/detail/convert.hpp"
+#include "gpubatch/detail/stored.hpp"
 
 namespace gpubatch {
 

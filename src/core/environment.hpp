@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -16,5 +17,13 @@ void set_environment(const char* name, const char* value);
 void set_environment_default(const char* name, const char* value);
 
 std::string host_name();
+
+/// The time on this host's clock, in its zone.
+inline std::tm local_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  localtime_r(&now, &parts);
+  return parts;
+}
 
 }  // namespace gpubatch

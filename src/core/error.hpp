@@ -34,7 +34,7 @@ inline void ensure(bool holds, const char* what) {
   if (!holds) throw std::logic_error(what);
 }
 
-/// For libraries that take narrower counts than ours.
+/// Converts a count for a library that takes a narrower type, and throws if it does not fit.
 template <class Narrow, class Wide>
 Narrow narrow(Wide value) {
   ensure(std::in_range<Narrow>(value), "a count is too large for a library call");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,6 +29,11 @@ struct stat status_of(const File& file) {
   struct stat status {};
   if (fstat(file.descriptor(), &status) != 0) fail_on(file, "examine");
   return status;
+}
+
+LockResult outcome_of(int result) {
+  if (result == 0) return LockResult::taken;
+  return errno == EAGAIN || errno == EACCES ? LockResult::held_by_another : LockResult::unsupported;
 }
 
 }  // namespace
@@ -154,6 +160,16 @@ void File::forget_cache() const {
   sync();
   errno = posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
   if (errno != 0) fail_on(*this, "read");
+}
+
+LockResult try_lock(const File& file) {
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  return outcome_of(fcntl(file.descriptor(), F_SETLK, &whole));
+}
+
+LockResult try_lock_folder(const File& folder) {
+  return outcome_of(flock(folder.descriptor(), LOCK_EX | LOCK_NB));
 }
 
 void print_result(std::string_view text) {

@@ -20,7 +20,7 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
-/// Nothing if `path` is not a regular file that this process may read.
+/// Gives nothing if `path` is not a regular file that this process may read.
 std::optional<FileStamp> stamp_of(const std::filesystem::path& path);
 
 /// An open regular file. Reads and writes are whole or throw, and may come from many threads.
@@ -46,7 +46,7 @@ class File {
   [[nodiscard]] File renamed(std::string name) &&;
 
   void read(size_t offset, std::span<std::byte> bytes) const;
-  /// At most `count` bytes: fewer where the file ends.
+  /// Gives `count` bytes, or fewer where the file ends.
   [[nodiscard]] std::string read_text(size_t offset, size_t count) const;
   void write(size_t offset, std::span<const std::byte> bytes) const;
   void write_text(size_t offset, std::string_view text) const;
@@ -63,6 +63,16 @@ class File {
   int descriptor_;
   std::string name_;
 };
+
+/// The outcome of a lock that does not wait. The kernel drops a lock when the file is closed or its
+/// process ends. Many shared file systems have no locks, each with an error of its own.
+enum class LockResult { taken, held_by_another, unsupported };
+
+/// Uses fcntl, which holds between hosts on GPFS, Lustre and NFS. The file must be open for
+/// writing, and only once in this process.
+LockResult try_lock(const File& file);
+/// Uses flock, the only lock that a folder can have. It may hold on this host alone.
+LockResult try_lock_folder(const File& folder);
 
 /// Writes to standard output, and throws if that fails.
 void print_result(std::string_view text);

@@ -12,9 +12,9 @@ namespace gpubatch {
 bool launched_by_mpi();
 /// Whether a launcher started this process as a rank other than 0.
 bool launched_as_other_rank();
-/// Among all ranks. Nothing if no launcher says.
+/// The rank of this process among all ranks, or nothing if no launcher says.
 std::optional<size_t> launcher_rank();
-/// Among the ranks of this host.
+/// Its rank among those of this host.
 std::optional<size_t> local_rank();
 
 /// Whether a variable is one that these go by.

@@ -21,7 +21,7 @@ struct Option {
   std::string help;
   std::string default_value{};
   bool required = false;
-  bool affects_result = true;  ///< so it may not change when a job resumes
+  bool affects_result = true;  // If so, it may not change when a job resumes.
   bool repeats = false;
   Names names = Names::nothing;
   /// Throws InputError for a value that will not do.
@@ -49,7 +49,7 @@ class Options {
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
   /// Empty if the option has no value.
   [[nodiscard]] std::string text(const std::string& name) const;
-  /// Of an option that repeats, in the order given.
+  /// The values of an option that repeats, in the order given.
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   [[nodiscard]] size_t count(const std::string& name, size_t least = 0,
                              size_t most = SIZE_MAX) const;

@@ -26,10 +26,10 @@ enum class Update { replace, add };
 template <class Real>
 void gram(MatrixView<const Real> x, Update update, MatrixView<Real> result);
 
-/// Of the tiles that threads take. BLAS spends less on packing larger ones.
+/// The side of the tiles that threads take. BLAS spends less on packing larger ones.
 inline constexpr size_t tile_edge = 384;
 
-/// The same, on many threads.
+/// Does gram() on many threads.
 template <class Real>
 void gram_by_tiles(MatrixView<const Real> x, Update update, MatrixView<Real> result,
                    ThreadPool& threads);

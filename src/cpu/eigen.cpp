@@ -6,7 +6,6 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "cpu/tridiagonal.hpp"
 
 namespace gpubatch::cpu {
 

@@ -1,4 +1,4 @@
-#include "cpu/tridiagonal.hpp"
+#include "cpu/eigen.hpp"
 
 #include <cblas.h>
 #include <lapack.h>
@@ -15,7 +15,7 @@ namespace {
 /// Each reflection takes v wᵀ + w vᵀ from the matrix. This many wait, to be taken in one product.
 constexpr size_t panel_size = 32;
 constexpr size_t update_tile = 256;
-constexpr size_t strip_rows = 16;  ///< which stay in cache for their second product
+constexpr size_t strip_rows = 16;  // So many stay in cache for their second product.
 
 class Reducer {
  public:
@@ -118,7 +118,7 @@ class Reducer {
   ThreadPool& threads_;
   std::vector<double> left_;    ///< v and w of each reflection that waits
   std::vector<double> right_;   ///< −w and −v
-  std::vector<double> shares_;  ///< of a product, by band
+  std::vector<double> shares_;  // Each band's share of a product.
   size_t waiting_ = 0;
 };
 

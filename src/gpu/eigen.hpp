@@ -7,7 +7,7 @@ namespace gpubatch::gpu {
 /// Loads cuSOLVER ahead of its first use.
 void preload_solver() noexcept;
 
-/// Of the lower triangle of a symmetric matrix in row order, by cuSOLVER. The rows become the
+/// Solves a symmetric matrix from its lower triangle in row order, by cuSOLVER. The rows become the
 /// eigenvectors, and `values` the eigenvalues, the smallest first. Both are on the GPU.
 void solve_symmetric(const Stream& stream, double* matrix, size_t order, double* values);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/check.hpp"
-#include "gpu/launcher.hpp"
+#include "gpu/runtime.hpp"
 #include "gpubatch/detail/cuda.cuh"
 
 namespace gpubatch::gpu {

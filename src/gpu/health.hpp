@@ -29,7 +29,7 @@ struct EccCounts {
 struct RemappedRows {
   unsigned corrected = 0;
   unsigned uncorrected = 0;
-  unsigned is_pending = 0;  ///< until the card is reset
+  unsigned is_pending = 0;  // It stays so until the card is reset.
   unsigned has_failed = 0;
 };
 

@@ -29,7 +29,7 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-/// As nvidia-smi prints it.
+/// The text has the form that nvidia-smi prints.
 std::string uuid_text(const cudaUUID_t& uuid) {
   std::string text = "GPU";
   size_t index = 0;

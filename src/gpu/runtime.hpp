@@ -14,7 +14,8 @@ struct CUevent_st;
 
 namespace gpubatch::gpu {
 
-/// For our own kernels. The engine also links with absent.cpp, so it asks runtime_version().
+/// Whether our own kernels have CUDA code. The engine also links with absent.cpp, so it asks
+/// runtime_version() instead.
 inline constexpr bool compiled_in = GPUBATCH_WITH_CUDA != 0;
 
 struct DeviceCount {
@@ -40,7 +41,7 @@ Device describe_device(size_t index);
 void use_device(size_t index);
 /// Does that binding, and gives the GPU's number. For calls into CUDA that take no stream.
 int current_device();
-/// The same for destructors.
+/// Binds the thread and never throws, for destructors.
 void bind_thread() noexcept;
 size_t free_memory();
 /// "13.0", or empty in a build without CUDA.
@@ -78,7 +79,7 @@ class Stream {
     current_device();
     return stream_.get();
   }
-  /// Between any two of host and device.
+  /// Either side may be on the host or on the device.
   void copy(void* to, const void* from, size_t bytes) const;
   /// Within the device: puts runs that lie `pitch` bytes apart back to back.
   void copy_runs(std::byte* to, const std::byte* from, size_t pitch, size_t runs,
@@ -133,6 +134,12 @@ class TraceRange {
   TraceRange(const TraceRange&) = delete;
   TraceRange& operator=(const TraceRange&) = delete;
   ~TraceRange();  // NOLINT(performance-trivially-destructible): only so without CUDA
+};
+
+/// Where and how our own kernels are launched.
+struct Launcher {
+  const Stream* stream = nullptr;
+  unsigned block_size = 256;
 };
 
 }  // namespace gpubatch::gpu

@@ -17,7 +17,7 @@ class AgreedError : public Error {
 /// throws the error of the lowest such rank, and none is left waiting.
 void together(const Communicator& ranks, const std::function<void()>& step);
 
-/// The same, for a step that only rank 0 takes.
+/// Does together() for a step that only rank 0 takes.
 void on_root(const Communicator& ranks, const std::function<void()>& step);
 
 }  // namespace gpubatch::mpi

@@ -3,8 +3,8 @@
 #include <typeinfo>
 
 #include "gpubatch/arguments.hpp"
-#include "gpubatch/detail/convert.hpp"
 #include "gpubatch/detail/request.hpp"
+#include "gpubatch/detail/stored.hpp"
 #ifdef __CUDACC__
 #include "gpubatch/detail/cuda.cuh"
 #endif

@@ -17,8 +17,8 @@ namespace gpubatch::detail {
 /// Where one argument's values are, for a block of items. An item is an element or a row.
 struct Binding {
   std::byte* data;
-  DType dtype;   ///< of an input
-  size_t count;  ///< values to an item; of a Shared or a Scratch, in all
+  DType dtype;   // Only an input has one.
+  size_t count;  // The values in an item, or in all of a Shared or a Scratch.
 };
 
 struct Block {
@@ -39,14 +39,14 @@ struct Argument {
   enum class Role { input, output, indices, shared, scratch };
 
   Role role;
-  size_t number = 0;  ///< of an input or an output
+  size_t number = 0;  // Its place among the inputs or the outputs.
   bool whole_rows = false;
   /// The columns of an output, the count of Indices, or the values to a row of Scratch.
   size_t count = 0;
-  size_t fixed_count = 0;  ///< of Shared and Scratch
+  size_t fixed_count = 0;  // The values in a Shared or a Scratch.
   size_t value_bytes = 0;
-  char value_kind = 0;  ///< of an input: 'b', 'i', 'u' or 'f', as in NumPy
-  DType dtype{};        ///< of an output
+  char value_kind = 0;  // An input's kind: 'b', 'i', 'u' or 'f', as in NumPy
+  DType dtype{};        // The type of an output.
   const std::byte* shared = nullptr;
   void (*convert)(const BodyLaunch&, Elements from, size_t count, std::byte* to) = nullptr;
 };
@@ -54,12 +54,12 @@ struct Argument {
 struct BodyRequest {
   using Kernel = std::function<void(const BodyLaunch&, std::span<const Block>)>;
 
-  const char* type_name;   ///< of the body, as typeid gives it
-  std::string parameters;  ///< its bytes, and those of what is shared
+  const char* type_name;   // The body's type, as typeid gives it.
+  std::string parameters;  // The body's bytes, and those of what is shared.
   std::vector<Argument> arguments;
   bool takes_tiles = false;
-  std::string identity{};  ///< of the state; empty if there is none
-  double operations = 0;   ///< for each item, if the body says
+  std::string identity{};  // The bytes of the empty state, if the body has a state.
+  double operations = 0;   // The operations on each item, if the body states them.
   const char* complaint = nullptr;
 
   Kernel on_cpu{};

@@ -4,8 +4,8 @@
 #include <type_traits>
 
 #include "gpubatch/detail/half.hpp"
-#include "gpubatch/detail/numbers.hpp"
 #include "gpubatch/dtype.hpp"
+#include "gpubatch/numbers.hpp"
 
 // Elements as files hold them.
 namespace gpubatch::detail {
@@ -121,5 +121,15 @@ struct Elements {
     }
   }
 };
+
+template <class Number>
+inline constexpr bool is_vectorised =
+    std::is_same_v<Number, float> || std::is_same_v<Number, double> ||
+    std::is_same_v<Number, std::int64_t> || std::is_same_v<Number, Int128>;
+
+/// Converts `count` stored elements with vector instructions: any to float or double, and
+/// integers to int64 or Int128.
+template <class Number>
+void convert(Elements from, size_t count, Number* to);
 
 }  // namespace gpubatch::detail

@@ -9,8 +9,8 @@
 #include "core/simd.hpp"
 #include "core/thread_pool.hpp"
 #include "cpu/blas.hpp"
-#include "cpu/finite.hpp"
 #include "cpu/strips.hpp"
+#include "cpu/vectors.hpp"
 
 namespace gpubatch::cov {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "algorithms/matvec/matvec.hpp"
 #include "core/dtype.hpp"
-#include "cpu/dot.hpp"
+#include "cpu/vectors.hpp"
 
 namespace gpubatch::matvec {
 

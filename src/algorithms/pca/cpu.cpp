@@ -4,7 +4,7 @@
 #include "core/dtype.hpp"
 #include "core/simd.hpp"
 #include "core/thread_pool.hpp"
-#include "cpu/finite.hpp"
+#include "cpu/vectors.hpp"
 
 namespace gpubatch::pca {
 namespace {

@@ -13,7 +13,6 @@
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
 #include "core/expectation.hpp"
-#include "core/local_time.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
 

@@ -14,7 +14,6 @@
 #include "core/environment.hpp"
 #include "core/file.hpp"
 #include "core/launcher.hpp"
-#include "core/local_time.hpp"
 #include "core/stopwatch.hpp"
 #include "core/units.hpp"
 

@@ -9,7 +9,6 @@
 #include "batch/run/status.hpp"
 #include "batch/script/script.hpp"
 #include "core/file.hpp"
-#include "core/file_lock.hpp"
 
 namespace gpubatch::batch {
 namespace {
@@ -19,7 +18,7 @@ File lock_run(const std::filesystem::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) throw Error(fmt::format("cannot open {}: {}", folder.string(), errno_text()));
   File lock(descriptor, folder);
-  if (try_lock_folder(lock) == Lock::held_by_another) {
+  if (try_lock_folder(lock) == LockResult::held_by_another) {
     throw InputError(folder.string() + " is being resumed already");
   }
   return lock;

@@ -15,8 +15,8 @@
 #include "batch/scheduler/scheduler.hpp"
 #include "batch/script/launch_plan.hpp"
 #include "batch/script/script.hpp"
+#include "core/environment.hpp"
 #include "core/file.hpp"
-#include "core/local_time.hpp"
 
 namespace gpubatch::batch {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/atomic_file.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
-#include "core/file_lock.hpp"
+#include "core/file.hpp"
 #include "core/stopwatch.hpp"
 
 namespace gpubatch::engine {
@@ -19,7 +19,7 @@ File lock_folder(const std::filesystem::path& folder) {
   File lock = File::open_for_update(folder / FolderLock::lock_name);
   // The ranks of a job that was just killed may take a moment to go.
   constexpr double patience_seconds = 3;
-  for (const Stopwatch waiting; try_lock(lock) == Lock::held_by_another;) {
+  for (const Stopwatch waiting; try_lock(lock) == LockResult::held_by_another;) {
     if (waiting.seconds() > patience_seconds) {
       throw InputError(fmt::format("another job is using the checkpoint in {}", folder.string()));
     }

@@ -10,7 +10,7 @@
 #include "core/dtype.hpp"
 #include "core/error.hpp"
 #include "engine/model/task.hpp"
-#include "gpu/launcher.hpp"
+#include "gpu/runtime.hpp"
 #include "io/match.hpp"
 
 struct cublasContext;

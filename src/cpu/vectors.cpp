@@ -1,4 +1,4 @@
-#include "cpu/dot.hpp"
+#include "cpu/vectors.hpp"
 
 #include <array>
 
