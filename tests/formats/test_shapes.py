@@ -40,6 +40,16 @@ REARRANGED = [
     "vstack([k, k * 2])",
     "hstack([k, k])",
     "column_stack([k, x[:, 0, 0], x[:, 1]])",
+    "concatenate([x[k > 2], k], axis=None)",
+    "append(x, 1) + append(0, y)",
+    "append(x, y[:, :2], axis=1)",
+    "flipud(x) - fliplr(y)",
+    "moveaxis(expand_dims(x, (-1, 1)), (0, 2), (-1, 1))",
+    "x.ravel('F') + y.reshape(9, 4, -1, order='F').ravel()",
+    "x[k > 2].reshape(-1, 30, order='F')",
+    "x.reshape(y.T.shape) + ones(x.T.shape)",
+    "x[k > 2].ravel().reshape(y[k > 2].T.shape)",
+    "diag(x[0]) + diagonal(y[k > 1][:, 0, 1:])",
 ]
 
 
@@ -75,10 +85,20 @@ def test_rearranging_is_numpys(arrays, formula):
         ("concatenate([x, x[:, 1:]])", "differ in more than"),
         ("concatenate(x)", "in brackets"),
         ("squeeze(x, 0)", "length 1"),
+        ("moveaxis(x, (0, 1), 2)", "one destination for each"),
+        ("fliplr(x[0, 0])", "no axis 1"),
+        ("diag(x)", "needs a matrix"),
     ],
 )
 def test_shapes_that_do_not_fit_are_refused(arrays, formula, why):
     expect_job_refusal(f"eval {shlex.quote(formula)} x.npy -o o.npy", why)
+
+
+def test_a_float32_part_keeps_its_rounding_among_float64():
+    tenths = (np.arange(10) / 10).astype("f4")
+    np.save("x", tenths)
+    job("eval 'floor(concatenate([x * 10, ones(2)]))' x.npy -o o.npy")
+    assert np.load("o.npy").tolist() == [*range(10), 1, 1]
 
 
 def test_labels_follow_their_axes():

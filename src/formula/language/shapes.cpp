@@ -1,12 +1,13 @@
 // NumPy's functions that give an array its axes, and work out no value.
 
+#include "formula/language/shapes.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
-
-#include "formula/language/call.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -17,14 +18,43 @@ std::vector<size_t> axes_in_order(const Value& value) {
   return order;
 }
 
+/// The axes of `x` that the argument `name` lists.
+std::vector<size_t> axes_listed(const Call& call, const std::string& name, const Value& x) {
+  std::vector<size_t> axes;
+  for (const Expression* written : call.items(name)) {
+    const size_t axis = call.axis_of(*written, x);
+    if (std::ranges::count(axes, axis) > 0) call.refuse(name, "give each axis only once");
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+/// The items of the argument `shape`, which may be another array's `.shape`.
+std::vector<Value> lengths_listed(const Call& call) {
+  const Expression& shape = call["shape"];
+  const std::vector<const Expression*> items = call.items("shape");
+  std::vector<Value> lengths;
+  if (items.size() == 1 && shape.kind == Expression::Kind::attribute && shape.text == "shape") {
+    const Value model = call.builder.unmasked(shape, call.builder.build(shape.parts[0]));
+    for (const Dimension& axis : model.axes) lengths.push_back(call.builder.elements_along({axis}));
+  } else {
+    for (const Expression* length : items) lengths.push_back(call.builder.build(*length));
+  }
+  return lengths;
+}
+
+Value with_axes_reversed(const Call& call, const Value& x) {
+  std::vector<size_t> order = axes_in_order(x);
+  std::ranges::reverse(order);
+  return call.builder.transposed(call.expression, x, order);
+}
+
+bool is_fortran_order(const Call& call) { return call.choice("order", {"C", "F"}) == "F"; }
+
 Value transpose(const Call& call) {
   const Value x = call.value("a");
-  std::vector<size_t> order;
-  for (const Expression* axis : call.items("axes")) order.push_back(call.axis_of(*axis, x));
-  if (order.empty()) {
-    order = axes_in_order(x);
-    std::ranges::reverse(order);
-  }
+  const std::vector<size_t> order = axes_listed(call, "axes", x);
+  if (order.empty()) return with_axes_reversed(call, x);
   if (!std::ranges::is_permutation(order, axes_in_order(x)))
     call.refuse("axes", fmt::format("give each axis of the shape {} once", x.shape_text()));
   return call.builder.transposed(call.expression, x, order);
@@ -39,10 +69,18 @@ Value swapaxes(const Call& call) {
 
 Value moveaxis(const Call& call) {
   const Value x = call.value("a");
-  const size_t source = call.axis("source", x);
+  const std::vector<size_t> sources = axes_listed(call, "source", x);
+  const std::vector<size_t> destinations = axes_listed(call, "destination", x);
+  if (sources.size() != destinations.size())
+    call.refuse("destination", "give one destination for each source");
   std::vector<size_t> order = axes_in_order(x);
-  std::erase(order, source);
-  order.insert(order.begin() + narrow<std::ptrdiff_t>(call.axis("destination", x)), source);
+  std::map<size_t, size_t> moves;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    std::erase(order, sources[i]);
+    moves[destinations[i]] = sources[i];
+  }
+  for (const auto& [destination, source] : moves)
+    order.insert(order.begin() + narrow<std::ptrdiff_t>(destination), source);
   return call.builder.transposed(call.expression, x, order);
 }
 
@@ -71,14 +109,15 @@ Value reshaped(const Call& call, Value x, const Lengths& shape) {
 Value reshape(const Call& call) {
   Value x = call.value("a");
   std::vector<int64_t> asked;
-  for (const Expression* length : call.items("shape")) {
-    const Value given = call.builder.build(*length);
+  const std::vector<Value> lengths = lengths_listed(call);
+  for (const Value& length : lengths) {
     // A length that awaits keys is known when the formula is built again.
-    if (call.graph[given.node].is_provisional)
-      return Value::awaited(call.graph, x, call.items("shape").size());
-    asked.push_back(call.builder.whole_constant(*length, given));
+    if (call.graph[length.node].is_provisional)
+      return Value::awaited(call.graph, x, lengths.size());
+    asked.push_back(call.builder.whole_constant(call["shape"], length));
   }
-  if (x.mask && (x.mask_is_flat || asked.empty() || asked[0] != -1 ||
+  const bool is_fortran = is_fortran_order(call);
+  if (x.mask && (is_fortran || x.mask_is_flat || asked.empty() || asked[0] != -1 ||
                  std::accumulate(asked.begin() + 1, asked.end(), 1.0, std::multiplies()) !=
                      static_cast<double>(elements_in(x.lengths(), 1))))
     x = call.builder.unmasked(call.expression, x);
@@ -100,23 +139,44 @@ Value reshape(const Call& call) {
     call.refuse("shape", fmt::format("the shape {} has {} values, which do not fill this one",
                                      x.shape_text(), elements));
   }
-  return reshaped(call, x, shape);
+  if (!is_fortran) return reshaped(call, x, shape);
+  std::ranges::reverse(shape);
+  return with_axes_reversed(call, reshaped(call, with_axes_reversed(call, x), shape));
 }
 
 Value ravel(const Call& call) {
   const Value x = call.builder.unmasked(call.expression, call.value("a"));
-  return reshaped(call, x, {elements_in(x.lengths())});
+  return flattened(call, is_fortran_order(call) ? with_axes_reversed(call, x) : x);
+}
+
+Value diagonal(const Call& call) {
+  Value x = call.builder.unmasked(call.expression, call.value("a"));
+  if (x.axes.size() != 2)
+    call.refuse("a", fmt::format("this needs a matrix, and not the shape {}", x.shape_text()));
+  if (!std::ranges::all_of(x.axes, &Dimension::is_known)) return Value::awaited(call.graph, x, 1);
+  const size_t columns = x.axes[1].length;
+  const size_t length = std::min(x.axes[0].length, columns);
+  if (length == 0) call.refuse("a", "this needs an array that has values");
+  // That of a covariance matrix is labelled by its variables.
+  const Dimension axis = x.axes[0].length == length ? x.axes[0] : x.axes[1];
+  x = flattened(call, x);
+  x.axes = {axis};
+  x.node = call.graph.view(x.node, {length}, {Along{0, 0, narrow<int64_t>(columns) + 1}});
+  return x;
 }
 
 Value flip(const Call& call) {
   Value x = call.builder.unmasked(call.expression, call.value("m"));
   std::vector<Along> along;
   for (const size_t axis : axes_in_order(x)) along.push_back({axis, 0, 1});
-  std::vector<size_t> flipped = call.has("axis") ? std::vector<size_t>{} : axes_in_order(x);
-  for (const Expression* axis : call.items("axis")) flipped.push_back(call.axis_of(*axis, x));
+  std::vector<size_t> flipped = call.has("axis") ? axes_listed(call, "axis", x) : axes_in_order(x);
+  if (call.expression.text != "flip") {
+    flipped = {call.expression.text == "fliplr" ? 1U : 0U};
+    if (flipped[0] >= x.axes.size())
+      call.refuse("m", fmt::format("the shape {} has no axis {}", x.shape_text(), flipped[0]));
+  }
   for (const size_t axis : flipped) {
     const size_t length = x.axes[axis].length;
-    if (along[axis].step < 0) call.refuse("axis", "an axis is given twice");
     along[axis] = {axis, narrow<int64_t>(length) - 1, -1};
     call.builder.at(call.expression,
                     [&] { x.axes[axis] = x.axes[axis].sliced(along[axis], length); });
@@ -147,9 +207,13 @@ Value squeeze(const Call& call) {
 
 Value expand_dims(const Call& call) {
   Value x = call.value("a");
-  const size_t axis = call.axis("axis", {.axes = std::vector<Dimension>(x.axes.size() + 1)});
-  if (axis == 0 || x.mask_is_flat) x = call.builder.unmasked(call.expression, x);
-  x.axes.emplace(x.axes.begin() + narrow<std::ptrdiff_t>(std::min(axis, x.axes.size())));
+  const Value wider{.axes = std::vector<Dimension>(x.axes.size() + call.items("axis").size())};
+  std::vector<size_t> added = axes_listed(call, "axis", wider);
+  std::ranges::sort(added);
+  for (const size_t axis : added) {
+    if (axis == 0 || x.mask_is_flat) x = call.builder.unmasked(call.expression, x);
+    x.axes.emplace(x.axes.begin() + narrow<std::ptrdiff_t>(std::min(axis, x.axes.size())));
+  }
   x.node = call.graph.reshape(x.node, x.lengths());
   x.coordinates = nullptr;
   return x;
@@ -163,12 +227,12 @@ Value filled(const Call& call) {
   if (!x.axes.empty() || x.type == Value::Type::text)
     call.refuse("fill_value", "this must be one number");
   x.is_weak = false;
-  for (const Expression* length : call.items("shape")) {
-    const Value given = call.builder.build(*length);
-    if (call.graph[given.node].is_provisional)
-      return Value::awaited(call.graph, x, call.items("shape").size());
-    const int64_t count = call.builder.whole_constant(*length, given);
-    if (count < 1) call.builder.refuse(*length, "a length must be at least 1");
+  const std::vector<Value> lengths = lengths_listed(call);
+  for (const Value& length : lengths) {
+    if (call.graph[length.node].is_provisional)
+      return Value::awaited(call.graph, x, lengths.size());
+    const int64_t count = call.builder.whole_constant(call["shape"], length);
+    if (count < 1) call.refuse("shape", "a length must be at least 1");
     x.axes.push_back({static_cast<size_t>(count)});
   }
   x.node = call.graph.view(x.node, x.lengths(), {});
@@ -182,9 +246,17 @@ const Function expand_function({"expand_dims"}, {"a", "axis"}, 2, expand_dims, t
 const Function transpose_function({"transpose"}, {"a", "*axes"}, 1, transpose, true);
 const Function swapaxes_function({"swapaxes"}, {"a", "axis1", "axis2"}, 3, swapaxes, true);
 const Function moveaxis_function({"moveaxis"}, {"a", "source", "destination"}, 3, moveaxis, true);
-const Function reshape_function({"reshape"}, {"a", "*shape"}, 2, reshape, true);
-const Function ravel_function({"ravel", "flatten"}, {"a"}, 1, ravel, true);
+const Function reshape_function({"reshape"}, {"a", "*shape", "order"}, 2, reshape, true);
+const Function ravel_function({"ravel", "flatten"}, {"a", "order"}, 1, ravel, true);
+const Function diagonal_function({"diag", "diagonal"}, {"a"}, 1, diagonal, true);
 const Function flip_function({"flip"}, {"m", "axis"}, 1, flip, true);
+const Function flip_along_function({"flipud", "fliplr"}, {"m"}, 1, flip, true);
 
 }  // namespace
+
+Value flattened(const Call& call, const Value& value) {
+  const Value x = call.builder.unmasked(call.expression, value);
+  return reshaped(call, x, {elements_in(x.lengths())});
+}
+
 }  // namespace gpubatch::formula

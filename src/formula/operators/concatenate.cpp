@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "formula/evaluator.hpp"
-#include "formula/language/call.hpp"
+#include "formula/language/shapes.hpp"
 #include "io/appending.hpp"
 #include "io/views.hpp"
 
@@ -108,8 +108,12 @@ Value joined(const Call& call, std::vector<Value> parts, size_t axis) {
     whole.attributes = parts[0].attributes;
   if (whole.library == Value::Library::pandas) whole.library = Value::Library::numpy;
   std::vector<Id> nodes;
-  for (const Value& part : parts)
-    nodes.push_back(whole.type >= Value::Type::real ? builder.as_real(place, part) : part.node);
+  for (const Value& part : parts) {
+    // A part of a narrower type is rounded to it here, since nothing later knows that type.
+    nodes.push_back(whole.type < Value::Type::real ? part.node
+                    : part.dtype == whole.dtype    ? builder.as_real(place, part)
+                                                   : builder.as_numpy_holds(place, part));
+  }
   whole.node = concatenate_nodes(call.graph, nodes, axis, whole.lengths(), whole.kernel_dtype());
   return whole;
 }
@@ -133,8 +137,16 @@ Value concatenate(const Call& call) {
   const auto is_none = [](const Expression& part) {
     return (part.kind == Expression::Kind::keyword ? part.parts[0] : part).is_constant("None");
   };
-  if (std::ranges::any_of(call.expression.parts, is_none))
-    call.refuse("axis", "axis=None is not taken; ravel() each array");
+  if (std::ranges::any_of(call.expression.parts, is_none)) {
+    for (Value& part : parts) part = flattened(call, part);
+  }
+  return joined(call, parts, call.axis("axis", parts[0]));
+}
+
+Value append(const Call& call) {
+  std::vector<Value> parts{call.value("arr"), call.value("values")};
+  for (Value& part : parts)
+    part = call.has("axis") ? call.builder.unmasked(call.expression, part) : flattened(call, part);
   return joined(call, parts, call.axis("axis", parts[0]));
 }
 
@@ -161,6 +173,7 @@ Value vstack(const Call& call) { return joined(call, parts_of(call, 2), 0); }
 Value column_stack(const Call& call) { return joined(call, parts_of(call, 2, false), 1); }
 
 const Function concatenate_function({"concatenate"}, {"arrays", "axis"}, 1, concatenate, true);
+const Function append_function({"append"}, {"arr", "values", "axis"}, 2, append, true);
 const Function stack_function({"stack"}, {"arrays", "axis"}, 1, stack, true);
 const Function hstack_function({"hstack"}, {"arrays"}, 1, hstack, true);
 const Function vstack_function({"vstack"}, {"arrays"}, 1, vstack, true);

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "algorithms/matmul/matmul.hpp"
-#include "formula/language/call.hpp"
+#include "formula/language/shapes.hpp"
 #include "formula/operator.hpp"
 #include "formula/operators/transpose.hpp"
 
@@ -217,17 +217,8 @@ Value dot_call(const Call& call) {
 }
 
 Value outer_call(const Call& call) {
-  const auto flat = [&](const std::string& name) {
-    Value value = call.builder.unmasked(call[name], call.value(name));
-    if (value.axes.size() == 1) return value;
-    for (const Dimension& axis : value.axes)
-      call.builder.at(call[name], [&] { axis.require_stored_order(); });
-    value.axes = {{elements_in(value.lengths()), has_settled_axes(call, value)}};
-    value.node = call.graph.reshape(value.node, value.lengths());
-    return value;
-  };
-  Value a = flat("a");
-  const Value b = flat("b");
+  Value a = flattened(call, call.value("a"));
+  const Value b = flattened(call, call.value("b"));
   a.node = with_unit_axis(call.graph, a.node, 0);
   return product_value(call, a, b, terms_of(call, a, b), {a.axes[0], b.axes[0]});
 }
