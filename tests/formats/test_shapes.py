@@ -94,11 +94,15 @@ def test_shapes_that_do_not_fit_are_refused(arrays, formula, why):
     expect_job_refusal(f"eval {shlex.quote(formula)} x.npy -o o.npy", why)
 
 
-def test_a_float32_part_keeps_its_rounding_among_float64():
+@pytest.mark.parametrize(
+    "joined",
+    ["concatenate([x * 10, ones(2)])", "where(x > 0, x * 10, ones(10))", "outer(x * 10, ones(2))"],
+)
+def test_a_float32_part_keeps_its_rounding_among_float64(joined):
     tenths = (np.arange(10) / 10).astype("f4")
     np.save("x", tenths)
-    job("eval 'floor(concatenate([x * 10, ones(2)]))' x.npy -o o.npy")
-    assert np.load("o.npy").tolist() == [*range(10), 1, 1]
+    job(f"eval 'floor({joined})' x.npy -o o.npy")
+    np.testing.assert_array_equal(np.load("o.npy"), eval(joined, vars(np) | {"x": tenths}))
 
 
 def test_labels_follow_their_axes():

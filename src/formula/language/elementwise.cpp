@@ -197,6 +197,9 @@ Value Builder::where(Place place, const Value& condition, const Value& a, const 
   const bool has_all_bits = choices.type == Type::whole && (a.has_all_bits || b.has_all_bits) &&
                             is_unsigned(a) && is_unsigned(b);
   const auto operand = [&](const Value& value) {
+    // Nothing later knows the type of the narrower choice, to round to it.
+    if (choices.type == Type::real && is_before_jump_ && value.dtype != choices.dtype)
+      return as_numpy_holds(place, value);
     if (choices.type >= Type::real) return as_real(place, value);
     return has_all_bits ? value.node : as_whole(place, value);
   };

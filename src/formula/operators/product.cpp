@@ -218,14 +218,19 @@ Value dot_call(const Call& call) {
 
 Value outer_call(const Call& call) {
   Value a = flattened(call, call.value("a"));
-  const Value b = flattened(call, call.value("b"));
+  Value b = flattened(call, call.value("b"));
+  // No sum blurs these products, so each can be NumPy's where a jump follows.
+  for (Value* factor : {&a, &b}) {
+    if (factor->type == Value::Type::real)
+      factor->node = call.builder.as_numpy_holds(call.expression, *factor);
+  }
   a.node = with_unit_axis(call.graph, a.node, 0);
   return product_value(call, a, b, terms_of(call, a, b), {a.axes[0], b.axes[0]});
 }
 
 const Function matmul_function({"matmul"}, {"x1", "x2"}, 2, matmul_call);
 const Function dot_function({"dot"}, {"a", "b"}, 2, dot_call);
-const Function outer_function({"outer"}, {"a", "b"}, 2, outer_call);
+const Function outer_function({"outer"}, {"a", "b"}, 2, outer_call, true);
 
 }  // namespace
 
