@@ -75,6 +75,11 @@ struct BadCall : InputError {
   throw BadCall(formula.pointing(part.place, why), {.option = "formula"});
 }
 
+void note_names(const Expression& expression, std::set<std::string>& names) {
+  if (expression.kind == Expression::Kind::name) names.insert(expression.text);
+  for (const Expression& part : expression.parts) note_names(part, names);
+}
+
 void check_calls_in(const Formula& formula, Expression expression) {
   for (Expression& part : expression.parts) {
     Expression& value = part.kind == Expression::Kind::keyword ? part.parts.front() : part;
@@ -82,6 +87,8 @@ void check_calls_in(const Formula& formula, Expression expression) {
     check_calls_in(formula, std::exchange(value, {Expression::Kind::number, place, "1"}));
   }
   if (expression.kind != Expression::Kind::call) return;
+  // Which arguments a method takes depends on its owner.
+  if (expression.is_method && Function::is_method(expression.text)) return;
   try {
     Graph graph;
     const Builder builder({formula.text, {}, {{"", std::move(expression)}}}, {}, graph);
@@ -105,13 +112,7 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
   for (const auto& [name, number] : real_constants()) names[name] = constant(number);
   for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
   names_before_jumps_ = names;
-  for (const Formula::Line& line : formula.assignments) {
-    Value value = build_any(line.expression);
-    Value before_jump = value.members ? value : build_before_jump(line.expression);
-    value.name = before_jump.name = line.name;
-    names[line.name] = std::move(value);
-    names_before_jumps_[line.name] = std::move(before_jump);
-  }
+  for (const Formula::Line& line : formula.assignments) assign(line);
   for (const Formula::Line& line : formula.results) {
     const Value& result = results.emplace_back(build(line.expression));
     if (result.type == Type::text)
@@ -123,6 +124,70 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
       refuse(line.expression,
              "the result of a mask of several axes can only be reduced; where() keeps the shape");
   }
+}
+
+void Builder::assign(const Formula::Line& line) {
+  const Expression& expression = line.expression;
+  if (names_in_written_.contains(line.name))
+    refuse(expression, fmt::format("an earlier slice, dict or list uses {}; give this another name",
+                                   line.name));
+  const auto value_of_line = [&] {
+    const Expression& tuple = resolved(expression);
+    if (line.parts > 0 && line.part == 0 && tuple.kind == Expression::Kind::list) {
+      std::vector<std::pair<std::string, Value>> members;
+      for (const Expression& part : tuple.parts) members.emplace_back("", build_any(part));
+      return Value::record(std::move(members));
+    }
+    Value value = build_any(expression);
+    if (line.part == 0) return value;
+    if (!value.members || value.members->size() != line.parts)
+      refuse(expression, fmt::format("this does not have {} parts to unpack", line.parts));
+    return (*value.members)[line.part - 1].second;
+  };
+  Value value = value_of_line();
+  is_before_jump_ = true;
+  Value before_jump = value_of_line();
+  is_before_jump_ = false;
+  if (value.written != nullptr) note_names(*value.written, names_in_written_);
+  value.name = before_jump.name = line.name;
+  names[line.name] = std::move(value);
+  names_before_jumps_[line.name] = std::move(before_jump);
+}
+
+const Expression& Builder::resolved(const Expression& expression) const {
+  const auto found =
+      expression.kind == Expression::Kind::name ? names.find(expression.text) : names.end();
+  return found != names.end() && found->second.written != nullptr ? *found->second.written
+                                                                  : expression;
+}
+
+bool Builder::stays_written(const Expression& expression) {
+  using Kind = Expression::Kind;
+  if (expression.kind == Kind::call)
+    return !expression.is_method && (expression.text == "slice" || expression.text == "dict");
+  if (expression.kind != Kind::list) return expression.kind == Kind::dict;
+  return expression.parts.empty() ||
+         std::ranges::any_of(expression.parts, [&](const Expression& part) {
+           if (part.is_constant("None") || part.is_constant("...")) return true;
+           const Value value = owners_[{&part, is_before_jump_}] = build_any(part);
+           return !value.is_array() || value.type == Type::text || !value.axes.empty();
+         });
+}
+
+std::optional<std::vector<std::pair<std::string, const Expression*>>> Builder::entries_of(
+    const Expression& written) {
+  const Expression& dict = resolved(written);
+  if (dict.kind == Expression::Kind::call && dict.text == "dict" && !dict.is_method)
+    return bind(dict, {"**"}, 0).keywords;
+  if (dict.kind != Expression::Kind::dict) return std::nullopt;
+  std::vector<std::pair<std::string, const Expression*>> entries;
+  for (size_t i = 0; i < dict.parts.size(); i += 2) {
+    const Value key = build(dict.parts[i]);
+    if (key.type != Type::text || !key.axes.empty())
+      refuse(dict.parts[i], "a key is text in quotes");
+    entries.emplace_back(key.texts->front(), &dict.parts[i + 1]);
+  }
+  return entries;
 }
 
 Value Builder::constant(double number) {
@@ -172,8 +237,11 @@ Value Builder::build_before_jump(const Expression& expression) {
 
 Value Builder::build_operation(Place place, const std::string& sign, const Expression& left,
                                const Expression& right) {
-  const Value a = build(left);
-  const Value b = build(right);
+  const Value a = owners_[{&left, is_before_jump_}] = build_any(left);
+  const Value b = owners_[{&right, is_before_jump_}] = build_any(right);
+  if (const Function* own = Function::named((a.object ? a : b).class_name() + ".operator"))
+    return own->build(Call(*this, place, {}, a.object ? a : b));
+  if (!a.is_array() || !b.is_array()) build(a.is_array() ? right : left);  // to refuse it
   const bool is_root = sign == "**" && b.type == Type::real &&
                        std::fmod(graph_.real_constant(b.node).value_or(NAN), 1) != 0;
   return operate(place, sign, is_root ? kept_within({}, left, a) : a, b);
@@ -181,7 +249,12 @@ Value Builder::build_operation(Place place, const std::string& sign, const Expre
 
 Value Builder::build(const Expression& expression) {
   Value value = build_any(expression);
-  if (!value.members) return value;
+  if (value.is_array()) return value;
+  if (value.object)
+    refuse(expression, fmt::format("a {} is no array; end it with a method such as .mean()",
+                                   value.class_name()));
+  if (value.written != nullptr)
+    refuse(expression, "an array is needed here; a list is one only if it has just numbers");
   std::vector<std::string> known;
   for (const auto& member : *value.members) known.push_back('.' + member.first);
   refuse(expression, fmt::format("this has several parts; pick one of {}", fmt::join(known, ", ")));
@@ -189,6 +262,9 @@ Value Builder::build(const Expression& expression) {
 
 Value Builder::build_any(const Expression& expression) {
   using Kind = Expression::Kind;
+  if (const auto known = owners_.find({&expression, is_before_jump_}); known != owners_.end())
+    return known->second;
+  if (stays_written(expression)) return {.written = &expression};
   if (!is_before_jump_ && jumps(expression)) return build_before_jump(expression);
   const std::vector<Expression>& parts = expression.parts;
   switch (expression.kind) {
@@ -223,7 +299,6 @@ Value Builder::build_any(const Expression& expression) {
 
 /// A vector of numbers that are written out.
 Value Builder::list(const Expression& written) {
-  if (written.parts.empty()) refuse(written, "the list is empty");
   std::vector<Value> values;
   for (const Expression& part : written.parts) values.push_back(build(part));
   const Type type = std::ranges::max(values, {}, &Value::type).type;
@@ -269,30 +344,46 @@ std::vector<const Expression*> Builder::items_of(const Expression& one_or_list) 
 }
 
 Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::string>& parameters,
-                                 size_t required) const {
-  const auto keywords = std::ranges::find(parameters, "*");
+                                 size_t required) {
+  const auto is_mark = [](const std::string& name) { return name == "*" || name == "**"; };
+  const auto keywords = std::ranges::find_if(parameters, is_mark);
   std::vector<std::string> all = parameters;
-  std::erase(all, "*");
+  std::erase_if(all, is_mark);
   for (std::string& name : all) std::erase(name, '*');
-  const std::string usage = fmt::format("{} takes {}", call.text, fmt::join(all, ", "));
+  const auto first_shown = all.begin() + (!all.empty() && all[0] == "self" ? 1 : 0);
+  const std::string usage = fmt::format(
+      "{} takes {}", call.text,
+      first_shown == all.end() ? "nothing"
+                               : fmt::format("{}", fmt::join(first_shown, all.end(), ", ")));
   Arguments arguments;
+  const auto give = [&](const std::string& name, const Expression& place, const Expression& value) {
+    const bool is_known = std::ranges::count(all, name) > 0;
+    if (!is_known && std::ranges::count(parameters, "**") == 0)
+      refuse_call(formula_, place, fmt::format("{}, and no '{}'", usage, name));
+    if (arguments.contains(name) ||
+        std::ranges::count(arguments.keywords, name, [](const auto& it) { return it.first; }) > 0)
+      refuse_call(formula_, place, fmt::format("'{}' is given twice", name));
+    if (is_known) arguments.emplace(name, &resolved(value));
+    if (!is_known) arguments.keywords.emplace_back(name, &resolved(value));
+  };
   auto next = parameters.begin();
   for (const Expression& part : call.parts) {
-    const bool is_named = part.kind == Expression::Kind::keyword;
-    if (is_named && std::ranges::count(all, part.text) == 0)
-      refuse_call(formula_, part, fmt::format("{}, and no '{}'", usage, part.text));
-    if (!is_named && next == keywords)
+    if (part.kind == Expression::Kind::keyword) {
+      next = keywords;
+      const auto entries = part.text == "**" ? entries_of(part.parts[0])
+                                             : std::vector{std::pair{part.text, part.parts.data()}};
+      if (!entries) refuse(part, "** needs a dict");
+      for (const auto& [name, value] : *entries) give(name, part, *value);
+    } else if (next == keywords) {
       refuse_call(
           formula_, part,
           usage + (keywords == parameters.end() ? ", and no more" : "; give this one by its name"));
-    if (!is_named && next->starts_with('*')) {
-      arguments.emplace(next->substr(1), &part);  // Call::items() finds those that follow.
-      continue;
+    } else if (next->starts_with('*')) {
+      arguments.emplace(next->substr(1), &resolved(part));
+      arguments.further.push_back(&part);
+    } else {
+      give(*next++, part, part);
     }
-    const std::string& name = is_named ? part.text : *next++;
-    if (is_named) next = keywords;
-    if (!arguments.emplace(name, is_named ? part.parts.data() : &part).second)
-      refuse_call(formula_, part, fmt::format("'{}' is given twice", name));
   }
   for (size_t i = 0; i < required; ++i) {
     if (!arguments.contains(all[i]))
@@ -306,24 +397,49 @@ Builder::Arguments Builder::bind(const Expression& call, const std::vector<std::
   return arguments;
 }
 
+std::vector<std::string> Builder::function_names() {
+  std::vector<std::string> known{"arange", "uniform", "normal"};
+  for (const auto& more : {elementwise_names(), reduction_names(), Function::names()})
+    known.insert(known.end(), more.begin(), more.end());
+  return known;
+}
+
 Value Builder::call(const Expression& call) {
-  const std::vector<std::string> sources{"arange", "uniform", "normal"};
-  if (std::ranges::count(sources, call.text) > 0)
-    return call.text == "arange" ? arange(call) : random_numbers(call);
-  if (const Function* function = Function::named(call.text)) {
-    // Its result is not NumPy's to the last bit anyway, so it is worked out once, and unrounded.
+  if (call.text.starts_with("xr.") && Function::named(call.text) == nullptr)
+    refuse_call(formula_, call, fmt::format("there is no function '{}'", call.text));
+  if (call.text == "arange") return arange(call);
+  if (call.text == "uniform" || call.text == "normal") return random_numbers(call);
+  Value self;
+  const Function* function = nullptr;
+  if (call.is_method) {
+    const Expression& owner = call.parts[0];
+    self = owners_[{&owner, is_before_jump_}] = build_any(owner);
+    function = Function::named(self.class_name() + '.' + call.text);
+    if (function == nullptr &&
+        (self.object ||
+         (std::ranges::count(function_names(), call.text) == 0 && Function::is_method(call.text))))
+      refuse(call, Function::why_no_method(self.class_name(), call.text));
+    // That of pandas and xarray has its arguments in another order than the function.
+    if (function == nullptr && call.text == "where")
+      refuse(call,
+             "where is a method only of an array with named axes; write where(condition, x, y)");
+  }
+  if (function == nullptr) function = Function::named(call.text);
+  if (function != nullptr) {
+    // Unless it only moves values, its result is not NumPy's to the last bit anyway, so it is
+    // worked out once, and unrounded.
     const bool was_before_jump =
         std::exchange(is_before_jump_, is_before_jump_ && function->moves_values);
-    Value value =
-        function->build(Call(*this, call, bind(call, function->parameters, function->required)));
+    if (call.is_method && was_before_jump != is_before_jump_)
+      self = owners_[{call.parts.data(), false}] = build_any(call.parts[0]);
+    Value value = function->build(
+        Call(*this, call, bind(call, function->parameters, function->required), std::move(self)));
     is_before_jump_ = was_before_jump;
     return value;
   }
   if (auto value = reduction_call(call)) return std::move(*value);
   if (auto value = elementwise_call(call)) return std::move(*value);
-  std::vector<std::string> known = elementwise_names();
-  for (const auto& more : {sources, reduction_names(), Function::names()})
-    known.insert(known.end(), more.begin(), more.end());
+  const std::vector<std::string> known = function_names();
   refuse_call(
       formula_, call,
       fmt::format("there is no function '{}'{}", call.text, did_you_mean(call.text, known)));

@@ -59,7 +59,11 @@ class Builder {
   using Type = Value::Type;
   using Place = const Expression&;
   /// A call's arguments, by the function's own names for them.
-  using Arguments = std::map<std::string, const Expression*>;
+  struct Arguments : std::map<std::string, const Expression*> {
+    std::vector<const Expression*> further{};  ///< What a "*name" has taken.
+    /// What "**" has taken, in the order in which it was written.
+    std::vector<std::pair<std::string, const Expression*>> keywords{};
+  };
   struct Groups {
     Id of_rows;
     Dimension axis;
@@ -74,8 +78,16 @@ class Builder {
   // builder.cpp
   /// An array.
   Value build(const Expression& expression);
-  /// An array or a record.
+  /// Also a record, an object, or what stays as it was written.
   Value build_any(const Expression& expression);
+  /// The slice(), dict or list that a name stands for, and else the expression itself.
+  [[nodiscard]] const Expression& resolved(const Expression& expression) const;
+  /// The entries of a dict in braces or from dict(). Nothing if it is neither.
+  std::optional<std::vector<std::pair<std::string, const Expression*>>> entries_of(
+      const Expression& written);
+  /// Builds nothing, for a list that has text or anything else than single numbers.
+  [[nodiscard]] bool stays_written(const Expression& expression);
+  void assign(const Formula::Line& line);
   /// For what decides a jump. Arithmetic rounds its operands to their types in NumPy, so that a
   /// float32 298.15 less 273.15 is not below 25.
   Value build_before_jump(const Expression& expression);
@@ -83,12 +95,13 @@ class Builder {
                         const Expression& right);
   Value number(const Expression& literal);
   Value call(const Expression& call);
+  [[nodiscard]] static std::vector<std::string> function_names();
   Value list(const Expression& written);
   Value arange(const Expression& call);
   Value random_numbers(const Expression& call);
   /// Parameters after "*" must be given by name. Those that are None count as not given.
   Arguments bind(const Expression& call, const std::vector<std::string>& parameters,
-                 size_t required) const;
+                 size_t required);
   double real_constant(const Expression& expression);
   int64_t whole_constant(const Expression& expression);
   // Of one that is built already: building it twice would double the time with each level.
@@ -214,6 +227,10 @@ class Builder {
   Graph& graph_;
   /// Of each draw of each random call, which keeps its stream if it is built again.
   std::map<std::pair<const Expression*, int>, size_t> streams_;
+  /// The owners of methods, by whether they are before a jump. Each is built once to find its
+  /// class.
+  std::map<std::pair<const Expression*, bool>, Value> owners_;
+  std::set<std::string> names_in_written_;  ///< Those that an assigned slice, dict or list uses.
   bool is_before_jump_ = false;
   std::map<std::string, Value> names_before_jumps_;  ///< As `names`, with rounded operands.
 };

@@ -16,6 +16,8 @@ std::map<std::string, const Function*>& registered_functions() {
   return functions;
 }
 
+bool names_a_method(const std::string& name) { return name.front() >= 'A' && name.front() <= 'Z'; }
+
 }  // namespace
 
 Function::Function(const std::vector<std::string>& own_names,
@@ -36,21 +38,50 @@ const Function* Function::named(const std::string& name) {
 
 std::vector<std::string> Function::names() {
   std::vector<std::string> all;
-  for (const auto& entry : registered_functions()) all.push_back(entry.first);
+  for (const auto& entry : registered_functions()) {
+    if (!names_a_method(entry.first)) all.push_back(entry.first);
+  }
+  return all;
+}
+
+bool Function::is_method(const std::string& name) {
+  return std::ranges::any_of(registered_functions(), [&](const auto& entry) {
+    return names_a_method(entry.first) && entry.first.ends_with('.' + name);
+  });
+}
+
+std::string Function::why_no_method(const std::string& class_name, const std::string& name) {
+  if (class_name == "ndarray" || class_name == "Series")
+    return fmt::format("{} needs an array whose axes have names, as in NetCDF or Zarr", name);
+  std::vector<std::string> known;
+  for (const auto& entry : registered_functions()) {
+    if (entry.first.starts_with(class_name + '.'))
+      known.push_back(entry.first.substr(class_name.size() + 1));
+  }
+  return fmt::format("a {} has no method '{}'{}", class_name.empty() ? "record" : class_name, name,
+                     did_you_mean(name, known));
+}
+
+std::vector<std::pair<std::string, const Expression*>> Call::keywords(
+    const std::string& name) const {
+  if (!has(name)) return arguments_.keywords;
+  const auto entries = builder.entries_of((*this)[name]);
+  if (!entries || !arguments_.keywords.empty())
+    refuse(name, "give the axes either as keywords or in one dict");
+  std::vector<std::pair<std::string, const Expression*>> all;
+  for (const auto& [key, value] : *entries) {
+    if (std::ranges::count(all, key, [](const auto& it) { return it.first; }) > 0)
+      refuse(name, fmt::format("'{}' is given twice", key));
+    all.emplace_back(key, &builder.resolved(*value));
+  }
   return all;
 }
 
 std::vector<const Expression*> Call::items(const std::string& name) const {
   if (!has(name)) return {};
-  const Function* function = Function::named(expression.text);
-  const auto& parts = expression.parts;
-  auto part = std::ranges::find(parts, &(*this)[name], [](const Expression& it) { return &it; });
-  std::vector<const Expression*> all;
-  if (function != nullptr && std::ranges::count(function->parameters, '*' + name) > 0) {
-    for (; part != parts.end() && part->kind != Expression::Kind::keyword; ++part)
-      all.push_back(&*part);
-  }
-  return all.size() > 1 ? all : Builder::items_of((*this)[name]);
+  const auto& further = arguments_.further;
+  if (further.size() > 1 && &builder.resolved(*further[0]) == &(*this)[name]) return further;
+  return Builder::items_of((*this)[name]);
 }
 
 Value Call::reals(const std::string& name) const {
@@ -91,19 +122,24 @@ size_t Call::axis(const std::string& name, const Value& value, int64_t otherwise
   return static_cast<size_t>(otherwise < 0 ? otherwise + std::ssize(value.axes) : otherwise);
 }
 
+size_t Call::axis_named(const Expression& place, const std::string& name,
+                        const Value& value) const {
+  std::vector<std::string> names;
+  for (const Dimension& axis : value.axes) names.push_back(axis.labels ? axis.labels->name : "");
+  const auto found = std::ranges::find(names, name);
+  if (!name.empty() && found != names.end()) return static_cast<size_t>(found - names.begin());
+  std::erase(names, "");
+  builder.refuse(
+      place, fmt::format("there is no axis '{}' here; {}", name,
+                         names.empty() ? "the axes have no names"
+                                       : fmt::format("the axes are {}", fmt::join(names, ", "))));
+}
+
 size_t Call::axis_of(const Expression& written, const Value& value) const {
   const Value given = builder.build(written);
   const int64_t count = std::ssize(value.axes);
-  if (given.type == Value::Type::text && given.axes.empty()) {
-    std::vector<std::string> names;
-    for (const Dimension& axis : value.axes) names.push_back(axis.labels ? axis.labels->name : "");
-    const std::string& name = given.texts->front();
-    const auto found = std::ranges::find(names, name);
-    if (name.empty() || found == names.end())
-      builder.refuse(written,
-                     fmt::format("there is no axis '{}' here{}", name, did_you_mean(name, names)));
-    return static_cast<size_t>(found - names.begin());
-  }
+  if (given.type == Value::Type::text && given.axes.empty())
+    return axis_named(written, given.texts->front(), value);
   const int64_t number = builder.whole_constant(written, given);
   if (number < -count || number >= count)
     builder.refuse(written, fmt::format("the shape {} has no axis {}", value.shape_text(), number));

@@ -12,15 +12,28 @@ namespace gpubatch::formula {
 /// a mistake in one is an InputError that points at it.
 class Call {
  public:
-  Call(Builder& formula_builder, const Expression& written, Builder::Arguments arguments)
+  Call(Builder& formula_builder, const Expression& written, Builder::Arguments arguments,
+       Value owner = {})
       : builder(formula_builder),
         graph(builder.graph()),
         expression(written),
+        self(std::move(owner)),
         arguments_(std::move(arguments)) {}
 
   Builder& builder;
   Graph& graph;
   const Expression& expression;
+  const Value self;  ///< What a method is called on.
+
+  /// The same, if it is an Object of that class.
+  template <class Class>
+  [[nodiscard]] const Class& object() const {
+    return dynamic_cast<const Class&>(*self.object);
+  }
+  /// The entries of the dict that is given as `name`, if any, and then those that "**" has taken.
+  /// xarray takes axes in both ways: sel({"lat": 5}) and sel(lat=5).
+  [[nodiscard]] std::vector<std::pair<std::string, const Expression*>> keywords(
+      const std::string& name = "") const;
 
   /// False for one that is None, too.
   [[nodiscard]] bool has(const std::string& name) const { return arguments_.contains(name); }
@@ -55,6 +68,9 @@ class Call {
   [[nodiscard]] size_t axis(const std::string& name, const Value& value,
                             int64_t otherwise = 0) const;
   [[nodiscard]] size_t axis_of(const Expression& written, const Value& value) const;
+  /// The error points at `place`.
+  [[nodiscard]] size_t axis_named(const Expression& place, const std::string& name,
+                                  const Value& value) const;
 
   [[noreturn]] void refuse(const std::string& name, const std::string& why) const {
     builder.refuse((*this)[name], why);
@@ -69,10 +85,12 @@ class Call {
 };
 
 /// A function of the language. Defining a constant of this type, beside its operator, adds it.
+/// "DataArray.sel" is a method, whose first parameter is "self". "GroupBy.operator" is given the
+/// operations of two operands in which such an object takes part.
 struct Function {
-  /// A "*name" takes any number of arguments. Those after "*" must be given by name, and the first
-  /// `required_ones` must be given. With `only_moves_values`, the result's elements are some of the
-  /// arguments'.
+  /// A "*name" takes any number of arguments, and "**" any other keywords. Those after "*" must be
+  /// given by name, and the first `required_ones` must be given. With `only_moves_values`, the
+  /// result's elements are some of the arguments'.
   Function(const std::vector<std::string>& own_names, std::vector<std::string> parameter_names,
            size_t required_ones, Value (*builds)(const Call&), bool only_moves_values = false);
   Function(const Function&) = delete;
@@ -80,7 +98,11 @@ struct Function {
 
   /// Null if there is none.
   static const Function* named(const std::string& name);
+  /// Of those that are no methods.
   static std::vector<std::string> names();
+  /// Whether some class has a method of that name.
+  static bool is_method(const std::string& name);
+  static std::string why_no_method(const std::string& class_name, const std::string& name);
 
   std::vector<std::string> parameters;
   size_t required;

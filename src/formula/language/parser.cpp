@@ -113,8 +113,9 @@ class Parser {
       const auto* sign =
           std::ranges::find_if(long_signs, [&](auto it) { return rest.starts_with(it); });
       length = sign == long_signs.end() ? 1 : sign->size();
-      if (rest[0] == '(' || rest[0] == '[') brackets_.push_back(at_);
-      if ((rest[0] == ')' || rest[0] == ']') && !brackets_.empty()) brackets_.pop_back();
+      if (rest[0] == '(' || rest[0] == '[' || rest[0] == '{') brackets_.push_back(at_);
+      if ((rest[0] == ')' || rest[0] == ']' || rest[0] == '}') && !brackets_.empty())
+        brackets_.pop_back();
     }
     token_.text = rest.substr(0, length);
     constexpr std::array<std::string_view, 5> constants{"True", "False", "None", "newaxis", "..."};
@@ -183,10 +184,7 @@ class Parser {
     do {
       const size_t start = token_.place;
       Expression found = expression();
-      if (formula_.results.empty() && found.kind == Kind::name && accept("=")) {
-        formula_.assignments.push_back({found.text, expression()});
-        return;
-      }
+      if (is("=") && names_targets(found)) return assign(found);
       if (found.kind == Kind::list && text_[start] == '(' && formula_.results.empty() && !is(",")) {
         return add_results(std::move(found.parts));
       }
@@ -195,6 +193,39 @@ class Parser {
                              : std::string(text_.substr(start, end_of_last_ - start));
       formula_.results.push_back({std::move(name), std::move(found)});
     } while (accept(",") && !is(""));
+  }
+
+  /// Whether it is a name or names in brackets, as are all that came before it with commas.
+  [[nodiscard]] bool names_targets(const Expression& last) const {
+    const auto is_name = [](const Expression& part) { return part.kind == Kind::name; };
+    if (last.kind == Kind::list)
+      return formula_.results.empty() && std::ranges::all_of(last.parts, is_name);
+    return is_name(last) &&
+           std::ranges::all_of(formula_.results, is_name, &Formula::Line::expression);
+  }
+
+  void assign(const Expression& last) {
+    std::vector<std::string> names;
+    for (const Formula::Line& line : std::exchange(formula_.results, {}))
+      names.push_back(line.name);
+    if (last.kind == Kind::name) names.push_back(last.text);
+    for (const Expression& part : last.parts) names.push_back(part.text);
+    advance();
+    const size_t place = token_.place;
+    std::vector<Expression> values = all_of(expression());
+    const bool is_tuple = is(",");
+    while (accept(",") && !is("") && !is(";") && !is("\n")) values.push_back(expression());
+    Expression value =
+        is_tuple ? joined(Kind::list, place, "", std::move(values)) : std::move(values[0]);
+    if (last.kind == Kind::name && names.size() == 1) {
+      formula_.assignments.push_back({last.text, std::move(value)});
+      return;
+    }
+    // By way of a name that nobody can type, so that `a, b = b, a` swaps them.
+    const std::string tuple = fmt::format("\n{}", place);
+    formula_.assignments.push_back({tuple, std::move(value), 0, names.size()});
+    for (size_t i = 0; i < names.size(); ++i)
+      formula_.assignments.push_back({names[i], {Kind::name, place, tuple}, i + 1, names.size()});
   }
 
   void add_results(std::vector<Expression> parts) {
@@ -264,9 +295,9 @@ class Parser {
     if ((owner.kind == Kind::name || owner.kind == Kind::constant) && !owner.is_quoted && is("(") &&
         (owner.text == "linalg" || name.text == "accumulate"))
       return {Kind::name, owner.place, owner.text + '.' + name.text};
-    // That of pandas and xarray has its arguments in another order than the function.
-    if (name.text == "where" && is("("))
-      formula_.refuse(name.place, "where is no method; write where(condition, x, y)");
+    if (owner.kind == Kind::name && !owner.is_quoted &&
+        (owner.text == "xr" || owner.text == "xarray") && is("("))
+      return {Kind::name, name.place, "xr." + name.text};
     if (!accept("("))
       return joined(Kind::attribute, name.place, name.text, all_of(std::move(owner)));
     Expression call = joined(Kind::call, name.place, name.text,
@@ -282,7 +313,9 @@ class Parser {
       return first;
     }
     if (accept("[")) return joined(Kind::list, first.place, "", items({}, "]", &Parser::list_item));
+    if (accept("{")) return dict(first.place);
     expect("(");
+    if (accept(")")) return joined(Kind::list, first.place, "", {});
     Expression inside = expression();
     if (accept(","))
       return joined(Kind::list, first.place, "",
@@ -300,9 +333,22 @@ class Parser {
     return found;
   }
 
+  Expression dict(size_t place) {
+    std::vector<Expression> parts;
+    while (!accept("}")) {
+      parts.push_back(expression());
+      expect(":");
+      parts.push_back(expression());
+      if (!is("}")) expect(",");
+    }
+    return joined(Kind::dict, place, "", std::move(parts));
+  }
+
   Expression list_item() { return expression(); }
 
   Expression argument() {
+    if (const size_t place = token_.place; accept("**"))
+      return joined(Kind::keyword, place, "**", all_of(expression()));
     Expression found = expression();
     if (found.kind != Kind::name || !accept("=")) return found;
     return joined(Kind::keyword, found.place, found.text, all_of(expression()));

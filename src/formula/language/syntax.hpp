@@ -22,11 +22,12 @@ struct Expression {
     constant,   ///< a name that no input can hide: `np.pi`, `True`, `None`, `...`
     operation,  ///< `text` is its sign, with one or two parts
     call,       ///< `text` is the function's name
-    keyword,    ///< `text=part`, in a call
+    keyword,    ///< `text=part`, in a call; `**part` has that sign for its text
     attribute,  ///< `part.text`
     index,      ///< the first part, with the others in brackets
     slice,      ///< of three parts
     list,       ///< in parentheses or brackets, or with bare commas
+    dict,       ///< in braces, with keys and values in turn
     absent,     ///< a part of a slice that is left out
   };
 
@@ -48,6 +49,10 @@ struct Formula {
   struct Line {
     std::string name;  ///< for a result, as it was written
     Expression expression;
+    /// Of `a, b = ...`: which part this name takes, from 1, or 0 for the whole; and how many there
+    /// are.
+    size_t part = 0;
+    size_t parts = 0;
   };
 
   std::string text;

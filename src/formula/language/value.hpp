@@ -2,9 +2,18 @@
 
 #include "formula/graph.hpp"
 #include "formula/language/dimension.hpp"
+#include "formula/language/syntax.hpp"
 #include "io/labels.hpp"
 
 namespace gpubatch::formula {
+
+/// What a method gives that is no array, and has only methods of its own, as groupby() does.
+class Object {
+ public:
+  virtual ~Object() = default;
+  /// Its methods are the functions of this name and a point: "GroupBy.mean".
+  [[nodiscard]] virtual std::string class_name() const = 0;
+};
 
 /// What a part of a formula stands for: a node, and all that the language knows of it.
 struct Value {
@@ -41,6 +50,10 @@ struct Value {
   /// Of a record, such as the result of pca(), which has no node of its own.
   std::shared_ptr<const std::vector<std::pair<std::string, Value>>> members{};
 
+  std::shared_ptr<const Object> object{};  ///< If it is one, it has no node either.
+  /// Of a slice(), a dict or a list that is no vector of numbers: how it was written.
+  const Expression* written = nullptr;
+
   /// An array that a kernel has made, of elements of that type.
   static Value of_kernel(Id node, DType dtype, std::vector<Dimension> axes);
   /// Stands in for a value like `x`, of so many axes, until the keys that its shape awaits are
@@ -48,6 +61,15 @@ struct Value {
   static Value awaited(Graph& graph, const Value& x, size_t rank);
   static Value record(std::vector<std::pair<std::string, Value>> members);
 
+  [[nodiscard]] bool is_array() const { return !members && !object && written == nullptr; }
+  /// The class whose methods it has, before those that all arrays have.
+  [[nodiscard]] std::string class_name() const {
+    if (object) return object->class_name();
+    if (!is_array()) return "";
+    return library == Library::xarray   ? "DataArray"
+           : library == Library::pandas ? "Series"
+                                        : "ndarray";
+  }
   [[nodiscard]] Lengths lengths() const;
   [[nodiscard]] bool is_condition() const { return type == Type::truth || are_flags; }
   /// The attributes that still hold after a sum or a change of sign.
