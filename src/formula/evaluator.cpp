@@ -269,9 +269,10 @@ Table Evaluator::table_of(Id id) {
   const Node& node = graph_[id];
   if (Table words = node.op->literal()) return words;
   if (tables_.contains(id) || node.is_total) return tables_.at(id);
-  if (const SharedSource source = node.as<TileOperator>() != nullptr
-                                      ? computed(id, node.dtype.value_or(DType::int64))
-                                      : node.op->source(*this, id)) {
+  SharedSource source = node.op->source(*this, id);
+  if (!source && (node.flows() || node.as<TileOperator>() != nullptr))
+    source = computed(id, node.dtype.value_or(DType::int64));
+  if (source) {
     const size_t count = elements_in(node.shape);
     return tables_[id] = shared(count, [&](Word* words) {
              std::vector<std::byte> bytes(count * size_of(source->dtype()));

@@ -105,6 +105,10 @@ class Evaluation {
     context_.on_gpu = runner.job.backend == engine::Backend::gpu;
     context_.ignores_labels = runner.job.settings.ignores_labels;
     context_.found = [this](Id distinct) { return evaluator_.finished(distinct); };
+    context_.compute = [this](Id id) {
+      evaluator_.finish({id}, {}, {}, true);
+      return evaluator_.table_of(id);
+    };
   }
 
   Json run() {

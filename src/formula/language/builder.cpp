@@ -80,6 +80,17 @@ void note_names(const Expression& expression, std::set<std::string>& names) {
   for (const Expression& part : expression.parts) note_names(part, names);
 }
 
+/// Whether it has a method that no plain array has, or a function of xarray's.
+bool needs_known_shapes(const Expression& expression) {
+  const std::string& name = expression.text;
+  if (expression.kind == Expression::Kind::call &&
+      (Function::named("xr." + name) != nullptr || name.starts_with("xr.") ||
+       (expression.is_method && Function::is_method(name) &&
+        (name == "where" || std::ranges::count(Builder::function_names(), name) == 0))))
+    return true;
+  return std::ranges::any_of(expression.parts, needs_known_shapes);
+}
+
 void check_calls_in(const Formula& formula, Expression expression) {
   for (Expression& part : expression.parts) {
     Expression& value = part.kind == Expression::Kind::keyword ? part.parts.front() : part;
@@ -112,6 +123,8 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
   for (const auto& [name, number] : real_constants()) names[name] = constant(number);
   for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
   names_before_jumps_ = names;
+  for (const auto* lines : {&formula.assignments, &formula.results})
+    is_eager_ |= std::ranges::any_of(*lines, needs_known_shapes, &Formula::Line::expression);
   for (const Formula::Line& line : formula.assignments) assign(line);
   for (const Formula::Line& line : formula.results) {
     const Value& result = results.emplace_back(build(line.expression));

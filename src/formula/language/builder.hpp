@@ -23,6 +23,8 @@ struct Context {
   bool on_gpu = false;
   /// The table of a total that a pass has finished, or null.
   std::function<Table(Id total)> found = [](Id) { return nullptr; };
+  /// The words of any node, by whatever passes that takes. Empty where no pass can be run.
+  std::function<Table(Id)> compute{};
 };
 
 /// An attribute of a float64 table. Each of its lines names a column that is stored as float32.
@@ -212,6 +214,8 @@ class Builder {
   /// The table of a total that a shape depends on. Until a pass has found it, it is null and
   /// awaited.
   Table found(Id total);
+  /// The words of a small value that decides a shape, such as the keys of sel(), in row order.
+  Table words_now(Place place, const Value& value);
   Groups groups_by(Place place, const Value& key, const Value& owner);
   /// The sorted keys, and then whether some row has none; nothing until `distinct` has found them.
   std::optional<std::vector<Word>> keys_among(Id keys, Id is_present, Id& distinct);
@@ -231,6 +235,8 @@ class Builder {
   /// class.
   std::map<std::pair<const Expression*, bool>, Value> owners_;
   std::set<std::string> names_in_written_;  ///< Those that an assigned slice, dict or list uses.
+  /// Whether it has a method that needs every shape known, so that totals are found at once.
+  bool is_eager_ = false;
   bool is_before_jump_ = false;
   std::map<std::string, Value> names_before_jumps_;  ///< As `names`, with rounded operands.
 };

@@ -14,10 +14,21 @@
 namespace gpubatch::formula {
 
 Table Builder::found(Id total) {
-  Table table = context_.found(total);
+  Table table = is_eager_ && context_.compute ? context_.compute(total) : context_.found(total);
   if (!table && !graph_[total].is_provisional && std::ranges::count(awaited, total) == 0)
     awaited.push_back(total);
   return table;
+}
+
+Table Builder::words_now(Place place, const Value& value) {
+  constexpr size_t most_words = size_t{1} << 24;
+  const Id node = unmasked(place, value).node;
+  if (Table words = graph_.literal(node)) return words;
+  if (elements_in(graph_[node].shape) > most_words)
+    refuse(place, fmt::format("this decides a shape, and so is limited to {} values", most_words));
+  if (!context_.compute || graph_[node].is_provisional)
+    refuse(place, "this decides a shape, and its own is not known yet");
+  return context_.compute(node);
 }
 
 std::optional<std::vector<Word>> Builder::keys_among(Id keys, Id is_present, Id& distinct) {

@@ -50,6 +50,8 @@ struct Value {
   /// Of a record, such as the result of pca(), which has no node of its own.
   std::shared_ptr<const std::vector<std::pair<std::string, Value>>> members{};
 
+  /// Coordinates of the whole array, such as the level that sel() has picked. Each has one value.
+  std::vector<io::Axis> scalars{};
   std::shared_ptr<const Object> object{};  ///< If it is one, it has no node either.
   /// Of a slice(), a dict or a list that is no vector of numbers: how it was written.
   const Expression* written = nullptr;
