@@ -23,7 +23,10 @@ size_t footprint_of_tables(const Graph& graph, const std::vector<Id>& roots) {
     }
   }
   size_t words = 0;
-  for (const Id id : tables) words += elements_in(graph[id].shape);
+  for (const Id id : tables) {
+    // A stand-in is never made. Once its keys are found, tasks may own the groups, with no table.
+    if (!graph[id].is_provisional) words += elements_in(graph[id].shape);
+  }
   return words * sizeof(Word);
 }
 

@@ -75,6 +75,15 @@ def test_the_tables_of_all_passes_count_before_the_first():
     expect_within(f"eval '{formula}' x.npy", needed + 32 * MIB)
 
 
+@pytest.mark.parametrize("reduction", [np.mean, np.median])
+def test_a_grouped_result_may_be_larger_than_the_memory(reduction):
+    x = sample((200, 20_000), "f4")
+    np.save("x", x)
+    formula = f"eval '{reduction.__name__}(x, axis=0, by=arange(200) // 2)' x.npy -o o.npy"
+    expect_within(formula, 8 * MIB)
+    np.testing.assert_allclose(np.load("o.npy"), reduction(x.reshape(100, 2, -1), 1), 1e-6)
+
+
 def test_the_names_of_rows_count():
     names = pd.Index([f"{i:x>100}" for i in range(50_000)], name="id")
     pd.DataFrame({"v": np.ones(50_000)}, names).to_parquet("t.parquet")
