@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("programs")
+pytest.register_assert_rewrite("programs", "beside_xarray")
 
 
 @pytest.fixture(autouse=True)
