@@ -1,5 +1,7 @@
 #include "io/calendar.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,17 +13,6 @@
 
 namespace gpubatch::io {
 namespace {
-
-constexpr Instant microsecond = 1000;
-constexpr Instant millisecond = 1000 * microsecond;
-constexpr Instant one_second = 1000 * millisecond;
-constexpr Instant one_minute = 60 * one_second;
-constexpr Instant one_hour = 60 * one_minute;
-constexpr Instant one_day = 24 * one_hour;
-
-Int128 floor_div(Int128 number, Int128 divisor) {
-  return number / divisor - (number % divisor < 0 ? 1 : 0);
-}
 
 Instant rounded(Instant instant, Instant step) {
   return floor_div(instant + step / 2, step) * step;
@@ -39,9 +30,12 @@ std::optional<Calendar> calendar_named(const std::string& name) {
   return found == calendars.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// A month or a year counts only where all are of one length. UDUNITS has an average one, which is
-/// seldom what a file means.
-std::optional<Instant> length_of(std::string unit, Calendar calendar) {
+std::string singular(std::string unit) {
+  if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();
+  return unit;
+}
+
+std::optional<Instant> length_of(const std::string& unit) {
   static const std::map<std::string, Instant> units{{"common_year", 365 * one_day},
                                                     {"week", 7 * one_day},
                                                     {"day", one_day},
@@ -64,14 +58,8 @@ std::optional<Instant> length_of(std::string unit, Calendar calendar) {
                                                     {"us", microsecond},
                                                     {"nanosecond", 1},
                                                     {"ns", 1}};
-  if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();
-  if (unit == "month" && calendar == Calendar::days_360) return 30 * one_day;
-  const auto found = units.find(unit);
+  const auto found = units.find(singular(unit));
   return found == units.end() ? std::nullopt : std::optional(found->second);
-}
-
-bool lacks_year_zero(Calendar calendar) {
-  return calendar == Calendar::standard || calendar == Calendar::julian;
 }
 
 /// Days from 1970. Here every calendar has a year 0.
@@ -129,8 +117,7 @@ Instant rounded_to_precision(Instant exact, float time, Instant unit) {
   // A fraction was often worked out in float32 too, and so rounded more than once.
   const long double slack =
       std::max(spacing / 2, time == std::trunc(time) ? 0 : std::min(2 * spacing, 0.25e9L));
-  for (const Instant step : {one_day, one_hour, 30 * one_minute, 10 * one_minute, 5 * one_minute,
-                             one_minute, one_second, millisecond, microsecond}) {
+  for (const Instant step : clock_steps) {
     const Instant round = rounded(exact, step);
     if (std::abs(static_cast<long double>(round - exact)) <= slack) return round;
   }
@@ -156,19 +143,74 @@ std::optional<std::pair<std::string, std::string>> units_in(std::string_view tex
   return std::pair(std::move(unit), std::string(text.substr(0, text.find('\n'))));
 }
 
+/// What a year counts in CDO's absolute time.
+std::optional<Instant> year_in_digits(const std::string& units) {
+  if (units == "day as %Y%m%d.%f") return 10'000;
+  if (units == "month as %Y%m.%f") return 100;
+  return units == "year as %Y.%f" ? std::optional<Instant>(1) : std::nullopt;
+}
+
+/// The whole `number` of a scale that is not linear, as an instant. A day that a month lacks is its
+/// last if months are counted, and no date if it is spelled out.
+std::optional<Instant> start_of_count(const TimeScale& scale, Int128 number) {
+  const Calendar calendar = scale.calendar;
+  if (scale.counts == TimeScale::Counts::digits) {
+    const auto digits = static_cast<int64_t>(scale.unit == 1     ? number * 10'000 + 101
+                                             : scale.unit == 100 ? number * 100 + 1
+                                                                 : number);
+    return parse_instant(fmt::format("{}-{}-{}", digits / 10'000, std::abs(digits) / 100 % 100,
+                                     std::abs(digits) % 100),
+                         calendar);
+  }
+  const Int128 first = month_number(scale.origin, calendar);
+  const Int128 month = first + number * scale.unit;
+  const Instant last_day =
+      start_of_month(month + 1, calendar) - one_day + floor_mod(scale.origin, one_day);
+  return std::min(start_of_month(month, calendar) + scale.origin - start_of_month(first, calendar),
+                  last_day);
+}
+
+/// The time from that instant to the next whole number's.
+Instant length_of_count(const TimeScale& scale, Int128 number, Instant start) {
+  if (scale.counts == TimeScale::Counts::months) return *start_of_count(scale, number + 1) - start;
+  if (scale.unit == 10'000) return one_day;
+  const Int128 next = month_number(start, scale.calendar) + (scale.unit == 1 ? 12 : 1);
+  return start_of_month(next, scale.calendar) - start;
+}
+
 std::optional<TimeScale> parse_time_scale(const std::string& units, const std::string& name) {
   const auto calendar = calendar_named(name);
   const auto parts = units_in(units);
-  if (!calendar || !parts) return std::nullopt;
-  const auto length = length_of(parts->first, *calendar);
-  const auto origin = parse_instant(parts->second, *calendar);
-  if (!length || !origin) return std::nullopt;
-  return TimeScale{*calendar, *length, *origin};
+  if (const auto year = year_in_digits(units); year && calendar)
+    return TimeScale{*calendar, *year, 0, TimeScale::Counts::digits};
+  const auto origin = calendar && parts ? parse_instant(parts->second, *calendar) : std::nullopt;
+  if (!origin) return std::nullopt;
+  if (const auto length = length_of(parts->first)) return TimeScale{*calendar, *length, *origin};
+  // UDUNITS has an average month and year, which are seldom what a file means.
+  const std::string unit = singular(parts->first);
+  const int months = unit == "month" || unit == "mon" ? 1 : unit == "year" || unit == "yr" ? 12 : 0;
+  if (months == 0) return std::nullopt;
+  if (*calendar == Calendar::days_360 || (months == 12 && *calendar >= Calendar::no_leap)) {
+    return TimeScale{*calendar, start_of_month(months, *calendar) - start_of_month(0, *calendar),
+                     *origin};
+  }
+  return TimeScale{*calendar, months, *origin, TimeScale::Counts::months};
 }
 
 }  // namespace
 
 std::optional<Instant> TimeScale::instant_at(long double time, DType stored) const {
+  if (!is_linear()) {
+    const long double years = counts == Counts::digits ? time / static_cast<long double>(unit)
+                                                       : time * static_cast<long double>(unit) / 12;
+    if (!(std::abs(years) < 1e6L)) return std::nullopt;
+    const auto whole = static_cast<Int128>(counts == Counts::digits ? time : std::floor(time));
+    const auto start = start_of_count(*this, whole);
+    if (!start) return std::nullopt;
+    const long double part = std::abs(time - static_cast<long double>(whole)) *
+                             static_cast<long double>(length_of_count(*this, whole, *start));
+    return *start + rounded(std::llround(part), one_second);
+  }
   constexpr long double million_years = 3.2e22L;
   if (!(std::abs(time * static_cast<long double>(unit)) < million_years)) return std::nullopt;
   if (!is_float(stored)) {
@@ -179,11 +221,28 @@ std::optional<Instant> TimeScale::instant_at(long double time, DType stored) con
   const Instant exact = origin + static_cast<Int128>(whole) * unit +
                         std::llround((time - whole) * static_cast<long double>(unit));
   if (stored == DType::float32) return rounded_to_precision(exact, static_cast<float>(time), unit);
-  // Even in float64, a share of a day is seldom exactly the hour that was meant.
-  return rounded(exact, unit >= one_minute ? millisecond : unit >= millisecond ? microsecond : 1);
+  return rounded(exact, resolution());
+}
+
+bool TimeScale::is_ambiguous(long double time) const {
+  return counts == Counts::months && std::isfinite(time) && time != std::floor(time);
 }
 
 double TimeScale::time_at(Instant instant) const {
+  if (!is_linear()) {
+    const Date date = date_of(instant, calendar);
+    const Int128 digits =
+        Int128{10'000} * std::abs(date.year) + Int128{100} * date.month + date.day;
+    Int128 whole =
+        counts == Counts::digits
+            ? (date.year < 0 ? -digits : digits) * unit / 10'000
+            : floor_div(month_number(instant, calendar) - month_number(origin, calendar), unit);
+    if (start_of_count(*this, whole) > instant) --whole;
+    const Instant start = start_of_count(*this, whole).value_or(instant);
+    const double part = static_cast<double>(instant - start) /
+                        static_cast<double>(length_of_count(*this, whole, start));
+    return static_cast<double>(whole) + (counts == Counts::digits && whole < 0 ? -part : part);
+  }
   return static_cast<double>(static_cast<long double>(instant - origin) /
                              static_cast<long double>(unit));
 }
@@ -194,7 +253,8 @@ bool TimeScale::counts_like(const TimeScale& other) const {
 }
 
 bool counts_from_date(const TextAttributes& attributes) {
-  return units_in(attribute_of(attributes, "units")).has_value();
+  const std::string units = attribute_of(attributes, "units");
+  return units_in(units) || year_in_digits(units);
 }
 
 std::optional<TimeScale> time_scale(const TextAttributes& attributes) {
@@ -207,12 +267,13 @@ std::optional<TimeScale> time_scale(const TextAttributes& attributes) {
   return entry->second;
 }
 
+std::optional<Instant> duration_unit(const TextAttributes& attributes) {
+  return length_of(attribute_of(attributes, "units"));
+}
+
 std::optional<Axis> converted_durations(const Axis& axis, const Axis& model) {
-  const auto unit_of = [](const Axis& it) {
-    return length_of(attribute_of(it.attributes, "units"), Calendar::standard);
-  };
-  const auto from = unit_of(axis);
-  const auto to = unit_of(model);
+  const auto from = duration_unit(axis.attributes);
+  const auto to = duration_unit(model.attributes);
   if (!from || !to || from == to || axis.numbers.empty()) return std::nullopt;
   std::vector<double> numbers(axis.length);
   for (size_t i = 0; i < numbers.size(); ++i) {
@@ -266,9 +327,48 @@ Date date_of(Instant instant, Calendar calendar) {
           static_cast<int>((instant - days * one_day) / one_hour)};
 }
 
+bool lacks_year_zero(Calendar calendar) {
+  return calendar == Calendar::standard || calendar == Calendar::julian;
+}
+
+Int128 month_number(Instant instant, Calendar calendar) {
+  const Date date = date_of(instant, calendar);
+  const int year = date.year < 0 && lacks_year_zero(calendar) ? date.year + 1 : date.year;
+  return Int128{12} * year + date.month - 1;
+}
+
+Instant start_of_month(Int128 number, Calendar calendar) {
+  return one_day * day_number(calendar, static_cast<int>(floor_div(number, 12)),
+                              static_cast<int>(floor_mod(number, 12)) + 1, 1);
+}
+
+int day_of_week(Instant instant, Calendar calendar) {
+  // As in cftime, a calendar of a model begins on a Monday. 1970 began on a Thursday.
+  const Instant monday = calendar >= Calendar::no_leap ? start_of_month(0, calendar) : -3 * one_day;
+  return static_cast<int>(floor_mod(floor_div(instant - monday, one_day), 7));
+}
+
+std::string iso_text(Instant instant, Calendar calendar, std::optional<Instant> step,
+                     char separator) {
+  const Date date = date_of(instant, calendar);
+  std::string text = fmt::format("{}{:04}-{:02}-{:02}", date.year < 0 ? "-" : "",
+                                 std::abs(date.year), date.month, date.day);
+  const auto shows = [&](Instant unit) { return step.value_or(instant) % unit == 0; };
+  if (shows(one_day)) return text;
+  const auto clock = static_cast<int64_t>(floor_mod(instant, one_day));
+  const int64_t seconds = clock / 1'000'000'000;
+  text += fmt::format("{}{:02}:{:02}:{:02}.{:09}", separator, date.hour, seconds / 60 % 60,
+                      seconds % 60, clock % 1'000'000'000);
+  text.resize(text.size() - (shows(one_second)    ? 10
+                             : shows(millisecond) ? 6
+                             : shows(microsecond) ? 3
+                                                  : 0));
+  return text;
+}
+
 std::optional<Date> date_at(const Axis& time, const TimeScale& scale, size_t position) {
   const auto stamp = scale.instant_at(time.number(position), time.dtype);
-  if (!stamp) return std::nullopt;
+  if (!stamp || scale.is_ambiguous(time.number(position))) return std::nullopt;
   const auto start = time.period_starts.empty()
                          ? stamp
                          : scale.instant_at(time.period_starts[position], DType::float64);
