@@ -131,8 +131,6 @@ Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
     if (result.type == Type::text)
       refuse(line.expression,
              "a result must be numbers; text can be compared, or be the key of by=");
-    for (const Dimension& axis : result.axes)
-      at(line.expression, [&] { axis.require_stored_order(); });
     if (result.mask_is_flat)
       refuse(line.expression,
              "the result of a mask of several axes can only be reduced; where() keeps the shape");

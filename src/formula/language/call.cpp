@@ -143,10 +143,7 @@ size_t Call::axis_of(const Expression& written, const Value& value) const {
   const int64_t number = builder.whole_constant(written, given);
   if (number < -count || number >= count)
     builder.refuse(written, fmt::format("the shape {} has no axis {}", value.shape_text(), number));
-  const auto axis = static_cast<size_t>((number + count) % count);
-  if (value.axes[axis].is_transposed)
-    builder.at(written, [&] { value.axes[axis].require_stored_order(); });
-  return axis;
+  return static_cast<size_t>((number + count) % count);
 }
 
 Value Builder::unmasked(Place place, Value value) {
@@ -159,7 +156,6 @@ Value Builder::unmasked(Place place, Value value) {
     value.axes = {{flat[0]}};
   }
   Dimension& rows = value.axes[0];
-  at(place, [&] { rows.require_stored_order(); });
   std::optional<size_t> kept;
   std::vector<size_t> positions;
   if (rows.labels && rows.labels->has_coordinates()) {

@@ -99,7 +99,6 @@ Dimension window_of(Dimension a, const Dimension& b) {
 
 Dimension Dimension::sliced(Along along, size_t count) const {
   if (count == length && along.step == 1) return *this;
-  require_stored_order();
   Dimension part{count, is_known, nullptr, "", nullptr, grouped_rows};
   if (!labels || !is_known) return part;
   part.labels =
@@ -123,8 +122,6 @@ void Dimension::require_stored_order() const {
 Dimension meet(const Dimension& a, const Dimension& b) {
   if (!a.is_known || !b.is_known) return a;
   const bool are_alike = a.length == b.length && a.length > 1;
-  if (are_alike && a.says_nothing() != b.says_nothing())
-    (a.says_nothing() ? b : a).require_stored_order();
   if (a.input.empty() || b.input.empty()) return a;
   const bool are_whole = !a.unsliced && !b.unsliced;
   if (are_whole && a.labels == b.labels) return a;

@@ -124,7 +124,7 @@ Value Builder::index(const Expression& indexing) {
     } else if (const Dimension& axis = value.axes[along.size()]; item.kind == Kind::slice) {
       const std::pair<Along, size_t> part = slice_of(item, axis);
       along.push_back({axes.size(), part.first.start, part.first.step});
-      at(item, [&] { axes.push_back(axis.sliced(part.first, part.second)); });
+      axes.push_back(axis.sliced(part.first, part.second));
     } else if (Value picks = build(item); picks.is_condition() && !picks.axes.empty()) {
       if (&item != items.data())
         refuse(item, "only the first axis takes a mask; use where() on the others");
@@ -133,7 +133,6 @@ Value Builder::index(const Expression& indexing) {
     } else {
       if (picks.type != Type::whole || !picks.axes.empty())
         refuse(item, "an index is a whole number, a slice, or a condition for each row");
-      at(item, [&] { axis.require_stored_order(); });
       const int64_t position = whole_constant(item, picks);
       if (!context_.ignores_labels && names_another_row(value, position)) {
         refuse(item, fmt::format("{} is the position of one row and the index of another; "
@@ -195,7 +194,6 @@ Value Builder::transposed(Place place, Value value, const std::vector<size_t>& o
   std::vector<Dimension> axes;
   std::vector<Along> along(order.size());
   for (const size_t axis : order) {
-    if (value.axes[axis].is_transposed) at(place, [&] { value.axes[axis].require_stored_order(); });
     along[axis] = {axes.size(), 0, 1};
     axes.push_back(value.axes[axis]);
   }

@@ -21,36 +21,6 @@ Value::Library library_of(const io::Manifest& array) {
   return std::ranges::any_of(array.labels.axes, is_named) ? xarray : numpy;
 }
 
-/// An axis whose positions all stay where they were is left unmarked.
-void mark_reordered(Value& value, const io::Manifest& read, const io::Manifest& stored) {
-  const Lengths& shape = stored.shape.axes();
-  const auto mark = [&](size_t axis, bool is_transposed) {
-    value.axes[axis].reordered = read.role;
-    value.axes[axis].is_transposed |= is_transposed;
-  };
-  if (!read.row_order.empty()) mark(0, false);
-  if (value.lengths() != shape) {
-    for (size_t axis = value.axes[0].length == shape[0] ? 1 : 0; axis < value.axes.size(); ++axis)
-      mark(axis, true);
-    return;
-  }
-  if (read.column_order.empty()) return;
-  std::vector<size_t> sources;
-  for (const Range run : read.column_order) {
-    for (size_t column = run.first; column < run.end(); ++column) sources.push_back(column);
-  }
-  for (size_t axis = 1; axis < value.axes.size(); ++axis) {
-    const size_t stride = elements_in(shape, axis + 1);
-    for (size_t i = 0; i < shape[axis]; ++i) {
-      const size_t source = sources[i * stride];
-      const size_t position = source / stride % shape[axis];
-      const bool moves_along_others =
-          source - position * stride != sources[0] - sources[0] / stride % shape[axis] * stride;
-      if (position != i || moves_along_others) mark(axis, moves_along_others);
-    }
-  }
-}
-
 }  // namespace
 
 Value Builder::input(size_t number) {
@@ -85,7 +55,6 @@ Value Builder::input(size_t number) {
     value.axes.push_back(
         {axis.length, true, std::make_shared<const io::Axis>(std::move(axis)), array.name()});
   }
-  if (!context_.as_stored.empty()) mark_reordered(value, array, *context_.as_stored[number]);
   return value;
 }
 

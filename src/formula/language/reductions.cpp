@@ -114,7 +114,6 @@ class Builder::Reduction {
       axes_rise_ &= std::find(own, reduced_.end(), true) == reduced_.end();
       *own = true;
     }
-    require_stored_order();
     if (is_scalar) {
       x_.axes.emplace_back();
       x_.node = graph_.reshape(x_.node, {1});
@@ -127,19 +126,6 @@ class Builder::Reduction {
     }
     if (std::ranges::count(reduced_, true) == 0 || elements_in(x_.lengths(), 1) == 0)
       builder_.refuse(call_, "there is nothing to reduce");
-  }
-
-  /// Positions change where an input is reordered, and axis numbers where it is transposed.
-  void require_stored_order() const {
-    bool keeps_transposed = false;
-    for (size_t axis = 0; axis < x_.axes.size(); ++axis)
-      keeps_transposed |= x_.axes[axis].is_transposed && !reduced_[axis];
-    for (size_t axis = 0; axis < x_.axes.size(); ++axis) {
-      const Dimension& reduced = x_.axes[axis];
-      if (reduced_[axis] &&
-          (name_.starts_with("arg") || (reduced.is_transposed && keeps_transposed)))
-        builder_.at(call_, [&] { reduced.require_stored_order(); });
-    }
   }
 
   Id both(std::optional<Id> a, Id b) { return a ? graph_.apply(Op::bitwise_and, *a, b) : b; }

@@ -24,8 +24,6 @@ std::pair<Value, std::vector<size_t>> lines_to_scan(const Call& call, bool flatt
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < x.axes.size(); ++axis) axes.push_back(axis);
   if (call.has("axis") || !flattens) axes = {call.axis("axis", x)};
-  for (const size_t axis : axes)
-    call.builder.at(call.expression, [&] { x.axes[axis].require_stored_order(); });
   const bool goes_by_name = call.expression.is_method && x.library == Value::Library::xarray;
   if (axes.size() == 1 || (goes_by_name && !axes.empty())) return {x, axes};
   x.axes = {{elements_in(x.lengths()), std::ranges::all_of(x.axes, &Dimension::is_known)}};

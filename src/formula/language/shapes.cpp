@@ -96,7 +96,6 @@ Value reshaped(const Call& call, Value x, const Lengths& shape) {
   std::copy_n(x.axes.begin(), front, axes.begin());
   std::copy_n(x.axes.rbegin(), back, axes.rbegin());
   for (auto axis = x.axes.begin() + front; axis != x.axes.end() - back; ++axis) {
-    call.builder.at(call.expression, [&] { axis->require_stored_order(); });
     for (auto made = axes.begin() + front; made != axes.end() - back; ++made)
       made->is_known &= axis->is_known;
   }
@@ -178,8 +177,7 @@ Value flip(const Call& call) {
   for (const size_t axis : flipped) {
     const size_t length = x.axes[axis].length;
     along[axis] = {axis, narrow<int64_t>(length) - 1, -1};
-    call.builder.at(call.expression,
-                    [&] { x.axes[axis] = x.axes[axis].sliced(along[axis], length); });
+    x.axes[axis] = x.axes[axis].sliced(along[axis], length);
   }
   x.node = call.graph.view(x.node, x.lengths(), along);
   x.coordinates = nullptr;

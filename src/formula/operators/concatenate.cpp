@@ -49,7 +49,6 @@ Dimension joined_axis(const std::vector<Value>& parts, size_t axis) {
   std::optional<io::Axis> labels;
   for (const Value& part : parts) {
     const Dimension& own = part.axes[axis];
-    own.require_stored_order();
     joined.length += own.length;
     joined.is_known &= own.is_known;
     io::Axis more = own.labels && own.is_known ? *own.labels : io::Axis{};

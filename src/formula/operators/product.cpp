@@ -261,10 +261,7 @@ void require_paired(const Call& call, const Dimension& a, const Dimension& b) {
   if (!call.builder.context().ignores_labels) call.builder.at(call.expression, [&] { meet(a, b); });
 }
 
-bool has_settled_axes(const Call& call, const Value& value) {
-  for (const Dimension& axis : value.axes) {
-    if (axis.is_transposed) call.builder.at(call.expression, [&] { axis.require_stored_order(); });
-  }
+bool has_settled_axes(const Call& /*call*/, const Value& value) {
   return std::ranges::all_of(value.axes, &Dimension::is_known);
 }
 

@@ -13,11 +13,9 @@
 // The arguments of the functions that compare rows with one another.
 namespace gpubatch::formula {
 
-/// Results depend on the positions of its rows, so no input may be reordered along them.
 inline Value numbered_rows(const Call& call, const std::string& name) {
   Value rows = call.array(name);
   if (rows.axes.empty()) call.refuse(name, "this needs an array of rows, and not one number");
-  call.builder.at(call[name], [&] { rows.axes[0].require_stored_order(); });
   return rows;
 }
 
@@ -40,10 +38,6 @@ inline void require_same_columns(const Call& call, const std::string& name, cons
       !(is_bare(ours) || is_bare(theirs))) {
     call.refuse(name, fmt::format("its rows have the shape {}, and the others {}",
                                   theirs.shape_text(), ours.shape_text()));
-  }
-  for (const Value* row : {&ours, &theirs}) {
-    for (const Dimension& axis : row->axes)
-      call.builder.at(call[name], [&] { axis.require_stored_order(); });
   }
 }
 

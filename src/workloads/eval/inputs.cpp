@@ -10,7 +10,6 @@
 #include "formula/language/builder.hpp"
 #include "io/format.hpp"
 #include "io/keys.hpp"
-#include "workloads/eval/reordering.hpp"
 
 namespace gpubatch::eval {
 namespace {
@@ -197,17 +196,7 @@ class Names {
 std::vector<io::Manifest> find_inputs(const formula::Formula& formula, const Options& options) {
   // A later step of a pipeline has no inputs yet.
   if (options.has("dry-run")) formula::check_calls(formula);
-  std::vector<io::Manifest> inputs = Names(formula, options).resolve();
-  if (inputs.size() < 2 || options.has("ignore-labels")) return inputs;
-  reorder_to_fit(formula, inputs, [&](formula::Builder& builder) {
-    if (builder.results.size() > 1 && (options.has("output") || options.has("expect")))
-      builder.table_of_results();
-    for (const auto& [name, value] : builder.names) {
-      if (!options.has(std::string(save_prefix) + name)) continue;
-      for (const formula::Dimension& axis : value.axes) axis.require_stored_order();
-    }
-  });
-  return inputs;
+  return Names(formula, options).resolve();
 }
 
 }  // namespace gpubatch::eval
