@@ -1,6 +1,7 @@
 #include "formula/fused_source.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 #include <utility>
 
@@ -32,12 +33,15 @@ class KnownTables final : public Supplier {
 };
 
 /// On a CPU a step is to stay in the cache. On a GPU only work within rows takes memory for one.
-size_t fused_step_rows(const Node& node, size_t box_width, engine::Backend backend) {
+/// That memory is to shrink with the boxes, as they follow --memory.
+size_t fused_step_rows(const Node& node, size_t box_rows, size_t box_width,
+                       engine::Backend backend) {
   const size_t elements = backend == engine::Backend::cpu ? 64 * kib
                           : node.has_row_work             ? 512 * kib
                                                           : 256 * mib;
-  return std::clamp<size_t>(elements / (node.has_row_work ? node.width : box_width), 1,
-                            Shape(node.shape).rows());
+  return std::clamp<size_t>(
+      elements / (node.has_row_work ? node.width : box_width), 1,
+      node.has_row_work ? std::bit_floor(box_rows) : Shape(node.shape).rows());
 }
 
 Lengths fused_grain(const Node& node, bool needs_whole_rows) {
@@ -83,12 +87,13 @@ Box FusedSource::needs(size_t argument, const Box& box) const {
   return leaf.box_for(rows);
 }
 
-const FusedSource::Variant& FusedSource::variant_for(const Lengths& row_lengths,
+const FusedSource::Variant& FusedSource::variant_for(const Lengths& row_lengths, size_t most_rows,
                                                      engine::Backend backend) const {
   const std::lock_guard lock(mutex_);
-  const std::pair key(row_lengths, backend);
-  if (const auto known = variants_.find(key); known != variants_.end()) return known->second;
   const Node& node = graph_[region_.id];
+  const size_t step_rows = fused_step_rows(node, most_rows, elements_in(row_lengths), backend);
+  const std::tuple key(row_lengths, step_rows, backend);
+  if (const auto known = variants_.find(key); known != variants_.end()) return known->second;
   Lengths lengths = row_lengths;
   if (!node.shape.empty()) lengths.insert(lengths.begin(), node.shape[0]);
   KnownTables tables(tables_);
@@ -97,7 +102,7 @@ const FusedSource::Variant& FusedSource::variant_for(const Lengths& row_lengths,
   ensure(tables.lacking.empty() && lowering.leaves().size() == arguments().size(),
          "the programs of one region differ in what they read");
   Variant& variant = variants_[key] = {std::move(lowering).finish()};
-  variant.program.step_rows = fused_step_rows(node, elements_in(row_lengths), backend);
+  variant.program.step_rows = step_rows;
   variant.kernels = kernels_of(variant.program, backend);
   return variant;
 }
@@ -129,13 +134,17 @@ FusedSource::BoxKernel FusedSource::kernel(const engine::KernelSetup& setup,
     size_t step_rows;
     std::vector<std::shared_ptr<engine::Kernel>> kernels{};
   };
-  std::map<Lengths, Workers> by_row_lengths;
+  std::map<Lengths, size_t> most_rows;
   for (const Lengths& lengths : demand.box_lengths) {
-    const Variant& variant = variant_for(row_lengths_of(lengths), setup.backend);
+    size_t& rows = most_rows[row_lengths_of(lengths)];
+    rows = std::max(rows, lengths.empty() ? 1 : lengths[0]);
+  }
+  std::map<Lengths, Workers> by_row_lengths;
+  for (const auto& [row_lengths, rows] : most_rows) {
+    const Variant& variant = variant_for(row_lengths, rows, setup.backend);
     Workers& workers =
-        by_row_lengths.try_emplace(row_lengths_of(lengths), Workers{variant.program.step_rows})
-            .first->second;
-    while (workers.kernels.size() < setup.threads)
+        by_row_lengths.emplace(row_lengths, Workers{variant.program.step_rows}).first->second;
+    while (workers.kernels.size() < std::min(setup.threads, ceil_div(rows, workers.step_rows)))
       workers.kernels.push_back(
           variant.kernels({setup.backend, 1, setup.block_size, setup.scratch}));
   }

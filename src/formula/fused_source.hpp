@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <tuple>
 
 #include "engine/model/computed_source.hpp"
 #include "formula/lowering.hpp"
@@ -40,7 +41,8 @@ class FusedSource final : public engine::ComputedSource {
     std::function<std::unique_ptr<engine::Kernel>(const engine::KernelSetup&)> kernels{};
   };
 
-  const Variant& variant_for(const Lengths& row_lengths, engine::Backend backend) const;
+  const Variant& variant_for(const Lengths& row_lengths, size_t most_rows,
+                             engine::Backend backend) const;
   [[nodiscard]] engine::Work work_for(Range rows, const engine::BoxTile& result,
                                       const std::vector<engine::BoxTile>& arguments,
                                       const engine::Work& lane) const;
@@ -49,7 +51,7 @@ class FusedSource final : public engine::ComputedSource {
   FusedRegion region_;
   std::map<Id, Table> tables_;
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<Lengths, engine::Backend>, Variant> variants_;
+  mutable std::map<std::tuple<Lengths, size_t, engine::Backend>, Variant> variants_;
 };
 
 }  // namespace gpubatch::formula

@@ -105,6 +105,13 @@ def test_ranks_memory_and_stops_change_no_byte():
     assert Path("pieces.npy").read_bytes() == Path("whole.npy").read_bytes()
 
 
+def test_work_within_rows_takes_no_more_memory_than_its_boxes():
+    arrays = {"x": sample((20000, 50))}
+    np.save("x", arrays["x"])
+    formula = "cumsum(concatenate([x, x - median(x, axis=1)[:, None]], axis=1) + 9, axis=1)"
+    expect_numpys(formula, arrays, "--memory 1M --threads 4")
+
+
 @pytest.mark.parametrize(("width", "count"), [(300, 1), (9000, 2)])
 def test_wide_compressed_rows_are_decoded_once_and_kept(width, count):
     values = sample((600, width), "u1")
