@@ -64,8 +64,8 @@ double time_per_element(const BoxCost& cost, const Box& box) {
 /// Of the boxes that lead up to a task's, the one for its steps.
 Lengths step_among(std::vector<Lengths> boxes, const io::Source& source, const Job& job) {
   const bool on_gpu = job.backend == Backend::gpu;
-  const size_t memory = std::min(job.settings.memory.value_or(SIZE_MAX),
-                                 on_gpu ? job.placement.gpu_bytes : job.placement.host_bytes);
+  // Not the rank's own memory: the steps decide the numbers by which ranks name their sources.
+  const size_t memory = job.settings.memory.value_or(SIZE_MAX);
   const auto time_of = [&](const Lengths& lengths) {
     const Box box = middle_box(lengths, source.shape().axes());
     return time_per_element(cost_of_writing(source, box), box);
