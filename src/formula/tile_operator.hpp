@@ -72,6 +72,8 @@ struct TileWork {
   void for_each(size_t count, const Functor& functor) const {
 #ifdef __CUDACC__
     if (on_gpu()) return gpu::for_each(lane.launcher, count, functor);
+#else
+    ensure(!on_gpu(), "an operator with a kernel must be in a .cu file");
 #endif
     for_each_range(count, [&](Range range) {
       vectorised([=] {
