@@ -165,6 +165,8 @@ class Evaluation {
       const Value& value = builder.names.at(name);
       const size_t place =
           std::ranges::find(formula_.assignments, name, &Formula::Line::name)->expression.place;
+      if (value.members)
+        formula_.refuse(place, "this has several parts; assign one of them a name, and save that");
       if (value.type == Type::text || value.mask_is_flat)
         formula_.refuse(place, "--save cannot write text, or what a mask of several axes leaves");
       wanted_.push_back({value, place, option});

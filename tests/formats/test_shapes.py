@@ -105,6 +105,10 @@ def test_a_float32_part_keeps_its_rounding_among_float64(joined):
     np.testing.assert_array_equal(np.load("o.npy"), eval(joined, vars(np) | {"x": tenths}))
 
 
+def test_a_result_with_several_parts_is_not_saved_whole(arrays):
+    expect_job_refusal("eval 'm = kmeans(x, k=2); m.labels' x.npy --save m=m.npy", "several parts")
+
+
 def test_labels_follow_their_axes():
     values = sample((4, 3))
     for name, start, latitudes in [("a", 0, [1, 2, 3]), ("b", 4, [1, 2, 3]), ("c", 4, [1, 2, 4])]:
