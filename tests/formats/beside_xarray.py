@@ -48,7 +48,7 @@ def in_eval(text, arrays, options="", ranks=1):
     return xr.load_dataarray("result.nc", decode_timedelta=True)
 
 
-def expect_as_xarray(text, *, options="", ranks=1, rtol=None, theirs=None, **arrays):
+def expect_as_xarray(text, *, options="", ranks=1, rtol=None, atol=0, theirs=None, **arrays):
     """Compares values, axes, coordinates and type, and gives our result.
 
     `theirs` is xarray's text, where it needs another.
@@ -68,7 +68,7 @@ def expect_as_xarray(text, *, options="", ranks=1, rtol=None, theirs=None, **arr
     if want.dtype.kind == "f":
         rtol = rtol or (1e-11 if want.dtype == "f8" else 1e-5)
         scale = np.abs(want.values[np.isfinite(want.values)]).max(initial=0)
-        np.testing.assert_allclose(got.values, want.values, rtol, rtol * scale)
+        np.testing.assert_allclose(got.values, want.values, rtol, max(atol, rtol * scale))
     else:
         np.testing.assert_array_equal(got.values, want.values)
     return got

@@ -61,8 +61,20 @@ struct IntegerProduct {
   [[nodiscard]] GPUBATCH_FN bool fails() const { return magnitude >= top_bit + is_negative; }
 };
 
+struct LastNumber {
+  Word last = nan_word;
+
+  GPUBATCH_FN void add(Word value, Word /*second*/) {
+    last = as<double>(value) == as<double>(value) ? value : last;
+  }
+  GPUBATCH_FN void merge(const LastNumber& other) { add(other.last, 0); }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return last; }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
 template <class State>
-constexpr bool scans_reals = std::is_same_v<State, Sum> || std::is_same_v<State, RealProduct>;
+constexpr bool scans_reals = std::is_same_v<State, Sum> || std::is_same_v<State, RealProduct> ||
+                             std::is_same_v<State, LastNumber>;
 
 /// An array of states has a last axis for the words of each.
 enum class Gives : std::uint8_t {
@@ -235,6 +247,7 @@ Id scan_along(Graph& graph, Monoid monoid, Id values, const ScanRequest& request
     case Monoid::product: return scan_with<RealProduct>(graph, values, request);
     case Monoid::integer_sum: return scan_with<IntegerSum>(graph, values, request);
     case Monoid::integer_product: return scan_with<IntegerProduct>(graph, values, request);
+    case Monoid::last_number: return scan_with<LastNumber>(graph, values, request);
     case Monoid::max: break;
   }
   return scan_with<Max>(graph, values, request);

@@ -8,8 +8,8 @@
 
 namespace gpubatch::formula {
 
-/// `max` is of keys.
-enum class Monoid : std::uint8_t { sum, product, integer_sum, integer_product, max };
+/// `max` is of keys, and `last_number` gives the latest value that is not NaN.
+enum class Monoid : std::uint8_t { sum, product, integer_sum, integer_product, max, last_number };
 
 struct ScanRequest {
   std::vector<size_t> axes;  ///< It goes along each in turn.
