@@ -177,6 +177,10 @@ class Evaluation {
         require_file(wanted, elements_in(wanted.value.lengths()));
       collect_if_small(wanted);
     }
+    // Then -o decides which results are worked out, and in which order.
+    const auto is_large = [&](const Wanted& it) { return it.is_recorded && is_streamed(it.value); };
+    if (wanted_.size() > 1 && std::ranges::any_of(wanted_, is_large))
+      runner_.set_variant(has_file ? "with -o" : "without -o");
     hold_memory();
   }
 

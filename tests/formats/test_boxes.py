@@ -105,6 +105,20 @@ def test_ranks_memory_and_stops_change_no_byte():
     assert Path("pieces.npy").read_bytes() == Path("whole.npy").read_bytes()
 
 
+def test_saved_work_on_one_result_is_not_taken_for_that_on_another():
+    x, y = sample((1100, 1000)), sample((1100, 1000), seed=1)
+    np.save("x", x)
+    np.save("y", y)
+    formula = "a = cumsum(x, axis=0).reshape(-1); cumsum(y, axis=0).reshape(-1)"
+    rest = f"eval '{formula}' x=x.npy y=y.npy --save a=a.npy --chunk-size 1M --checkpoint saved"
+    assert attempt(f"gpubatch {rest} -o b.npy --time-limit 0s").returncode == 75
+    expect_job_refusal(f"{rest} --no-output", "it was run with -o")
+    job(f"{rest} -o b.npy")
+    for name, values in ("a", x), ("b", y):
+        expected = np.cumsum(values, axis=0, dtype="f8").ravel()
+        np.testing.assert_allclose(np.load(f"{name}.npy"), expected, rtol=1e-6)
+
+
 def test_work_within_rows_takes_no_more_memory_than_its_boxes():
     arrays = {"x": sample((20000, 50))}
     np.save("x", arrays["x"])

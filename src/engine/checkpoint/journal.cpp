@@ -51,8 +51,15 @@ void Journal::diverge(const std::string& how, const std::string& advice) {
 const Json* Journal::replay(const char* kind) {
   if (replayed_ == saved_.size()) return nullptr;
   const Json& step = saved_[replayed_++];
+  if (const std::string saved = step.value("variant", variant_); saved != variant_)
+    diverge(fmt::format("it was run {}, which takes other passes", saved), "run it so again");
   if (step.contains(kind)) return &step;
   diverge("a loop and a pass have changed places", not_repeatable);
+}
+
+Json Journal::with_variant(Json entry) const {
+  if (!variant_.empty()) entry["variant"] = variant_;
+  return entry;
 }
 
 void Journal::require_replayed() {
@@ -95,10 +102,10 @@ void Journal::require_same_pass(const Json& saved, const Pass& pass) {
 
 size_t Journal::begin_pass(const Pass& pass) {
   keep_last_pass();
-  pass_entry_ = {{"tasks", pass.tasks},
-                 {"task_size", std::exchange(task_size_, {})},
-                 {"partial_bytes", partial_bytes_of(pass)},
-                 {"parameters", pass.parameters}};
+  pass_entry_ = with_variant({{"tasks", pass.tasks},
+                              {"task_size", std::exchange(task_size_, {})},
+                              {"partial_bytes", partial_bytes_of(pass)},
+                              {"parameters", pass.parameters}});
   saved_pass_ = replay("tasks_done");
   if (saved_pass_ == nullptr) return 0;
   require_same_pass(*saved_pass_, pass);
@@ -200,11 +207,11 @@ void Journal::note(const OpenLoop& open, const detail::Loop& loop) {
     if (copy.step >= open.step) copy.step.reset();
   }
   remove_unneeded_copies();
-  keep({{{"iterations", loop.iterations},
-         {"goes_on", loop.goes_on},
-         {"state_bytes", loop.state.size()},
-         {"passes_in_loop", tally_.passes - open.passes_before},
-         {"tasks_in_loop", tally_.begun.tasks - open.tasks_before}},
+  keep({with_variant({{"iterations", loop.iterations},
+                      {"goes_on", loop.goes_on},
+                      {"state_bytes", loop.state.size()},
+                      {"passes_in_loop", tally_.passes - open.passes_before},
+                      {"tasks_in_loop", tally_.begun.tasks - open.tasks_before}}),
         {std::as_bytes(std::span(loop.state))}});
 }
 

@@ -22,6 +22,8 @@ class Journal {
 
   /// As Runner::task_size.
   std::vector<size_t> task_size(std::vector<size_t> usual);
+  /// As Runner::set_variant.
+  void set_variant(const std::string& variant) { variant_ = variant; }
   /// As Runner::resumes_earlier_revision.
   [[nodiscard]] bool resumes_earlier_revision() const {
     return is_outdated_ && replayed_ < saved_.size();
@@ -77,6 +79,7 @@ class Journal {
 
   /// The saved step that comes next, or null. It must have the key `kind`.
   const Json* replay(const char* kind);
+  [[nodiscard]] Json with_variant(Json entry) const;
   void require_same_pass(const Json& saved, const Pass& pass);
   [[nodiscard]] SavedWork last_pass(size_t tasks_done) const;
   void keep_last_pass();
@@ -95,6 +98,7 @@ class Journal {
   size_t replayed_ = 0;
   bool is_outdated_ = false;
   std::string why_wrong_;
+  std::string variant_;
   std::vector<size_t> task_size_;
   std::vector<OpenLoop> loops_;
 

@@ -27,6 +27,7 @@ class RankRunner final : public Runner {
   [[nodiscard]] std::optional<std::string> run_workload();
 
   std::vector<size_t> task_size(std::vector<size_t> usual) override;
+  void set_variant(const std::string& variant) override { journal_.set_variant(variant); }
   [[nodiscard]] bool resumes_earlier_revision() const override {
     return journal_.resumes_earlier_revision();
   }

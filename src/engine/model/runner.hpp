@@ -56,6 +56,9 @@ class Runner {
 
   /// The sizes that the next pass's tasks are to be cut by: `usual`, or those in the checkpoint.
   virtual std::vector<size_t> task_size(std::vector<size_t> usual) { return usual; }
+  /// Names a choice that decides which passes follow, though it changes no result, as in "with -o".
+  /// Work that was saved under another choice is refused, since its passes may look the same.
+  virtual void set_variant(const std::string& /*variant*/) {}
   /// Whether the next pass or loop is in a checkpoint of an earlier engine::revision.
   [[nodiscard]] virtual bool resumes_earlier_revision() const { return false; }
   /// For what such a checkpoint has wrong. It throws, and the job starts again. Collective.
