@@ -4,6 +4,17 @@
 
 namespace gpubatch::formula {
 
+Carried Carried::by_broadcasting(const Graph& graph, const Node& node, size_t axis) {
+  const size_t from_end = node.domain().size() - axis;
+  Carried carried;
+  for (const Id argument : node.arguments) {
+    const Lengths& shape = graph[argument].shape;
+    const bool varies = shape.size() >= from_end && shape[shape.size() - from_end] != 1;
+    carried.axes.push_back(varies ? shape.size() - from_end : Along::nowhere);
+  }
+  return carried;
+}
+
 size_t Operator::lower(const Use& use) const {
   return use.node.is_streamed ? use.load_source() : use.emit(use.table_load(use.id, use.map));
 }

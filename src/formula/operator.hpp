@@ -21,6 +21,15 @@ struct Use;
 using SharedSource = std::shared_ptr<const io::Source>;
 using Sources = std::vector<SharedSource>;
 
+/// How to make a node for only some positions along one of its axes.
+struct Carried {
+  Lengths axes;                          ///< The same axis of each argument, or Along::nowhere.
+  std::shared_ptr<const Operator> op{};  ///< If the node's own does not do for the new length.
+
+  /// For arguments that broadcast to the node's domain.
+  static Carried by_broadcasting(const Graph& graph, const Node& node, size_t axis);
+};
+
 /// What a node does. One that overrides lower() fuses into the programs of the passes that use it;
 /// any other is read by them as a source.
 class Operator {
@@ -37,6 +46,12 @@ class Operator {
   [[nodiscard]] virtual bool goes_by_row(const Graph& /*graph*/, const Node& /*node*/,
                                          size_t /*rows*/) const {
     return true;
+  }
+  /// Nothing unless it does the same at each position along `axis`, from just that position of its
+  /// arguments. A selection of `length` positions is then made of those instead.
+  [[nodiscard]] virtual std::optional<Carried> carried(const Graph& /*graph*/, const Node& /*node*/,
+                                                       size_t /*axis*/, size_t /*length*/) const {
+    return std::nullopt;
   }
 
   /// Adds the instructions for one element, and gives the number of that with its value.
@@ -57,6 +72,10 @@ class Operator {
 class ElementwiseOperator : public Operator {
  public:
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const final { return false; }
+  [[nodiscard]] std::optional<Carried> carried(const Graph& graph, const Node& node, size_t axis,
+                                               size_t /*length*/) const final {
+    return Carried::by_broadcasting(graph, node, axis);
+  }
 };
 
 /// Makes one or several arrays, which Graph::result picks from, before any pass uses them.

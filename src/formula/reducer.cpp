@@ -32,6 +32,16 @@ void Reducer::work_out(const Graph& graph, Node& node) const {
   node.has_row_work |= node.flows();
 }
 
+std::optional<Carried> Reducer::carried(const Graph& graph, const Node& node, size_t axis,
+                                        size_t length) const {
+  Reduced shorter = reduced;
+  shorter.domain[axis] = length;
+  Carried result = Carried::by_broadcasting(graph, node, axis);
+  if (reduced.groups) result.axes.back() = Along::nowhere;
+  result.op = reduced.axes[axis] ? nullptr : over(shorter);
+  return result.op ? std::optional(result) : std::nullopt;
+}
+
 size_t Reducer::lower(const Use& use) const {
   Lowering& lowering = use.lowering;
   if (!use.node.is_streamed && !lowering.is_for(use.id))

@@ -49,6 +49,8 @@ class Reducer : public Operator {
   [[nodiscard]] const Lengths& domain(const Node& /*node*/) const final { return reduced.domain; }
   void work_out(const Graph& graph, Node& node) const final;
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const final { return false; }
+  [[nodiscard]] std::optional<Carried> carried(const Graph& graph, const Node& node, size_t axis,
+                                               size_t length) const final;
   [[nodiscard]] size_t lower(const Use& use) const final;
 
   /// Whether its bits depend on how the rows are cut.
@@ -69,6 +71,10 @@ class Reducer : public Operator {
   const Reduced reduced;
 
  protected:
+  /// The same reduction of another domain. Null if a selection is not to be pushed through it.
+  [[nodiscard]] virtual std::shared_ptr<const Reducer> over(const Reduced& /*axes*/) const {
+    return nullptr;
+  }
   /// The stage that reduces each of these rows, whose one result has no place yet.
   [[nodiscard]] virtual Stage within_rows(Lowering& lowering, const Node& node,
                                           Along rows) const = 0;

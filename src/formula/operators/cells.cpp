@@ -167,6 +167,16 @@ std::string CellLayout::parameters() const {
                      main_axis(*this), groups.value());
 }
 
+std::optional<Carried> CellOperator::carried(const Graph& /*graph*/, const Node& node, size_t axis,
+                                             size_t /*length*/) const {
+  if (node.shape.size() != layout_.result_shape().size()) return std::nullopt;
+  for (size_t read = 0, own = 0; read < layout_.domain.size(); ++read) {
+    if (is_in_result(layout_, read) && own++ == axis && !layout_.reduced[read])
+      return Carried{Lengths(node.arguments.size(), read)};
+  }
+  return std::nullopt;
+}
+
 Lengths CellOperator::grain() const {
   Lengths grain(layout_.result_shape().size(), 1);
   if (layout_.grouping && layout_.grouping->interleaves)

@@ -114,6 +114,8 @@ class CellOperator : public TileOperator {
 
   [[nodiscard]] std::string parameters() const override { return layout_.parameters(); }
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const override { return false; }
+  [[nodiscard]] std::optional<Carried> carried(const Graph& graph, const Node& node, size_t axis,
+                                               size_t length) const override;
   [[nodiscard]] Lengths grain() const override;
   [[nodiscard]] Box needs(size_t argument, const Box& box) const override;
   [[nodiscard]] std::vector<Table> tables() const override;

@@ -27,6 +27,9 @@ class Fold final : public Reducer {
   const Accumulator accumulator;
 
  private:
+  [[nodiscard]] std::shared_ptr<const Reducer> over(const Reduced& axes) const override {
+    return std::make_shared<Fold>(accumulator, axes);
+  }
   [[nodiscard]] Stage within_rows(Lowering& lowering, const Node& node, Along rows) const override {
     Draft within = draft(Stage::Kind::fold, rows);
     const size_t value = lowering.argument_of(within, node, 0);

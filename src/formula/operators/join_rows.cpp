@@ -22,6 +22,12 @@ class JoinRows final : public Operator {
     }
   }
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const override { return false; }
+  [[nodiscard]] std::optional<Carried> carried(const Graph&, const Node& node, size_t axis,
+                                               size_t) const override {
+    const size_t parts = node.arguments.size();
+    if (parts == 1 ? axis != 0 : axis == axis_) return std::nullopt;
+    return Carried{Lengths(parts, axis)};
+  }
 
   [[nodiscard]] size_t lower(const Use& use) const override {
     if (!use.node.is_streamed && !use.lowering.is_for(use.id))

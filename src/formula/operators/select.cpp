@@ -29,6 +29,9 @@ class Select final : public Reducer {
   const Quantile quantile;
 
  private:
+  [[nodiscard]] std::shared_ptr<const Reducer> over(const Reduced& axes) const override {
+    return std::make_shared<Select>(quantile, axes);
+  }
   [[nodiscard]] Stage within_rows(Lowering& lowering, const Node& node, Along rows) const override {
     Stage stage = draft(Stage::Kind::select, rows).stage;
     // The quantiles of one array share its keys.

@@ -1,4 +1,5 @@
 #include "formula/evaluator.hpp"
+#include "formula/operators/picking.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -15,6 +16,13 @@ class Storing final : public SourceOperator {
 };
 
 }  // namespace
+
+std::optional<Id> before_storing(const Graph& graph, Id id) {
+  if (!graph.is_stored(id) || graph[id].arguments.size() != 1) return std::nullopt;
+  const Node& made = graph[graph[id].arguments[0]];
+  if (made.as<Storing>() == nullptr || made.arguments.size() != 1) return std::nullopt;
+  return made.arguments[0];
+}
 
 Id Graph::store(Id source) {
   const Node& node = nodes_[source];

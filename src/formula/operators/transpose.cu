@@ -88,6 +88,11 @@ class Transpose final : public TileOperator {
     return needed;
   }
 
+  [[nodiscard]] std::optional<Carried> carried(const Graph&, const Node&, size_t axis,
+                                               size_t) const override {
+    return Carried{{order[axis]}};
+  }
+
   void run(const TileWork& work) const override {
     switch (size_of(work.result.dtype)) {
       case 1: return move<std::uint8_t>(work);

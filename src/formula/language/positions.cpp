@@ -1,0 +1,130 @@
+#include "formula/language/positions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/hash.hpp"
+
+namespace gpubatch::formula {
+namespace {
+
+Dimension dimension_at(const Dimension& whole, const io::Positions& positions) {
+  Dimension part{positions.size(), true, nullptr, whole.input, nullptr, whole.grouped_rows};
+  if (!whole.labels) return part;
+  const bool has_coordinates = whole.labels->has_coordinates() || !whole.labels->auxiliary.empty();
+  io::Axis labels = whole.labels->at(has_coordinates ? listed(positions) : Lengths{});
+  labels.length = part.length;
+  if (labels.digest) {
+    // Labels that are not held agree only where the same positions were picked.
+    Hasher hasher;
+    hasher.add(std::as_bytes(std::span(positions.runs())));
+    labels.digest.hash ^= hasher.value();
+  }
+  part.labels = std::make_shared<const io::Axis>(std::move(labels));
+  return part;
+}
+
+io::Axis labels_with_gaps(io::Axis labels, const std::vector<Word>& is_kept) {
+  std::vector<double> numbers;
+  for (size_t i = 0; i < is_kept.size(); ++i) {
+    if (!labels.texts.empty() && is_kept[i] == 0) labels.texts[i].clear();
+    if (!labels.period_starts.empty() && is_kept[i] == 0) labels.period_starts[i] = NAN;
+    if (!labels.numbers.empty())
+      numbers.push_back(is_kept[i] == 0 ? NAN : static_cast<double>(labels.number(i)));
+  }
+  if (!numbers.empty()) labels.set_numbers(numbers);
+  for (io::Axis& coordinate : std::exchange(labels.auxiliary, {})) {
+    if (coordinate.is_projection) {
+      labels.omitted.push_back(coordinate.name);
+    } else {
+      labels.auxiliary.push_back(labels_with_gaps(std::move(coordinate), is_kept));
+    }
+  }
+  return labels;
+}
+
+}  // namespace
+
+Value picked(Builder& builder, const Expression& place, Value value, size_t axis,
+             const io::Positions& positions) {
+  Graph& graph = builder.graph();
+  if (axis == 0 || value.mask_is_flat) value = builder.unmasked(place, std::move(value));
+  Dimension& dimension = value.axes.at(axis);
+  if (positions.size() == 0 || elements_in(value.lengths()) == 0)
+    builder.refuse(place, "this selects nothing");
+  const io::Positions::Run& first = positions.runs()[0];
+  if (first.count == dimension.length && first.step == 1 && positions.size() == first.count)
+    return value;
+  dimension =
+      dimension.is_known ? dimension_at(dimension, positions) : Dimension{positions.size(), false};
+  value.node = picked(graph, graph.typed(value.node, value.kernel_dtype()), axis, positions);
+  if (value.coordinates) value.coordinates = axis == 0 ? dimension.labels : nullptr;
+  return value;
+}
+
+Value picked_one(Builder& builder, const Expression& place, const Value& value, size_t axis,
+                 size_t position, bool drops_coordinates) {
+  Value part = picked(builder, place, value, axis, Lengths{position});
+  if (const auto labels = part.axes[axis].labels; labels && !drops_coordinates) {
+    std::vector<io::Axis> coordinates = labels->auxiliary;
+    coordinates.insert(coordinates.begin(), *labels);
+    for (io::Axis& coordinate : coordinates) {
+      if (!coordinate.has_coordinates() || coordinate.is_projection) continue;
+      coordinate.auxiliary.clear();
+      part.scalars.push_back(std::move(coordinate));
+    }
+  }
+  part.axes = spliced(part.axes, {axis, 1}, {});
+  part.node = builder.graph().reshape(part.node, part.lengths());
+  part.coordinates = nullptr;
+  return part;
+}
+
+Value picked_or_filled(Builder& builder, const Expression& place, const Value& value, size_t axis,
+                       Lengths positions, const Value& fill) {
+  if (std::ranges::count(positions, no_position) == 0)
+    return picked(builder, place, value, axis, positions);
+  // A gap repeats its neighbour, which is read anyway.
+  const auto any = std::ranges::find_if(positions, [](size_t at) { return at != no_position; });
+  size_t neighbour = any == positions.end() ? 0 : *any;
+  std::vector<Word> is_kept;
+  for (size_t& at : positions) {
+    is_kept.push_back(at == no_position ? 0 : 1);
+    neighbour = at = at == no_position ? neighbour : at;
+  }
+  Value part = picked(builder, place, value, axis, positions);
+  if (auto& labels = part.axes[axis].labels)
+    labels = std::make_shared<const io::Axis>(labels_with_gaps(*labels, is_kept));
+  return filled_along(builder, place, part, axis,
+                      builder.graph().table(std::move(is_kept), {positions.size()}), fill);
+}
+
+Value filled_along(Builder& builder, const Expression& place, const Value& value, size_t axis,
+                   Id is_kept, const Value& fill) {
+  if (value.type == Value::Type::text || fill.type == Value::Type::text || !fill.axes.empty())
+    builder.refuse(place, "gaps can be filled only in numbers, and with one number");
+  Graph& graph = builder.graph();
+  Lengths shape(value.axes.size(), 1);
+  shape[axis] = value.axes[axis].length;
+  Value result = value;
+  Id other = fill.node;
+  if (value.type == Value::Type::real || fill.type == Value::Type::real) {
+    const bool is_short = value.type == Value::Type::whole && size_of(value.dtype) <= 2;
+    if (!is_float(value.dtype)) result.dtype = is_short ? DType::float32 : DType::float64;
+    result.type = Value::Type::real;
+    result.node = builder.as_real(place, value);
+    other = builder.as_real(place, fill);
+    if (result.dtype == DType::float32) other = graph.apply(Op::round_to_single, other);
+    result.is_single &= result.dtype == DType::float32;
+    result.has_all_bits = false;
+    result.are_flags = value.is_condition() && std::isnan(graph.real_constant(other).value_or(0));
+  } else if (fill.type > value.type) {
+    other = graph.apply(Op::other_bits, other, graph.whole(0));
+  }
+  result.node = graph.choose(graph.reshape(is_kept, shape), result.node, other);
+  result.coordinates = nullptr;
+  return result;
+}
+
+}  // namespace gpubatch::formula
