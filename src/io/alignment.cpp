@@ -49,23 +49,6 @@ void order_columns_as(const Side& wanted, Manifest& later) {
   relabel(later, rows_of(later).axes, wanted.axes);
 }
 
-/// `later` as it would be if each of its axes were that of `first` with the same name and length.
-Manifest with_axes_of(const Manifest& first, Manifest later) {
-  std::vector<Axis> axes = axes_of(later.labels, later.shape);
-  for (Axis& axis : axes) {
-    const Axis* namesake = axis.name.empty() ? nullptr : find_named(first.labels.axes, axis.name);
-    if (namesake != nullptr && namesake->length == axis.length) axis = *namesake;
-  }
-  relabel(later, {axes.front()}, {axes.begin() + 1, axes.end()});
-  return later;
-}
-
-void attempt(decltype(align_rows)& align, const Manifest& first, Manifest& later) try {
-  align(first, later);
-} catch (const Disagreement&) {
-  return;  // It is refused later, if those axes meet.
-}
-
 }  // namespace
 
 void align_columns(const Manifest& first, Manifest& later) {
@@ -98,20 +81,6 @@ void align_rows_with_columns(const Manifest& first, Manifest& later) {
   if (later.row_order.empty() && later.shape.rows() == count) return;
   relabel(later, wanted.axes.size() == 1 ? wanted.axes : std::vector<Axis>{{count}},
           {rest, axes.end()});
-}
-
-void align_as_far_as_possible(const Manifest& first, Manifest& later) {
-  attempt(align_columns, first, later);
-  attempt(align_rows, first, later);
-  if (later.shape.rows() != first.shape.rows() && later.shape.rows() == first.shape.columns())
-    attempt(align_rows_with_columns, first, later);
-}
-
-void align_shared_axes(const Manifest& first, Manifest& later) {
-  if (first.labels.axes.empty() || later.labels.axes.empty()) return;
-  const Manifest model = with_axes_of(first, later);
-  if (later.column_order.empty()) attempt(align_columns, model, later);
-  if (later.row_order.empty()) attempt(align_rows, model, later);
 }
 
 void require_aligned_rows(const Manifest& first, const Manifest& later) {

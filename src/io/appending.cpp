@@ -85,6 +85,8 @@ void append_axis(Axis& axis, const Axis& more) {
     axis = more;
     return;
   }
+  for (const GridAxis& grid : axis.grids) axis.omitted.push_back(grid.name);
+  axis.grids.clear();
   std::erase_if(axis.auxiliary, [&](const Axis& ours) {
     const Axis* theirs = find_named(more.auxiliary, ours.name);
     return theirs == nullptr || !are_joinable(ours, *theirs);

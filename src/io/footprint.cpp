@@ -15,6 +15,8 @@ size_t footprint_of_axes(const std::vector<Axis>& axes) {
   for (const Axis& axis : axes) {
     bytes += footprint_of(axis.texts) + axis.numbers.size() +
              axis.period_starts.size() * sizeof(double) + footprint_of_axes(axis.auxiliary);
+    for (const GridAxis& grid : axis.grids)
+      bytes += grid.offsets.size() * sizeof(size_t) + (grid.cells ? grid.cells->numbers.size() : 0);
   }
   return bytes;
 }

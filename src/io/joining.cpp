@@ -236,6 +236,7 @@ class Joiner {
     std::ranges::for_each(first.scalars, note);
     if (options_.stack || first.axes.empty()) return;
     std::ranges::for_each(first.axes[0].auxiliary, note);
+    for (const GridAxis& grid : first.axes[0].grids) rows.omitted.push_back(grid.name);
     rows.omitted.insert(rows.omitted.end(), first.axes[0].omitted.begin(),
                         first.axes[0].omitted.end());
   }

@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
+#include <utility>
+
+#include "core/hash.hpp"
 
 namespace gpubatch::io {
 
@@ -47,8 +51,15 @@ Axis Axis::at(const std::vector<size_t>& positions) const {
     if (!texts.empty()) part.texts.push_back(texts.at(position));
     if (!numbers.empty()) part.numbers.append(numbers, position * size, size);
     if (!period_starts.empty()) part.period_starts.push_back(period_starts.at(position));
+    for (size_t end = 0; end < 2 && !bounds.empty(); ++end)
+      part.bounds.push_back(bounds.at(2 * position + end));
   }
   for (const Axis& coordinate : auxiliary) part.auxiliary.push_back(coordinate.at(positions));
+  for (const GridAxis& grid : grids) {
+    GridAxis& kept = part.grids.emplace_back(
+        GridAxis{grid.name, grid.hash, grid.number, grid.rank, {}, grid.cells});
+    for (const size_t position : positions) kept.offsets.push_back(grid.offsets.at(position));
+  }
   // Some of the rows are no longer 0, 1, 2 and so on.
   if (digest.of == Digest::Of::row_numbers) part.digest = {};
   return part;
@@ -57,6 +68,65 @@ Axis Axis::at(const std::vector<size_t>& positions) const {
 const Axis* find_named(const std::vector<Axis>& axes, const std::string& name) {
   const auto found = std::ranges::find(axes, name, &Axis::name);
   return found == axes.end() ? nullptr : &*found;
+}
+
+namespace {
+
+/// The coordinate that begins with `first`, unless one of its axes is gone.
+std::optional<GridCoordinate> grid_from(const GridAxis& first, const std::vector<Axis>& axes) {
+  GridCoordinate whole;
+  std::vector<size_t> cells{0};
+  for (size_t number = 0; number < first.rank; ++number) {
+    const auto is_next = [&](const GridAxis& grid) {
+      return grid.name == first.name && grid.hash == first.hash && grid.number == number;
+    };
+    const auto axis = std::ranges::find_if(
+        axes, [&](const Axis& it) { return std::ranges::any_of(it.grids, is_next); });
+    if (axis == axes.end()) return std::nullopt;
+    const std::vector<size_t>& offsets = std::ranges::find_if(axis->grids, is_next)->offsets;
+    if (offsets.size() != axis->length) return std::nullopt;
+    std::vector<size_t> longer;
+    for (const size_t start : cells) {
+      for (const size_t offset : offsets) longer.push_back(start + offset);
+    }
+    cells = std::move(longer);
+    whole.axes.push_back(static_cast<size_t>(axis - axes.begin()));
+  }
+  whole.cells = first.cells->at(cells);
+  whole.cells.name = first.name;
+  return whole;
+}
+
+}  // namespace
+
+std::vector<GridCoordinate> grid_coordinates(const std::vector<Axis>& axes) {
+  std::vector<GridCoordinate> found;
+  std::set<std::string> names;
+  for (const Axis& axis : axes) {
+    for (const GridAxis& grid : axis.grids) {
+      auto whole = grid.cells ? grid_from(grid, axes) : std::nullopt;
+      if (whole && names.insert(grid.name).second) found.push_back(std::move(*whole));
+    }
+  }
+  return found;
+}
+
+void add_coordinate(const std::vector<Axis*>& axes, Axis cells) {
+  if (axes.size() == 1) return axes[0]->auxiliary.push_back(std::move(cells));
+  const auto shared = std::make_shared<const Axis>(std::move(cells));
+  const std::uint64_t hash = hash_of(shared->numbers);
+  for (size_t number = axes.size(), stride = 1; number-- > 0; stride *= axes[number]->length) {
+    GridAxis grid{shared->name, hash, number, axes.size(), {}, number == 0 ? shared : nullptr};
+    for (size_t i = 0; i < axes[number]->length; ++i) grid.offsets.push_back(i * stride);
+    axes[number]->grids.push_back(std::move(grid));
+  }
+}
+
+void drop_coordinate(Axis& axis, const std::string& name) {
+  const auto has_name = [&](const auto& coordinate) { return coordinate.name == name; };
+  std::erase_if(axis.auxiliary, has_name);
+  std::erase_if(axis.grids, has_name);
+  std::erase(axis.omitted, name);
 }
 
 std::vector<Axis> row_axes(const Labels& labels, const Shape& shape) {

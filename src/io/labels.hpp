@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -33,6 +34,19 @@ struct Digest {
   explicit operator bool() const { return of != Of::nothing; }
 };
 
+struct Axis;
+
+/// What one axis holds of a coordinate that has several, such as lat(y, x). The coordinate thus
+/// follows its axes through slices and transpositions, and is gone once any of them is.
+struct GridAxis {
+  std::string name{};
+  std::uint64_t hash = 0;  // Of the cells. With the name, it tells one coordinate from another.
+  size_t number = 0;       // Among the coordinate's axes, of which there are `rank`.
+  size_t rank = 0;
+  std::vector<size_t> offsets{};        // What each position adds to the number of a cell.
+  std::shared_ptr<const Axis> cells{};  // Only the first axis has them.
+};
+
 /// One axis of an array, and what its positions stand for: numbers, texts or neither.
 struct Axis {
   size_t length = 0;
@@ -50,6 +64,8 @@ struct Axis {
   bool is_projection = false;
   // Coordinates that the files have along this axis, and that an output cannot be given.
   std::vector<std::string> omitted{};
+  std::vector<GridAxis> grids{};
+  std::vector<double> bounds{};  // Of its cells, if they are known: two for each position.
 
   [[nodiscard]] bool has_coordinates() const { return !texts.empty() || !numbers.empty(); }
   [[nodiscard]] bool has_own_labels() const { return has_coordinates() || digest; }
@@ -65,6 +81,20 @@ struct Axis {
 
 /// Null if none has that name.
 const Axis* find_named(const std::vector<Axis>& axes, const std::string& name);
+
+/// A coordinate of several axes.
+struct GridCoordinate {
+  Axis cells;                // In row order, with the coordinate's name and attributes.
+  std::vector<size_t> axes;  // Their numbers in the array, in the coordinate's own order.
+};
+
+/// Those that have all their axes among these.
+std::vector<GridCoordinate> grid_coordinates(const std::vector<Axis>& axes);
+/// Gives these axes a coordinate whose `cells` are in their row order. For one axis, that is an
+/// auxiliary one.
+void add_coordinate(const std::vector<Axis*>& axes, Axis cells);
+/// Removes all that an axis holds of the coordinate of that name, unless it is its own.
+void drop_coordinate(Axis& axis, const std::string& name);
 
 /// What an array's values are, and what its rows and columns stand for.
 struct Labels {

@@ -11,8 +11,17 @@
 namespace gpubatch::io {
 
 GPUBATCH_PACKED(Digest, it.of, it.hash, it.first, it.last)
+inline void to_json(nlohmann::json& json, const std::shared_ptr<const Axis>& cells);
+inline void from_json(const nlohmann::json& json, std::shared_ptr<const Axis>& cells);
+GPUBATCH_PACKED(GridAxis, it.name, it.hash, it.number, it.rank, it.offsets, it.cells)
 GPUBATCH_PACKED(Axis, it.length, it.name, it.texts, it.dtype, it.numbers, it.attributes, it.digest,
-                it.period_starts, it.auxiliary, it.is_projection, it.omitted)
+                it.period_starts, it.auxiliary, it.is_projection, it.omitted, it.grids, it.bounds)
+inline void to_json(nlohmann::json& json, const std::shared_ptr<const Axis>& cells) {
+  if (cells) json = *cells;
+}
+inline void from_json(const nlohmann::json& json, std::shared_ptr<const Axis>& cells) {
+  if (!json.is_null()) cells = std::make_shared<const Axis>(json.get<Axis>());
+}
 GPUBATCH_PACKED(Labels, it.columns, it.rows, it.row_names, it.row_digest, it.axes, it.scalars,
                 it.name, it.attributes, it.rows_are_vectors, it.keys, it.keys_are_numbers,
                 it.are_flags)

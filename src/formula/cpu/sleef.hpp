@@ -14,7 +14,7 @@ namespace gpubatch::formula {
 /// Works on `count` doubles, rounded up to whole vectors. A function of one ignores `right`.
 using VectorFunction = void(const void* left, const void* right, void* to, std::size_t count);
 
-/// `number` counts through GPUBATCH_FUNCTIONS and then GPUBATCH_FUNCTIONS_OF_TWO.
+/// `number` counts through the lists of functions.hpp, in their order there.
 VectorFunction* sleef_function_by_2(std::size_t number);
 VectorFunction* sleef_function_by_4(std::size_t number);
 VectorFunction* sleef_function_by_8(std::size_t number);
@@ -48,9 +48,11 @@ VectorFunction* sleef_function_by_8(std::size_t number);
   using Reals [[gnu::vector_size(GPUBATCH_WIDTH * sizeof(double))]] = double; \
   GPUBATCH_FUNCTIONS(GPUBATCH_SLEEF_OF_ONE)                                   \
   GPUBATCH_FUNCTIONS_OF_TWO(GPUBATCH_SLEEF_OF_TWO)                            \
+  GPUBATCH_ERROR_FUNCTIONS(GPUBATCH_SLEEF_OF_ONE)                             \
   VectorFunction* function(std::size_t number) {                              \
     GPUBATCH_FUNCTIONS(GPUBATCH_SLEEF_CASE)                                   \
     GPUBATCH_FUNCTIONS_OF_TWO(GPUBATCH_SLEEF_CASE)                            \
+    GPUBATCH_ERROR_FUNCTIONS(GPUBATCH_SLEEF_CASE)                             \
     return nullptr;                                                           \
   }                                                                           \
   }

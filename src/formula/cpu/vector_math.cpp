@@ -27,7 +27,8 @@ std::optional<size_t> apply_operation(const Word* __restrict a, const Word* __re
 }
 
 VectorFunction* widest_function(Op op) {
-  const size_t number = static_cast<size_t>(op) - static_cast<size_t>(Op::exp);
+  const auto rank = [](Op it) { return static_cast<size_t>(it) - static_cast<size_t>(Op::exp); };
+  const size_t number = op < Op::erf ? rank(op) : rank(Op::hypot) + 1 + rank(op) - rank(Op::erf);
 #ifdef __x86_64__
   if (simd_level() == Simd::avx512) return sleef_function_by_8(number);
   if (simd_level() == Simd::avx2) return sleef_function_by_4(number);

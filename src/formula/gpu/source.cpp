@@ -25,6 +25,7 @@ std::string call_of(Op op, const std::string& a, const std::string& b) {
     GPUBATCH_ROUNDED_OPERATIONS(GPUBATCH_OPERATION_CALL)
     GPUBATCH_FUNCTIONS(GPUBATCH_CALL_OF_ONE)
     GPUBATCH_FUNCTIONS_OF_TWO(GPUBATCH_CALL_OF_TWO)
+    GPUBATCH_ERROR_FUNCTIONS(GPUBATCH_CALL_OF_ONE)
   }
   throw std::logic_error("an operation has no code");
 }

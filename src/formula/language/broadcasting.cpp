@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formula/language/builder.hpp"
+#include "formula/language/coordinates.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -83,9 +84,12 @@ Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
         warnings.insert(fmt::format("slices of unlike steps meet, and what they give has no {}",
                                     ours.labels->name.empty() ? "labels" : ours.labels->name));
       }
+      if (ours.length == theirs.length) merge_coordinates(ours, theirs);
       if (theirs.length == 1 && (ours.length != 1 || !ours.says_nothing())) continue;
-      if (ours.length != 1 && ours.length != theirs.length && ours.is_known && theirs.is_known)
-        refuse_shapes();
+      if (ours.length != 1 && ours.length != theirs.length && ours.is_known && theirs.is_known) {
+        const std::string why = unlike_labels(ours, theirs);
+        refuse_shapes(why.empty() ? "" : ": " + why);
+      }
       if (ours.length == 1 || (ours.is_known && (!theirs.is_known || ours.says_nothing())))
         ours = theirs;
     }
@@ -104,6 +108,13 @@ Value Builder::broadcast(Place place, const std::vector<const Value*>& values) {
                          name));
     }
   }
+  for (size_t back = 1; back <= whole.axes.size(); ++back) {
+    whole.axes[whole.axes.size() - back].is_padding =
+        std::ranges::all_of(values, [&](const Value* value) {
+          return back > value->axes.size() || value->axes[value->axes.size() - back].is_padding;
+        });
+  }
+  whole.scalars = common_scalars(values, whole.axes);
   // A uint64 and a signed integer meet as float64.
   if (is_float(whole.dtype)) whole.type = std::max(whole.type, Type::real);
   return whole;

@@ -13,6 +13,7 @@
 #include "core/philox.hpp"
 #include "core/text.hpp"
 #include "formula/language/call.hpp"
+#include "formula/language/coordinates.hpp"
 #include "io/text/number.hpp"
 
 namespace gpubatch::formula {
@@ -80,15 +81,42 @@ void note_names(const Expression& expression, std::set<std::string>& names) {
   for (const Expression& part : expression.parts) note_names(part, names);
 }
 
-/// Whether it has a method that no plain array has, or a function of xarray's.
+/// Where NumPy has a function of that name, xarray's is written with "xr.".
+bool is_xarray_function(const std::string& name) {
+  return name.starts_with("xr.") ||
+         (name != "where" && name != "dot" && Function::named("xr." + name) != nullptr);
+}
+
+bool names_an_axis(const Expression& argument) {
+  using Kind = Expression::Kind;
+  if (argument.kind == Kind::keyword)
+    return argument.text == "dim" || (argument.text == "axis" && names_an_axis(argument.parts[0]));
+  return argument.kind == Kind::text ||
+         (argument.kind == Kind::list && std::ranges::any_of(argument.parts, names_an_axis));
+}
+
+/// Whether it has a method that no plain array has, a function of xarray's, or an axis by its name.
 bool needs_known_shapes(const Expression& expression) {
   const std::string& name = expression.text;
   if (expression.kind == Expression::Kind::call &&
-      (Function::named("xr." + name) != nullptr || name.starts_with("xr.") ||
+      (is_xarray_function(name) ||
        (expression.is_method && Function::is_method(name) &&
-        (name == "where" || std::ranges::count(Builder::function_names(), name) == 0))))
+        (name == "where" || std::ranges::count(Builder::function_names(), name) == 0 ||
+         std::ranges::any_of(expression.parts, names_an_axis)))))
     return true;
   return std::ranges::any_of(expression.parts, needs_known_shapes);
+}
+
+/// What a method of xarray's selects keeps its labels, where slices in brackets meet by position.
+void finish_as_xarray(Value& result, const Value& self) {
+  if (result.is_array() && self.library == Value::Library::xarray &&
+      result.library == Value::Library::numpy &&
+      !std::ranges::all_of(result.axes, &Dimension::says_nothing))
+    result.library = self.library;
+  for (Dimension& axis : result.axes) {
+    if (axis.unsliced && std::ranges::count(self.axes, axis.labels, &Dimension::labels) == 0)
+      axis = axis.relabelled(*axis.labels);
+  }
 }
 
 void check_calls_in(const Formula& formula, Expression expression) {
@@ -121,13 +149,13 @@ void check_calls(const Formula& formula) {
 Builder::Builder(const Formula& formula, const Context& context, Graph& graph)
     : formula_(formula), context_(context), graph_(graph) {
   for (const auto& [name, number] : real_constants()) names[name] = constant(number);
-  for (size_t i = 0; i < context.inputs.size(); ++i) names[context.inputs[i]->role] = input(i);
+  name_inputs();
   names_before_jumps_ = names;
   for (const auto* lines : {&formula.assignments, &formula.results})
     is_eager_ |= std::ranges::any_of(*lines, needs_known_shapes, &Formula::Line::expression);
   for (const Formula::Line& line : formula.assignments) assign(line);
   for (const Formula::Line& line : formula.results) {
-    const Value& result = results.emplace_back(build(line.expression));
+    const Value& result = results.emplace_back(without_padding(graph_, build(line.expression)));
     if (result.type == Type::text)
       refuse(line.expression,
              "a result must be numbers; text can be compared, or be the key of by=");
@@ -250,8 +278,12 @@ Value Builder::build_operation(Place place, const std::string& sign, const Expre
                                const Expression& right) {
   const Value a = owners_[{&left, is_before_jump_}] = build_any(left);
   const Value b = owners_[{&right, is_before_jump_}] = build_any(right);
-  if (const Function* own = Function::named((a.object ? a : b).class_name() + ".operator"))
-    return own->build(Call(*this, place, {}, a.object ? a : b));
+  if (const Function* own = Function::named((a.object ? a : b).class_name() + ".operator")) {
+    builds_xarray_argument_ = true;
+    Value value = own->build(Call(*this, place, {}, a.object ? a : b));
+    builds_xarray_argument_ = false;
+    return value;
+  }
   if (!a.is_array() || !b.is_array()) build(a.is_array() ? right : left);  // to refuse it
   const bool is_root = sign == "**" && b.type == Type::real &&
                        std::fmod(graph_.real_constant(b.node).value_or(NAN), 1) != 0;
@@ -273,6 +305,11 @@ Value Builder::build(const Expression& expression) {
 
 Value Builder::build_any(const Expression& expression) {
   using Kind = Expression::Kind;
+  if (std::exchange(builds_xarray_argument_, false)) {
+    Value argument = without_padding(graph_, build_any(expression));
+    builds_xarray_argument_ = true;
+    return argument;
+  }
   if (const auto known = owners_.find({&expression, is_before_jump_}); known != owners_.end())
     return known->second;
   if (stays_written(expression)) return {.written = &expression};
@@ -443,8 +480,16 @@ Value Builder::call(const Expression& call) {
         std::exchange(is_before_jump_, is_before_jump_ && function->moves_values);
     if (call.is_method && was_before_jump != is_before_jump_)
       self = owners_[{call.parts.data(), false}] = build_any(call.parts[0]);
-    Value value = function->build(
-        Call(*this, call, bind(call, function->parameters, function->required), std::move(self)));
+    const bool is_xarrays =
+        is_eager_ && (is_xarray_function(call.text) ||
+                      (call.is_method && function != Function::named(call.text) &&
+                       (self.object || self.library == Value::Library::xarray)));
+    const Call bound(*this, call, bind(call, function->parameters, function->required),
+                     is_xarrays ? without_padding(graph_, std::move(self)) : std::move(self));
+    builds_xarray_argument_ = is_xarrays;
+    Value value = function->build(bound);
+    builds_xarray_argument_ = false;
+    if (is_xarrays) finish_as_xarray(value, bound.self);
     is_before_jump_ = was_before_jump;
     return value;
   }

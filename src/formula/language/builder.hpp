@@ -14,8 +14,6 @@ namespace gpubatch::formula {
 /// What a formula is built from, beside its text.
 struct Context {
   std::vector<const io::Manifest*> inputs{};  ///< each is known by its `role`
-  /// The same before any was reordered, to check that the formula means the same afterwards.
-  std::vector<const io::Manifest*> as_stored{};
   std::uint64_t seed = 0;
   bool ignores_labels = false;
   /// Whether a reduction along the rows may be done by tasks that own their cells, with no partial.
@@ -29,6 +27,9 @@ struct Context {
 
 /// An attribute of a float64 table. Each of its lines names a column that is stored as float32.
 inline constexpr const char* float32_columns_attribute = "gpubatch_float32";
+
+/// The role of an input that the formula knows as `file.member`.
+std::string member_role(const std::string& file, const std::string& member);
 
 /// pi, e, nan or inf. An input of that name hides it, but not `np.pi`.
 bool is_constant_name(const std::string& name);
@@ -132,17 +133,30 @@ class Builder {
 
   // inputs.cpp
   Value input(size_t number);
+  /// Names each input, and makes a record of the variables that one file gives.
+  void name_inputs();
+
+  // alignment.cpp
+  /// Gives the values' axes the places, and their labels the order, in which they broadcast by
+  /// position.
+  void arrange(Place place, const std::vector<Value*>& values);
+  /// That, and then `broadcast`.
+  Value align(Place place, const std::vector<Value*>& values);
+  /// With that axis in the order of the model's labels, if it has the same ones.
+  Value ordered_like(Place place, Value value, size_t axis, const Dimension& model);
+  /// With the axes after the first arranged like the model's.
+  Value columns_like(Place place, Value value, const Value& model);
 
   // broadcasting.cpp
   /// With the shape, mask and type that these broadcast to, and no node yet.
   Value broadcast(Place place, const std::vector<const Value*>& values);
 
   // elementwise.cpp
-  Value operate(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value operate(Place place, const std::string& sign, Value a, Value b);
   Value operate(Place place, const std::string& sign, const Value& a);
   Value power(Place place, const Value& a, const Value& b);
   Value combine_bits(Place place, const std::string& sign, const Value& a, const Value& b);
-  Value where(Place place, const Value& condition, const Value& a, const Value& b);
+  Value where(Place place, Value condition, Value a, Value b);
   void require_same_units(Place place, const Value& a, const Value& b) const;
   /// For a value whose elements are some of another's.
   static void inherit(Value& value, const Value& from);
@@ -172,7 +186,7 @@ class Builder {
   Id negation(Id truth);
   Value logical_not(Place place, const Value& value);
   /// `sign` is &, | or ^.
-  Value logical(Place place, const std::string& sign, const Value& a, const Value& b);
+  Value logical(Place place, const std::string& sign, Value a, Value b);
   Value flags_from(const Value& shaped, Id is_true, Id is_false);
 
   // functions.cpp
@@ -199,7 +213,7 @@ class Builder {
   Value coordinates_of(const Value& owner, size_t axis);
   Value time_field(const Expression& access, const Value& time);
   /// A vector with a value for each row of `owner`, from one that may have more axes of length 1.
-  Id row_vector(Place place, const Value& vector, const Value& owner, const std::string& role);
+  Id row_vector(Place place, const Value& given, const Value& owner, const std::string& role);
 
   // reductions.cpp
   std::optional<Value> reduction_call(const Expression& call);
@@ -235,8 +249,10 @@ class Builder {
   /// class.
   std::map<std::pair<const Expression*, bool>, Value> owners_;
   std::set<std::string> names_in_written_;  ///< Those that an assigned slice, dict or list uses.
-  /// Whether it has a method that needs every shape known, so that totals are found at once.
+  /// Whether it has a method that NumPy lacks, or names an axis. Totals are then found at once, so
+  /// that every shape is known, and named axes never meet by position.
   bool is_eager_ = false;
+  bool builds_xarray_argument_ = false;  ///< If so, it is given without its padding.
   bool is_before_jump_ = false;
   std::map<std::string, Value> names_before_jumps_;  ///< As `names`, with rounded operands.
 };

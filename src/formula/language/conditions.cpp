@@ -34,8 +34,8 @@ Value Builder::logical_not(Place place, const Value& value) {
                          : with(value, is_false, Type::truth);
 }
 
-Value Builder::logical(Place place, const std::string& sign, const Value& a, const Value& b) {
-  const Value shaped = broadcast(place, {&a, &b});
+Value Builder::logical(Place place, const std::string& sign, Value a, Value b) {
+  const Value shaped = align(place, {&a, &b});
   const Op op = sign == "&" ? Op::bitwise_and : sign == "|" ? Op::bitwise_or : Op::bitwise_xor;
   const Id a_holds = as_truth(place, a);
   const Id b_holds = as_truth(place, b);

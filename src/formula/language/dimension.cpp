@@ -34,6 +34,45 @@ void require_same_labels(const Dimension& a, const io::Axis& of_a, const Dimensi
                          "one from " + of_b.shown(0));
 }
 
+bool are_labelled_namesakes(const Dimension& a, const Dimension& b) {
+  return !a.name().empty() && a.name() == b.name() && a.length > 0 && b.length > 0 &&
+         a.labels->has_coordinates() && b.labels->has_coordinates();
+}
+
+std::string span_of(const Dimension& axis) {
+  const io::Axis& labels = *axis.labels;
+  const std::string owner = axis.input.empty() ? "" : " in " + axis.input;
+  if (axis.length == 1) return fmt::format("just {}{}", labels.shown(0), owner);
+  return fmt::format("{} labels from {} to {}{}", axis.length, labels.shown(0),
+                     labels.shown(axis.length - 1), owner);
+}
+
+/// Whether it has longitudes to the west of Greenwich, counted from -180 or else up to 360.
+bool goes_west(const io::Axis& axis, bool is_negative) {
+  const bool is_longitude = axis.name == "lon" || axis.name == "longitude" ||
+                            io::attribute_of(axis.attributes, "units").ends_with("east");
+  for (size_t i = 0; is_longitude && !axis.numbers.empty() && i < axis.length; ++i) {
+    if (is_negative ? axis.number(i) < 0 : axis.number(i) >= 180) return true;
+  }
+  return false;
+}
+
+std::string way_to_meet(const Dimension& a, const Dimension& b) {
+  const std::string name = a.name();
+  for (const auto& [signed_one, other] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
+    if (!goes_west(*signed_one->labels, true) || goes_west(*other->labels, true) ||
+        !goes_west(*other->labels, false))
+      continue;
+    return fmt::format(
+        "v.assign_coords({0}=v.{0} % 360).sortby(\"{0}\") counts the longitudes of {1} from 0",
+        name, signed_one->input);
+  }
+  const std::string aligning =
+      fmt::format("a, b = align(a, b) keeps the labels of {} that both have", name);
+  if ((a.length == 1) == (b.length == 1)) return aligning;
+  return fmt::format(".squeeze(\"{}\") lets the one meet all, and {}", name, aligning);
+}
+
 const std::shared_ptr<const io::Axis>& whole_of(const Dimension& axis) {
   return axis.unsliced ? axis.unsliced : axis.labels;
 }
@@ -48,7 +87,8 @@ bool are_of_one_grid(const Dimension& a, const Dimension& b) try {
 }
 
 io::Axis labels_along(const io::Axis& whole, int64_t start, int64_t step, size_t count) {
-  std::vector<size_t> positions(whole.has_coordinates() || !whole.auxiliary.empty() ? count : 0);
+  std::vector<size_t> positions(
+      whole.has_coordinates() || !whole.auxiliary.empty() || !whole.grids.empty() ? count : 0);
   for (size_t i = 0; i < positions.size(); ++i)
     positions[i] = static_cast<size_t>(start + step * static_cast<int64_t>(i));
   io::Axis labels = whole.at(positions);
@@ -111,12 +151,28 @@ Dimension Dimension::sliced(Along along, size_t count) const {
   return part;
 }
 
-void Dimension::require_stored_order() const {
-  if (reordered.empty()) return;
-  throw InputError(fmt::format(
-      "{} has to be reordered to match the labels of another input, but this needs {} as it is "
-      "stored; save this part with a formula of its own, or give --ignore-labels",
-      reordered, labels->name.empty() ? "it" : "its axis " + labels->name));
+Dimension Dimension::relabelled(io::Axis other) const {
+  other.length = length;
+  return {length, is_known, std::make_shared<const io::Axis>(std::move(other)),
+          input,  nullptr,  grouped_rows};
+}
+
+std::vector<size_t> order_to_meet(const Dimension& a, const Dimension& b) try {
+  if (!a.is_known || !b.is_known || a.length != b.length || a.input.empty() || b.input.empty() ||
+      a.labels == b.labels || a.says_nothing() || b.says_nothing())
+    return {};
+  // A reversal asks to meet by position, which matching the labels would undo.
+  if (std::min(a.step, b.step) < 0 || ((a.unsliced || b.unsliced) && are_of_one_grid(a, b)))
+    return {};
+  return io::match_positions({a.input, {*a.labels}}, {b.input, {*b.labels}});
+} catch (const io::Disagreement&) {
+  return {};
+}
+
+std::string unlike_labels(const Dimension& a, const Dimension& b) {
+  if (!are_labelled_namesakes(a, b)) return "";
+  return fmt::format("the axis {} has {}, but {}; {}", a.name(), span_of(a), span_of(b),
+                     way_to_meet(a, b));
 }
 
 Dimension meet(const Dimension& a, const Dimension& b) {
@@ -139,7 +195,12 @@ Dimension meet(const Dimension& a, const Dimension& b) {
         "the sorted groups would meet the rows by position; keepdims=True gives each row its "
         "group's value");
   }
-  require_same_labels(a, *a.labels, b, *b.labels);
+  try {
+    require_same_labels(a, *a.labels, b, *b.labels);
+  } catch (const io::Disagreement& difference) {
+    if (!are_labelled_namesakes(a, b)) throw;
+    throw InputError(fmt::format("{}, and {}", difference.what(), way_to_meet(a, b)));
+  }
   return a;
 }
 

@@ -23,9 +23,6 @@ struct Dimension {
   std::set<int64_t> starts{0};
   int64_t step = 1;
 
-  /// The input that this axis is of, if it is read in the order of another input's labels.
-  std::string reordered{};
-  bool is_transposed = false;  ///< It also has another number among the axes than in its file.
   /// It only shapes a coordinate to broadcast against its array, as the last axis of t.lat does.
   bool is_padding = false;
 
@@ -34,12 +31,20 @@ struct Dimension {
     return !labels || (labels->name.empty() && !labels->has_labels());
   }
   [[nodiscard]] Dimension sliced(Along along, size_t count) const;
-  /// Throws InputError if the formula relies on positions that reordering has changed.
-  void require_stored_order() const;
+  [[nodiscard]] std::string name() const { return labels ? labels->name : ""; }
+  /// The same axis with other labels. It is no longer a slice, and so meets others by those.
+  [[nodiscard]] Dimension relabelled(io::Axis other) const;
 };
 
 /// The axis that results where two meet. Throws InputError unless each position of one stands for
 /// that of the other.
 Dimension meet(const Dimension& a, const Dimension& b);
+
+/// The positions of `b` that have the labels of `a`, if those are the same in another order.
+/// Otherwise nothing.
+std::vector<size_t> order_to_meet(const Dimension& a, const Dimension& b);
+
+/// For two axes of one name: what labels each has, and how they can be made to meet. Otherwise "".
+std::string unlike_labels(const Dimension& a, const Dimension& b);
 
 }  // namespace gpubatch::formula

@@ -30,6 +30,7 @@ Value Builder::with(Value shaped, Id node, Type type, std::optional<DType> dtype
   value.rows_are_vectors = shaped.rows_are_vectors;
   value.has_nulls = shaped.has_nulls && type == Type::real;
   value.library = shaped.library;
+  value.scalars = std::move(shaped.scalars);
   // Until keys are found, the lengths that depend on them are whatever the node has.
   for (size_t axis = 0; axis < value.axes.size() && graph_[node].is_provisional; ++axis)
     value.axes[axis].length = graph_[node].shape[axis];
@@ -92,7 +93,7 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a) {
   return negative;
 }
 
-Value Builder::operate(Place place, const std::string& sign, const Value& a, const Value& b) {
+Value Builder::operate(Place place, const std::string& sign, Value a, Value b) {
   static const std::map<std::string, std::pair<Op, Op>> arithmetic{
       {"+", {Op::add, Op::whole_add}},
       {"-", {Op::subtract, Op::whole_subtract}},
@@ -102,6 +103,7 @@ Value Builder::operate(Place place, const std::string& sign, const Value& a, con
       {"fmod", {Op::truncated_modulo, Op::whole_truncated_modulo}},
       {"minimum", {Op::minimum, Op::whole_minimum}},
       {"maximum", {Op::maximum, Op::whole_maximum}}};
+  arrange(place, {&a, &b});
   if (sign == "**") return power(place, a, b);
   if (sign == "&" || sign == "|" || sign == "^" || sign == "<<" || sign == ">>")
     return combine_bits(place, sign, a, b);
@@ -188,7 +190,8 @@ Value Builder::combine_bits(Place place, const std::string& sign, const Value& a
   return result;
 }
 
-Value Builder::where(Place place, const Value& condition, const Value& a, const Value& b) {
+Value Builder::where(Place place, Value condition, Value a, Value b) {
+  arrange(place, {&condition, &a, &b});
   require_same_units(place, a, b);
   const Value choices = broadcast(place, {&a, &b});
   const auto is_unsigned = [&](const Value& value) {

@@ -11,16 +11,33 @@ namespace {
 using Names = std::vector<std::string>;
 
 const std::map<std::string, Op>& real_functions() {
-  static const std::map<std::string, Op> functions{
-      {"sqrt", Op::square_root},  {"cbrt", Op::cbrt},        {"exp", Op::exp},
-      {"exp2", Op::exp2},         {"expm1", Op::expm1},      {"log", Op::log},
-      {"log2", Op::log2},         {"log10", Op::log10},      {"log1p", Op::log1p},
-      {"sin", Op::sin},           {"cos", Op::cos},          {"tan", Op::tan},
-      {"arcsin", Op::asin},       {"arccos", Op::acos},      {"arctan", Op::atan},
-      {"sinh", Op::sinh},         {"cosh", Op::cosh},        {"tanh", Op::tanh},
-      {"arcsinh", Op::asinh},     {"arccosh", Op::acosh},    {"arctanh", Op::atanh},
-      {"rint", Op::round_even},   {"floor", Op::round_down}, {"ceil", Op::round_up},
-      {"trunc", Op::round_inward}};
+  static const std::map<std::string, Op> functions{{"sqrt", Op::square_root},
+                                                   {"cbrt", Op::cbrt},
+                                                   {"exp", Op::exp},
+                                                   {"exp2", Op::exp2},
+                                                   {"expm1", Op::expm1},
+                                                   {"log", Op::log},
+                                                   {"log2", Op::log2},
+                                                   {"log10", Op::log10},
+                                                   {"log1p", Op::log1p},
+                                                   {"sin", Op::sin},
+                                                   {"cos", Op::cos},
+                                                   {"tan", Op::tan},
+                                                   {"arcsin", Op::asin},
+                                                   {"arccos", Op::acos},
+                                                   {"arctan", Op::atan},
+                                                   {"sinh", Op::sinh},
+                                                   {"cosh", Op::cosh},
+                                                   {"tanh", Op::tanh},
+                                                   {"arcsinh", Op::asinh},
+                                                   {"arccosh", Op::acosh},
+                                                   {"arctanh", Op::atanh},
+                                                   {"rint", Op::round_even},
+                                                   {"floor", Op::round_down},
+                                                   {"ceil", Op::round_up},
+                                                   {"trunc", Op::round_inward},
+                                                   {"erf", Op::erf},
+                                                   {"erfc", Op::erfc}};
   return functions;
 }
 
@@ -202,11 +219,11 @@ Value Builder::function_of_two(const Expression& call, const std::string& name) 
   const Arguments given = bind(call, {"x1", "x2"}, 2);
   if (!is_plain_name(name) || name == "minimum" || name == "maximum" || name == "fmod")
     return build_operation(call, name, *given.at("x1"), *given.at("x2"));
-  const Value a = build(*given.at("x1"));
-  const Value b = name == "copysign" ? build_before_jump(*given.at("x2")) : build(*given.at("x2"));
+  Value a = build(*given.at("x1"));
+  Value b = name == "copysign" ? build_before_jump(*given.at("x2")) : build(*given.at("x2"));
   if (name.starts_with("logical_"))
     return logical(call, name.ends_with("and") ? "&" : name.ends_with("xor") ? "^" : "|", a, b);
-  const Value shaped = broadcast(call, {&a, &b});
+  const Value shaped = align(call, {&a, &b});
   const Id x = as_real(call, a);
   const Id y = as_real(call, b);
   if (name == "fmin" || name == "fmax") {
@@ -240,16 +257,18 @@ Value Builder::function_of_two(const Expression& call, const std::string& name) 
 }
 
 Value Builder::clip(const Expression& call) {
-  const Arguments given = bind(call, {"a", "a_min", "a_max", "*", "min", "max"}, 1);
-  const Value whole = build(*given.at("a"));
+  const Arguments given =
+      bind(call, {"a", "a_min", "a_max", "*", "min", "max", "lower", "upper"}, 1);
+  Value whole = build(*given.at("a"));
   std::vector<std::pair<std::string, Value>> bounds;
-  for (const std::string name : {"a_min", "min", "a_max", "max"}) {
+  for (const std::string name : {"a_min", "min", "lower", "a_max", "max", "upper"}) {
+    const bool is_floor = name.ends_with("min") || name == "lower";
     if (given.contains(name))
-      bounds.emplace_back(name.ends_with("min") ? "maximum" : "minimum", build(*given.at(name)));
+      bounds.emplace_back(is_floor ? "maximum" : "minimum", build(*given.at(name)));
   }
-  std::vector<const Value*> all{&whole};
-  for (const auto& bound : bounds) all.push_back(&bound.second);
-  const DType dtype = broadcast(call, all).dtype;
+  std::vector<Value*> all{&whole};
+  for (auto& bound : bounds) all.push_back(&bound.second);
+  const DType dtype = align(call, all).dtype;
   Value clipped = whole;
   for (const auto& [operation, bound] : bounds) {
     clipped = operate(call, operation, clipped, bound);

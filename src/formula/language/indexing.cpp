@@ -10,6 +10,7 @@
 
 #include "core/text.hpp"
 #include "formula/language/call.hpp"
+#include "formula/language/coordinates.hpp"
 #include "io/calendar.hpp"
 
 namespace gpubatch::formula {
@@ -31,8 +32,11 @@ bool has_column(const Value& table, const std::string& name) {
 
 }  // namespace
 
-Id Builder::row_vector(Place place, const Value& vector, const Value& owner,
+Id Builder::row_vector(Place place, const Value& given, const Value& owner,
                        const std::string& role) {
+  const Value vector = given.axes.empty() || owner.axes.empty()
+                           ? given
+                           : ordered_like(place, given, 0, owner.axes[0]);
   const Lengths lengths = vector.lengths();
   const bool is_known =
       !owner.axes.empty() && !lengths.empty() && owner.axes[0].is_known && vector.axes[0].is_known;
@@ -61,8 +65,9 @@ Value Builder::masked(Place place, Value value, const Value& mask) {
       (value.mask && is_flat != value.mask_is_flat && value.axes.size() > 1 && !is_flat)) {
     refuse(place, "a mask on rows that were picked by a mask must be made of those rows");
   }
-  if (is_flat) broadcast(place, {&value, &mask});  // for their labels
-  const Id rows = is_flat ? mask.node : row_vector(place, mask, value, "a mask");
+  Value matched = mask;
+  if (is_flat) align(place, {&value, &matched});
+  const Id rows = is_flat ? matched.node : row_vector(place, mask, value, "a mask");
   if (value.axes[0].length == 0 && !is_flat) return value;
   value.mask = !value.mask
                    ? rows
@@ -91,8 +96,8 @@ Value Builder::index(const Expression& indexing) {
       return elements_along({kept.axes[Call(*this, indexing, {}).axis_of(items[0], kept)]});
     }
   }
+  if (items.size() == 1 && items[0].kind == Kind::text) return part_named(*this, owner, items[0]);
   Value value = build(owner);
-  if (items.size() == 1 && items[0].kind == Kind::text) return column_named(items[0], value);
   // Rows that a mask has picked have positions only once they are stored.
   if (value.mask && !keeps_rows(items[0], value)) value = unmasked(indexing, std::move(value));
   const auto is_new_axis = [](const Expression& item) {
@@ -210,6 +215,7 @@ Value Builder::column_named(const Expression& name, const Value& table) {
   std::vector<std::string> known = labels != nullptr ? labels->texts : std::vector<std::string>{};
   const auto column = std::ranges::find(known, name.text);
   if (column == known.end()) {
+    require_held(*this, name, table);
     for (const Dimension& axis : table.axes) {
       if (axis.labels && axis.labels->has_coordinates()) known.push_back(axis.labels->name);
     }
@@ -233,23 +239,14 @@ Value Builder::column_named(const Expression& name, const Value& table) {
 Value Builder::attribute(const Expression& access) {
   Value owner = build_any(access.parts[0]);
   const std::string& name = access.text;
-  if (owner.members) {
-    std::vector<std::string> known;
-    for (const auto& [member, value] : *owner.members) {
-      if (member == name) return value;
-      known.push_back(member);
-    }
-    refuse(access, fmt::format("this has {}, and no '{}'", fmt::join(known, ", "), name));
-  }
+  if (owner.members) return member_named(*this, access, owner);
   if (owner.coordinates &&
       (name == "year" || name == "month" || name == "day" || name == "dayofyear" || name == "hour"))
     return time_field(access, owner);
   if (owner.coordinates && name == "dt") return owner;
-  for (size_t axis = 0; axis < owner.axes.size() && !owner.mask_is_flat; ++axis) {
-    const auto& labels = owner.axes[axis].labels;
-    if (labels && labels->name == name && (labels->has_coordinates() || !owner.axes[axis].is_known))
-      return coordinates_of(owner, axis);
-  }
+  if (auto coordinate = coordinate_named(*this, owner, name)) return std::move(*coordinate);
+  if (name == "values" && owner.library != Value::Library::numpy && !has_column(owner, name))
+    return without_labels(graph_, std::move(owner));
   if (name == "size" && !has_column(owner, name))
     return elements_along(unmasked(access, owner).axes);
   if (name == "T" && !has_column(owner, name)) {
@@ -260,38 +257,6 @@ Value Builder::attribute(const Expression& access) {
   if (name == "shape" && !has_column(owner, name))
     refuse(access, "a shape is not a value; take one length of it, as in x.shape[0]");
   return column_named(access, owner);
-}
-
-Value Builder::coordinates_of(const Value& owner, size_t axis) {
-  const Dimension& dimension = owner.axes[axis];
-  const io::Axis& labels = *dimension.labels;
-  Value value{.type = !labels.texts.empty()    ? Type::text
-                      : is_float(labels.dtype) ? Type::real
-                                               : Type::whole,
-              .dtype = labels.dtype,
-              .axes = std::vector(owner.axes.size() - axis, Dimension{.is_padding = true}),
-              .mask = axis == 0 ? owner.mask : std::nullopt,
-              .has_all_bits = labels.dtype == DType::uint64,
-              .library = owner.library,
-              .coordinates = dimension.labels,
-              .name = labels.name,
-              .attributes = labels.attributes};
-  value.axes[0] = dimension;
-  std::vector<std::string> texts = labels.texts;
-  std::ranges::sort(texts);
-  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
-  std::vector<Word> words(dimension.length);
-  for (size_t i = 0; i < words.size() && dimension.is_known; ++i) {
-    words[i] =
-        value.type == Type::text
-            ? static_cast<Word>(std::ranges::lower_bound(texts, labels.texts[i]) - texts.begin())
-        : value.type == Type::real ? as<Word>(static_cast<double>(labels.number(i)))
-        : value.has_all_bits       ? static_cast<Word>(labels.number(i))
-                                   : wrapping(static_cast<int64_t>(labels.number(i)));
-  }
-  value.texts = std::make_shared<const std::vector<std::string>>(std::move(texts));
-  value.node = graph_.table(std::move(words), value.lengths(), !dimension.is_known);
-  return value;
 }
 
 Value Builder::time_field(const Expression& access, const Value& time) {

@@ -23,6 +23,30 @@ Value::Library library_of(const io::Manifest& array) {
 
 }  // namespace
 
+std::string member_role(const std::string& file, const std::string& member) {
+  return file + '.' + member;
+}
+
+void Builder::name_inputs() {
+  std::map<std::string, std::vector<std::pair<std::string, Value>>> files;
+  for (size_t i = 0; i < context_.inputs.size(); ++i) {
+    const std::string& role = context_.inputs[i]->role;
+    const size_t point = role.find('.');
+    // The name of a column may have a point too.
+    if (point == std::string::npos || !formula_.uses_of(role).empty()) {
+      names[role] = input(i);
+      continue;
+    }
+    const std::string name = role.substr(point + 1);
+    Value member = input(i);
+    if (member.axes.size() == 1 && member.axes[0].name() == name &&
+        member.axes[0].labels->has_coordinates())
+      member = coordinates_of(member, 0);
+    files[role.substr(0, point)].emplace_back(name, std::move(member));
+  }
+  for (auto& [file, members] : files) names[file] = Value::record(std::move(members));
+}
+
 Value Builder::input(size_t number) {
   const io::Manifest& array = *context_.inputs[number];
   const io::Labels& labels = array.labels;
@@ -48,6 +72,7 @@ Value Builder::input(size_t number) {
               .attributes = labels.attributes,
               .rows_are_vectors = labels.rows_are_vectors,
               .float32_columns = io::attribute_of(labels.attributes, float32_columns_attribute)};
+  value.scalars = labels.scalars;
   value.attributes.erase(float32_columns_attribute);
   value.attributes.erase(methods_attribute);
   value.attributes.erase(nulls_attribute);

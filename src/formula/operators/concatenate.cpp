@@ -73,7 +73,11 @@ Value joined(const Call& call, std::vector<Value> parts, size_t axis) {
   Builder& builder = call.builder;
   const Expression& place = call.expression;
   std::vector<Value> others;
-  for (const Value& part : parts) {
+  for (Value& part : parts) {
+    if (axis == 0) part = builder.columns_like(place, part, parts[0]);
+    for (size_t i = 0; axis > 0 && i < std::min(part.axes.size(), parts[0].axes.size()); ++i) {
+      if (i != axis) part = builder.ordered_like(place, part, i, parts[0].axes[i]);
+    }
     Lengths lengths = parts[0].lengths();
     if (part.axes.size() == lengths.size()) lengths[axis] = part.axes[axis].length;
     if (part.axes.size() == lengths.size() && !std::ranges::all_of(part.axes, &Dimension::is_known))

@@ -53,8 +53,7 @@ Value covariance_call(const Call& call) {
   if (ddof < 0) call.refuse("ddof", "ddof must be at least 0");
 
   Value x = observations(call, correlation ? "x" : "m");
-  const std::optional<Value> y =
-      call.has("y") ? std::optional(observations(call, "y")) : std::nullopt;
+  std::optional<Value> y = call.has("y") ? std::optional(observations(call, "y")) : std::nullopt;
   const size_t rank = x.axes[1].length > 1 || y ? 2 : 0;
   if (!has_settled_axes(call, x) || (y && !has_settled_axes(call, *y)))
     return Value::awaited(call.graph, {}, rank);
@@ -63,6 +62,7 @@ Value covariance_call(const Call& call) {
     if (y->axes[0].length != rows)
       call.refuse("y", fmt::format("this has {} observations, and the first argument {}",
                                    y->axes[0].length, rows));
+    y = call.builder.ordered_like(call["y"], std::move(*y), 0, x.axes[0]);
     require_paired(call, x.axes[0], y->axes[0]);
     std::vector parts{call.builder.as_real(call.expression, x),
                       call.builder.as_real(call.expression, *y)};

@@ -53,8 +53,7 @@ Value cluster_rows(const Call& call) {
   const kmeans::Parameters asked = clustering_from(call);
   std::vector<Id> arguments{x.node};
   if (call.has("init")) {
-    const Value start = numbered_rows(call, "init");
-    require_same_columns(call, "init", start, x);
+    const Value start = with_columns_of(call, "init", x);
     if (start.axes[0].is_known && start.axes[0].length != asked.k)
       call.refuse("init",
                   fmt::format("k is {}, but this has {} rows", asked.k, start.axes[0].length));

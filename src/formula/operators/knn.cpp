@@ -42,9 +42,7 @@ Value nearest_rows(const Call& call) {
   std::vector<Id> arguments{x.node};
   Dimension rows = x.axes[0];
   if (call.has("queries")) {
-    const Value queries = call.array("queries");
-    if (queries.axes.empty()) call.refuse("queries", "this needs an array of rows");
-    require_same_columns(call, "queries", queries, x);
+    const Value queries = with_columns_of(call, "queries", x);
     arguments.push_back(queries.node);
     rows = queries.axes[0];
   }

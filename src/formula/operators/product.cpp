@@ -172,6 +172,8 @@ Value multiply_matrices(const Call& call, Value a, Value b) {
   const std::optional<Id> mask = keeps_mask ? std::exchange(a.mask, std::nullopt) : std::nullopt;
   a = builder.unmasked(call.expression, std::move(a));
   b = builder.unmasked(call.expression, std::move(b));
+  const size_t depth_axis = std::max<size_t>(b.axes.size(), 2) - 2;
+  b = builder.ordered_like(call.expression, std::move(b), depth_axis, a.axes.back());
 
   const auto stacked = [](const Value& value) {
     return Value{.axes = {value.axes.begin(),

@@ -19,15 +19,16 @@ inline Value numbered_rows(const Call& call, const std::string& name) {
   return rows;
 }
 
-/// Refuses an argument whose columns do not stand for those of `x`, one by one.
-inline void require_same_columns(const Call& call, const std::string& name, const Value& other,
-                                 const Value& x) {
-  if (call.graph[x.node].is_provisional || call.graph[other.node].is_provisional) return;
+/// An argument with its columns in the order of those of `x`. Refuses one that has other columns.
+inline Value with_columns_of(const Call& call, const std::string& name, const Value& x) {
+  Value other = call.builder.typed(
+      call[name], call.builder.columns_like(call[name], numbered_rows(call, name), x));
+  if (call.graph[x.node].is_provisional || call.graph[other.node].is_provisional) return other;
   const Value ours{.axes = {x.axes.begin() + 1, x.axes.end()}};
   const Value theirs{.axes = {other.axes.begin() + 1, other.axes.end()}};
   if (ours.lengths() == theirs.lengths()) {
     call.builder.broadcast(call[name], {&ours, &theirs});
-    return;
+    return other;
   }
   // Rows without labels may have been flattened.
   const auto is_bare = [&](const Value& row) {
@@ -39,6 +40,7 @@ inline void require_same_columns(const Call& call, const std::string& name, cons
     call.refuse(name, fmt::format("its rows have the shape {}, and the others {}",
                                   theirs.shape_text(), ours.shape_text()));
   }
+  return other;
 }
 
 /// A whole number from `least` on. As on the command line, it may be written 1e4.

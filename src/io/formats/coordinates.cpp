@@ -8,6 +8,7 @@
 #include "core/hash.hpp"
 #include "io/calendar.hpp"
 #include "io/digest.hpp"
+#include "io/footprint.hpp"
 #include "io/read/cast.hpp"
 #include "io/read/chunk_cache.hpp"
 
@@ -85,6 +86,14 @@ std::vector<std::uint64_t> hashes_of_cells(const Axis& cells) {
   return hashes;
 }
 
+Axis part_of(const Axis& cells, Range range) {
+  const size_t size = size_of(cells.dtype);
+  return {.length = range.count,
+          .dtype = cells.dtype,
+          .numbers = cells.numbers.substr(range.first * size, range.count * size),
+          .attributes = cells.attributes};
+}
+
 constexpr size_t hashed_at_once = 256 * kib;
 
 class CoordinateReader {
@@ -114,8 +123,13 @@ class CoordinateReader {
       spanned.push_back(&labels.axes[static_cast<size_t>(found - dimensions.begin())]);
     }
     if (spanned.size() > 1) {
-      spanned.back()->omitted.push_back(last_part(coordinate.name));
-      if (source_.options.compares_labels) project(coordinate, spanned, labels.axes[0]);
+      std::optional<Axis> cells = cells_of(coordinate, spanned);
+      if (source_.options.compares_labels) project(coordinate, cells, spanned, labels.axes[0]);
+      if (cells) {
+        add_coordinate(spanned, std::move(*cells));
+      } else {
+        spanned.back()->omitted.push_back(last_part(coordinate.name));
+      }
     } else if (spanned.empty()) {
       labels.scalars.push_back(vector_of(coordinate, 1));
     } else if (Axis& axis = *spanned[0]; axis.name != last_part(coordinate.name)) {
@@ -167,6 +181,23 @@ class CoordinateReader {
     return axis;
   }
 
+  /// Those of a coordinate of several axes, if every rank can hold them with little of its memory.
+  [[nodiscard]] std::optional<Axis> cells_of(const Coordinate& coordinate,
+                                             const std::vector<Axis*>& spanned) const {
+    constexpr size_t share_of_memory = 8;
+    if (!coordinate.numbers ||
+        !std::ranges::equal(coordinate.numbers->shape.axes(), spanned, {}, {}, &Axis::length))
+      return std::nullopt;
+    const size_t count = coordinate.numbers->shape.elements();
+    const size_t bytes = count * size_of(coordinate.numbers->stored_dtype);
+    if (count == 0 || count > most_coordinates ||
+        !labels_fit(share_of_memory * bytes, source_.options))
+      return std::nullopt;
+    Axis cells = NumberReader(*coordinate.numbers, source_).read({0, count});
+    cells.name = last_part(coordinate.name);
+    return cells;
+  }
+
   /// Notes where the periods start whose times are stamped at the ends of their bounds.
   void find_periods(const Coordinate& coordinate, Axis& time) const {
     const std::string name = text_of(coordinate.attributes, "bounds");
@@ -196,7 +227,8 @@ class CoordinateReader {
 
   /// Gives each axis of a coordinate such as lat(y, x) the sum of its hashes over the others. Those
   /// sums are sliced and reordered with their axis, and take no room to speak of.
-  void project(const Coordinate& coordinate, std::vector<Axis*> spanned, Axis& rows) const {
+  void project(const Coordinate& coordinate, const std::optional<Axis>& held,
+               std::vector<Axis*> spanned, Axis& rows) const {
     std::vector<size_t> lengths;
     lengths.reserve(spanned.size());
     for (const Axis* axis : spanned) lengths.push_back(axis->length);
@@ -214,7 +246,8 @@ class CoordinateReader {
       spanned.erase(spanned.begin());
       lengths.erase(lengths.begin());
     }
-    const std::vector<std::vector<std::uint64_t>> sums = sum_hashes(*coordinate.numbers, lengths);
+    const std::vector<std::vector<std::uint64_t>> sums =
+        sum_hashes(*coordinate.numbers, held, lengths);
     // A time of each forecast and step says nothing of the steps.
     const size_t count = counts_from_date(coordinate.numbers->labels.attributes) ? 1 : sums.size();
     for (size_t i = 0; i < count; ++i) {
@@ -241,7 +274,8 @@ class CoordinateReader {
   }
 
   [[nodiscard]] std::vector<std::vector<std::uint64_t>> sum_hashes(
-      const ArrayFile& variable, const std::vector<size_t>& lengths) const {
+      const ArrayFile& variable, const std::optional<Axis>& held,
+      const std::vector<size_t>& lengths) const {
     std::vector<std::vector<std::uint64_t>> sums;
     sums.reserve(lengths.size());
     for (const size_t length : lengths) sums.emplace_back(length);
@@ -249,7 +283,9 @@ class CoordinateReader {
     std::vector<size_t> place(lengths.size());
     const Split blocks{{0, Shape(lengths).elements()}, hashed_at_once};
     for (size_t block = 0; block < blocks.parts(); ++block) {
-      for (const std::uint64_t hash : hashes_of_cells(reader.read(blocks[block]))) {
+      const Range cells = blocks[block];
+      for (const std::uint64_t hash :
+           hashes_of_cells(held ? part_of(*held, cells) : reader.read(cells))) {
         for (size_t axis = 0; axis < place.size(); ++axis) sums[axis][place[axis]] += hash;
         for (size_t axis = place.size(); axis-- > 0; place[axis] = 0) {
           if (++place[axis] < lengths[axis]) break;
