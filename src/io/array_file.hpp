@@ -47,7 +47,8 @@ struct ArrayFile {
   std::vector<Range> picked{};  ///< runs of stored columns; none stands for all
   bool format_picks = false;    ///< a table's reader gives only those columns
   Packing packing{};
-  std::vector<Range> reordered{};  ///< runs of the picked columns, in the order of other files
+  std::vector<Range> reordered{};       ///< runs of the picked columns, in the order of other files
+  std::vector<Range> reordered_rows{};  ///< The same of its rows, where files are stacked.
   DType dtype = DType::float64;
   Shape shape{};
 

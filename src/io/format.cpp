@@ -274,7 +274,8 @@ std::unique_ptr<Reader> open_array(const ArrayFile& array, ChunkCache& cache,
   std::unique_ptr<Reader> reader = open_stored(array, cache, std::move(file));
   if (!array.format_picks) reader = picking_columns(std::move(reader), array.picked);
   reader = unpacking(std::move(reader), array.packing, array.dtype, array.name());
-  return picking_columns(std::move(reader), array.reordered);
+  reader = picking_columns(std::move(reader), array.reordered);
+  return picking_row_runs(std::move(reader), array.reordered_rows);
 }
 
 std::vector<std::filesystem::path> places_of(const ArrayFile& array) {

@@ -157,7 +157,8 @@ std::string InputArray::locate_row(size_t row) const {
 std::string InputArray::locate(size_t element) const {
   const Place place = place_of(element);
   const ArrayFile file = manifest_.file(place.shard);
-  return fmt::format("{}, column {}{}", place_of_row(file, place.row),
+  return fmt::format("{}, column {}{}",
+                     place_of_row(file, position_in(file.reordered_rows, place.row)),
                      position_in(file.picked, position_in(file.reordered, place.column)),
                      names().empty() ? "" : " ('" + names()[element % shape().columns()] + "')");
 }

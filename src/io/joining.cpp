@@ -185,6 +185,10 @@ class Joiner {
                          "'" + file.labels.columns[0] + "'");
     }
     require_same_first_axis(file);
+    if (options_.stack) {
+      file.reordered_rows = runs_of(match_positions({labelled_by_, row_axes(labels, shape_)},
+                                                    {name, row_axes(file.labels, file.shape)}));
+    }
     const auto axes_of_columns = options_.stack ? column_axes : shared_column_axes;
     const std::vector<Axis> columns = axes_of_columns(file.labels, file.shape);
     const Side wanted{labelled_by_, axes_of_columns(labels, shape_)};
@@ -250,13 +254,6 @@ class Joiner {
     if (!our_name.empty() && !their_name.empty() && our_name != their_name) {
       throw Disagreement(labelled_by_, "rows along " + our_name, file.name(),
                          "rows along " + their_name);
-    }
-    if (!options_.stack) return;
-    const std::vector<Axis> ours = row_axes(manifest_.labels, shape_);
-    const std::vector<Axis> theirs = row_axes(file.labels, file.shape);
-    if (!match_positions({labelled_by_, ours}, {file.name(), theirs}).empty()) {
-      throw Disagreement(labelled_by_, "a first axis from " + ours[0].shown(0), file.name(),
-                         "one from " + theirs[0].shown(0));
     }
   }
 

@@ -31,7 +31,7 @@ GPUBATCH_PACKED(Packing, it.scale, it.offset, it.fills, it.lowest, it.highest, i
 GPUBATCH_PACKED(Wrapping, it.kind, it.bytes, it.unpacked_bytes, it.crc)
 GPUBATCH_PACKED(ArrayFile, it.wrapping, it.format, it.details, it.stored_dtype, it.stored_shape,
                 it.chunks, it.picked, it.format_picks, it.packing, it.reordered, it.dtype, it.shape,
-                it.raw, it.holds, it.encoding)
+                it.raw, it.holds, it.encoding, it.reordered_rows)
 GPUBATCH_PACKED(Manifest, it.role, it.file_columns, it.dtype, it.shape, it.labels, it.row_runs,
                 it.order_doubt, it.row_order, it.column_order, it.is_paired, it.chunks,
                 it.largest_unpacked_bytes, it.has_raw, it.has_text, it.has_hex, it.may_widen,
