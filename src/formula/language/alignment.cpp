@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "formula/language/builder.hpp"
+#include "formula/language/positions.hpp"
 #include "io/matching.hpp"
 
 namespace gpubatch::formula {
@@ -234,17 +235,12 @@ void match_labels(Builder& builder, const Expression& place, Value& model, Value
 
 }  // namespace
 
-Value Builder::ordered_like(Place /*place*/, Value value, size_t axis, const Dimension& model) {
+Value Builder::ordered_like(Place place, Value value, size_t axis, const Dimension& model) {
   if (context_.ignores_labels) return value;
   const std::vector<size_t> order = order_to_meet(model, value.axes[axis]);
   if (order.empty() || (axis == 0 && value.mask)) return value;
-  if (!std::ranges::is_sorted(order, std::greater())) return value;
-  std::vector<Along> along;
-  for (size_t i = 0; i < value.axes.size(); ++i) along.push_back({i, 0, 1});
-  along[axis] = {axis, std::ssize(order) - 1, -1};
-  value.node = graph_.view(value.node, value.lengths(), along);
-  value.axes[axis] = value.axes[axis].relabelled(value.axes[axis].labels->at(order));
-  value.coordinates = nullptr;
+  value = picked(*this, place, value, axis, order);
+  value.axes[axis] = value.axes[axis].relabelled(*value.axes[axis].labels);
   return value;
 }
 

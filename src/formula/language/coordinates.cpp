@@ -183,6 +183,17 @@ void keep_point(Value& value, size_t axis, size_t position) {
   }
 }
 
+Value with_new_axis(Graph& graph, Value value, size_t place, const std::string& name) {
+  const io::Axis* scalar = io::find_named(value.scalars, name);
+  value.axes.insert(value.axes.begin() + narrow<std::ptrdiff_t>(place),
+                    Dimension{}.relabelled(scalar != nullptr ? *scalar : io::Axis{.name = name}));
+  std::erase_if(value.scalars, [&](const io::Axis& it) { return it.name == name; });
+  value.node = graph.reshape(value.node, value.lengths());
+  value.coordinates = nullptr;
+  value.is_weak = false;
+  return value;
+}
+
 void merge_coordinates(Dimension& ours, const Dimension& theirs) {
   if (ours.labels == theirs.labels || ours.name().empty() || ours.name() != theirs.name() ||
       !ours.is_known || !theirs.is_known || ours.starts != theirs.starts ||

@@ -25,6 +25,9 @@ Value member_named(const Builder& builder, const Expression& name, const Value& 
 /// several axes lose this one.
 void keep_point(Value& value, size_t axis, size_t position);
 
+/// With an axis of length 1 at that place. A scalar coordinate of its name becomes its label.
+Value with_new_axis(Graph& graph, Value value, size_t place, const std::string& name);
+
 /// Gives `ours` the coordinates that only `theirs` has, and takes away those in which they differ.
 void merge_coordinates(Dimension& ours, const Dimension& theirs);
 /// The scalar coordinates on which the values agree, and that no coordinate of `axes` replaces.

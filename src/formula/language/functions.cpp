@@ -93,10 +93,12 @@ std::vector<std::string> Builder::elementwise_names() {
 bool Builder::jumps(const Expression& expression) {
   using Kind = Expression::Kind;
   static const Names jumping{
-      "<",           "<=",   ">",       ">=",           "==",          "!=",          "//",
-      "%",           "fmod", "floor",   "ceil",         "trunc",       "round",       "rint",
-      "int64",       "sign", "signbit", "heaviside",    "logical_not", "logical_and", "logical_or",
-      "logical_xor", "any",  "all",     "count_nonzero"};
+      "<",          "<=",          ">",         ">=",          "==",
+      "!=",         "//",          "%",         "fmod",        "floor",
+      "ceil",       "trunc",       "round",     "rint",        "int64",
+      "sign",       "signbit",     "heaviside", "logical_not", "logical_and",
+      "logical_or", "logical_xor", "any",       "all",         "count_nonzero",
+      "isin",       "astype"};
   if (expression.kind != Kind::operation && expression.kind != Kind::call) return false;
   return std::ranges::count(jumping, usual_name(expression.text)) > 0;
 }
@@ -292,7 +294,12 @@ Value Builder::round(const Expression& call) {
   }
   const Id rounded = graph_.apply(decimals < 0 ? Op::multiply : Op::divide,
                                   graph_.apply(Op::round_even, scaled), scale);
-  if (x.type != Type::whole) return with(x, rounded, Type::real, float_for(x));
+  if (x.type != Type::whole) {
+    Value result = with(x, rounded, Type::real, float_for(x));
+    result.attributes = x.units_alone();
+    result.nan_is_missing = x.nan_is_missing;
+    return result;
+  }
   return with(x,
               checked(call, x, Op::whole_of_real, rounded, rounded, "the result overflows int64"),
               Type::whole);

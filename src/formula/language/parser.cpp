@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "core/error.hpp"
@@ -303,6 +304,12 @@ class Parser {
     Expression call = joined(Kind::call, name.place, name.text,
                              items(all_of(std::move(owner)), ")", &Parser::argument));
     call.is_method = true;
+    // In astype(float), the type is no input.
+    for (Expression& part :
+         std::span(call.parts).subspan(name.text == "astype" ? 1 : call.parts.size())) {
+      Expression& type = part.kind == Kind::keyword ? part.parts[0] : part;
+      if (type.kind == Kind::name) type.kind = Kind::constant;
+    }
     return call;
   }
 

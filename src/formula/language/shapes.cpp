@@ -9,6 +9,8 @@
 #include <numeric>
 #include <set>
 
+#include "formula/language/coordinates.hpp"
+
 namespace gpubatch::formula {
 namespace {
 
@@ -22,6 +24,7 @@ std::vector<size_t> axes_in_order(const Value& value) {
 std::vector<size_t> axes_listed(const Call& call, const std::string& name, const Value& x) {
   std::vector<size_t> axes;
   for (const Expression* written : call.items(name)) {
+    if (name == "dim" && written->is_constant("...")) continue;
     const size_t axis = call.axis_of(*written, x);
     if (std::ranges::count(axes, axis) > 0) call.refuse(name, "give each axis only once");
     axes.push_back(axis);
@@ -57,6 +60,26 @@ Value transpose(const Call& call) {
   if (order.empty()) return with_axes_reversed(call, x);
   if (!std::ranges::is_permutation(order, axes_in_order(x)))
     call.refuse("axes", fmt::format("give each axis of the shape {} once", x.shape_text()));
+  return call.builder.transposed(call.expression, x, order);
+}
+
+/// The axes that are not listed go where `...` is.
+Value transpose_by_name(const Call& call) {
+  if (call.has("axes")) return transpose(call);
+  const Value x = call.value("a");
+  if (!call.has("dim")) return with_axes_reversed(call, x);
+  std::vector<size_t> order = axes_listed(call, "dim", x);
+  const std::vector<const Expression*> items = call.items("dim");
+  const auto rest =
+      std::ranges::find_if(items, [](const auto* it) { return it->is_constant("..."); });
+  if (rest != items.end()) {
+    std::vector<size_t> others = axes_in_order(x);
+    std::erase_if(others, [&](size_t axis) { return std::ranges::count(order, axis) > 0; });
+    order.insert(order.begin() + (rest - items.begin()), others.begin(), others.end());
+  }
+  if (order.size() != x.axes.size())
+    call.refuse("dim", fmt::format("give each axis of the shape {} once, or ... for the others",
+                                   x.shape_text()));
   return call.builder.transposed(call.expression, x, order);
 }
 
@@ -186,16 +209,21 @@ Value flip(const Call& call) {
 
 Value squeeze(const Call& call) {
   Value x = call.builder.unmasked(call.expression, call.value("a"));
-  if (!std::ranges::all_of(x.axes, &Dimension::is_known) && !call.has("axis"))
+  const std::string listed = call.has("dim") ? "dim" : "axis";
+  if (!std::ranges::all_of(x.axes, &Dimension::is_known) && !call.has(listed))
     call.refuse("a", "give axis, since a length here depends on the data");
   std::set<size_t> dropped;
-  for (const Expression* axis : call.items("axis")) dropped.insert(call.axis_of(*axis, x));
+  for (const Expression* axis : call.items(listed)) dropped.insert(call.axis_of(*axis, x));
   for (size_t axis = x.axes.size(); axis-- > 0;) {
-    if (call.has("axis") ? !dropped.contains(axis) : x.axes[axis].length != 1) continue;
+    if (call.has(listed) ? !dropped.contains(axis) : x.axes[axis].length != 1) continue;
     if (!x.axes[axis].is_known)
       return Value::awaited(call.graph, x, x.axes.size() - dropped.size());
-    if (x.axes[axis].length != 1)
-      call.refuse("axis", fmt::format("the axis {} does not have the length 1", axis));
+    if (x.axes[axis].length != 1) {
+      const std::string name = x.axes[axis].name();
+      call.refuse(listed, fmt::format("the axis {} does not have the length 1",
+                                      name.empty() ? std::to_string(axis) : name));
+    }
+    if (x.library == Value::Library::xarray && !call.flag("drop")) keep_point(x, axis, 0);
     x.axes.erase(x.axes.begin() + narrow<std::ptrdiff_t>(axis));
   }
   x.node = call.graph.reshape(x.node, x.lengths());
@@ -240,6 +268,10 @@ Value filled(const Call& call) {
 const Function filled_function({"zeros", "ones"}, {"shape"}, 1, filled);
 const Function full_function({"full"}, {"shape", "fill_value"}, 2, filled, true);
 const Function squeeze_function({"squeeze"}, {"a", "axis"}, 1, squeeze, true);
+const Function squeeze_method({"DataArray.squeeze"}, {"a", "dim", "drop", "axis"}, 1, squeeze,
+                              true);
+const Function transpose_method({"DataArray.transpose"}, {"a", "*dim", "axes"}, 1,
+                                transpose_by_name, true);
 const Function expand_function({"expand_dims"}, {"a", "axis"}, 2, expand_dims, true);
 const Function transpose_function({"transpose"}, {"a", "*axes"}, 1, transpose, true);
 const Function swapaxes_function({"swapaxes"}, {"a", "axis1", "axis2"}, 3, swapaxes, true);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formula/evaluator.hpp"
+#include "formula/language/coordinates.hpp"
 #include "formula/language/shapes.hpp"
 #include "io/appending.hpp"
 #include "io/views.hpp"
@@ -167,6 +168,62 @@ Value stack(const Call& call) {
   return joined(call, parts, axis);
 }
 
+/// Scalar coordinates in which the parts differ become coordinates along the joined axis.
+void spread_scalars(std::vector<Value>& parts, size_t axis) {
+  std::vector<const Value*> addresses;
+  addresses.reserve(parts.size());
+  for (const Value& part : parts) addresses.push_back(&part);
+  const std::vector<io::Axis> common = common_scalars(addresses, {});
+  for (Value& part : parts) {
+    Dimension& own = part.axes[axis];
+    io::Axis labels = *own.labels;
+    for (const io::Axis& scalar : part.scalars) {
+      if (io::find_named(common, scalar.name) == nullptr)
+        labels.auxiliary.push_back(scalar.at(Lengths(own.length, 0)));
+    }
+    own = own.relabelled(std::move(labels));
+  }
+}
+
+/// xarray's: along an axis that the parts have, or else along a new first one.
+Value concat(const Call& call) {
+  Builder& builder = call.builder;
+  if (call["objs"].kind != Expression::Kind::list || call["objs"].parts.empty())
+    call.refuse("objs", "give the arrays in brackets, as in [a, b]");
+  const std::string name = call.text("dim");
+  std::vector<Value> parts;
+  for (const Expression* item : call.items("objs")) {
+    const Value& part = parts.emplace_back(builder.unmasked(*item, builder.build(*item)));
+    if (std::ranges::count(part.axes, "", &Dimension::name) > 0 || part.type == Value::Type::text)
+      builder.refuse(*item, "concat needs numbers on named axes; concatenate goes by position");
+    builder.require_same_units(*item, parts[0], part);
+  }
+  const auto has_axis = [&](const Value& part) {
+    return std::ranges::count(part.axes, name, &Dimension::name) > 0;
+  };
+  const auto first_with = std::ranges::find_if(parts, has_axis);
+  const Value model =
+      first_with != parts.end() ? *first_with : with_new_axis(call.graph, parts[0], 0, name);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Expression& place = call["objs"].parts[i];
+    Value& part = parts[i];
+    if (!has_axis(part)) part = with_new_axis(call.graph, part, 0, name);
+    std::vector<size_t> order;
+    for (const Dimension& axis : model.axes)
+      order.push_back(call.axis_named(place, axis.name(), part));
+    if (order.size() != part.axes.size())
+      builder.refuse(place, "this has more axes than another; broadcast_like() adds them");
+    part = builder.transposed(place, part, order);
+  }
+  const size_t axis = call.axis_named(call["dim"], name, model);
+  spread_scalars(parts, axis);
+  Value whole = joined(call, parts, axis);
+  whole.library = Value::Library::xarray;
+  whole.name = parts[0].name;
+  whole.attributes = parts[0].attributes;
+  return whole;
+}
+
 Value hstack(const Call& call) {
   const std::vector<Value> parts = parts_of(call, 1);
   return joined(call, parts, parts[0].axes.size() == 1 ? 0 : 1);
@@ -176,6 +233,7 @@ Value vstack(const Call& call) { return joined(call, parts_of(call, 2), 0); }
 Value column_stack(const Call& call) { return joined(call, parts_of(call, 2, false), 1); }
 
 const Function concatenate_function({"concatenate"}, {"arrays", "axis"}, 1, concatenate, true);
+const Function concat_function({"concat", "xr.concat"}, {"objs", "dim"}, 2, concat, true);
 const Function append_function({"append"}, {"arr", "values", "axis"}, 2, append, true);
 const Function stack_function({"stack"}, {"arrays", "axis"}, 1, stack, true);
 const Function hstack_function({"hstack"}, {"arrays"}, 1, hstack, true);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "core/file.hpp"
 #include "core/text.hpp"
@@ -43,6 +45,30 @@ void note_labels(const Expression& expression, io::TextOptions& options) {
   }
 }
 
+/// The NAME of each `file.NAME` and `file["NAME"]`.
+void find_members(const Expression& expression, const std::string& file,
+                  std::vector<const Expression*>& found) {
+  using Kind = Expression::Kind;
+  const std::vector<Expression>& parts = expression.parts;
+  if (!parts.empty() && parts[0].kind == Kind::name && parts[0].text == file) {
+    if (expression.kind == Kind::attribute) found.push_back(&expression);
+    if (expression.kind == Kind::index && parts.size() == 2 && parts[1].kind == Kind::text)
+      found.push_back(&parts[1]);
+  }
+  for (const Expression& part : parts) find_members(part, file, found);
+}
+
+/// Whether the array itself gives that name a meaning, as a column or a coordinate.
+bool has_part(const io::Labels& labels, const std::string& name) {
+  const auto is_along = [&](const io::Axis& axis) {
+    return axis.name == name || io::find_named(axis.auxiliary, name) != nullptr ||
+           std::ranges::count(axis.grids, name, &io::GridAxis::name) > 0;
+  };
+  return std::ranges::count(labels.columns, name) > 0 ||
+         std::ranges::any_of(labels.axes, is_along) ||
+         io::find_named(labels.scalars, name) != nullptr;
+}
+
 /// Gives each free name of a formula its one meaning: an input, a column or a constant.
 class Names {
  public:
@@ -59,6 +85,7 @@ class Names {
         refuse_unused(array.first);
     }
     for (const Expression* use : uses) {
+      if (add_members(use->text)) continue;
       if (auto input = meaning_of(*use)) {
         input->role = use->text;
         note_float32_columns(*input);
@@ -109,6 +136,42 @@ class Names {
     return std::nullopt;
   }
 
+  /// Makes an input of each variable that the formula takes from a named file, as d.t2m, unless the
+  /// file's one array has them all. Gives whether it did.
+  bool add_members(const std::string& file) {
+    const auto array = file.empty() ? std::nullopt : array_named(file);
+    if (!array) return false;
+    std::vector<const Expression*> members;
+    for (const auto* lines : {&formula_.assignments, &formula_.results}) {
+      for (const formula::Formula::Line& line : *lines)
+        find_members(line.expression, file, members);
+    }
+    if (members.size() != formula_.uses_of(file).size()) return false;
+    try {
+      const io::Labels& labels = (whole_ = describe(*array, file, false))->labels;
+      if (std::ranges::all_of(members, [&](const auto* it) { return has_part(labels, it->text); }))
+        return false;
+    } catch (const InputError&) {
+      whole_.reset();  // It has several arrays, or describing a member will say what is wrong.
+    }
+    std::vector<io::Manifest> found;
+    for (const Expression* member : members) {
+      const std::string role = formula::member_role(file, member->text);
+      if (std::ranges::count(found, role, &io::Manifest::role) > 0) continue;
+      std::optional<io::Manifest> input = member_named(member->text, *array);
+      if (!input && (whole_ || members_.empty())) return false;
+      if (!input) {
+        formula_.refuse(member->place, fmt::format("{} has no '{}'{}", file, member->text,
+                                                   did_you_mean(member->text, members_)));
+      }
+      input->role = role;
+      io::require_values(found.emplace_back(std::move(*input)));
+    }
+    whole_.reset();
+    std::ranges::move(found, std::back_inserter(inputs_));
+    return true;
+  }
+
   /// A table is read in one type, but `d.NAME` meets a threshold in that of its column.
   void note_float32_columns(io::Manifest& table) {
     if (table.dtype != DType::float64 || table.has_text || table.shape.columns() < 2 ||
@@ -127,7 +190,7 @@ class Names {
   std::optional<io::Manifest> meaning_of(const Expression& use) {
     const std::string& name = use.text;
     if (const auto own = array_named(name); own && !name.empty())
-      return describe(*own, name, false);
+      return whole_ ? std::exchange(whole_, std::nullopt) : describe(*own, name, false);
     const auto nameless = array_named("");
     if (!nameless || name.empty()) return std::nullopt;
     std::optional<io::Manifest> input = member_named(name, *nameless);
@@ -186,8 +249,9 @@ class Names {
   std::vector<std::pair<std::string, Patterns>> arrays_;
   std::vector<const Expression*> keys_ = formula_.names_used_as_keys();
   std::vector<io::Manifest> inputs_;
-  Patterns members_;        // What the files without a name hold, for suggestions.
-  Patterns nameless_uses_;  // The names that have been found in them.
+  std::optional<io::Manifest> whole_;  // What add_members has described, and left.
+  Patterns members_;                   // What the files without a name hold, for suggestions.
+  Patterns nameless_uses_;             // The names that have been found in them.
   const Expression* hidden_coordinate_ = nullptr;
 };
 
