@@ -17,6 +17,8 @@ using engine::size_of_box;
 constexpr size_t probe_elements = 64 * kib;
 /// An inline node may take tiles that are so many times as large as its reader's.
 constexpr size_t tolerated_growth = 4;
+/// A box may need a halo of so many times its own rows.
+constexpr size_t tolerated_halo = 8;
 /// So many decoded elements stay in a reader's cache under any --memory.
 constexpr size_t small_band_elements = 2 * mib;
 /// The decoded rows that wait in a reader's cache while tasks take their columns in turn.
@@ -211,9 +213,25 @@ bool SourcePlanner::suits(Id id, const Probe& probe, size_t limit) const {
   return time_to_compute(source, box) <= 2 * if_stored;
 }
 
+/// The elements of an operator's halo, if it costs less to read them again than to store the
+/// result. Otherwise 0.
+size_t SourcePlanner::cheap_halo(Id id, const Probe& probe, size_t limit) const {
+  const size_t rows = is_inline_operator(id) ? (*graph_)[id].as<TileOperator>()->halo_rows() : 0;
+  if (rows == 0) return 0;
+  const engine::ComputedSource& source = *sketch_of(id).computed;
+  const Box box = made_for(source, probe.box);
+  const Box needed = source.needs(0, box);
+  const size_t halo = size_of_box(needed) / needed[0].count * rows;
+  const bool is_cheap = rows <= tolerated_halo * probe.box[0].count ||
+                        (probe.has_long_steps && halo <= small_band_elements);
+  return is_cheap && size_of_box(box) <= limit ? halo : 0;
+}
+
 void SourcePlanner::settle(Id id, const Probe& probe, size_t limit) {
   if (!settled_.emplace(id, engine::lengths_of(probe.box), limit).second) return;
   if (suits(id, probe, limit)) return settle_arguments(id, probe, limit);
+  if (const size_t halo = cheap_halo(id, probe, limit))
+    return settle_arguments(id, probe, limit + halo);
   settle_writing(id);
   const bool by_boxes = sketch_of(id).computed == nullptr || writes_by_boxes(id);
   newly_stored_.push_back({id, by_boxes ? std::optional(grain_for_writing(id)) : std::nullopt});
@@ -230,7 +248,7 @@ void SourcePlanner::settle_arguments(Id id, const Probe& probe, size_t limit, bo
     const auto need = [&](const Box& box) { return source.needs(i, made_for(source, box)); };
     const Box needed = need(probe.box);
     if (size_of_box(needed) == 0) continue;
-    settle(sketch.arguments[i], {needed, need(probe.next), need(probe.far)},
+    settle(sketch.arguments[i], {needed, need(probe.next), need(probe.far), probe.has_long_steps},
            is_kept_whole(source, i, needed) ? std::max(limit, tile_limit(size_of_box(needed)))
                                             : limit);
   }
@@ -261,7 +279,10 @@ void SourcePlanner::settle_writing(Id id) {
 
 std::vector<Storage> SourcePlanner::before_reading(Id id) {
   const Node& node = (*graph_)[id];
-  if (node.flows()) settle(id, probe_of_rows(id), tile_limit(node.width));
+  if (!node.flows()) return {};
+  Probe probe = probe_of_rows(id);
+  probe.has_long_steps = true;
+  settle(id, probe, tile_limit(node.width));
   return std::exchange(newly_stored_, {});
 }
 

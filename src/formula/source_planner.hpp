@@ -54,9 +54,10 @@ class SourcePlanner {
   };
   /// What some tasks want of a node.
   struct Probe {
-    engine::Box box;   ///< A typical one.
-    engine::Box next;  ///< That of the task after it.
-    engine::Box far;   ///< That of a task that is further along every axis that is cut.
+    engine::Box box;              ///< A typical one.
+    engine::Box next;             ///< That of the task after it.
+    engine::Box far;              ///< That of a task that is further along every axis that is cut.
+    bool has_long_steps = false;  ///< Its boxes have many rows, unless --memory is small.
   };
 
   [[nodiscard]] static Probe probe_of(const Lengths& lengths, const Lengths& shape);
@@ -67,6 +68,7 @@ class SourcePlanner {
   [[nodiscard]] Probe probe_of_rows(Id id) const;
   [[nodiscard]] Probe own_probe(Id id) const;
   [[nodiscard]] bool suits(Id id, const Probe& probe, size_t limit) const;
+  [[nodiscard]] size_t cheap_halo(Id id, const Probe& probe, size_t limit) const;
   void settle(Id id, const Probe& probe, size_t limit);
   void settle_arguments(Id id, const Probe& probe, size_t limit, bool only_operators = false);
   void settle_fusing(Id id);

@@ -1,5 +1,6 @@
 #include "formula/tile_operator.hpp"
 
+#include <set>
 #include <utility>
 
 #include "engine/model/computed_source.hpp"
@@ -57,6 +58,25 @@ void TileOperator::work_out(const Graph& /*graph*/, Node& node) const {
 
 SharedSource TileOperator::computed_from(const Node& node, Sources arguments) const {
   return std::make_shared<TileOperatorSource>(*this, node, std::move(arguments));
+}
+
+Reach reach_along(const Graph& graph, Id id, size_t axis) {
+  const Lengths& shape = graph[id].shape;
+  Reach reach = Reach::none;
+  std::set<Id> seen;
+  for (std::vector<Id> open{id}; !open.empty() && shape[axis] > 1;) {
+    const Node& node = graph[open.back()];
+    const bool is_new = seen.insert(open.back()).second;
+    open.pop_back();
+    if (!is_new || !node.flows() || node.shape != shape) continue;
+    open.insert(open.end(), node.arguments.begin(), node.arguments.end());
+    const auto* op = node.as<TileOperator>();
+    if (op == nullptr) continue;
+    if (const Lengths grain = op->grain(); !grain.empty() && grain[axis] == shape[axis])
+      return Reach::whole_axis;
+    if (axis == 0 && op->halo_rows() > 0) reach = Reach::halo;
+  }
+  return reach;
 }
 
 }  // namespace gpubatch::formula

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -103,6 +104,8 @@ class TileOperator : public Operator {
   [[nodiscard]] virtual Lengths grain() const { return {}; }
   /// The box of an argument that a box of the result is made from. It may be empty.
   [[nodiscard]] virtual Box needs(size_t /*argument*/, const Box& box) const { return box; }
+  /// The rows beyond its own that a box needs of the first argument, as for a rolling window.
+  [[nodiscard]] virtual size_t halo_rows() const { return 0; }
   /// The scratch memory that a box takes. It is asked of every box, also where there is no GPU.
   [[nodiscard]] virtual size_t scratch_bytes(const Box& /*box*/) const { return 0; }
   /// Small constant arrays that run() needs on the device.
@@ -117,5 +120,9 @@ class TileOperator : public Operator {
   /// Its node as a computed source.
   [[nodiscard]] SharedSource computed_from(const Node& node, Sources arguments) const;
 };
+
+/// What the tile operators that are fused into a node need of their boxes along one of its axes.
+enum class Reach : std::uint8_t { none, halo, whole_axis };
+Reach reach_along(const Graph& graph, Id id, size_t axis);
 
 }  // namespace gpubatch::formula

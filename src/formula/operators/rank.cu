@@ -2,6 +2,7 @@
 // lines are sorted, and each value is then looked up in its own.
 
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -163,6 +164,12 @@ class Ranks final : public TileOperator {
     return text_of_numbers(axis_, gives_shares_);
   }
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t) const override { return false; }
+  [[nodiscard]] std::optional<Carried> carried(const Graph&, const Node&, size_t axis,
+                                               size_t) const override {
+    if (axis == axis_) return std::nullopt;
+    return Carried{{axis}};
+  }
+
   [[nodiscard]] Lengths grain() const override {
     Lengths grain(shape_.size(), 1);
     grain[axis_] = shape_[axis_];

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -187,6 +188,12 @@ class Rolling final : public TileOperator {
     return plan_.window.axis == 0 && plan_.shape[0] == rows;
   }
 
+  [[nodiscard]] std::optional<Carried> carried(const Graph&, const Node&, size_t axis,
+                                               size_t) const override {
+    if (axis == plan_.window.axis || axis >= plan_.shape.size()) return std::nullopt;
+    return Carried{{axis}};
+  }
+
   [[nodiscard]] Lengths grain() const override {
     // Under any --memory, this bounds the work that neighbouring boxes repeat.
     constexpr size_t most_repeats = 16;
@@ -204,6 +211,8 @@ class Rolling final : public TileOperator {
     if (plan_.takes_states) needed.push_back({0, words});
     return needed;
   }
+
+  [[nodiscard]] size_t halo_rows() const override { return plan_.window.halo_rows(); }
 
   [[nodiscard]] size_t scratch_bytes(const Box& box) const override {
     return plan_.gives_states ? 0 : engine::size_of_box(box) * sizeof(State);

@@ -17,6 +17,7 @@ struct RollingWindow {
   size_t after;
 
   [[nodiscard]] GPUBATCH_FN size_t length() const { return before + 1 + after; }
+  [[nodiscard]] size_t halo_rows() const { return axis == 0 ? before + after : 0; }
   /// Without the neighbours that no position of such an axis has.
   [[nodiscard]] RollingWindow within(size_t axis_length) const {
     return {axis, std::min(before, axis_length - 1), std::min(after, axis_length - 1)};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -158,6 +159,12 @@ class Scan final : public TileOperator {
   }
   [[nodiscard]] bool goes_by_row(const Graph&, const Node&, size_t rows) const override {
     return plan_.axis == 0 && plan_.shape[0] == rows;
+  }
+
+  [[nodiscard]] std::optional<Carried> carried(const Graph&, const Node& node, size_t axis,
+                                               size_t) const override {
+    if (axis == plan_.axis || axis >= plan_.shape.size()) return std::nullopt;
+    return Carried{Lengths(node.arguments.size(), axis)};
   }
 
   [[nodiscard]] Lengths grain() const override {

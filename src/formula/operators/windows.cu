@@ -1,6 +1,7 @@
 // The rolling windows of an array as a further axis.
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "formula/operators/lanes.hpp"
@@ -46,6 +47,12 @@ class WindowsAsAxis final : public TileOperator {
     return window_.axis == 0 && shape_[0] == rows;
   }
 
+  [[nodiscard]] std::optional<Carried> carried(const Graph&, const Node&, size_t axis,
+                                               size_t) const override {
+    if (axis == window_.axis || axis >= shape_.size()) return std::nullopt;
+    return Carried{{axis}};
+  }
+
   [[nodiscard]] Lengths grain() const override {
     Lengths grain(shape_.size(), 1);
     grain.push_back(window_.length());
@@ -59,6 +66,8 @@ class WindowsAsAxis final : public TileOperator {
                            shape_[window_.axis]);
     return needed;
   }
+
+  [[nodiscard]] size_t halo_rows() const override { return window_.halo_rows(); }
 
   void run(const TileWork& work) const override {
     if (work.result.dtype == DType::float32)
