@@ -33,6 +33,17 @@ foreach(codec deflate zstd blosc lzf)
   list(APPEND codec_libraries ${${codec}_LIBRARY})
 endforeach()
 
+# A library that is loaded at run time goes by the name that its package keeps across upgrades.
+function(run_time_name variable library)
+  file(REAL_PATH ${library} path)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" path ${path})
+  set(${variable} ${path} PARENT_SCOPE)
+endfunction()
+
+find_path(UDUNITS_INCLUDE_DIR udunits2.h PATH_SUFFIXES udunits2 REQUIRED)
+find_library(UDUNITS_LIBRARY ${CMAKE_SHARED_LIBRARY_PREFIX}udunits2${CMAKE_SHARED_LIBRARY_SUFFIX} REQUIRED)
+run_time_name(udunits_run_time ${UDUNITS_LIBRARY})
+
 set(GPUBATCH_HDF5 AUTO CACHE STRING "Read HDF5 and NetCDF-4: ON, OFF, or AUTO if it is found")
 set(WITH_HDF5 OFF)
 if(GPUBATCH_HDF5)
@@ -43,9 +54,7 @@ if(GPUBATCH_HDF5)
                HINTS ${hdf5_LIBRARY_DIRS} $ENV{HDF5_ROOT}/lib)
   if(HDF5_INCLUDE_DIR AND HDF5_LIBRARY)
     set(WITH_HDF5 ON)
-    # It is loaded at run time, by the name that its package keeps across upgrades.
-    file(REAL_PATH ${HDF5_LIBRARY} hdf5_run_time)
-    string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" hdf5_run_time ${hdf5_run_time})
+    run_time_name(hdf5_run_time ${HDF5_LIBRARY})
   elseif(NOT GPUBATCH_HDF5 STREQUAL AUTO)
     message(FATAL_ERROR "GPUBATCH_HDF5 is on, but HDF5 was not found; set HDF5_ROOT")
   endif()

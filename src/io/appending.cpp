@@ -8,6 +8,7 @@
 #include "io/calendar.hpp"
 #include "io/digest.hpp"
 #include "io/matching.hpp"
+#include "io/time_axis.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -48,6 +49,13 @@ Axis converted(const Axis& axis, const Axis& model) {
 void append_numbers(Axis& axis, const Axis& more) {
   const auto ours = time_scale(axis.attributes);
   const auto theirs = time_scale(more.attributes);
+  if (ours && theirs && !ours->is_linear() && !ours->has_units_of(*theirs)) {
+    // The other's times may fall within these months.
+    Axis days{.attributes = axis.attributes};
+    days.attributes["units"] = time_units("days", ours->origin, ours->calendar);
+    axis = converted(axis, days);
+    return append_numbers(axis, more);
+  }
   if (axis.dtype != more.dtype || (ours && theirs && !ours->has_units_of(*theirs))) {
     if (axis.dtype != DType::float64) axis = converted(axis, axis);
     return append_numbers(axis, converted(more, axis));

@@ -199,6 +199,12 @@ std::optional<TimeScale> parse_time_scale(const std::string& units, const std::s
 
 }  // namespace
 
+std::string calendar_name(Calendar calendar) {
+  constexpr std::array names{"standard", "proleptic_gregorian", "julian", "noleap", "all_leap",
+                             "360_day"};
+  return names.at(static_cast<size_t>(calendar));
+}
+
 std::optional<Instant> TimeScale::instant_at(long double time, DType stored) const {
   if (!is_linear()) {
     const long double years = counts == Counts::digits ? time / static_cast<long double>(unit)

@@ -12,6 +12,9 @@ namespace gpubatch::io {
 
 enum class Calendar { standard, proleptic, julian, no_leap, all_leap, days_360 };
 
+/// As CF has it.
+std::string calendar_name(Calendar calendar);
+
 /// Nanoseconds from the start of 1970 in some calendar.
 using Instant = Int128;
 

@@ -14,40 +14,10 @@
 #include "io/calendar.hpp"
 #include "io/digest.hpp"
 #include "io/text/number.hpp"
+#include "io/units.hpp"
 
 namespace gpubatch::io {
 namespace {
-
-std::string plain_units(const TextAttributes& attributes) {
-  static const std::map<std::string, std::string> synonyms{{"kelvin", "K"},
-                                                           {"Kelvin", "K"},
-                                                           {"degK", "K"},
-                                                           {"Celsius", "degC"},
-                                                           {"celsius", "degC"},
-                                                           {"degree_Celsius", "degC"},
-                                                           {"degrees_Celsius", "degC"},
-                                                           {"degrees_C", "degC"},
-                                                           {"degree_C", "degC"},
-                                                           {"deg_C", "degC"},
-                                                           {"°C", "degC"},
-                                                           {"m/s", "ms-1"},
-                                                           {"meter", "m"},
-                                                           {"meters", "m"},
-                                                           {"metre", "m"},
-                                                           {"metres", "m"},
-                                                           {"percent", "%"}};
-  std::string units = attribute_of(attributes, "units");
-  if (counts_from_date(attributes)) return units;  // There, a space parts the day from the hour.
-  std::erase_if(units, [](char letter) { return letter == ' ' || letter == '*' || letter == '^'; });
-  // CF has six spellings each of degrees_north and degrees_east.
-  for (const std::string_view stem : {"degrees_", "degree_", "degrees", "degree"}) {
-    if (!units.starts_with(stem)) continue;
-    const std::string way = units.substr(stem.size());
-    if (way == "N" || way == "north") return "degrees_north";
-    if (way == "E" || way == "east") return "degrees_east";
-  }
-  return synonyms.contains(units) ? synonyms.at(units) : units;
-}
 
 /// "(lat 180, lon 360)".
 std::string listed(const std::vector<Axis>& axes) {
@@ -360,9 +330,17 @@ void require_convertible_units(const std::string& left, const TextAttributes& le
     if (!left_time->counts_like(*right_time)) refuse("calendar");
     return;
   }
-  const std::string left_units = plain_units(left_attributes);
-  const std::string right_units = plain_units(right_attributes);
-  if (!left_units.empty() && !right_units.empty() && left_units != right_units) refuse("units");
+  const std::string left_units = attribute_of(left_attributes, "units");
+  const std::string right_units = attribute_of(right_attributes, "units");
+  if (!left_units.empty() && !right_units.empty() && left_units != right_units) {
+    // UDUNITS knows just one calendar, and takes days that it lacks.
+    if (counts_from_date(left_attributes) || counts_from_date(right_attributes)) refuse("units");
+    if (are_same_units(left_units, right_units)) return;
+    if (why_units_are_unread().empty()) refuse("units");
+    throw Disagreement(left, fmt::format("the units '{}'", left_units), right,
+                       fmt::format("the units '{}', and UDUNITS-2 is needed to compare them ({})",
+                                   right_units, why_units_are_unread()));
+  }
   if (counts_from_date(left_attributes) && counts_from_date(right_attributes) &&
       attribute_of(left_attributes, "calendar") != attribute_of(right_attributes, "calendar")) {
     refuse("calendar");

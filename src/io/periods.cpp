@@ -26,18 +26,17 @@ bool are_numpy_dates(const std::vector<Instant>& instants, Calendar calendar) {
 /// "6h" or "1h30min".
 std::optional<Instant> parse_fixed_length(std::string text) {
   static const std::regex term(R"(^(\d{1,9}(?:\.\d{1,9})?)? *([A-Za-z]+) *)");
-  static const std::map<std::string, Instant> units{
-      {"D", one_day},      {"d", one_day},      {"h", one_hour},
-      {"H", one_hour},     {"min", one_minute}, {"Min", one_minute},
-      {"T", one_minute},   {"s", one_second},   {"S", one_second},
-      {"ms", millisecond}, {"L", millisecond},  {"us", microsecond},
-      {"U", microsecond},  {"ns", 1},           {"N", 1}};
+  static const std::map<std::string, std::string> codes{{"D", "d"},     {"H", "h"}, {"T", "min"},
+                                                        {"Min", "min"}, {"S", "s"}, {"L", "ms"},
+                                                        {"U", "us"},    {"N", "ns"}};
   Instant length = 0;
   for (std::smatch parts; !text.empty(); text = parts.suffix().str()) {
-    if (!std::regex_search(text, parts, term) || !units.contains(parts[2])) return std::nullopt;
+    if (!std::regex_search(text, parts, term)) return std::nullopt;
+    const auto unit =
+        duration_unit({{"units", codes.contains(parts[2]) ? codes.at(parts[2]) : parts[2].str()}});
+    if (!unit) return std::nullopt;
     const long double count = parts[1].matched ? std::stold(parts[1]) : 1;
-    length +=
-        static_cast<Instant>(std::round(count * static_cast<long double>(units.at(parts[2]))));
+    length += static_cast<Instant>(std::round(count * static_cast<long double>(*unit)));
   }
   return length;
 }
@@ -105,17 +104,12 @@ std::vector<Instant> anchored_edges(const Anchors& anchors, Period times, bool i
 
 std::vector<Instant> fixed_edges(Instant length, Calendar calendar, Period times,
                                  bool is_closed_right, const Resampling& how) {
-  const auto offset =
-      how.offset.size() > longest_spelling
-          ? std::nullopt
-          : parse_fixed_length(how.offset.substr(how.offset.starts_with('-') ? 1 : 0));
-  if (!offset) throw InputError(fmt::format("the offset '{}' is not like '6h'", how.offset));
   Instant origin = how.origin.empty() || how.origin == "start_day"
                        ? times.start - floor_mod(times.start, one_day)
                    : how.origin == "start" ? times.start
                    : how.origin == "epoch" ? 0
                                            : parse_period(how.origin, calendar).start;
-  origin += how.offset.starts_with('-') ? -*offset : *offset;
+  origin += how.offset.empty() ? 0 : parse_duration(how.offset);
   const Instant shift = origin + (is_closed_right ? 1 : 0);
   const Int128 first = floor_div(times.start - shift, length);
   const Int128 last = floor_div(times.end - 1 - shift, length) + 1;
@@ -168,6 +162,15 @@ bool is_one_label(const Period& period, const Axis& time) {
   const std::vector<Instant> instants = instants_of(time);
   return are_numpy_dates(instants, required_time_scale(time.name, time.attributes).calendar) &&
          period.end - period.start <= unit_dividing(common_step(instants)).first;
+}
+
+Instant parse_duration(const std::string& text) {
+  const bool is_negative = text.starts_with('-');
+  const auto length = text.empty() || text.size() > longest_spelling
+                          ? std::nullopt
+                          : parse_fixed_length(text.substr(is_negative ? 1 : 0));
+  if (!length) throw InputError(fmt::format("'{}' is not a duration like '6h' or '2 days'", text));
+  return is_negative ? -*length : *length;
 }
 
 Frequency parse_frequency(const std::string& text) {

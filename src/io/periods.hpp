@@ -24,6 +24,9 @@ Period parse_period(const std::string& text, Calendar calendar);
 /// NumPy's, and are no finer than the text.
 bool is_one_label(const Period& period, const Axis& time);
 
+/// "6h", "-90min" or "2 days". Throws InputError.
+Instant parse_duration(const std::string& text);
+
 struct Frequency {
   enum class Kind { fixed, week, month_start, month_end };
 

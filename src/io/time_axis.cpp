@@ -40,7 +40,8 @@ Int128 part_of_date(Instant instant, Calendar calendar) {
 Int128 weekday_of(Instant instant, Calendar calendar) { return day_of_week(instant, calendar); }
 
 Int128 days_in_month_of(Instant instant, Calendar calendar) {
-  return date_of(start_of_month(month_number(instant, calendar) + 1, calendar) - 1, calendar).day;
+  const Int128 month = month_number(instant, calendar);
+  return (start_of_month(month + 1, calendar) - start_of_month(month, calendar)) / one_day;
 }
 
 using FieldFunction = Int128 (*)(Instant, Calendar);

@@ -173,7 +173,7 @@ def test_a_coordinate_that_is_marked_as_missing_is_no_number(way, dtype):
     save(data, "a", way, encoding=marks)
     job("eval v v=a -o b.nc")
     xr.testing.assert_equal(xr.load_dataarray("b.nc"), data)
-    expect_job_refusal("eval 'sum(v, axis=0, by=v.time.month)' v=a", "no date")
+    assert job("eval 'sum(v, axis=0, by=v.time.month)' v=a")["result"]["keys"] == [1]
 
 
 def test_scalar_coordinates_reach_outputs():

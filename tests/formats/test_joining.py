@@ -76,7 +76,7 @@ def test_runs_over_the_same_times_can_be_stacked():
     [
         ({"calendar": "noleap"}, {"calendar": "360_day"}, "the calendar '360_day'"),
         ({}, {"calendar": "julian"}, "the calendar 'standard'"),
-        ({"units": "months since 2000-1-11"}, {"units": "months since 2000-11-1"}, "the units"),
+        ({"units": "eons since 2000-1-11"}, {"units": "eons since 2000-11-1"}, "the units"),
         ({}, {"units": ""}, "the units"),
         (
             {"units": "days since 1000-01-01"},

@@ -75,7 +75,7 @@ def test_a_date_with_no_one_meaning_is_not_read():
     ]:
         assert dates([1], f"days since {date}") == [], date
     assert dates([1], "days since 2000-02-29", "noleap") == []
-    assert dates([1], "months since 1990-01-01") == []
+    assert dates([1.5], "months since 1990-01-01") == []
     expect_job_refusal("eval t.time.month t=a.nc", "months since 1990-01-01")
 
 

@@ -211,7 +211,6 @@ class Builder {
   Value masked(Place place, Value value, const Value& mask);
   Value attribute(const Expression& access);
   Value coordinates_of(const Value& owner, size_t axis);
-  Value time_field(const Expression& access, const Value& time);
   /// A vector with a value for each row of `owner`, from one that may have more axes of length 1.
   Id row_vector(Place place, const Value& given, const Value& owner, const std::string& role);
 

@@ -66,7 +66,9 @@ std::optional<double> rounding_edge(double single, float direction) {
 /// Whether a number such as 2000, 200006 or 20000615 spells a date that a time axis covers.
 bool spells_date_of(const io::Axis& time, double number) {
   const auto scale = io::time_scale(time.attributes);
-  if (!scale || time.numbers.empty() || number < 1) return false;
+  if (!scale || scale->counts == io::TimeScale::Counts::digits || time.numbers.empty() ||
+      number < 1)
+    return false;
   const auto first = io::date_at(time, *scale, 0);
   const auto last = io::date_at(time, *scale, time.length - 1);
   if (!first || !last) return false;

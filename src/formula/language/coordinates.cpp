@@ -31,6 +31,7 @@ Value value_of_labels(Graph& graph, const Value& owner, std::shared_ptr<const io
               .name = labels.name,
               .attributes = labels.attributes,
               .scalars = owner.scalars};
+  value.stamps = value.coordinates;
   std::vector<std::string> texts = labels.texts;
   std::ranges::sort(texts);
   texts.erase(std::unique(texts.begin(), texts.end()), texts.end());

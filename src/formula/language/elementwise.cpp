@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "formula/language/builder.hpp"
+#include "formula/language/dates.hpp"
 #include "io/matching.hpp"
 
 namespace gpubatch::formula {
@@ -103,6 +105,7 @@ Value Builder::operate(Place place, const std::string& sign, Value a, Value b) {
       {"fmod", {Op::truncated_modulo, Op::whole_truncated_modulo}},
       {"minimum", {Op::minimum, Op::whole_minimum}},
       {"maximum", {Op::maximum, Op::whole_maximum}}};
+  if (auto times = operate_on_dates(*this, place, sign, a, b)) return std::move(*times);
   arrange(place, {&a, &b});
   if (sign == "**") return power(place, a, b);
   if (sign == "&" || sign == "|" || sign == "^" || sign == "<<" || sign == ">>")
@@ -140,9 +143,19 @@ Value Builder::operate(Place place, const std::string& sign, Value a, Value b) {
 
 void Builder::require_same_units(Place place, const Value& a, const Value& b) const {
   if (context_.ignores_labels) return;
+  // Two files often have one name for their variables.
+  const auto called = [&](const Value& value, const std::string& otherwise) {
+    const std::string units = io::attribute_of(value.attributes, "units");
+    for (const io::Manifest* array : context_.inputs) {
+      if (io::attribute_of(array->labels.attributes, "units") == units &&
+          array->labels.name == value.name)
+        return array->name();
+    }
+    return value.name.empty() ? otherwise : value.name;
+  };
   at(place, [&] {
-    io::require_same_units(a.name.empty() ? "the left" : a.name, a.attributes,
-                           b.name.empty() ? "the right" : b.name, b.attributes);
+    io::require_same_units(called(a, "the left"), a.attributes, called(b, "the right"),
+                           b.attributes);
   });
 }
 
@@ -191,6 +204,7 @@ Value Builder::combine_bits(Place place, const std::string& sign, const Value& a
 }
 
 Value Builder::where(Place place, Value condition, Value a, Value b) {
+  if (need_common_units(a, b)) std::tie(a, b) = in_common_units(*this, place, a, b);
   arrange(place, {&condition, &a, &b});
   require_same_units(place, a, b);
   const Value choices = broadcast(place, {&a, &b});
@@ -219,6 +233,8 @@ Value Builder::where(Place place, Value condition, Value a, Value b) {
     return value.type == Type::real && std::isnan(graph_.real_constant(value.node).value_or(0));
   };
   if (is_nan(a) || is_nan(b)) inherit(result, is_nan(a) ? b : a);
+  if ((a.is_time() && b.is_time()) || (a.is_duration() && b.is_duration()))
+    result.attributes = a.attributes;
   return result;
 }
 
@@ -226,6 +242,7 @@ void Builder::inherit(Value& value, const Value& from) {
   value.is_single = from.is_single;
   value.name = from.name;
   value.attributes = from.attributes;
+  value.stamps = from.stamps;
 }
 
 }  // namespace gpubatch::formula

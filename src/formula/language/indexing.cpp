@@ -11,7 +11,7 @@
 #include "core/text.hpp"
 #include "formula/language/call.hpp"
 #include "formula/language/coordinates.hpp"
-#include "io/calendar.hpp"
+#include "formula/language/dates.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -240,10 +240,7 @@ Value Builder::attribute(const Expression& access) {
   Value owner = build_any(access.parts[0]);
   const std::string& name = access.text;
   if (owner.members) return member_named(*this, access, owner);
-  if (owner.coordinates &&
-      (name == "year" || name == "month" || name == "day" || name == "dayofyear" || name == "hour"))
-    return time_field(access, owner);
-  if (owner.coordinates && name == "dt") return owner;
+  if (auto field = date_attribute(*this, access, owner)) return std::move(*field);
   if (auto coordinate = coordinate_named(*this, owner, name)) return std::move(*coordinate);
   if (name == "values" && owner.library != Value::Library::numpy && !has_column(owner, name))
     return without_labels(graph_, std::move(owner));
@@ -257,33 +254,6 @@ Value Builder::attribute(const Expression& access) {
   if (name == "shape" && !has_column(owner, name))
     refuse(access, "a shape is not a value; take one length of it, as in x.shape[0]");
   return column_named(access, owner);
-}
-
-Value Builder::time_field(const Expression& access, const Value& time) {
-  const io::Axis& labels = *time.coordinates;
-  const auto scale = io::time_scale(labels.attributes);
-  if (!scale || labels.numbers.empty()) {
-    refuse(access, fmt::format("{} is not a time in a known calendar: its units are '{}', and not "
-                               "like 'days since 1850-01-01'",
-                               labels.name, io::attribute_of(labels.attributes, "units")));
-  }
-  static const std::map<std::string, int io::Date::*> fields{{"year", &io::Date::year},
-                                                             {"month", &io::Date::month},
-                                                             {"day", &io::Date::day},
-                                                             {"dayofyear", &io::Date::day_of_year},
-                                                             {"hour", &io::Date::hour}};
-  std::vector<Word> words(labels.length);
-  for (size_t i = 0; i < words.size(); ++i) {
-    const auto date = io::date_at(labels, *scale, i);
-    if (!date)
-      refuse(access,
-             fmt::format("{} has the value {}, which is no date", labels.name, labels.shown(i)));
-    words[i] = wrapping((*date).*fields.at(access.text));
-  }
-  Value field =
-      with(time, graph_.table(std::move(words), time.lengths()), Type::whole, DType::int64);
-  field.name = access.text;
-  return field;
 }
 
 }  // namespace gpubatch::formula

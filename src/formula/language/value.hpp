@@ -55,6 +55,8 @@ struct Value {
   std::shared_ptr<const Object> object{};  ///< If it is one, it has no node either.
   /// Of a slice(), a dict or a list that is no vector of numbers: how it was written.
   const Expression* written = nullptr;
+  /// The time axis that its elements are taken from, which knows the periods that they stand for.
+  std::shared_ptr<const io::Axis> stamps{};
 
   /// An array that a kernel has made, of elements of that type.
   static Value of_kernel(Id node, DType dtype, std::vector<Dimension> axes);
@@ -77,11 +79,17 @@ struct Value {
   /// The attributes that still hold after a sum or a change of sign.
   [[nodiscard]] io::TextAttributes units_alone() const {
     if (!attributes.contains("units") || is_time()) return {};
+    if (is_duration())
+      return {{"units", attributes.at("units")}, {"dtype", attributes.at("dtype")}};
     return {{"units", attributes.at("units")}};
   }
   /// Its units count from a date, which those of a sum or a difference of its values do not.
   [[nodiscard]] bool is_time() const {
     return io::attribute_of(attributes, "units").find("since") != std::string::npos;
+  }
+  /// Whether it has xarray's mark of a duration. Other numbers in days are quantities like any.
+  [[nodiscard]] bool is_duration() const {
+    return io::attribute_of(attributes, "dtype").starts_with("timedelta64");
   }
   /// A type that holds each of its words exactly.
   [[nodiscard]] DType kernel_dtype() const {
