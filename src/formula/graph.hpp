@@ -25,7 +25,16 @@ enum class Op : std::uint8_t {
 
 bool can_fail(Op op);
 
-enum class Accumulator : std::uint8_t { sum, count, integer_sum, max, argmax, variance };
+enum class Accumulator : std::uint8_t {
+  sum,
+  count,
+  integer_sum,
+  max,
+  argmax,
+  variance,
+  product,
+  integer_product
+};
 
 /// Calls `function` with an empty state of that kind.
 template <class Function>
@@ -36,6 +45,8 @@ decltype(auto) visit_state(Accumulator kind, Function&& function) {
     case Accumulator::integer_sum: return function(IntegerSum{});
     case Accumulator::max: return function(Max{});
     case Accumulator::argmax: return function(ArgMax{});
+    case Accumulator::product: return function(ProductOfReals{});
+    case Accumulator::integer_product: return function(ProductOfWholes{});
     case Accumulator::variance: break;
   }
   return function(Variance{});

@@ -241,6 +241,35 @@ struct IntegerSum {
   [[nodiscard]] GPUBATCH_FN bool fails() const { return high != wrapping(as<int64_t>(low) >> 63); }
 };
 
+struct ProductOfReals {
+  Word bits;  ///< Those in which it differs from 1.
+  GPUBATCH_FN void add(Word value, Word /*second*/) {
+    bits = as<Word>(as<double>(result()) * as<double>(value)) ^ as<Word>(1.0);
+  }
+  GPUBATCH_FN void merge(const ProductOfReals& other) { add(other.result(), 0); }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return bits ^ as<Word>(1.0); }
+  [[nodiscard]] GPUBATCH_FN static bool fails() { return false; }
+};
+
+/// A factor of 0 mends an overflow, so that their order does not matter.
+struct ProductOfWholes {
+  static constexpr Word overflowed = 1;
+  static constexpr Word has_zero = 2;
+
+  Word less_one;
+  Word flags;
+  GPUBATCH_FN void add(Word value, Word /*second*/) {
+    merge({value - 1, value == 0 ? Word{has_zero} : Word{0}});
+  }
+  GPUBATCH_FN void merge(const ProductOfWholes& other) {
+    flags |= other.flags;
+    if (product_overflows(as<int64_t>(result()), as<int64_t>(other.result()))) flags |= overflowed;
+    less_one = result() * other.result() - 1;
+  }
+  [[nodiscard]] GPUBATCH_FN Word result() const { return less_one + 1; }
+  [[nodiscard]] GPUBATCH_FN bool fails() const { return flags == overflowed; }
+};
+
 struct Max {
   Word key;
   GPUBATCH_FN void add(Word value, Word /*second*/) { key = value > key ? value : key; }

@@ -38,7 +38,8 @@ std::string stored_type(DType dtype) {
 }
 
 std::string state_type(Accumulator accumulator) {
-  constexpr std::array names{"Sum", "Count", "IntegerSum", "Max", "ArgMax", "Variance"};
+  constexpr std::array names{"Sum",    "Count",    "IntegerSum",     "Max",
+                             "ArgMax", "Variance", "ProductOfReals", "ProductOfWholes"};
   return names.at(static_cast<size_t>(accumulator));
 }
 

@@ -29,7 +29,8 @@ size_t rows_of_chunks(const Context& context) {
 /// Whether a task should walk down the rows of a group, and not hold a box of them.
 bool suits_walking(const CellLayout& layout, size_t chunk_rows) {
   const size_t width = elements_in(layout.domain, 1);
-  if (!layout.grouping || chunk_rows == 0 || width < 4 * kib) return false;
+  if (!layout.grouping || layout.grouping->axis > 0 || chunk_rows == 0 || width < 4 * kib)
+    return false;
   const Grouping& groups = *layout.grouping;
   if (!groups.interleaves)
     return layout.held() / (width / elements_in(layout.result_shape(), 1)) * width > box_elements;
@@ -52,7 +53,15 @@ CellPlanner::CellPlanner(Builder& builder, CellLayout layout, Builder::Groups* g
   for (size_t axis = 0; axis < shape_.size(); ++axis) {
     if (layout_.reduced[axis]) shape_[axis] = 1;
   }
-  if (groups_ != nullptr) shape_[0] = groups_->count;
+  if (groups_ != nullptr) shape_[layout_.grouping ? layout_.grouping->axis : 0] = groups_->count;
+}
+
+bool CellPlanner::groups_in_place(const Builder& builder, const Value& x,
+                                  const std::vector<bool>& reduced, const Partition& partition) {
+  return builder.context().may_own_cells && builder.graph()[x.node].flows() &&
+         CellLayout{x.lengths(), reduced,
+                    Grouping(partition.axis, *partition.groups, partition.keys.length)}
+             .can_be_held();
 }
 
 std::optional<CellLayout> CellPlanner::known_layout() {
@@ -62,11 +71,14 @@ std::optional<CellLayout> CellPlanner::known_layout() {
   if (graph_[groups_->of_rows].is_provisional || groups_->axis.length == 0 ||
       layout_.domain[0] > most_host_elements)
     return std::nullopt;
-  const Id kept = graph_.collect(groups_->of_rows);
-  group_of_rows_ = builder_.found(kept);
+  group_of_rows_ = graph_.literal(groups_->of_rows);
   if (!group_of_rows_) {
-    groups_->of_rows = graph_.search(kept, groups_->of_rows, true);
-    return std::nullopt;
+    const Id kept = graph_.collect(groups_->of_rows);
+    group_of_rows_ = builder_.found(kept);
+    if (!group_of_rows_) {
+      groups_->of_rows = graph_.search(kept, groups_->of_rows, true);
+      return std::nullopt;
+    }
   }
   layout_.grouping.emplace(0, *group_of_rows_, groups_->count);
   return layout_;
@@ -83,7 +95,8 @@ Id CellPlanner::over_domain(Id id, const Lengths& domain, DType dtype) {
 std::optional<Id> CellPlanner::fold(CellFold fold, Id values, std::optional<Id> seconds,
                                     bool are_singles) {
   const size_t most = groups_ != nullptr ? most_grouped_cells : most_ungrouped_cells;
-  if (!layout_.reduced[0] || elements_in(shape_) <= most) return std::nullopt;
+  if (!groups_later_axis() && (!layout_.reduced[0] || elements_in(shape_) <= most))
+    return std::nullopt;
   // Graph::fold reduces a transposed array as it is stored.
   if (groups_ == nullptr && untransposed(graph_, {values}, shape_.size())) return std::nullopt;
   auto layout = known_layout();
@@ -107,7 +120,8 @@ std::optional<Id> CellPlanner::fold(CellFold fold, Id values, std::optional<Id> 
 std::optional<Id> CellPlanner::quantiles(Id values, const std::vector<Quantile>& wanted,
                                          bool skips_nan, size_t place) {
   // A stage within rows fuses with its neighbours, but finds just one quantile.
-  if (!graph_[values].flows() || (!layout_.reduced[0] && wanted.size() == 1)) return std::nullopt;
+  const bool suits_stage = !layout_.reduced[0] && wanted.size() == 1 && !groups_later_axis();
+  if (!graph_[values].flows() || suits_stage) return std::nullopt;
   auto layout = known_layout();
   if (!layout) return std::nullopt;
   std::vector<Id> arguments{
@@ -118,7 +132,7 @@ std::optional<Id> CellPlanner::quantiles(Id values, const std::vector<Quantile>&
   // A box of such long cells has so few columns that it is read in crumbs.
   const size_t columns = elements_in(shape_, groups_ != nullptr ? 1 : 0);
   if (layout->held() > box_elements / 256 && layout->held() * columns > 2 * box_elements &&
-      !layout->reduced.back()) {
+      !layout->reduced.back() && !groups_later_axis()) {
     const bool is_grouped = groups_ != nullptr;
     const bool counts_quickly = elements_in(shape_) <= 16 * kib;
     if (counts_quickly && (is_grouped || builder_.context().on_gpu)) return std::nullopt;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formula/language/builder.hpp"
+#include "formula/language/reduce.hpp"
 #include "formula/operators/cells.hpp"
 
 namespace gpubatch::formula {
@@ -14,9 +15,16 @@ namespace gpubatch::formula {
 /// --memory or the ranks, and none that moves a bit by the format of a file.
 class CellPlanner {
  public:
-  /// The groups are of the first axis. They become provisional while their rows are awaited.
+  /// The groups are of the first axis, and become provisional while their rows are awaited. Those
+  /// of a later axis are in the layout too, and tasks then always own their cells.
   CellPlanner(Builder& builder, CellLayout layout, Builder::Groups* groups, std::string purpose);
 
+  /// Whether groups along a later axis can be reduced where they lie, with no transposition.
+  static bool groups_in_place(const Builder& builder, const Value& x,
+                              const std::vector<bool>& reduced, const Partition& partition);
+
+  /// Broadcasts to the shape that fold() gives.
+  Id over_cells(Id id) { return over_domain(id, shape_, DType::int64); }
   /// Its result has the length 1 along the reduced axes, but for that of the groups.
   std::optional<Id> fold(CellFold fold, Id values, std::optional<Id> seconds,
                          bool are_singles = false);
@@ -31,6 +39,9 @@ class CellPlanner {
  private:
   /// The layout with its groups, once the host knows them.
   std::optional<CellLayout> known_layout();
+  [[nodiscard]] bool groups_later_axis() const {
+    return layout_.grouping && layout_.grouping->axis > 0;
+  }
   Id over_domain(Id id, const Lengths& domain, DType dtype);
 
   Builder& builder_;

@@ -1,12 +1,12 @@
-// NumPy's reductions, from folds and selects. What does not count, for a mask or for being NaN, is
-// replaced by a value that changes nothing.
+// The arguments of reductions, as NumPy's functions and as the methods of pandas and xarray.
+
+#include "formula/language/reductions.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-
-#include "formula/language/call.hpp"
-#include "formula/language/cell_planner.hpp"
+#include <map>
+#include <utility>
 
 namespace gpubatch::formula {
 namespace {
@@ -35,8 +35,8 @@ const std::vector<std::string>& quantile_methods() {
 const std::map<std::string, std::vector<std::string>>& reductions() {
   static const auto all = [] {
     std::map<std::string, std::vector<std::string>> table;
-    for (const char* name : {"sum", "min", "max", "amin", "amax", "ptp", "argmin", "argmax", "any",
-                             "all", "count_nonzero", "median"}) {
+    for (const char* name : {"sum", "prod", "min", "max", "amin", "amax", "ptp", "argmin", "argmax",
+                             "any", "all", "count_nonzero", "median"}) {
       table[name] = {"axis", "*"};
     }
     table["mean"] = {"axis", "*", "weights"};
@@ -48,446 +48,142 @@ const std::map<std::string, std::vector<std::string>>& reductions() {
   return all;
 }
 
+void read_quantiles(const Call& call, Reducing& how) {
+  const std::vector<std::string>& methods = quantile_methods();
+  how.method = static_cast<Quantile::Method>(
+      std::ranges::find(methods, call.choice("method", methods)) - methods.begin());
+  const Value wanted = call.value("q");
+  const Table list = call.graph.literal(wanted.node);
+  if (wanted.axes.size() > 1 || !list || list->size() > most_quantiles ||
+      wanted.type == Value::Type::text) {
+    call.refuse("q", fmt::format("q must be a number, or a list of up to {} that are written out",
+                                 most_quantiles));
+  }
+  const double whole = how.name == "percentile" ? 100 : 1;
+  std::vector<double> given;
+  for (const Word word : *list) {
+    const double q = given.emplace_back(wanted.type == Value::Type::real
+                                            ? as<double>(word)
+                                            : static_cast<double>(as<int64_t>(word)));
+    if (!(q >= 0 && q <= whole)) call.refuse("q", fmt::format("q must be from 0 to {}", whole));
+    how.fractions.push_back(q / whole);
+  }
+  if (!wanted.axes.empty()) {
+    how.list = {.length = given.size(), .name = how.name};
+    how.list->set_numbers(given);
+  }
+  how.name = "quantile";
+}
+
+/// By their names or numbers. A flat mask leaves one axis, which stands for them all.
+void read_axes(const Call& call, const std::string& parameter, const Value& x, Reducing& how) {
+  how.has_axis_argument = call.has(parameter) && !call[parameter].is_constant("...");
+  how.axes.assign(x.axes.size(), !how.has_axis_argument || x.mask_is_flat);
+  if (!how.has_axis_argument) return;
+  const auto count = static_cast<int64_t>(x.mask_is_flat ? 1 : x.axes.size());
+  for (const Expression* item : call.items(parameter)) {
+    const Value given = call.builder.build(*item);
+    const int64_t axis = given.type == Value::Type::text && !x.mask_is_flat
+                             ? narrow<int64_t>(call.axis_of(*item, x))
+                             : call.builder.whole_constant(*item, given);
+    if (axis < -count || axis >= count)
+      call.builder.refuse(*item, fmt::format("the shape {} has no axis {}", x.shape_text(), axis));
+    const auto own = how.axes.begin() + (axis + count) % count;
+    if (*own && !x.mask_is_flat) call.builder.refuse(*item, "this axis is given twice");
+    how.axes_rise &= std::find(own, how.axes.end(), true) == how.axes.end();
+    *own = true;
+  }
+}
+
+/// Whether a method's axes are given as only xarray takes them.
+bool names_its_axes(const Call& call) {
+  if (!call.has("axis") || call["axis"].is_constant("...")) return !call.has("by");
+  const auto items = call.items("axis");
+  return items.empty() || call.builder.build(*items[0]).type == Value::Type::text;
+}
+
+/// The coordinates at which the extremes lie.
+Value labels_of_extremes(const Call& call) {
+  const Value x = call.builder.unmasked(call.expression, call.self);
+  if (!call.has("dim") && x.axes.size() != 1)
+    call.refuse("dim", "give dim, the axis whose coordinates are wanted");
+  const size_t axis = call.axis("dim", x);
+  if (!x.axes[axis].labels || !x.axes[axis].labels->has_coordinates())
+    call.refuse("dim", "this axis has no coordinates; argmax and argmin give positions");
+  Value labels = call.builder.coordinates_of({.axes = {x.axes[axis]}}, 0);
+
+  Reducing how = method_reducing(call, "arg" + call.expression.text.substr(3), x);
+  how.axes.assign(x.axes.size(), false);
+  how.axes[axis] = true;
+  how.may_lack_place = true;
+  const Value places = reduce(call.builder, call.expression, x, how);
+
+  // The place -1, of no values, finds what stands before the coordinates.
+  Graph& graph = call.graph;
+  const bool may_lack = how.skips_nan && x.type == Value::Type::real;
+  if (may_lack && labels.type == Value::Type::text)
+    call.refuse("dim", "these coordinates are text, which has no NaN; give skipna=False");
+  std::vector<Word> words{as<Word>(call.number("fill_value", NAN))};
+  const Table coordinates = graph.literal(labels.node);
+  const bool to_reals = may_lack && labels.type == Value::Type::whole;
+  for (const Word word : *coordinates)
+    words.push_back(to_reals ? as<Word>(static_cast<double>(as<int64_t>(word))) : word);
+  const Id numbers = graph.reshape(graph.apply(Op::wrapping_subtract, places.node, graph.whole(-1)),
+                                   {elements_in(places.lengths())});
+  const Id taken = graph.take(graph.table(words, {words.size()}), numbers);
+  Value result = call.builder.with(places, graph.reshape(taken, places.lengths()),
+                                   to_reals ? Value::Type::real : labels.type,
+                                   to_reals ? DType::float64 : labels.dtype);
+  result.has_all_bits = labels.has_all_bits && !to_reals;
+  result.texts = labels.texts;
+  result.name = labels.name;
+  result.attributes = labels.attributes;
+  result.scalars = x.scalars;
+  return result;
+}
+
+Value count_of_values(const Call& call) {
+  Reducing how = method_reducing(call, "count", call.self);
+  how.axes = axes_given(call, call.self);
+  return reduce(call.builder, call.expression, call.self, std::move(how));
+}
+
+const Function idxmax_method({"DataArray.idxmax", "DataArray.idxmin"},
+                             {"self", "dim", "*", "skipna", "fill_value", "keep_attrs"}, 1,
+                             labels_of_extremes);
+const Function count_method({"DataArray.count"}, {"self", "dim", "*", "keep_attrs"}, 1,
+                            count_of_values);
+
 }  // namespace
 
-class Builder::Reduction {
- public:
-  Reduction(Builder& builder, const Expression& call, std::string name, bool skips_nan)
-      : builder_(builder), graph_(builder.graph_), call_(call), name_(std::move(name)) {
-    std::vector<std::string> parameters = reductions().at(name_);
-    parameters.insert(parameters.begin(), "a");
-    parameters.insert(parameters.end(), {"keepdims", "by"});
-    given_ = builder.bind(call, parameters, parameters[1] == "q" ? 2 : 1);
-    x_ = builder.build(*given_.at("a"));
-    if (x_.type == Type::text) builder.as_real(call, x_);
-    keeps_axes_ =
-        given_.contains("keepdims") && builder.whole_constant(*given_.at("keepdims")) != 0;
-    choose_axes();
-    if (given_.contains("by")) {
-      const Expression& key = *given_.at("by");
-      if (!reduced_[0] || x_.mask_is_flat)
-        builder.refuse(key,
-                       "by= groups rows, so the first axis must be among those that are reduced");
-      groups_ = builder.groups_by(key, builder.build(key), x_);
-    }
-    cells_.emplace(builder, CellLayout{x_.lengths(), reduced_}, groups_ ? &*groups_ : nullptr,
-                   call.text);
-    if (x_.mask) counts_ = builder.predicate(x_);
-    const bool is_logical = name_ == "any" || name_ == "all";
-    const bool method_skips_nan = x_.library == Value::Library::pandas ||
-                                  (x_.library == Value::Library::xarray && !is_logical);
-    skips_nan_ = skips_nan || x_.are_flags || (call.is_method && method_skips_nan);
-    if (skips_nan_ && x_.type == Type::real)
-      counts_ = both(counts_, graph_.apply(Op::equal, x_.node, x_.node));
-  }
-
-  Value result() {
-    const DType real = is_float(x_.dtype) ? x_.dtype : DType::float64;
-    if (name_ == "sum") return sum();
-    if (name_ == "mean" || name_ == "average") return mean(real);
-    if (name_ == "var" || name_ == "std") return spread(real);
-    if (name_.starts_with("arg")) return shaped(place_of_extreme(), Type::whole, DType::int64);
-    if (name_ == "ptp") return builder_.operate(call_, "-", extreme(true), extreme(false));
-    if (name_.ends_with("min") || name_.ends_with("max")) return extreme(name_.ends_with("max"));
-    if (name_ == "median" || given_.contains("q")) return quantiles(real);
-    const Id count = count_of(both(
-        counts_, name_ == "all" ? builder_.as_falsehood(call_, x_) : builder_.as_truth(call_, x_)));
-    if (name_ == "count_nonzero") return shaped(count, Type::whole, DType::int64);
-    return shaped(
-        graph_.apply(name_ == "all" ? Op::same_bits : Op::other_bits, count, graph_.whole(0)),
-        Type::truth, DType::boolean);
-  }
-
- private:
-  void choose_axes() {
-    const bool is_scalar = x_.axes.empty();
-    const auto count = static_cast<int64_t>(x_.mask_is_flat ? 1 : x_.axes.size());
-    reduced_.assign(std::max<size_t>(x_.axes.size(), 1),
-                    !given_.contains("axis") || x_.mask_is_flat);
-    for (const Expression* item : given_.contains("axis") ? items_of(*given_.at("axis"))
-                                                          : std::vector<const Expression*>{}) {
-      const int64_t axis = builder_.whole_constant(*item);
-      if (axis < -count || axis >= count)
-        builder_.refuse(*item, fmt::format("the shape {} has no axis {}", x_.shape_text(), axis));
-      const auto own = reduced_.begin() + (axis + count) % count;
-      if (*own && !x_.mask_is_flat) builder_.refuse(*item, "this axis is given twice");
-      axes_rise_ &= std::find(own, reduced_.end(), true) == reduced_.end();
-      *own = true;
-    }
-    if (is_scalar) {
-      x_.axes.emplace_back();
-      x_.node = graph_.reshape(x_.node, {1});
-      keeps_axes_ = false;
-    }
-    if (reduced_[0] && x_.axes[0].length == 0) {  // as if a mask dropped the only row
-      x_.axes[0] = {};
-      x_.node = graph_.table(std::vector<Word>(elements_in(x_.lengths())), x_.lengths());
-      x_.mask = graph_.table({0}, {1});
-    }
-    if (std::ranges::count(reduced_, true) == 0 || elements_in(x_.lengths(), 1) == 0)
-      builder_.refuse(call_, "there is nothing to reduce");
-  }
-
-  Id both(std::optional<Id> a, Id b) { return a ? graph_.apply(Op::bitwise_and, *a, b) : b; }
-  Id counting(Id value) {
-    return counts_ ? graph_.choose(*counts_, value, graph_.whole(0)) : value;
-  }
-  Id inverse(Id bits) { return graph_.apply(Op::bitwise_xor, bits, graph_.whole(-1)); }
-  Id to_real(Id whole) { return graph_.apply(Op::real_of_whole, whole); }
-
-  [[nodiscard]] Reduced over(Lengths domain) const {
-    return {std::move(domain), reduced_, groups_ ? std::optional(groups_->count) : std::nullopt};
-  }
-
-  [[nodiscard]] std::vector<Id> with_groups(std::vector<Id> arguments) const {
-    if (groups_) arguments.push_back(groups_->of_rows);
-    return arguments;
-  }
-
-  Id fold(Accumulator accumulator, Id value, std::optional<Id> second = {}) {
-    const std::string complaint =
-        accumulator == Accumulator::integer_sum
-            ? builder_.formula_.pointing(call_.place, "the sum overflows int64")
-            : "";
-    const auto own = cells_->fold({.accumulator = accumulator, .complaint = complaint}, value,
-                                  accumulator == Accumulator::argmax ? second : std::nullopt);
-    if (own) return *own;
-    return graph_.fold(accumulator, with_groups({value, second.value_or(value)}),
-                       over(x_.lengths()), call_.text, complaint);
-  }
-
-  /// A whole sum, mean or variance in one visit, if tasks own its cells. Rows that a mask drops are
-  /// in no group.
-  std::optional<Id> fold_of_reals(Accumulator accumulator, std::optional<Divisor> divisor = {}) {
-    if (x_.mask && !groups_) return std::nullopt;
-    return cells_->fold({accumulator, skips_nan_, divisor}, builder_.as_real(call_, x_), {},
-                        x_.is_single);
-  }
-
-  /// Of the elements for which `truths` holds. Those along which it does not vary are counted once.
-  Id count_of(std::optional<Id> truths, bool may_be_narrower = false) {
-    const Lengths whole = x_.lengths();
-    Lengths domain = whole;
-    const Lengths varies = truths ? graph_[*truths].shape : Lengths{};
-    int64_t repeats = 1;
-    for (size_t axis = truths || groups_ ? 1 : 0; axis < whole.size() && may_be_narrower; ++axis) {
-      if (!varies.empty() && varies[axis] > 1) continue;
-      repeats *= reduced_[axis] ? static_cast<int64_t>(whole[axis]) : 1;
-      domain[axis] = 1;
-    }
-    if (!truths && !groups_) return graph_.whole(repeats);
-    const Id one = truths.value_or(graph_.whole(1));
-    const Id count = domain == whole ? fold(Accumulator::count, one)
-                                     : graph_.fold(Accumulator::count, with_groups({one, one}),
-                                                   over(domain), call_.text);
-    return repeats == 1 ? count : graph_.apply(Op::whole_multiply, count, graph_.whole(repeats));
-  }
-
-  Id count() { return count_of(counts_, true); }
-
-  /// Fails where a result is of no values, unless it is of a row that the mask drops.
-  Id provided(Id value, Id has_values) {
-    if (x_.mask && !reduced_[0])
-      has_values =
-          graph_.apply(Op::bitwise_or, has_values, builder_.negation(builder_.predicate(x_)));
-    if (groups_ && groups_->axis.length == 0) return value;
-    return graph_.apply(Op::provided, value, has_values,
-                        builder_.formula_.pointing(call_.place, call_.text + " is of no values"));
-  }
-
-  /// From a node that has 1 for each reduced axis.
-  Value shaped(Id node, Type type, DType dtype, bool keeps_units = false) {
-    Value value{node, type, dtype};
-    const bool gives_rows_back = groups_ && keeps_axes_;
-    if (gives_rows_back) node = value_for_each_row(node, type);
-    for (size_t axis = 0; axis < reduced_.size(); ++axis) {
-      if (!reduced_[axis] || (axis == 0 && gives_rows_back)) {
-        value.axes.push_back(x_.axes[axis]);
-      } else if (axis == 0 && groups_) {
-        value.axes.push_back(groups_->axis);
-        value.axes[0].length = groups_->count;
-      } else if (keeps_axes_ && (axis == 0 || !x_.mask_is_flat)) {
-        value.axes.emplace_back();
-      }
-    }
-    if (!reduced_[0] || gives_rows_back) value.mask = x_.mask;
-    value.node = graph_.reshape(node, value.lengths());
-    if (groups_ && !keeps_axes_ && groups_->axis.length == 0) {
-      value.axes[0].length = 0;
-      value.node = graph_.table({}, value.lengths());
-    }
-    value.name = x_.name;
-    if (!value.axes.empty()) value.library = x_.library;
-    if (keeps_units) value.attributes = x_.attributes;
-    return value;
-  }
-
-  Id value_for_each_row(Id table, Type type) {
-    const Id count = graph_.whole(static_cast<int64_t>(groups_->count));
-    Lengths column(reduced_.size(), 1);
-    column[0] = x_.axes[0].length;
-    const Id has_group = graph_.apply(Op::whole_less, groups_->of_rows, count);
-    if (graph_[table].flows())
-      table = graph_.store(graph_.typed(table, type == Type::real ? DType::float64 : DType::int64));
-    const Id taken =
-        graph_[table].flows()
-            ? cells_->for_each_row(table)
-            : graph_.take(table, graph_.choose(has_group, groups_->of_rows, graph_.whole(0)));
-    if (type == Type::real)
-      return graph_.choose(graph_.reshape(has_group, column), taken, graph_.real(NAN));
-    return builder_.checked(call_, x_, Op::provided, taken, graph_.reshape(has_group, column),
-                            "a row has no key, so it has no group's integer");
-  }
-
-  Value sum() {
-    if (x_.type == Type::real) {
-      const auto own = fold_of_reals(Accumulator::sum);
-      return shaped(own ? *own : fold(Accumulator::sum, counting(x_.node)), Type::real, x_.dtype,
-                    !x_.is_time());
-    }
-    if (x_.type == Type::truth)
-      return shaped(count_of(both(counts_, x_.node)), Type::whole, DType::int64);
-    const DType dtype = kind_of(x_.dtype) == 'u' ? DType::uint64 : DType::int64;
-    return shaped(fold(Accumulator::integer_sum, counting(builder_.as_whole(call_, x_))),
-                  Type::whole, dtype, !x_.is_time());
-  }
-
-  /// As NumPy does, if they have just those axes. Others broadcast, as cos(t.lat) does.
-  void lay_along_reduced_axes(Place place, Value& weights) {
-    const size_t rank = weights.axes.size();
-    if (!given_.contains("axis")) {
-      const auto* labels = rank == 1 ? weights.axes[0].labels.get() : nullptr;
-      if (rank == 1 && (labels == nullptr || !labels->has_coordinates()))
-        builder_.refuse(place, "give axis, to say along which axis these weights go");
-      return;
-    }
-    std::vector<Dimension> spread;
-    size_t next = 0;
-    for (size_t axis = 0; axis < reduced_.size(); ++axis) {
-      if (!reduced_[axis]) {
-        if (next > 0) spread.emplace_back();
-      } else if (next == rank || (rank > 1 && weights.axes[next].length != x_.axes[axis].length)) {
-        return;
-      } else {
-        spread.push_back(weights.axes[next++]);
-      }
-    }
-    if (next < rank) return;
-    if (!axes_rise_) builder_.refuse(place, "with weights, give the axes in rising order");
-    weights.axes = std::move(spread);
-    weights.node = graph_.reshape(weights.node, weights.lengths());
-  }
-
-  Value mean(DType dtype) {
-    if (!given_.contains("weights")) {
-      if (const auto own = fold_of_reals(Accumulator::sum, Divisor{}))
-        return shaped(*own, Type::real, dtype, true);
-      const Id total = x_.type == Type::truth
-                           ? to_real(count_of(both(counts_, x_.node)))
-                           : fold(Accumulator::sum, counting(builder_.as_real(call_, x_)));
-      return shaped(graph_.apply(Op::divide, total, to_real(count())), Type::real, dtype, true);
-    }
-    const Expression& place = *given_.at("weights");
-    Value weights = builder_.build(place);
-    if (weights.axes.size() < x_.axes.size()) lay_along_reduced_axes(place, weights);
-    const Value both_shaped = builder_.broadcast(place, {&x_, &weights});
-    if (both_shaped.lengths() != x_.lengths() && !graph_[weights.node].is_provisional &&
-        !graph_[x_.node].is_provisional) {
-      builder_.refuse(place, fmt::format("weights of the shape {} do not fit {}",
-                                         weights.shape_text(), x_.shape_text()));
-    }
-    const Id values = builder_.as_real(call_, x_);
-    const Id weight = builder_.as_real(place, weights);
-    const Id product = graph_.apply(Op::multiply, values, weight);
-    // The product is there so that both sums cut the rows alike, and share a pass.
-    const Id total_weight = fold(Accumulator::sum, counting(weight), product);
-    const DType result =
-        x_.type == Type::real && is_float(both_shaped.dtype) ? both_shaped.dtype : DType::float64;
-    return shaped(graph_.apply(Op::divide, fold(Accumulator::sum, counting(product)), total_weight),
-                  Type::real, result, true);
-  }
-
-  Id variance_by_partial(Divisor divisor) {
-    const Id squares =
-        graph_.fold(Accumulator::variance,
-                    with_groups({builder_.as_real(call_, x_), counts_.value_or(graph_.whole(1))}),
-                    over(x_.lengths()), call_.text);
-    const Id freedom = graph_.apply(Op::subtract, to_real(count()), graph_.real(divisor.ddof));
-    return graph_.apply(Op::divide, squares,
-                        graph_.choose(graph_.apply(Op::less, graph_.real(0), freedom), freedom,
-                                      graph_.real(divisor.if_not_positive)));
-  }
-
-  Value spread(DType dtype) {
-    const double usual = call_.is_method && x_.library == Value::Library::pandas ? 1 : 0;
-    const double ddof =
-        given_.contains("ddof") ? builder_.real_constant(*given_.at("ddof")) : usual;
-    const Divisor divisor{ddof, skips_nan_ && x_.type == Type::real ? NAN : 0};
-    const auto own = fold_of_reals(Accumulator::variance, divisor);
-    const Id variance = own ? *own : variance_by_partial(divisor);
-    return shaped(name_ == "std" ? graph_.apply(Op::square_root, variance) : variance, Type::real,
-                  dtype, name_ == "std" && !x_.is_time());
-  }
-
-  Id keys(bool greatest) { return counting(builder_.keys_for_extreme(x_, greatest, skips_nan_)); }
-
-  Value extreme(bool greatest) {
-    Id node = builder_.extreme_of_keys(x_, fold(Accumulator::max, keys(greatest)), greatest);
-    if (x_.type != Type::real && x_.mask && reduced_[0]) node = provided(node, count());
-    Value value = shaped(node, x_.type, x_.dtype, true);
-    value.has_all_bits = x_.has_all_bits;
-    value.is_single = x_.is_single;
-    value.nan_is_missing = x_.nan_is_missing;
-    value.are_flags = x_.are_flags;
-    return value;
-  }
-
-  Id place_of_extreme() {
-    const Id positions = graph_.position(x_.lengths(), reduced_);
-    const Id found =
-        fold(Accumulator::argmax, keys(name_ == "argmax"), counting(inverse(positions)));
-    const Id place = inverse(provided(found, graph_.apply(Op::other_bits, found, graph_.whole(0))));
-    if (!x_.mask || !reduced_[0] || groups_) return place;
-    // Among the rows that the mask keeps, it is as far on as there are elements before it.
-    return count_of(graph_.apply(Op::bitwise_and, builder_.predicate(x_),
-                                 graph_.apply(Op::whole_less, positions, place)));
-  }
-
-  /// `node` where no value that counts is NaN, or NaN is to be skipped.
-  Id unless_nan(Id node) {
-    if (x_.type != Type::real || skips_nan_) return node;
-    const Id nans = count_of(both(counts_, builder_.negation(graph_.apply(Op::equal, x_.node))));
-    return graph_.choose(graph_.apply(Op::same_bits, nans, graph_.whole(0)), node,
-                         graph_.real(NAN));
-  }
-
-  /// By counting, or within each row as a stage of the pass that uses it.
-  Id select(const Quantile& quantile, Id values) {
-    const Id is_number = graph_.apply(Op::equal, values, values);
-    const Id key = graph_.choose(
-        both(counts_, is_number),
-        graph_.apply(x_.is_single ? Op::key_of_single : Op::key_of_real, values), graph_.whole(0));
-    return unless_nan(graph_.select(quantile, with_groups({key}), over(x_.lengths()), call_.text));
-  }
-
-  /// With a `list`, the quantiles lie along that axis.
-  Value quantiles(const std::vector<Quantile>& wanted, DType dtype, const io::Axis* list) {
-    Id values = builder_.as_real(call_, x_);
-    // As in NumPy, a method that picks one of some integers gives an integer.
-    const bool picks_integers =
-        wanted[0].method >= Quantile::Method::lower && x_.type == Type::whole;
-    if (picks_integers) {
-      const Id is_exact = graph_.apply(
-          Op::less, graph_.apply(Op::copy_sign, values, graph_.real(1)), graph_.real(0x1p53));
-      values = builder_.checked(call_, x_, Op::provided, values, is_exact,
-                                "a quantile needs integers below 2^53");
-    }
-    const auto finished = [&](Id node) {
-      if (!picks_integers) return node;
-      return graph_.apply(Op::whole_of_real, node, {},
-                          builder_.formula_.pointing(call_.place, call_.text + " is of no values"));
-    };
-    // The keys stay first.
-    const size_t place = groups_ && !keeps_axes_ ? 1 : 0;
-    const bool is_masked = x_.mask && !groups_ && reduced_[0];
-    auto all = cells_->quantiles(
-        is_masked ? graph_.choose(builder_.predicate(x_), values, graph_.real(NAN)) : values,
-        wanted, skips_nan_ || is_masked, place);
-    const bool is_finished = all && !is_masked && !(groups_ && keeps_axes_);
-    if (all && !is_finished && wanted.size() > 1) all = graph_.store(*all);
-    std::vector<Value> each;
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      Id node =
-          all ? cells_->quantile_among(*all, wanted.size(), i, place) : select(wanted[i], values);
-      if (all && is_masked) node = unless_nan(node);
-      each.push_back(shaped(finished(node), picks_integers ? Type::whole : Type::real,
-                            picks_integers ? x_.dtype : dtype, true));
-    }
-    if (list == nullptr) return each[0];
-    if (each[0].mask)
-      builder_.refuse(*given_.at("q"),
-                      "within rows that a mask has picked, ask for one quantile at a time");
-    Value whole = builder_.stacked(each, place, *list);
-    if (is_finished) whole.node = finished(graph_.reshape(*all, whole.lengths()));
-    return whole;
-  }
-
-  Value quantiles(DType dtype) {
-    if (name_ == "median") return quantiles({{0.5, true, x_.is_single}}, dtype, nullptr);
-    const std::vector<std::string>& methods = quantile_methods();
-    const auto method = static_cast<Quantile::Method>(
-        std::ranges::find(methods, Call(builder_, call_, given_).choice("method", methods)) -
-        methods.begin());
-    const Expression& written = *given_.at("q");
-    const Value wanted = builder_.build(written);
-    const Table list = graph_.literal(wanted.node);
-    if (wanted.axes.size() > 1 || !list || list->size() > most_quantiles) {
-      builder_.refuse(written,
-                      fmt::format("q must be a number, or a list of up to {} that are written out",
-                                  most_quantiles));
-    }
-    io::Axis axis{.length = list->size(), .name = name_};
-    std::vector<Quantile> each;
-    for (const Word word : *list) {
-      const double q =
-          wanted.type == Type::real ? as<double>(word) : static_cast<double>(as<int64_t>(word));
-      const double whole = name_ == "percentile" ? 100 : 1;
-      if (!(q >= 0 && q <= whole))
-        builder_.refuse(written, fmt::format("q must be from 0 to {}", whole));
-      axis.numbers.append(reinterpret_cast<const char*>(&q), sizeof(q));
-      each.push_back({q / whole, false, x_.is_single, method});
-    }
-    if (wanted.axes.empty()) return quantiles(each, dtype, nullptr);
-    return quantiles(each, method >= Quantile::Method::lower ? dtype : DType::float64, &axis);
-  }
-
-  Builder& builder_;
-  Graph& graph_;
-  const Expression& call_;
-  std::string name_;
-  Arguments given_;
-  Value x_;
-  std::vector<bool> reduced_;
-  bool axes_rise_ = true;
-  bool keeps_axes_ = false;
-  bool skips_nan_ = false;
-  std::optional<Groups> groups_;
-  std::optional<CellPlanner> cells_;
-  std::optional<Id> counts_;  ///< which elements do
-};
-
-Value Builder::stacked(const std::vector<Value>& parts, size_t axis, const io::Axis& labels) {
-  Value whole = parts[0];
-  whole.axes.insert(whole.axes.begin() + static_cast<std::ptrdiff_t>(axis), Dimension{});
-  const Lengths each = whole.lengths();
-  whole.axes[axis] = {parts.size(), true, std::make_shared<const io::Axis>(labels)};
-  if (elements_in(each) == 0) return with(whole, graph_.table({}, whole.lengths()), whole.type);
-  std::vector<bool> counted(each.size());
-  counted[axis] = true;
-  const Id number = graph_.position(whole.lengths(), counted);
-  whole.node = graph_.reshape(parts[0].node, each);
-  for (size_t i = 1; i < parts.size(); ++i) {
-    const Id is_its_turn =
-        graph_.apply(Op::same_bits, number, graph_.whole(static_cast<int64_t>(i)));
-    whole.node = graph_.choose(is_its_turn, graph_.reshape(parts[i].node, each), whole.node);
-  }
-  return whole;
+std::vector<bool> axes_given(const Call& call, const Value& x) {
+  Reducing how;
+  read_axes(call, "dim", x, how);
+  return how.axes;
 }
 
-Id Builder::keys_for_extreme(const Value& x, bool greatest, bool skips_nan) {
-  const Id rising =
-      x.type == Type::real
-          ? graph_.apply(Op::key_of_real, x.node)
-          : graph_.apply(Op::bitwise_xor, x.node, graph_.constant(x.has_all_bits ? 0 : top_bit));
-  const Id key = greatest ? rising : graph_.apply(Op::bitwise_xor, rising, graph_.whole(-1));
-  if (x.type != Type::real || skips_nan) return key;
-  return graph_.choose(graph_.apply(Op::equal, x.node, x.node), key, graph_.whole(-1));
+Reducing method_reducing(const Call& call, const std::string& name, const Value& x) {
+  const bool is_pandas = x.library == Value::Library::pandas;
+  const bool is_logical = name == "any" || name == "all";
+  Reducing how{.name = name, .axes = {}};
+  how.skips_nan = call.flag("skipna", is_pandas || (x.type == Value::Type::real && !is_logical));
+  how.ddof = call.number("ddof", is_pandas ? 1 : 0);
+  if (how.skips_nan) how.min_count = call.integer("min_count");
+  if (call.has("q")) read_quantiles(call, how);
+  return how;
 }
 
-Id Builder::extreme_of_keys(const Value& x, Id keys, bool greatest) {
-  const Id rising = greatest ? keys : graph_.apply(Op::bitwise_xor, keys, graph_.whole(-1));
-  if (x.type == Type::real) return graph_.apply(Op::real_of_key, rising);
-  return graph_.apply(Op::bitwise_xor, rising, graph_.constant(x.has_all_bits ? 0 : top_bit));
+Value as_method_gives(const Call& call, const Reducing& how, Value result) {
+  if (!call.flag("keep_attrs", true)) result.attributes.clear();
+  if (how.name != "quantile") return result;
+  result.node = call.builder.as_real(call.expression, result);
+  result.type = Value::Type::real;
+  result.dtype = DType::float64;
+  result.scalars.clear();  // As in xarray.
+  if (!how.list)
+    result.scalars.emplace_back(io::Axis{.length = 1, .name = "quantile"})
+        .set_numbers(how.fractions);
+  return result;
 }
 
 std::vector<std::string> Builder::reduction_names() {
@@ -497,11 +193,43 @@ std::vector<std::string> Builder::reduction_names() {
   return names;
 }
 
-std::optional<Value> Builder::reduction_call(const Expression& call) {
-  const bool skips_nan = call.text.starts_with("nan");
-  const std::string name = call.text.substr(skips_nan ? 3 : 0);
+std::optional<Value> Builder::reduction_call(const Expression& expression) {
+  const bool says_nan = expression.text.starts_with("nan");
+  const std::string name = expression.text.substr(says_nan ? 3 : 0);
   if (!reductions().contains(name)) return std::nullopt;
-  return Reduction(*this, call, name, skips_nan).result();
+  const auto library =
+      expression.is_method ? build(expression.parts[0]).library : Value::Library::numpy;
+  const bool is_numpy = library == Value::Library::numpy;
+  const bool is_xarray = library == Value::Library::xarray;
+
+  std::vector<std::string> parameters = reductions().at(name);
+  parameters.insert(parameters.begin(), "a");
+  parameters.insert(parameters.end(), {"keepdims", "by"});
+  if (!is_numpy && name != "any" && name != "all") parameters.emplace_back("skipna");
+  if (!is_numpy && (name == "sum" || name == "prod")) parameters.emplace_back("min_count");
+  if (is_xarray) parameters.insert(parameters.end(), {"dim", "keep_attrs"});
+  const Call call(*this, expression, bind(expression, parameters, parameters[1] == "q" ? 2 : 1));
+  if (call.has("dim") && call.has("axis")) call.refuse("dim", "give either dim or axis");
+
+  const Value x = call.value("a");
+  Reducing how = is_numpy ? Reducing{.name = name, .axes = {}, .ddof = call.number("ddof")}
+                          : method_reducing(call, name, x);
+  if (is_numpy && call.has("q")) read_quantiles(call, how);
+  if (name == "average" || name == "amin" || name == "amax")
+    how.name = name == "average" ? "mean" : name.substr(1);
+  how.skips_nan |= says_nan;
+  how.keeps_axes = call.flag("keepdims");
+  read_axes(call, call.has("dim") ? "dim" : "axis", x, how);
+  if (call.has("by")) how.by = &call["by"];
+  if (call.has("weights")) how.weights = &call["weights"];
+
+  const bool goes_by_names = is_xarray && names_its_axes(call);
+  if (goes_by_names && name.starts_with("arg") && how.has_axis_argument &&
+      call[call.has("dim") ? "dim" : "axis"].kind == Expression::Kind::list)
+    refuse(expression, "for a list of axes xarray gives a dict; name one axis, as text");
+  Value result = reduce(*this, expression, x, how);
+  return goes_by_names || call.has("keep_attrs") ? as_method_gives(call, how, std::move(result))
+                                                 : result;
 }
 
 }  // namespace gpubatch::formula

@@ -19,7 +19,8 @@ class Fold final : public Reducer {
     return fmt::format("{} {}", Reducer::parameters(), fmt::underlying(accumulator));
   }
   [[nodiscard]] bool depends_on_order() const override {
-    return accumulator == Accumulator::sum || accumulator == Accumulator::variance;
+    return accumulator == Accumulator::sum || accumulator == Accumulator::variance ||
+           accumulator == Accumulator::product;
   }
   [[nodiscard]] bool takes_one_pass() const override { return true; }
   [[nodiscard]] std::unique_ptr<Total> total(const Graph& graph, Id id) const override;
