@@ -49,6 +49,12 @@ void order_columns_as(const Side& wanted, Manifest& later) {
   relabel(later, rows_of(later).axes, wanted.axes);
 }
 
+void attempt(decltype(align_rows)& align, const Manifest& first, Manifest& later) try {
+  align(first, later);
+} catch (const Disagreement&) {
+  return;  // It is refused later, if those axes meet.
+}
+
 }  // namespace
 
 void align_columns(const Manifest& first, Manifest& later) {
@@ -81,6 +87,13 @@ void align_rows_with_columns(const Manifest& first, Manifest& later) {
   if (later.row_order.empty() && later.shape.rows() == count) return;
   relabel(later, wanted.axes.size() == 1 ? wanted.axes : std::vector<Axis>{{count}},
           {rest, axes.end()});
+}
+
+void align_as_far_as_possible(const Manifest& first, Manifest& later) {
+  attempt(align_columns, first, later);
+  attempt(align_rows, first, later);
+  if (later.shape.rows() != first.shape.rows() && later.shape.rows() == first.shape.columns())
+    attempt(align_rows_with_columns, first, later);
 }
 
 void require_aligned_rows(const Manifest& first, const Manifest& later) {

@@ -14,6 +14,9 @@ void align_rows(const Manifest& first, Manifest& later);
 /// axes may together be those rows, as (lat, lon) of (lat, lon, component) are.
 void align_rows_with_columns(const Manifest& first, Manifest& later);
 
+/// All of those that can be done. It throws nothing, for where it is not yet known how they meet.
+void align_as_far_as_possible(const Manifest& first, Manifest& later);
+
 /// Throws Disagreement unless the rows, or the columns, have the same labels in the same order.
 void require_aligned_rows(const Manifest& first, const Manifest& later);
 void require_aligned_columns(const Manifest& first, const Manifest& later);
