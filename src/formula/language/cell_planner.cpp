@@ -95,7 +95,13 @@ Id CellPlanner::over_domain(Id id, const Lengths& domain, DType dtype) {
 std::optional<Id> CellPlanner::fold(CellFold fold, Id values, std::optional<Id> seconds,
                                     bool are_singles) {
   const size_t most = groups_ != nullptr ? most_grouped_cells : most_ungrouped_cells;
-  if (!groups_later_axis() && (!layout_.reduced[0] || elements_in(shape_) <= most))
+  // A partial takes a few rows at a time, so a scan or a long window would be stored for it.
+  const Reach reach = graph_[values].shape == layout_.domain && layout_.reduced[0]
+                          ? reach_along(graph_, values, 0)
+                          : Reach::none;
+  const bool needs_boxes =
+      reach == Reach::whole_axis || (reach == Reach::halo && groups_ != nullptr);
+  if (!groups_later_axis() && !needs_boxes && (!layout_.reduced[0] || elements_in(shape_) <= most))
     return std::nullopt;
   // Graph::fold reduces a transposed array as it is stored.
   if (groups_ == nullptr && untransposed(graph_, {values}, shape_.size())) return std::nullopt;
@@ -107,10 +113,22 @@ std::optional<Id> CellPlanner::fold(CellFold fold, Id values, std::optional<Id> 
   std::vector<Id> arguments{over_domain(values, layout->domain, dtype)};
   if (seconds) arguments.push_back(over_domain(*seconds, layout->domain, dtype));
 
+  if (reach == Reach::whole_axis && layout->grouping && layout->grouping->axis == 0) {
+    // Each group would repeat the scan, so a box has them all.
+    CellLayout together = *layout;
+    together.grouping->interleaves = true;
+    if (together.can_be_held())
+      return graph_.reshape(fold_cells(graph_, together, std::move(fold), arguments, purpose_),
+                            shape_);
+  }
+
   // Both of these ways add a cell's values one after another, so they give the same bits.
   const bool must_walk = !layout->can_be_held();
   if (must_walk && (!layout->grouping || elements_in(shape_, 1) < 4 * kib)) return std::nullopt;
-  if (must_walk || suits_walking(*layout, rows_of_chunks(builder_.context())))
+  // A walk among other groups' rows would decode the halo of each of its own.
+  const bool repeats_halo =
+      reach == Reach::halo && layout->grouping && layout->grouping->interleaves;
+  if (must_walk || (!repeats_halo && suits_walking(*layout, rows_of_chunks(builder_.context()))))
     return graph_.reshape(
         fold_rows_of_groups(graph_, *layout, std::move(fold), arguments, purpose_), shape_);
   layout->gather(graph_, arguments);
