@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "formula/language/call.hpp"
 #include "formula/language/coordinates.hpp"
 #include "formula/language/dates.hpp"
+#include "formula/language/indexers.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -28,6 +30,29 @@ bool names_another_row(const Value& column, int64_t position) {
 bool has_column(const Value& table, const std::string& name) {
   return table.axes.size() == 2 && table.axes[1].labels &&
          std::ranges::count(table.axes[1].labels->texts, name) > 0;
+}
+
+void require_no_other_row(Builder& builder, const Expression& index, const Value& column,
+                          int64_t position) {
+  if (builder.context().ignores_labels || !names_another_row(column, position)) return;
+  builder.refuse(index, fmt::format("{} is the position of one row and the index of another; "
+                                    "--ignore-labels takes it for the position",
+                                    position));
+}
+
+Pick pick_by_array(Builder& builder, const Expression& index, const Value& array,
+                   const Value& owner, const Dimension& axis, size_t number) {
+  const Indexer indexer = Indexer::of(builder, index, array);
+  const Lengths positions = indexer.positions_along(builder, index, axis);
+  if (owner.library == Value::Library::pandas && axis.labels && !indexer.is_mask()) {
+    std::set<std::string> numbers;
+    for (size_t i = 0; i < positions.size(); ++i) numbers.insert(indexer.items.shown(i));
+    for (size_t row = 0; const std::string& name : axis.labels->texts) {
+      if (name != std::to_string(row++) && numbers.contains(name))
+        require_no_other_row(builder, index, owner, std::stoll(name));
+    }
+  }
+  return Pick::by(indexer, number, positions);
 }
 
 }  // namespace
@@ -114,6 +139,8 @@ Value Builder::index(const Expression& indexing) {
   std::vector<Dimension> axes;
   std::vector<Along> along;
   std::optional<Value> mask;
+  std::vector<Pick> arrays;
+  std::vector<const Expression*> advanced;  // NumPy counts whole numbers among the arrays.
   const auto keep = [&](size_t count) {
     for (; count > 0; --count) {
       along.push_back({axes.size(), 0, 1});
@@ -130,20 +157,22 @@ Value Builder::index(const Expression& indexing) {
       const std::pair<Along, size_t> part = slice_of(item, axis);
       along.push_back({axes.size(), part.first.start, part.first.step});
       axes.push_back(axis.sliced(part.first, part.second));
-    } else if (Value picks = build(item); picks.is_condition() && !picks.axes.empty()) {
-      if (&item != items.data())
-        refuse(item, "only the first axis takes a mask; use where() on the others");
+    } else if (Value picks = build(item);
+               picks.is_condition() && !picks.axes.empty() && &item == items.data()) {
       mask = with(picks, as_truth(item, picks), Type::truth);
       keep(1);
+    } else if (!picks.axes.empty()) {
+      if (mask) refuse(item, "give the mask alone, and the other indices in brackets of their own");
+      if (picks.is_condition()) picks = with(picks, as_truth(item, picks), Type::truth);
+      arrays.push_back(pick_by_array(*this, item, picks, value, axis, axes.size()));
+      advanced.push_back(&item);
+      keep(1);
     } else {
-      if (picks.type != Type::whole || !picks.axes.empty())
-        refuse(item, "an index is a whole number, a slice, or a condition for each row");
+      if (picks.type != Type::whole)
+        refuse(item, "an index is a whole number, a list of those, a slice, or a mask");
+      advanced.push_back(&item);
       const int64_t position = whole_constant(item, picks);
-      if (!context_.ignores_labels && names_another_row(value, position)) {
-        refuse(item, fmt::format("{} is the position of one row and the index of another; "
-                                 "--ignore-labels takes it for the position",
-                                 position));
-      }
+      require_no_other_row(*this, item, value, position);
       const auto length = static_cast<int64_t>(axis.length);
       if (axis.is_known && (position < -length || position >= length))
         refuse(item, fmt::format("{} is outside an axis of length {}", position, length));
@@ -165,32 +194,17 @@ Value Builder::index(const Expression& indexing) {
   part.coordinates = nullptr;
   if (part.lengths() != value.lengths() ||
       std::ranges::any_of(along, [](Along it) { return it.step != 1; })) {
-    part.node = graph_.view(value.node, part.lengths(), along);
+    part.node = view_of_box(*this, value, part.lengths(), along);
   }
-  return part;
+  if (mask) part.node = reading_kept_rows(*this, indexing, part);
+  if (arrays.empty()) return part;
+  if (value.library == Value::Library::xarray) return selected(*this, indexing, part, arrays);
+  return indexed_by_arrays(*this, indexing, part, arrays,
+                           advanced.back() - advanced.front() >= std::ssize(advanced));
 }
 
 std::pair<Along, size_t> Builder::slice_of(const Expression& slice, const Dimension& axis) {
-  const auto bound = [&](size_t number) -> std::optional<int64_t> {
-    const Expression& part = slice.parts[number];
-    return part.kind == Expression::Kind::absent || part.is_constant("None")
-               ? std::nullopt
-               : std::optional(whole_constant(part));
-  };
-  const auto length = static_cast<int64_t>(axis.length);
-  const int64_t step = std::clamp(bound(2).value_or(1), -length - 1, length + 1);
-  if (step == 0) refuse(slice, "the step of a slice cannot be 0");
-  const int64_t lowest = step > 0 ? 0 : -1;
-  const auto within = [&](std::optional<int64_t> position, bool is_at_the_top) {
-    if (!position) return is_at_the_top ? length + lowest : lowest;
-    return std::clamp(*position < 0 ? *position + length : *position, lowest, length + lowest);
-  };
-  const int64_t start = within(bound(0), step < 0);
-  const int64_t count = (within(bound(1), step > 0) - start + step + (step > 0 ? -1 : 1)) / step;
-  if (!axis.is_known || length == 0) return {{0, 0, 1}, axis.length};
-  if (count <= 0)
-    refuse(slice, fmt::format("the slice takes nothing of an axis of length {}", length));
-  return {{0, start, count == 1 ? 1 : step}, static_cast<size_t>(count)};
+  return slice_along(*this, slice, slice_parts(*this, slice).value(), axis);
 }
 
 Value Builder::transposed(Place place, Value value, const std::vector<size_t>& order) {

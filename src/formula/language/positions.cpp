@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "core/hash.hpp"
+#include "formula/language/coordinates.hpp"
+#include "formula/schedule.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -12,7 +15,8 @@ namespace {
 Dimension dimension_at(const Dimension& whole, const io::Positions& positions) {
   Dimension part{positions.size(), true, nullptr, whole.input, nullptr, whole.grouped_rows};
   if (!whole.labels) return part;
-  const bool has_coordinates = whole.labels->has_coordinates() || !whole.labels->auxiliary.empty();
+  const bool has_coordinates = whole.labels->has_coordinates() ||
+                               !whole.labels->auxiliary.empty() || !whole.labels->grids.empty();
   io::Axis labels = whole.labels->at(has_coordinates ? listed(positions) : Lengths{});
   labels.length = part.length;
   if (labels.digest) {
@@ -34,6 +38,9 @@ io::Axis labels_with_gaps(io::Axis labels, const std::vector<Word>& is_kept) {
       numbers.push_back(is_kept[i] == 0 ? NAN : static_cast<double>(labels.number(i)));
   }
   if (!numbers.empty()) labels.set_numbers(numbers);
+  labels.bounds.clear();
+  for (const io::GridAxis& grid : std::exchange(labels.grids, {}))
+    labels.omitted.push_back(grid.name);
   for (io::Axis& coordinate : std::exchange(labels.auxiliary, {})) {
     if (coordinate.is_projection) {
       labels.omitted.push_back(coordinate.name);
@@ -42,6 +49,15 @@ io::Axis labels_with_gaps(io::Axis labels, const std::vector<Word>& is_kept) {
     }
   }
   return labels;
+}
+
+/// Work that release 0.2.0 began must go on with the sources that it had. And since each selection
+/// is an operand of its own, a formula with very many would be over the limit of those.
+bool may_select_in_brackets(const Builder& builder, const Value& value) {
+  const Node& node = builder.graph()[value.node];
+  return builder.context().may_own_cells && value.library == Value::Library::xarray &&
+         node.reads_inputs && !node.is_provisional && !value.mask_is_flat &&
+         std::ranges::count(builder.formula().text, '[') <= 100;
 }
 
 }  // namespace
@@ -66,15 +82,8 @@ Value picked(Builder& builder, const Expression& place, Value value, size_t axis
 Value picked_one(Builder& builder, const Expression& place, const Value& value, size_t axis,
                  size_t position, bool drops_coordinates) {
   Value part = picked(builder, place, value, axis, Lengths{position});
-  if (const auto labels = part.axes[axis].labels; labels && !drops_coordinates) {
-    std::vector<io::Axis> coordinates = labels->auxiliary;
-    coordinates.insert(coordinates.begin(), *labels);
-    for (io::Axis& coordinate : coordinates) {
-      if (!coordinate.has_coordinates() || coordinate.is_projection) continue;
-      coordinate.auxiliary.clear();
-      part.scalars.push_back(std::move(coordinate));
-    }
-  }
+  keep_point(part, axis, 0);
+  if (drops_coordinates) part.scalars = value.scalars;
   part.axes = spliced(part.axes, {axis, 1}, {});
   part.node = builder.graph().reshape(part.node, part.lengths());
   part.coordinates = nullptr;
@@ -125,6 +134,44 @@ Value filled_along(Builder& builder, const Expression& place, const Value& value
   result.node = graph.choose(graph.reshape(is_kept, shape), result.node, other);
   result.coordinates = nullptr;
   return result;
+}
+
+Id view_of_box(Builder& builder, const Value& value, const Lengths& shape,
+               std::vector<Along> along) {
+  const auto count_along = [&](Along it) { return it.axis == Along::nowhere ? 1 : shape[it.axis]; };
+  size_t spanned = 1;
+  for (size_t axis = 1; axis < along.size(); ++axis)
+    spanned *= (count_along(along[axis]) - 1) * narrow<size_t>(std::abs(along[axis].step)) + 1;
+  Id node = value.node;
+  if (may_select_in_brackets(builder, value) && 4 * spanned <= elements_in(value.lengths(), 1)) {
+    for (size_t axis = 1; axis < along.size(); ++axis) {
+      Along& own = along[axis];
+      node = picked(builder.graph(), node, axis,
+                    run_of(narrow<size_t>(own.start), count_along(own), own.step));
+      own = own.axis == Along::nowhere ? Along{} : Along{own.axis, 0, 1};
+    }
+  }
+  return builder.graph().view(node, shape, std::move(along));
+}
+
+Id reading_kept_rows(Builder& builder, const Expression& place, const Value& masked) {
+  Graph& graph = builder.graph();
+  if (!masked.mask || !may_select_in_brackets(builder, masked) || !builder.context().compute)
+    return masked.node;
+  const Node& mask = graph[*masked.mask];
+  if (mask.is_streamed || mask.is_provisional ||
+      !barriers_under(graph, {*masked.mask}, {}, false).empty())
+    return masked.node;
+  const Table is_kept = builder.words_now(place, {*masked.mask});
+  const auto dropped = narrow<size_t>(std::ranges::count(*is_kept, 0U));
+  if (2 * dropped < is_kept->size() || dropped == is_kept->size()) return masked.node;
+  auto kept = narrow<size_t>(std::ranges::find_if(*is_kept, std::identity()) - is_kept->begin());
+  io::Positions rows;
+  for (size_t row = 0; row < is_kept->size(); ++row) {
+    if ((*is_kept)[row] != 0) kept = row;
+    rows.append({kept, 1});
+  }
+  return picked_as_read(graph, masked.node, 0, rows).value_or(masked.node);
 }
 
 }  // namespace gpubatch::formula

@@ -33,4 +33,12 @@ Value picked_or_filled(Builder& builder, const Expression& place, const Value& v
 Value filled_along(Builder& builder, const Expression& place, const Value& value, size_t axis,
                    Id is_kept, const Value& fill);
 
+/// As Graph::view, but of a small box of a grid only that box is read.
+Id view_of_box(Builder& builder, const Value& value, const Lengths& shape,
+               std::vector<Along> along);
+
+/// A masked value's node. If coordinates alone decide the mask, a row that it drops is not read,
+/// and repeats one that is kept.
+Id reading_kept_rows(Builder& builder, const Expression& place, const Value& masked);
+
 }  // namespace gpubatch::formula
