@@ -107,7 +107,7 @@ std::vector<Instant> fixed_edges(Instant length, Calendar calendar, Period times
   Instant origin = how.origin.empty() || how.origin == "start_day"
                        ? times.start - floor_mod(times.start, one_day)
                    : how.origin == "start" ? times.start
-                   : how.origin == "epoch" ? 0
+                   : how.origin == "epoch" ? parse_period("1970", calendar).start
                                            : parse_period(how.origin, calendar).start;
   origin += how.offset.empty() ? 0 : parse_duration(how.offset);
   const Instant shift = origin + (is_closed_right ? 1 : 0);

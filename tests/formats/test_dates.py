@@ -107,7 +107,14 @@ def test_files_that_count_months_and_days_join():
         "f.time.dt.season == 'DJF'",
         "f.time >= np.datetime64('2004-01-01')",
         "maximum(f.time, np.datetime64('2004-01-01T00:30'))",
+        "f['time.quarter']",
+        "f.idxmax('time').dt.dayofyear / (1 + f.step.dt.days)",
+        "f.time.mean() + f.step.max()",
+        "concat([d, f.time + np.timedelta64(1, 's')], 'time')",
+        "e / np.timedelta64(1, 'h')",
+        "e / f.step",
         "d - f.time",
+        "d + np.timedelta64(1, 's') + np.timedelta64(1, 'D') - np.timedelta64(1, 'h') + e",
         "d.dt.dayofyear",
         "d.dt.floor('D')",
         "d != f.time",
@@ -119,8 +126,8 @@ def test_arithmetic_is_that_of_xarray(text):
     f = labelled(time=HOURS, step=pd.to_timedelta([6, 24, 45], "h"))
     shifts = pd.to_timedelta([0, 90, None, -3000] * 5, "min")
     d = xr.DataArray(HOURS + shifts, {"time": HOURS}, ["time"])
-    arrays = {"f": f if "step" in text else f.isel(step=0, drop=True), "d": d}
-    expect_as_xarray(text, **{name: arrays[name] for name in re.findall(r"\b[fd]\b", text)})
+    arrays = {"f": f if "step" in text else f.isel(step=0, drop=True), "d": d, "e": d - d.time}
+    expect_as_xarray(text, **{name: arrays[name] for name in re.findall(r"\b[def]\b", text)})
 
 
 def test_dates_are_compared_with_text_in_their_own_calendar():
@@ -130,6 +137,11 @@ def test_dates_are_compared_with_text_in_their_own_calendar():
         assert value(f"{dates} == np.datetime64('2001-03')") == [False, False, True, False]
     expect_job_refusal("eval \"t.time < '2001-01-31'\" t=a.nc:v", "no date '2001-01-31'")
     expect_job_refusal("eval \"t.time < 'May'\" t=a.nc:v", "'May' is not a date")
+
+
+def test_the_julian_calendar_rounds_from_its_own_1970():
+    series(np.arange(3), "days since 1970-01-01", "julian")
+    assert value("t.time.dt.floor('2D').day") == [1, 1, 3]
 
 
 def test_differences_of_inexact_times_are_exact():

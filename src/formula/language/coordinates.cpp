@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "formula/language/call.hpp"
+#include "formula/language/dates.hpp"
 #include "io/digest.hpp"
 #include "io/matching.hpp"
 
@@ -152,6 +153,12 @@ Value part_named(Builder& builder, const Expression& owner, const Expression& na
                          std::ranges::count(whole.axes[1].labels->texts, name.text) > 0;
   if (auto coordinate = is_column ? std::nullopt : coordinate_named(builder, whole, name.text))
     return without_padding(builder.graph(), std::move(*coordinate));
+  // xarray's "time.month".
+  if (const size_t point = name.text.rfind('.'); !is_column && point != std::string::npos) {
+    if (const auto time = coordinate_named(builder, whole, name.text.substr(0, point)))
+      return date_field(builder, name, without_padding(builder.graph(), *time),
+                        name.text.substr(point + 1));
+  }
   return builder.column_named(name, whole);
 }
 

@@ -123,9 +123,10 @@ Value rounded_times(const Call& call) {
   const std::string& how = call.expression.text;
   Ticks ticks = ticks_of(builder, call.expression, times,
                          how == "floor" ? Dated::by_period : Dated::by_stamp);
+  const io::Instant epoch = ticks.calendar ? io::parse_period("1970", *ticks.calendar).start : 0;
   const auto moved = [&](io::Instant by) {
     Ticks later = ticks;
-    later.origin += by;
+    later.origin += by - epoch;
     return later.whole(length);
   };
   if (how == "round") {
@@ -135,7 +136,7 @@ Value rounded_times(const Call& call) {
     ticks.counts = moved(how == "ceil" ? length - 1 : 0);
   }
   ticks.step = length;
-  ticks.origin = 0;
+  ticks.origin = epoch;
   Value value = times_of(builder, call.expression, ticks);
   value.name = how;
   return value;

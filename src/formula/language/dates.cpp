@@ -96,6 +96,11 @@ TimePair in_common_ticks(Builder& builder, const Expression& place, const Value&
   return {left.recounted(step, origin), right.recounted(step, origin)};
 }
 
+Id presence_of(Graph& graph, const Ticks& ticks) {
+  return ticks.is_present ? *ticks.is_present
+                          : graph.apply(Op::same_bits, ticks.counts.node(), ticks.counts.node());
+}
+
 /// An operation on the counts, whose result is missing where either is.
 Ticks combined_ticks(Builder& builder, const Expression& place, const std::string& sign,
                      const TimePair& pair) {
@@ -110,12 +115,9 @@ Ticks combined_ticks(Builder& builder, const Expression& place, const std::strin
   result.shaped = both(sign, Value::Type::whole, [](const Ticks& it) { return it.counts.node(); });
   result.counts = result.counts.with(result.shaped.node);
   if (!pair.first.is_present && !pair.second.is_present) return result;
-  result.is_present =
-      both("&", Value::Type::truth, [&](const Ticks& it) {
-        return it.is_present
-                   ? *it.is_present
-                   : builder.graph().apply(Op::same_bits, it.counts.node(), it.counts.node());
-      }).node;
+  result.is_present = both("&", Value::Type::truth, [&](const Ticks& it) {
+                        return presence_of(builder.graph(), it);
+                      }).node;
   return result;
 }
 
@@ -259,6 +261,10 @@ std::pair<Value, Value> in_common_units(Builder& builder, const Expression& plac
                                         const Value& b) {
   auto [left, right] = in_common_ticks(builder, place, a, b);
   right.calendar = left.calendar = a.is_weak ? right.calendar : left.calendar;
+  if (left.is_present || right.is_present) {
+    left.is_present = presence_of(builder.graph(), left);
+    right.is_present = presence_of(builder.graph(), right);
+  }
   return {times_of(builder, place, left), times_of(builder, place, right)};
 }
 

@@ -276,9 +276,15 @@ io::TextAttributes duration_attributes(const std::string& unit) {
 }
 
 Value times_of(Builder& builder, const Expression& place, const Ticks& ticks) {
-  const auto [unit, name] = io::unit_dividing(ticks.step);
-  Value value = without_padding(builder.graph(),
-                                numbers_of(builder, place, ticks.recounted(unit, ticks.origin)));
+  const Instant fine = io::unit_dividing(ticks.step).first;
+  Value value = numbers_of(builder, place, ticks.recounted(fine, ticks.origin));
+  // Floats in a finer unit would be read back in finer ticks still, with each operation.
+  const auto [unit, name] =
+      io::unit_dividing(ticks.is_present && fine > 1 ? std::max(fine, io::one_second) : fine);
+  Graph& graph = builder.graph();
+  if (const Instant ratio = unit / fine; ratio > 1)
+    value.node = graph.apply(Op::divide, value.node, graph.real(static_cast<double>(ratio)));
+  value = without_padding(graph, std::move(value));
   value.attributes =
       ticks.calendar
           ? io::TextAttributes{{"units", io::time_units(name, ticks.origin, *ticks.calendar)},

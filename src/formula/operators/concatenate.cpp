@@ -5,6 +5,7 @@
 
 #include "formula/evaluator.hpp"
 #include "formula/language/coordinates.hpp"
+#include "formula/language/dates.hpp"
 #include "formula/language/shapes.hpp"
 #include "io/appending.hpp"
 #include "io/views.hpp"
@@ -196,7 +197,13 @@ Value concat(const Call& call) {
     const Value& part = parts.emplace_back(builder.unmasked(*item, builder.build(*item)));
     if (std::ranges::count(part.axes, "", &Dimension::name) > 0 || part.type == Value::Type::text)
       builder.refuse(*item, "concat needs numbers on named axes; concatenate goes by position");
-    builder.require_same_units(*item, parts[0], part);
+  }
+  // The first round gives the first part the units that all can share.
+  for (size_t i = 0; i < 2 * parts.size(); ++i) {
+    Value& part = parts[i % parts.size()];
+    if (need_common_units(parts[0], part))
+      std::tie(parts[0], part) = in_common_units(builder, call.expression, parts[0], part);
+    builder.require_same_units(call["objs"].parts[i % parts.size()], parts[0], part);
   }
   const auto has_axis = [&](const Value& part) {
     return std::ranges::count(part.axes, name, &Dimension::name) > 0;

@@ -180,6 +180,9 @@ void follow_conventions(ArrayFile& array, const Attributes& attributes, bool def
     if (const std::string text = text_of(attributes, name); !text.empty())
       array.labels.attributes[name] = text;
   }
+  // xarray's mark on durations.
+  if (const std::string type = text_of(attributes, "dtype"); type.starts_with("timedelta64"))
+    array.labels.attributes["dtype"] = type;
   Conventions(array, attributes).follow(default_fill);
   // xarray's mark on the bytes that it writes for truth values. With gaps, they come as floats.
   array.labels.are_flags = text_of(attributes, "dtype") == "bool";
