@@ -83,8 +83,8 @@ void note_names(const Expression& expression, std::set<std::string>& names) {
 
 /// Where NumPy has a function of that name, xarray's is written with "xr.".
 bool is_xarray_function(const std::string& name) {
-  return name.starts_with("xr.") ||
-         (name != "where" && name != "dot" && Function::named("xr." + name) != nullptr);
+  return name.starts_with("xr.") || (name != "where" && name != "dot" && name != "cov" &&
+                                     Function::named("xr." + name) != nullptr);
 }
 
 bool names_an_axis(const Expression& argument) {

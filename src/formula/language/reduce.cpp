@@ -276,7 +276,8 @@ class Builder::Reduction {
     const Expression& place = *how_.weights;
     Value weights = builder_.build(place);
     if (weights.axes.size() < x_.axes.size()) lay_along_reduced_axes(place, weights);
-    const Value both_shaped = builder_.broadcast(place, {&x_, &weights});
+    Value model = x_;
+    const Value both_shaped = builder_.align(place, {&model, &weights});
     if (both_shaped.lengths() != x_.lengths() && !graph_[weights.node].is_provisional &&
         !graph_[x_.node].is_provisional) {
       builder_.refuse(place, fmt::format("weights of the shape {} do not fit {}",
@@ -324,6 +325,7 @@ class Builder::Reduction {
     Value value = shaped(node, x_.type, x_.dtype, true);
     value.has_all_bits = x_.has_all_bits;
     value.is_single = x_.is_single;
+    value.stamps = x_.stamps;
     value.nan_is_missing = x_.nan_is_missing;
     value.are_flags = x_.are_flags;
     return value;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
 namespace gpubatch::formula {
@@ -136,6 +137,7 @@ Value labels_of_extremes(const Call& call) {
                                    to_reals ? DType::float64 : labels.dtype);
   result.has_all_bits = labels.has_all_bits && !to_reals;
   result.texts = labels.texts;
+  result.stamps = labels.stamps;
   result.name = labels.name;
   result.attributes = labels.attributes;
   result.scalars = x.scalars;
@@ -184,6 +186,18 @@ Value as_method_gives(const Call& call, const Reducing& how, Value result) {
     result.scalars.emplace_back(io::Axis{.length = 1, .name = "quantile"})
         .set_numbers(how.fractions);
   return result;
+}
+
+Value in_order_of(const Call& call, const std::vector<Value>& operands, const Value& result) {
+  std::vector<std::string> names;
+  for (const Value& operand : operands) {
+    for (const Dimension& axis : operand.axes) names.push_back(axis.name());
+  }
+  std::vector<size_t> order(result.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](size_t axis) { return std::ranges::find(names, result.axes[axis].name()); });
+  return call.builder.transposed(call.expression, result, order);
 }
 
 std::vector<std::string> Builder::reduction_names() {

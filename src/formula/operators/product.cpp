@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "algorithms/matmul/matmul.hpp"
+#include "formula/language/reductions.hpp"
 #include "formula/language/shapes.hpp"
 #include "formula/operator.hpp"
 #include "formula/operators/transpose.hpp"
@@ -210,9 +211,8 @@ Value dot_call(const Call& call) {
   const Value a = call.value("a");
   const Value b = call.value("b");
   if (a.axes.empty() || b.axes.empty()) return call.builder.operate(call.expression, "*", a, b);
-  if (std::max(a.library, b.library) == Value::Library::xarray)
-    call.refuse("a",
-                "NumPy and xarray differ on dot of named axes; write a @ b, or a sum of a * b");
+  if (std::max(a.library, b.library) == Value::Library::xarray || call.has("dim"))
+    return dot_by_names(call, {a, b});
   if (a.axes.size() > 1 && b.axes.size() > 2)
     call.refuse("b", "dot takes a vector or a matrix here; @ multiplies stacks of matrices");
   return multiply_matrices(call, a, b);
@@ -231,7 +231,7 @@ Value outer_call(const Call& call) {
 }
 
 const Function matmul_function({"matmul"}, {"x1", "x2"}, 2, matmul_call);
-const Function dot_function({"dot"}, {"a", "b"}, 2, dot_call);
+const Function dot_function({"dot"}, {"a", "b", "*", "dim"}, 2, dot_call);
 const Function outer_function({"outer"}, {"a", "b"}, 2, outer_call, true);
 
 }  // namespace
