@@ -67,7 +67,7 @@ def grids_in(formula):
         ("sum(v, by=year), sum(v, by=v>15)", "groups differ"),
         ("sum(v, by=year)[::-1] - sum(v, by=year + 5)[::-1]", "groups differ"),
         ("v - mean(v, by=-v)", "keepdims=True"),
-        ("v.where(v > 18, 0)", "where(condition, x, y)"),
+        ("v.values.where(v > 18, 0)", "where(condition, x, y)"),
         ("v.shape", "x.shape[0]"),
     ],
 )
@@ -142,16 +142,10 @@ def test_other_coordinates_are_refused_in_slices_masks_and_tables(grids, formula
     refused(formula, f"{grids_in(formula)} -o out.npy", "lat", "--ignore-labels")
 
 
-@pytest.mark.parametrize(
-    "formula",
-    [
-        "sum(mean(a, axis=(0, 2)) * cos(radians(a.lat)))",
-        "where(a.time.day == 1, mean(a, axis=(1, 2)), 0)",
-        "a[0] * a.lat[:, None]",
-    ],
-)
-def test_a_coordinate_makes_no_outer_product_with_its_own_axis(grids, formula):
-    refused(formula, "a=a.nc", "twice", "take the coordinate from")
+def test_a_coordinate_makes_no_outer_product_with_its_own_axis(grids):
+    found = value("max(a, axis=(0, 2)) * a.lat", "a=a.nc")
+    assert found == (grids.max((0, 2)) * [-30, 0, 30]).tolist()
+    refused("a[0] * a.lat[:, None]", "a=a.nc", "twice", "take the coordinate from")
 
 
 def test_a_coordinate_meets_the_value_that_it_is_taken_from(grids):

@@ -60,11 +60,11 @@ def inputs_of(text):
         "c.assign_coords(twice=2 * c.nav_lat, run='a', row=('y', [5, 6, 7]))",
         "c.expand_dims('height').squeeze()",
         "w.expand_dims(member=['a', 'b'], axis=1)",
-        "w.broadcast_like(m) + t.sizes['time']",
-        "t.assign_coords(lon=(t.lon + 180) % 360 - 180).load().chunk(time=2)",
+        "e.broadcast_like(m) + t.sizes['time']",
+        "t.assign_coords(lon=(t.lon + 180) % 360 - 180).load()",
         "t.where(w > 50)",
         "k.where(k > 50)",
-        "t.where(u > 50, -m)",
+        "t.where(k > 50, -w)",
         "t.where((t.lat > 0) & (t.lon != 90), drop=True)",
         "xr.where(t > 50, w, 0)",
         "t.fillna(m)",
@@ -84,7 +84,8 @@ def test_as_xarray(text):
 @pytest.mark.parametrize(
     ("text", "theirs"),
     [
-        ("w * t", "t * w"),
+        ("w * t.chunk(time=2)", "t * w"),
+        ("t.where(u > 50, m)", "t.where(u.reindex_like(t) > 50, m.reindex_like(t))"),
         ("t - mean(u.transpose(1, 0, 2), axis=0, keepdims=True)", "t - u.mean('time')"),
         ("average(u, axis=2, weights=w)", "u.weighted(w).mean('lat')"),
         ("t[1:] - t[:-1]", "t.diff('time')"),
@@ -147,7 +148,7 @@ def test_error_functions():
     "text",
     [
         "v.fillna(-1).astype(int)",
-        "v.where(n > 1, n)",
+        "v.where(n > 2, n)",
         "n.where(v.notnull()).isna()",
         "v.clip(lower=1, upper=3).round(1).fillna(9)",
         "v.isin([2.5, nan])",

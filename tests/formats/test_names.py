@@ -130,7 +130,7 @@ def test_shifted_slices_have_the_coordinates_of_their_window(terms, first, step)
 def test_axes_with_equal_coordinates_are_not_mistaken_for_each_other():
     t = field("t.nc", y=[0.0, 1, 2], x=[0.0, 1, 2])
     w = field("weights.nc", y=[0.0, 1, 2])
-    refused("t * w", "t=t.nc w=weights.nc", "the axis x would meet the axis y")
+    assert value("t * w", "t=t.nc w=weights.nc") == (t * w).values.tolist()
     assert value("t * w[:, None]", "t=t.nc w=weights.nc") == (t * w).values.tolist()
 
 
@@ -148,7 +148,7 @@ def test_axes_with_equal_coordinates_are_not_mistaken_for_each_other():
         "(a - b).max() * 0 + b[0, :, 0].argmax(axis=0)",
     ],
 )
-def test_positions_keep_their_meaning_where_inputs_are_reordered(text):
+def test_positions_keep_their_meaning_where_labels_are_matched(text):
     time, lat, lon = [0.0, 1], [-30.0, 0, 30], [5.0, 15, 25]
     arrays = {
         "a": field("a.nc", time=time, lat=lat, lon=lon),
@@ -159,12 +159,12 @@ def test_positions_keep_their_meaning_where_inputs_are_reordered(text):
     assert value(text, inputs) == eval(text, arrays).values.tolist()
 
 
-@pytest.mark.parametrize("text", ["max(a - b) + a[0] + b[0]", "max(a - b), a, b", "a * w + b * w"])
-def test_positions_in_two_orders_are_refused(text):
-    field("a.nc", lat=[-30.0, 0, 30])
-    field("bb.nc", lat=[30.0, 0, -30])
-    np.save("w", [1.0, 2, 3])
-    refused(text, "a=a.nc b=bb.nc" + " w=w.npy" * ("w" in text), "has to be reordered")
+@pytest.mark.parametrize("text", ["(a - b).max() + a[0] + b[0]", "a * w + b * w"])
+def test_each_input_keeps_its_own_order(text):
+    arrays = {"a": field("a.nc", lat=[-30.0, 0, 30]), "b": field("bb.nc", lat=[30.0, 0, -30])}
+    np.save("w", w := np.array([1.0, 2, 3]))
+    got = value(text, "a=a.nc b=bb.nc" + " w=w.npy" * ("w" in text))
+    assert got == eval(text, arrays | {"w": w}).values.tolist()
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,7 @@ bool needs_known_shapes(const Expression& expression) {
         (name == "where" || std::ranges::count(Builder::function_names(), name) == 0 ||
          std::ranges::any_of(expression.parts, names_an_axis)))))
     return true;
+  if (expression.kind == Expression::Kind::keyword && names_an_axis(expression)) return true;
   return std::ranges::any_of(expression.parts, needs_known_shapes);
 }
 

@@ -297,7 +297,6 @@ Value Builder::round(const Expression& call) {
   if (x.type != Type::whole) {
     Value result = with(x, rounded, Type::real, float_for(x));
     result.attributes = x.units_alone();
-    result.nan_is_missing = x.nan_is_missing;
     return result;
   }
   return with(x,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <utility>
 
@@ -58,8 +59,10 @@ void find_members(const Expression& expression, const std::string& file,
   for (const Expression& part : parts) find_members(part, file, found);
 }
 
-/// Whether the array itself gives that name a meaning, as a column or a coordinate.
+/// Whether the array itself gives that name a meaning, as a column, a coordinate or a property.
 bool has_part(const io::Labels& labels, const std::string& name) {
+  constexpr std::array<std::string_view, 5> properties{"T", "shape", "size", "sizes", "values"};
+  if (std::ranges::count(properties, name) > 0) return true;
   const auto is_along = [&](const io::Axis& axis) {
     return axis.name == name || io::find_named(axis.auxiliary, name) != nullptr ||
            std::ranges::count(axis.grids, name, &io::GridAxis::name) > 0;
