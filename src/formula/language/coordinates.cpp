@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
+#include "core/hash.hpp"
 #include "formula/language/call.hpp"
 #include "formula/language/dates.hpp"
 #include "io/digest.hpp"
@@ -61,6 +63,15 @@ const io::Axis* held_among(const std::vector<io::Axis>& coordinates, const std::
 
 bool has_grid(const Dimension& axis, const std::string& name) {
   return axis.labels && std::ranges::count(axis.labels->grids, name, &io::GridAxis::name) > 0;
+}
+
+/// One line of a grid is no auxiliary coordinate: those must agree, and two lines may be
+/// subtracted.
+void add_line(io::Axis& axis, io::Axis cells) {
+  io::GridAxis line{cells.name, hash_of(cells.numbers), 0, 1, Lengths(cells.length)};
+  std::iota(line.offsets.begin(), line.offsets.end(), 0);
+  line.cells = std::make_shared<const io::Axis>(std::move(cells));
+  axis.grids.push_back(std::move(line));
 }
 
 bool have_same_labels(const io::Axis& a, const io::Axis& b) {
@@ -172,10 +183,17 @@ void keep_point(Value& value, size_t axis, size_t position) {
       if (std::erase(grid.axes, axis) == 0) continue;
       std::vector<io::Axis*> others;
       for (const size_t other : grid.axes) {
-        io::drop_coordinate(labels[other], grid.cells.name);
+        std::erase_if(labels[other].grids,
+                      [&](const auto& it) { return it.name == grid.cells.name; });
         others.push_back(&labels[other]);
       }
-      io::add_coordinate(others, std::move(grid.cells));
+      if (others.empty()) {
+        point.auxiliary.push_back(std::move(grid.cells));
+      } else if (others.size() == 1) {
+        add_line(*others[0], std::move(grid.cells));
+      } else {
+        io::add_coordinate(others, std::move(grid.cells));
+      }
       for (const size_t other : grid.axes)
         value.axes[other].labels = std::make_shared<const io::Axis>(labels[other]);
     }
@@ -222,8 +240,12 @@ void merge_coordinates(Dimension& ours, const Dimension& theirs) {
     }
   }
   for (const io::GridAxis& grid : other.grids) {
-    if (std::ranges::count(merged.grids, grid.name, &io::GridAxis::name) == 0)
+    const auto own = std::ranges::find(merged.grids, grid.name, &io::GridAxis::name);
+    if (own == merged.grids.end()) {
       merged.grids.push_back(grid);
+    } else if (own->hash != grid.hash || own->offsets != grid.offsets) {
+      merged.grids.erase(own);
+    }
   }
   ours.labels = std::make_shared<const io::Axis>(std::move(merged));
   if (lacks_labels) std::tie(ours.input, ours.unsliced) = std::tie(theirs.input, theirs.unsliced);

@@ -191,6 +191,14 @@ Value Builder::index(const Expression& indexing) {
   }
   Value part = value;
   part.axes = axes;
+  for (size_t axis = 0; axis < along.size() && value.library == Value::Library::xarray; ++axis) {
+    if (along[axis].axis == Along::nowhere) part.axes.push_back(value.axes[axis]);
+  }
+  for (size_t axis = along.size(); part.axes.size() > axes.size();) {
+    if (along[--axis].axis != Along::nowhere) continue;
+    keep_point(part, part.axes.size() - 1, static_cast<size_t>(along[axis].start));
+    part.axes.pop_back();
+  }
   part.coordinates = nullptr;
   if (part.lengths() != value.lengths() ||
       std::ranges::any_of(along, [](Along it) { return it.step != 1; })) {
