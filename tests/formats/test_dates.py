@@ -75,6 +75,28 @@ def test_months_digits_and_float32(times, units, stamps):
     )
 
 
+def test_absolute_times_have_a_mean_and_differences():
+    series(np.array([19991231.0, 20000102]), "day as %Y%m%d.%f")
+    assert value("t.time.mean() == '2000-01-01'")
+    assert value("t.time.diff('time').dt.days") == [2]
+
+
+@pytest.mark.parametrize(
+    ("calendar", "arguments"),
+    [
+        ("standard", "'W-TUE'"),
+        ("standard", "'2QE-NOV', label='left'"),
+        ("standard", "'MS', closed='right'"),
+        ("noleap", "'YE-JUN'"),
+        ("360_day", "'5ME', closed='left'"),
+        ("julian", "'11D', origin='epoch', offset='-5h'"),
+    ],
+)
+def test_frequencies_cut_as_in_xarray(calendar, arguments):
+    time = xr.date_range("1999-03-01", periods=60, freq="300h", calendar=calendar)
+    expect_as_xarray(f"t.resample(time={arguments}).mean()", t=labelled(time=time))
+
+
 def test_a_part_of_a_month_is_no_date():
     series(np.array([0.5, 1.5]), "months since 1990-01-01")
     expect_job_refusal("eval t.time.month t=a.nc:v", "0.5", "months since 1990-01-01")
@@ -113,6 +135,9 @@ def test_files_that_count_months_and_days_join():
         "concat([d, f.time + np.timedelta64(1, 's')], 'time')",
         "e / np.timedelta64(1, 'h')",
         "e / f.step",
+        "d.dt.is_leap_year",
+        "d.dt.is_month_start | d.dt.is_month_end",
+        "f.time.roll(time=3).dt.day",
         "d - f.time",
         "d + np.timedelta64(1, 's') + np.timedelta64(1, 'D') - np.timedelta64(1, 'h') + e",
         "d.dt.dayofyear",
@@ -137,6 +162,13 @@ def test_dates_are_compared_with_text_in_their_own_calendar():
         assert value(f"{dates} == np.datetime64('2001-03')") == [False, False, True, False]
     expect_job_refusal("eval \"t.time < '2001-01-31'\" t=a.nc:v", "no date '2001-01-31'")
     expect_job_refusal("eval \"t.time < 'May'\" t=a.nc:v", "'May' is not a date")
+
+
+def test_nat_among_integers_is_missing():
+    series(np.array([3600 * 10**9, -(2**63), 0]), "nanoseconds since 2000-01-01")
+    assert value("isnan(t.time[:2].dt.hour)") == [False, True]
+    assert value("isnan(t.time - t.time[0])") == [False, True, False]
+    assert value("t.time < t.time[0]") == [False, False, True]
 
 
 def test_the_julian_calendar_rounds_from_its_own_1970():
@@ -173,6 +205,8 @@ def test_a_mean_stays_in_its_period_wherever_its_stamp_goes():
     time = ("time", [31.0, 59, 90], notes)
     xr.Dataset({"v": ("time", [1.0, 5, 2]), "edges": edges}, {"time": time}).to_netcdf("a.nc")
     assert value("t.time[1:].dt.month") == [2, 3]
+    assert value("t.idxmax('time').dt.month") == 2
+    assert value("t.time.max().dt.month") == 3
     assert value("t.time >= '2001-02'") == [False, True, True]
 
 

@@ -86,6 +86,30 @@ Value field_of_ticks(Builder& builder, const Expression& place, Ticks dates,
   return name == "season" ? season_names(builder, dates) : numbers_of(builder, place, dates);
 }
 
+/// A missing date is none of these.
+std::optional<Value> date_condition(Builder& builder, const Expression& access,
+                                    const Value& dates) {
+  const std::string& name = access.text;
+  if (name != "is_leap_year" && name != "is_month_start" && name != "is_month_end")
+    return std::nullopt;
+  const Ticks ticks = ticks_of(builder, access, dates, Dated::by_period);
+  const io::Calendar calendar = ticks.calendar.value();
+  const Integers days = ticks.whole(io::one_day) + (name == "is_month_end" ? 1 : 0);
+  const Integers months = months_of_days(days, calendar);
+  const Integers february = months / 12 * 12 + 1;
+  const Integers holds = name == "is_leap_year"
+                             ? (first_days(february + 1, calendar) - first_days(february, calendar))
+                                   .apply(Op::same_bits, days.constant(29))
+                             : days.apply(Op::same_bits, first_days(months, calendar));
+  Value value = builder.with(
+      dates,
+      ticks.is_present ? builder.graph().apply(Op::bitwise_and, holds.node(), *ticks.is_present)
+                       : holds.node(),
+      Value::Type::truth);
+  value.name = name;
+  return value;
+}
+
 Value duration_field(Builder& builder, const Expression& access, const Value& durations) {
   const std::string& name = access.text;
   if (name != "days" && name != "seconds")
@@ -163,7 +187,7 @@ Value date_field(Builder& builder, const Expression& place, const Value& dates,
   if (std::ranges::count(io::date_fields(), field) == 0)
     builder.refuse(
         place, fmt::format("a date has no '{}'{}", field, did_you_mean(field, io::date_fields())));
-  const io::Axis* time = coordinate_of(dates);
+  const io::Axis* time = coordinate_of(builder.graph(), dates);
   Value value = time != nullptr && field != "season"
                     ? field_of_axis(builder, place, dates, *time, field)
                     : field_of_ticks(builder, place,
@@ -176,9 +200,10 @@ std::optional<Value> date_attribute(Builder& builder, const Expression& access,
                                     const Value& owner) {
   const std::string& name = access.text;
   if (const auto* accessor = dynamic_cast<const TimeAccessor*>(owner.object.get())) {
-    return io::duration_unit(accessor->times.attributes)
-               ? duration_field(builder, access, accessor->times)
-               : date_field(builder, access, accessor->times, name);
+    const Value& times = accessor->times;
+    if (io::duration_unit(times.attributes)) return duration_field(builder, access, times);
+    if (auto condition = date_condition(builder, access, times)) return condition;
+    return date_field(builder, access, times, name);
   }
   const bool are_dates = io::counts_from_date(owner.attributes);
   const bool are_durations = io::duration_unit(owner.attributes).has_value();

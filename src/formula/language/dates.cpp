@@ -156,7 +156,10 @@ Value difference_of_dates(Builder& builder, const Expression& place, const Value
   const auto [unit, name] = io::unit_dividing(scale.unit);
   const bool has_name = scale.is_linear() && unit == scale.unit;
   const bool keeps_unit = are_alike && scale.counts != io::TimeScale::Counts::digits;
-  if (keeps_unit && !(has_name && (has_inexact_times(a) || has_inexact_times(b)))) {
+  const auto needs_ticks = [](const Value& it) {
+    return may_hold_nat(it) || has_inexact_times(it);
+  };
+  if (keeps_unit && !(has_name && (needs_ticks(a) || needs_ticks(b)))) {
     Value value = builder.operate(place, "-", without_units(a), without_units(b));
     value.is_weak = false;
     if (has_name) value.attributes = duration_attributes(name);
@@ -177,7 +180,8 @@ Value difference_of_dates(Builder& builder, const Expression& place, const Value
 std::optional<Value> operate_on_two_dates(Builder& builder, const Expression& place,
                                           const std::string& sign, const Value& a, const Value& b) {
   if (sign == "-") return difference_of_dates(builder, place, a, b);
-  if (a.attributes == b.attributes && a.dtype == b.dtype && a.is_weak == b.is_weak)
+  if (a.attributes == b.attributes && a.dtype == b.dtype && a.is_weak == b.is_weak &&
+      !may_hold_nat(a) && !may_hold_nat(b))
     return std::nullopt;
   if (is_comparison(sign)) return compare_times(builder, place, sign, a, b);
   if (sign != "minimum" && sign != "maximum") return std::nullopt;
@@ -248,6 +252,12 @@ const Function timedelta64_function({"timedelta64"}, {"count", "unit"}, 2, timed
 const Function datetime64_function({"datetime64"}, {"date"}, 1, datetime64);
 
 }  // namespace
+
+Value as_counted_dates(Builder& builder, const Expression& place, Value value) {
+  const auto scale = io::time_scale(value.attributes);
+  if (!scale || scale->counts != io::TimeScale::Counts::digits) return value;
+  return times_of(builder, place, ticks_of(builder, place, value));
+}
 
 bool need_common_units(const Value& a, const Value& b) {
   const auto left = io::time_scale(a.attributes);

@@ -24,6 +24,9 @@ std::optional<Value> date_attribute(Builder& builder, const Expression& access, 
 std::optional<Value> operate_on_dates(Builder& builder, const Expression& place,
                                       const std::string& sign, const Value& a, const Value& b);
 
+/// CDO's absolute times as counts from a date, since digits have no mean. Other values as they are.
+Value as_counted_dates(Builder& builder, const Expression& place, Value value);
+
 /// Whether they are dates, or durations, that must be counted anew before their numbers can meet.
 bool need_common_units(const Value& a, const Value& b);
 std::pair<Value, Value> in_common_units(Builder& builder, const Expression& place, const Value& a,

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "formula/language/cell_planner.hpp"
+#include "formula/language/dates.hpp"
 
 namespace gpubatch::formula {
 
@@ -457,6 +458,8 @@ size_t axis_of_keys(Builder& builder, const Value& x, const Reducing& how) {
 }  // namespace
 
 Value reduce(Builder& builder, const Expression& place, Value x, Reducing how) {
+  if (how.name == "mean" || how.name == "median" || how.name == "quantile")
+    x = as_counted_dates(builder, place, std::move(x));
   if (how.by != nullptr && x.mask_is_flat)
     builder.refuse(*how.by, "by= groups rows, and a mask of several axes leaves none");
   if (how.partition) x = builder.unmasked(place, std::move(x));

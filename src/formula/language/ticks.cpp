@@ -117,7 +117,10 @@ Ticks ticks_of_numbers(Builder& builder, const Expression& place, const Value& t
               scale.unit,
               scale.origin};
   Id numbers = times.node;
-  if (is_real) {
+  if (may_hold_nat(times)) {
+    ticks.is_present = graph.apply(Op::other_bits, numbers, graph.constant(top_bit));
+    ticks.counts = ticks.counts.with(graph.choose(*ticks.is_present, numbers, graph.whole(0)));
+  } else if (is_real) {
     ticks.is_present = graph.apply(Op::less, magnitude_of(graph, numbers), graph.real(HUGE_VAL));
     if (times.mask)
       ticks.is_present = graph.apply(Op::bitwise_and, *ticks.is_present, builder.predicate(times));
@@ -212,19 +215,35 @@ Integers Ticks::whole(Instant length) const {
          io::floor_div(origin, length);
 }
 
-const io::Axis* coordinate_of(const Value& times) {
+const io::Axis* coordinate_of(const Graph& graph, const Value& times) {
   const io::Axis* axis = times.coordinates.get();
-  const bool is_all = axis != nullptr && !axis->is_projection && !axis->numbers.empty() &&
-                      axis->length == elements_in(times.lengths()) &&
-                      std::ranges::all_of(times.axes, &Dimension::is_known);
-  return is_all && io::attribute_of(axis->attributes, "units") ==
-                       io::attribute_of(times.attributes, "units")
-             ? axis
-             : nullptr;
+  const Table words = axis == nullptr ? nullptr : graph.literal(times.node);
+  if (!words || graph[times.node].is_provisional || axis->numbers.empty() ||
+      words->size() != axis->length ||
+      io::attribute_of(axis->attributes, "units") != io::attribute_of(times.attributes, "units"))
+    return nullptr;
+  for (size_t i = 0; i < axis->length; ++i) {
+    const Word word = (*words)[i];
+    const long double number = times.type == Value::Type::real
+                                   ? static_cast<long double>(as<double>(word))
+                                   : static_cast<long double>(as<int64_t>(word));
+    if (number != axis->number(i) && !std::isnan(axis->number(i))) return nullptr;
+  }
+  return axis;
+}
+
+bool may_hold_nat(const Value& times) {
+  if (times.type != Value::Type::whole || !times.stamps || times.stamps->numbers.empty())
+    return false;
+  for (size_t i = 0; i < times.stamps->length; ++i) {
+    if (times.stamps->number(i) == INT64_MIN) return true;
+  }
+  return false;
 }
 
 io::Axis times_now(Builder& builder, const Expression& place, const Value& times) {
-  if (const io::Axis* axis = coordinate_of(times); axis != nullptr && !times.mask) return *axis;
+  if (const io::Axis* axis = coordinate_of(builder.graph(), times); axis != nullptr && !times.mask)
+    return *axis;
   if (times.type == Value::Type::text) builder.as_real(place, times);  // to refuse it
   const Table words = builder.words_now(place, times);
   io::Axis axis{
@@ -243,7 +262,7 @@ io::Axis times_now(Builder& builder, const Expression& place, const Value& times
 }
 
 Ticks ticks_of(Builder& builder, const Expression& place, const Value& times, Dated dated) {
-  if (const io::Axis* axis = coordinate_of(times))
+  if (const io::Axis* axis = coordinate_of(builder.graph(), times))
     return ticks_of_axis(builder, place, times, *axis, dated);
   if (const auto unit = io::duration_unit(times.attributes))
     return ticks_of_numbers(builder, place, times, {Calendar::proleptic, *unit, 0});

@@ -61,7 +61,9 @@ enum class Dated { by_stamp, by_period };
 Ticks ticks_of(Builder& builder, const Expression& place, const Value& times,
                Dated dated = Dated::by_stamp);
 /// The coordinate whose elements these are, or null.
-const io::Axis* coordinate_of(const Value& times);
+const io::Axis* coordinate_of(const Graph& graph, const Value& times);
+/// Whether they are integers from an axis that has NumPy's NaT, the least int64.
+bool may_hold_nat(const Value& times);
 
 /// As int64, or as float64 with NaN for those that are missing.
 Value numbers_of(Builder& builder, const Expression& place, const Ticks& ticks);

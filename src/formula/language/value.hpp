@@ -3,6 +3,7 @@
 #include "formula/graph.hpp"
 #include "formula/language/dimension.hpp"
 #include "formula/language/syntax.hpp"
+#include "io/calendar.hpp"
 #include "io/labels.hpp"
 
 namespace gpubatch::formula {
@@ -84,9 +85,7 @@ struct Value {
     return {{"units", attributes.at("units")}};
   }
   /// Its units count from a date, which those of a sum or a difference of its values do not.
-  [[nodiscard]] bool is_time() const {
-    return io::attribute_of(attributes, "units").find("since") != std::string::npos;
-  }
+  [[nodiscard]] bool is_time() const { return io::counts_from_date(attributes); }
   /// Whether it has xarray's mark of a duration. Other numbers in days are quantities like any.
   [[nodiscard]] bool is_duration() const {
     return io::attribute_of(attributes, "dtype").starts_with("timedelta64");
