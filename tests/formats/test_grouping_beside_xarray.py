@@ -64,6 +64,8 @@ def arrays_for(text):
         'n.resample(time="3D").count()',
         'm.resample(time="2W", closed="left", label="left").min()',
         's.resample(time="YE").var()',
+        'n.resample(time="60h").nearest()',
+        'm.resample(time="MS").ffill()',
         "t.coarsen(lat=2, lon=3).mean()",
         'c.coarsen(y=2, x=3, boundary="pad").median()',
         "c.groupby(c.lat > 50).mean()",
@@ -108,6 +110,13 @@ def test_wide_groups_have_the_same_bits_on_any_ranks(text):
     w = labelled("f4", time=pd.date_range("2001", periods=24, freq="15D"), cell=25000, gaps=0.1)
     alone = expect_as_xarray(text, w=w)
     xr.testing.assert_equal(in_eval(text, {"w": w}, "--memory 16MiB", ranks=3), alone)
+
+
+@pytest.mark.parametrize("method", ["mean()", "count()", "max(skipna=False)", "sum(...)"])
+def test_large_regions_are_reduced_in_pieces(method):
+    w = labelled(time=3, lat=70, lon=90, gaps=2e-4)
+    r = (labelled(lat=70, lon=90, gaps=0.1, seed=1).clip(0, 80) // 30).rename("r")
+    expect_as_xarray(f"w.groupby(r).{method}", w=w, r=r)
 
 
 def test_bins_are_labelled_by_their_intervals():

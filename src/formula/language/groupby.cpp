@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <memory>
 #include <numeric>
 #include <utility>
 
 #include "formula/language/group_keys.hpp"
 #include "formula/language/reductions.hpp"
+#include "io/time_axis.hpp"
 
 namespace gpubatch::formula {
 namespace {
@@ -44,7 +47,10 @@ Value spread_along(const Call& call, Value x, size_t axis, const Lengths& positi
 class GroupBy final : public Object {
  public:
   GroupBy(const Call& call, Value x, std::vector<GroupKeys> keys)
-      : x_(std::move(x)), keys_(std::move(keys)), all_(combined_keys(call, keys_, x_)) {
+      : x_(std::move(x)),
+        keys_(std::move(keys)),
+        all_(combined_keys(call, keys_, x_)),
+        is_resampling_(call.expression.text == "resample") {
     if (std::ranges::count(all_.groups, all_.labels.length) == std::ssize(all_.groups))
       call.builder.refuse(call.expression, "no value is in any group");
   }
@@ -68,6 +74,38 @@ class GroupBy final : public Object {
       call.builder.refuse(call.expression,
                           "this needs one key, with its axes in the order of the array's");
     return as_method_gives(call, how, reduced_by_group(call, how));
+  }
+
+  /// What resample() gives each bin from the times beside its label, and not from those in it.
+  [[nodiscard]] Value upsampled(const Call& call) const {
+    const std::string& name = call.expression.text;
+    const size_t axis = all_.axes[0];
+    const io::Axis& labels = keys_[0].labels;
+    if (!is_resampling_ || x_.axes[axis].name() != labels.name)
+      call.builder.refuse(call.expression, fmt::format("{} needs resample() along an axis", name));
+    const std::vector<io::Instant> times = io::instants_of(*x_.axes[axis].labels);
+    if (times[0] == io::no_instant ||
+        std::ranges::adjacent_find(times, std::greater_equal()) != times.end())
+      call.builder.refuse(call.expression, fmt::format("{} needs times that rise", name));
+    Lengths positions;
+    for (const io::Instant label : io::instants_of(labels)) {
+      const auto next = static_cast<size_t>(std::ranges::lower_bound(times, label) - times.begin());
+      const size_t after = next < times.size() ? next : no_position;
+      const size_t before = next > 0 ? next - 1 : no_position;
+      if (after != no_position && times[after] == label) {
+        positions.push_back(after);
+      } else if (name == "nearest") {
+        const bool is_before =
+            after == no_position ||
+            (before != no_position && label - times[before] < times[after] - label);
+        positions.push_back(is_before ? before : after);
+      } else {
+        positions.push_back(name == "ffill" ? before : name == "bfill" ? after : no_position);
+      }
+    }
+    Value result = spread_along(call, x_, axis, positions);
+    result.axes[axis] = axis_of_groups(labels);
+    return result;
   }
 
   /// Gives each element what `other` has for its key. The axes of the keys take the place of
@@ -181,6 +219,7 @@ class GroupBy final : public Object {
   Value x_;
   std::vector<GroupKeys> keys_;
   GroupKeys all_;
+  bool is_resampling_;
 };
 
 Value grouped(const Call& call) {
@@ -197,6 +236,8 @@ Value grouped(const Call& call) {
 }
 
 Value reduce_groups(const Call& call) { return call.object<GroupBy>().reduced(call); }
+
+Value upsample(const Call& call) { return call.object<GroupBy>().upsampled(call); }
 
 Value operate_on_groups(const Call& call) {
   const std::vector<Expression>& operands = call.expression.parts;
@@ -215,6 +256,9 @@ const Function resample_method({"DataArray.resample"},
                                1, grouped, true);
 
 const Function group_operator({"GroupBy.operator"}, {}, 0, operate_on_groups);
+const Function upsampling_methods({"GroupBy.ffill", "GroupBy.bfill", "GroupBy.nearest",
+                                   "GroupBy.asfreq"},
+                                  {"self"}, 1, upsample, true);
 const Function group_counts({"GroupBy.count", "GroupBy.any", "GroupBy.all"},
                             {"self", "dim", "*", "keep_attrs"}, 1, reduce_groups);
 const Function group_means({"GroupBy.mean", "GroupBy.median"},

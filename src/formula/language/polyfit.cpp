@@ -144,6 +144,14 @@ Value polyfit(const Call& call) {
     degrees.numbers.append(reinterpret_cast<const char*>(&power), sizeof(power));
   }
   Value all = builder.stacked(coefficients, 0, degrees);
+  // As in xarray, only the axes' own coordinates stay.
+  for (Dimension& kept : all.axes) {
+    if (!kept.labels) continue;
+    io::Axis own = *kept.labels;
+    own.auxiliary.clear();
+    own.grids.clear();
+    kept = kept.relabelled(std::move(own));
+  }
   all.name = "polyfit_coefficients";
   return Value::record({{all.name, all}});
 }

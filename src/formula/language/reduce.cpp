@@ -455,6 +455,62 @@ size_t axis_of_keys(Builder& builder, const Value& x, const Reducing& how) {
   return static_cast<size_t>(std::ranges::find(how.axes, true) - how.axes.begin());
 }
 
+/// One thread walks a cell, so a few large regions of a map would leave a GPU idle. They are cut
+/// into pieces, whose results are then reduced. Nothing if that is needless, or cannot be done.
+std::optional<Value> reduce_by_pieces(Builder& builder, const Expression& place, const Value& x,
+                                      const Reducing& how) {
+  constexpr size_t piece_length = 256;
+  const auto& [axis, groups, keys] = *how.partition;
+  const bool adds = how.name == "sum" || how.name == "count" || how.name == "mean";
+  if ((!adds && how.name != "min" && how.name != "max") || how.min_count > 0 ||
+      groups->size() < 4 * piece_length * keys.length ||
+      elements_in(x.lengths(), axis + 1) >= piece_length)
+    return std::nullopt;
+
+  std::vector<Word> pieces(groups->size(), UINT64_MAX);
+  std::vector<Word> owners;
+  Lengths members(keys.length);
+  Lengths last_piece(keys.length);
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const Word group = (*groups)[i];
+    if (group == keys.length) continue;
+    if (members[group]++ % piece_length == 0) {
+      last_piece[group] = owners.size();
+      owners.push_back(group);
+    }
+    pieces[i] = last_piece[group];
+  }
+  std::ranges::replace(pieces, UINT64_MAX, owners.size());
+  Reducing first = how;
+  first.partition = {
+      axis, std::make_shared<const std::vector<Word>>(std::move(pieces)), {owners.size()}};
+  const auto own_axis = static_cast<size_t>(
+      std::count(how.axes.begin(), how.axes.begin() + narrow<int>(axis), false));
+  const Partition of_pieces{own_axis, std::make_shared<const std::vector<Word>>(std::move(owners)),
+                            keys};
+  const auto twice = [&](const Value& values, const std::string& name) {
+    first.name = name;
+    Value parts = Builder::Reduction(builder, place, values, first).result();
+    std::vector<bool> axes(parts.axes.size());
+    axes[own_axis] = true;
+    return reduce(builder, place, std::move(parts),
+                  {.name = adds ? "sum" : name,
+                   .axes = axes,
+                   .skips_nan = how.skips_nan && !adds,
+                   .partition = of_pieces});
+  };
+  if (how.name != "mean") return twice(x, how.name);
+  Value reals = x;
+  reals.node = builder.as_real(place, x);
+  reals.type = Value::Type::real;
+  if (!is_float(x.dtype)) reals.dtype = DType::float64;
+  Value mean = twice(reals, "sum");
+  mean.node =
+      builder.graph().apply(Op::divide, mean.node, builder.as_real(place, twice(reals, "count")));
+  mean.attributes = x.attributes;
+  return mean;
+}
+
 }  // namespace
 
 Value reduce(Builder& builder, const Expression& place, Value x, Reducing how) {
@@ -466,8 +522,11 @@ Value reduce(Builder& builder, const Expression& place, Value x, Reducing how) {
   const size_t axis = how.partition       ? how.partition->axis
                       : how.by != nullptr ? axis_of_keys(builder, x, how)
                                           : 0;
-  if (axis == 0 || axis == x.axes.size() ||
-      (how.partition && CellPlanner::groups_in_place(builder, x, how.axes, *how.partition)))
+  const bool is_in_place = axis > 0 && how.partition &&
+                           CellPlanner::groups_in_place(builder, x, how.axes, *how.partition);
+  if (auto result = is_in_place ? reduce_by_pieces(builder, place, x, how) : std::nullopt)
+    return std::move(*result);
+  if (axis == 0 || axis == x.axes.size() || is_in_place)
     return Builder::Reduction(builder, place, std::move(x), std::move(how)).result();
 
   // A partial has its groups on the first axis.
