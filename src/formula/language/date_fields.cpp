@@ -101,11 +101,9 @@ std::optional<Value> date_condition(Builder& builder, const Expression& access,
                              ? (first_days(february + 1, calendar) - first_days(february, calendar))
                                    .apply(Op::same_bits, days.constant(29))
                              : days.apply(Op::same_bits, first_days(months, calendar));
-  Value value = builder.with(
-      dates,
-      ticks.is_present ? builder.graph().apply(Op::bitwise_and, holds.node(), *ticks.is_present)
-                       : holds.node(),
-      Value::Type::truth);
+  Value value = builder.with(dates, holds.node(), Value::Type::truth);
+  if (ticks.is_present)
+    value.node = builder.graph().apply(Op::bitwise_and, value.node, ticks.is_present);
   value.name = name;
   return value;
 }
