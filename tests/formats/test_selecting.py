@@ -54,6 +54,7 @@ SELECTING = [
     't.mean("lon").isel(time=[5, 3, 3, 40])',
     't.cumsum("time").isel(time=[9, 2], lon=[1, 7, 2])',
     't.transpose("lon", "time", "lat").isel(time=[9, 2, 4], lon=3)',
+    "t[3, :, -1] - t[4, :, -1]",
     "t[[3, 1], :, [0, 5, 2]]",
     "t.drop_sel(lat=[30, 60]).drop_isel(lon=2).head(time=7).tail(3).thin(lon=2)",
     't.sortby(["lat", -t.lon])',

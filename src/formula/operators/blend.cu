@@ -20,7 +20,7 @@ struct BlendRun {
   size_t taps;
   size_t first_read;
   Lines read, written;
-  size_t run;  ///< It divides the lines' stride.
+  size_t run;  ///< One element, the lines' stride, or where that is 1 a whole line.
 
   GPUBATCH_FN void operator()(size_t index) const {
     const size_t first = index * run;
@@ -28,11 +28,19 @@ struct BlendRun {
     const size_t tap = row % written.length * taps;
     const Stored* line =
         from + row / written.length * read.length * read.stride + (first - row * written.stride);
+    if (written.stride == 1) {
+      for (size_t i = 0; i < run; ++i) add_up(line, tap + i * taps, to + first + i, 1);
+    } else {
+      add_up(line, tap, to + first, run);
+    }
+  }
+
+  GPUBATCH_FN void add_up(const Stored* line, size_t tap, double* sums, size_t count) const {
     for (size_t k = 0; k < taps; ++k) {
       const Stored* values = line + (positions[tap + k] - first_read) * read.stride;
       const auto weight = as<double>(weights[tap + k]);
-      for (size_t i = 0; i < run; ++i)
-        to[first + i] = (k == 0 ? 0 : to[first + i]) + weight * static_cast<double>(values[i]);
+      for (size_t i = 0; i < count; ++i)
+        sums[i] = (k == 0 ? 0 : sums[i]) + weight * static_cast<double>(values[i]);
     }
   }
 };
@@ -78,7 +86,7 @@ class Blend final : public TileOperator {
     const BoxTile& y = work.result;
     const Lines written(y.box, axis_);
     const size_t skipped = y.box[axis_].first * taps_;
-    const size_t run = work.on_gpu() ? 1 : written.stride;
+    const size_t run = work.on_gpu() ? 1 : written.stride > 1 ? written.stride : written.length;
     work.for_each(y.size() / run,
                   BlendRun<Stored>{x.as<Stored>(), y.as<double>(), work.tables[0] + skipped,
                                    work.tables[1] + skipped, taps_, x.box[axis_].first,
