@@ -7,9 +7,9 @@
 #include "core/json.hpp"
 #include "core/thread_pool.hpp"
 #include "core/units.hpp"
-#include "engine/command/input_options.hpp"
 #include "io/calendar.hpp"
 #include "io/input_array.hpp"
+#include "io/input_options.hpp"
 #include "io/keys.hpp"
 
 namespace gpubatch {
@@ -75,9 +75,9 @@ Json describe_dates(const io::InputArray& input) {
 }
 
 void read_array(const std::vector<std::string>& arguments) {
-  const Options options(arguments, {engine::input_options(),
-                                    {"", {{"keys", "", ""}, {"cache", "SIZE", "", "512M"}}}});
-  const io::ReadOptions told = engine::read_options(options, 0, 1);
+  const Options options(
+      arguments, {io::input_options(), {"", {{"keys", "", ""}, {"cache", "SIZE", "", "512M"}}}});
+  const io::ReadOptions told = io::read_options(options, 0, 1);
   const io::InputArray input(options.has("keys")
                                  ? io::describe_numbers_or_keys(options.operands(), told, true)
                                  : io::describe_files(options.operands(), told));

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "core/units.hpp"
-#include "engine/command/input_options.hpp"
+#include "io/input_options.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -20,7 +20,7 @@ size_t parse_positive_size(std::string_view text) {
 
 std::vector<OptionGroup> option_groups(const Workload& workload) {
   std::vector<OptionGroup> groups{{"Options", workload.options}};
-  if (!workload.inputs.empty()) groups.push_back(input_options());
+  if (!workload.inputs.empty()) groups.push_back(io::input_options());
   const size_t first_common = groups.size();
   if (std::ranges::count(workload.options, Option::Names::output, &Option::names) > 0) {
     groups.push_back({"Output", {{"output-dtype", "TYPE", "store the main output as this type"}}});

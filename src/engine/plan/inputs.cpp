@@ -6,8 +6,8 @@
 
 #include "core/cores.hpp"
 #include "core/thread_pool.hpp"
-#include "engine/command/input_options.hpp"
 #include "io/alignment.hpp"
+#include "io/input_options.hpp"
 #include "io/matching.hpp"
 
 namespace gpubatch::engine {
@@ -76,7 +76,8 @@ void align_inputs(const Workload& workload, const Options& options,
       continue;
     }
     // With a list for each, the user has paired the columns.
-    if (has_own_columns(options, 0, inputs.size()) && has_own_columns(options, i, inputs.size()))
+    if (io::has_own_columns(options, 0, inputs.size()) &&
+        io::has_own_columns(options, i, inputs.size()))
       later.is_paired = true;
     workload.meeting == Workload::Meeting::by_columns ? io::align_columns(first, later)
                                                       : io::align_as_far_as_possible(first, later);
@@ -107,7 +108,7 @@ std::vector<io::Manifest> find_inputs(const CommandLine& command) {
   const std::vector<Naming> arrays = namings_of(command.workload, options);
   std::vector<io::Manifest> inputs;
   for (size_t i = 0; i < arrays.size(); ++i) {
-    io::ReadOptions told = read_options(options, i, arrays.size());
+    io::ReadOptions told = io::read_options(options, i, arrays.size());
     told.text_is_hex = command.workload.reads_hex;
     told.text_dtype = arrays[i].text_dtype;
     // A lone file beside a stack, such as a vector to multiply it by, stays as it is.
@@ -124,7 +125,7 @@ std::vector<io::Manifest> find_inputs(const CommandLine& command) {
   }
   if (inputs.empty()) return inputs;
   if (std::ranges::none_of(inputs, &io::Manifest::has_raw))
-    require_true_of(inputs.front(), read_options(options, 0, arrays.size()));
+    require_true_of(inputs.front(), io::read_options(options, 0, arrays.size()));
   if (!options.has("ignore-labels")) align_inputs(command.workload, options, inputs);
   return inputs;
 }

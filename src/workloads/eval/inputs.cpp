@@ -9,9 +9,9 @@
 
 #include "core/file.hpp"
 #include "core/text.hpp"
-#include "engine/command/input_options.hpp"
 #include "formula/language/builder.hpp"
 #include "io/format.hpp"
+#include "io/input_options.hpp"
 #include "io/keys.hpp"
 
 namespace gpubatch::eval {
@@ -116,7 +116,7 @@ class Names {
   }
 
   [[nodiscard]] io::Manifest describe(size_t array, const std::string& name, bool is_member) const {
-    io::ReadOptions options = engine::read_options(options_, array, arrays_.size());
+    io::ReadOptions options = io::read_options(options_, array, arrays_.size());
     options.stacks_one_file = array == 0;
     if (is_member) {
       options.columns = "";

@@ -1,4 +1,4 @@
-#include "engine/command/input_options.hpp"
+#include "io/input_options.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "core/units.hpp"
 
-namespace gpubatch::engine {
+namespace gpubatch::io {
 namespace {
 
 char parse_delimiter(const std::string& text) {
@@ -32,8 +32,8 @@ std::optional<bool> yes_or_no(const Options& options, const std::string& name) {
   return answer == "yes" || answer == "true";
 }
 
-io::TextOptions text_options(const Options& options) {
-  io::TextOptions text;
+TextOptions text_options(const Options& options) {
+  TextOptions text;
   if (options.has("delimiter")) text.delimiter = options.parsed("delimiter", parse_delimiter);
   if (options.has("decimal")) text.decimal = options.parsed("decimal", parse_decimal);
   text.header = yes_or_no(options, "header");
@@ -95,8 +95,8 @@ bool has_own_columns(const Options& options, size_t array, size_t arrays) {
          columns_of(options, array, arrays) != options.text("columns");
 }
 
-io::ReadOptions read_options(const Options& options, size_t array, size_t arrays) {
-  io::ReadOptions layout;
+ReadOptions read_options(const Options& options, size_t array, size_t arrays) {
+  ReadOptions layout;
   layout.columns = columns_of(options, array, arrays);
   layout.text = text_options(options);
   const std::string marks = options.text("missing");
@@ -109,9 +109,9 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
   layout.stack = options.has("stack");
   if (options.has("order")) {
     const std::string order = options.choice("order", {"natural", "given", "text"});
-    layout.order = order == "natural" ? io::FileOrder::natural
-                   : order == "text"  ? io::FileOrder::text
-                                      : io::FileOrder::given;
+    layout.order = order == "natural" ? FileOrder::natural
+                   : order == "text"  ? FileOrder::text
+                                      : FileOrder::given;
   }
   layout.ignore_labels = options.has("ignore-labels");
   layout.wants_row_names = arrays > 1 && !layout.ignore_labels;
@@ -143,4 +143,4 @@ io::ReadOptions read_options(const Options& options, size_t array, size_t arrays
   return layout;
 }
 
-}  // namespace gpubatch::engine
+}  // namespace gpubatch::io
