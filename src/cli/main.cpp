@@ -13,6 +13,7 @@
 #include "core/launcher.hpp"
 #include "core/text.hpp"
 #include "core/version.hpp"
+#include "report/info.hpp"
 
 namespace gpubatch::cli {
 namespace {
@@ -29,6 +30,16 @@ std::string table_of_workloads() {
   return format_table(rows, "  ");
 }
 
+const std::vector<JobCommand>& file_commands() {
+  static const std::vector<JobCommand> commands{
+      {"info", "FILE...", "list variables, columns, types, axes, units, dates and chunks",
+       report::info_options(), [](const Options& options) {
+         print_result(report::info_on(options));
+         return 0;
+       }}};
+  return commands;
+}
+
 std::string table_of(const std::vector<JobCommand>& commands) {
   std::vector<batch::Words> rows;
   rows.reserve(commands.size());
@@ -41,10 +52,12 @@ std::string table_of(const std::vector<JobCommand>& commands) {
 std::string usage() {
   return fmt::format(
       "Usage: [mpirun -n RANKS] gpubatch WORKLOAD [ARGUMENT]...\n"
-      "       gpubatch COMMAND [ARGUMENT]...\n\nWorkloads:\n{}\nCommands for batch jobs:\n{}\n"
+      "       gpubatch COMMAND [ARGUMENT]...\n\nWorkloads:\n{}\nCommands for files:\n{}\n"
+      "Commands for batch jobs:\n{}\n"
       "Commands for workloads of your own:\n{}\n'gpubatch NAME --help' lists the options of "
       "each.\n",
-      table_of_workloads(), table_of(job_commands()), table_of(kernel_commands()));
+      table_of_workloads(), table_of(file_commands()), table_of(job_commands()),
+      table_of(kernel_commands()));
 }
 
 int run(const std::vector<std::string>& arguments) {
@@ -61,7 +74,7 @@ int run(const std::vector<std::string>& arguments) {
   const std::vector<std::string> rest(arguments.begin() + 1, arguments.end());
   if (const auto status = run_script_command(command, rest)) return *status;
   std::vector<std::string> names;
-  for (const auto* commands : {&job_commands(), &kernel_commands()}) {
+  for (const auto* commands : {&file_commands(), &job_commands(), &kernel_commands()}) {
     for (const JobCommand& entry : *commands) {
       if (command == entry.name) return entry.run(rest);
       names.push_back(entry.name);

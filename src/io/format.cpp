@@ -156,7 +156,7 @@ void choose_unpacked_type(ArrayFile& array, const SourceFile& source) {
   if (!packing.scales() && is_float(array.stored_dtype)) return;
   const bool may_be_whole = packing.fill_is_default || size_of(array.stored_dtype) == 8;
   if (!packing.scales() && may_be_whole && array.shape.elements() > 0 &&
-      !has_missing_values(array, source)) {
+      (source.options.only_lists || !has_missing_values(array, source))) {
     packing = {};
   } else {
     array.dtype = packing.scaled_type;

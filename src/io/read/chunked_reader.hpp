@@ -37,8 +37,6 @@ class ChunkedReader : public Reader, private ChunkCache::Chunks {
   ChunkedReader(DType dtype, ChunkGrid grid, const ChunkSizes& largest, ChunkCache& cache);
 
   void read_tile(Range rows, Range columns, std::byte* to) const final;
-
- protected:
   [[nodiscard]] const ChunkGrid& grid() const { return grid_; }
 
  private:

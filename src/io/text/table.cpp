@@ -57,7 +57,7 @@ class TableFinder {
     if (array.holds < Content::bare_text) {
       refuse_text_columns(columns, names);
       choose_decimal(columns);
-      if (options_.columns.empty() && !options_.shape && columns.size() > 1)
+      if (options_.columns.empty() && !options_.shape && !options_.only_lists && columns.size() > 1)
         judge_row_numbers(columns);
     }
     array.warnings = std::move(warnings_);
@@ -94,6 +94,8 @@ class TableFinder {
       for (const char letter : source_.member) quoted.append(letter == '"' ? 2 : 1, letter);
       return quoted + '"';
     }
+    if (options_.only_lists && options_.columns.empty() && format_.cells > 1)
+      return columns_of_numbers();
     if (names.size() < 2 || !options_.columns.empty()) return options_.columns;
     const size_t told = options_.shape ? options_.shape->columns() : 0;
     if (names[0] == "column" && (!survey_.numeric[0] || told == names.size() - 1))
@@ -110,6 +112,15 @@ class TableFinder {
                names.size() - 1, labels));
     }
     return fmt::format("@{}-{}", labels, names.size() - 1);
+  }
+
+  /// With none, the first column serves to count the rows.
+  [[nodiscard]] std::string columns_of_numbers() const {
+    std::vector<std::string> picks;
+    for (size_t column = 0; column < format_.cells; ++column) {
+      if (survey_.numeric[column]) picks.push_back(fmt::format("@{}", column));
+    }
+    return picks.empty() ? "@0" : fmt::format("{}", fmt::join(picks, ","));
   }
 
   /// The unit that these columns share, or else "p [Pa], t [K]", whatever their order.
