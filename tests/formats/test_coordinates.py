@@ -88,7 +88,7 @@ def test_swaths_are_joined_though_their_pixels_move():
 
 def test_zarr_coordinates_that_cannot_be_decoded_must_be_stored_alike():
     data = stations(station=[10, 20, 30]).drop_vars("time")
-    encoding = {"station": {"filters": [numcodecs.Delta("i8")]}}
+    encoding = {"station": {"filters": [numcodecs.BZ2()]}}
     for path in "p1", "p2":
         save(data, path, 2, encoding=encoding)
     expect_array("p?", np.vstack([X, X]))

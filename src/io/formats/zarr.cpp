@@ -157,12 +157,16 @@ class Store {
   [[nodiscard]] static ArrayFile array_of(const SourceFile& source,
                                           const zarr::Metadata& metadata) {
     const zarr::Storage& storage = metadata.storage;
-    require_chunk_within_limit(Uint128{Shape(storage.chunk).elements()} * size_of(metadata.dtype),
-                               source.name());
+    size_t widest = size_of(metadata.dtype);
+    for (const Filter& filter : storage.filters) widest = std::max(widest, size_of(filter.encoded));
+    const size_t elements = Shape(storage.chunk).elements();
+    require_chunk_within_limit(Uint128{elements} * widest, source.name());
     ArrayFile array = source.array(zarr_format.name, metadata.dtype, metadata.shape);
     array.details = zarr::pack_storage(storage);
     array.chunks = ChunkGrid(metadata.shape, storage.chunk)
                        .sizes(size_of(metadata.dtype), storage.codecs.size() > 1 ? 2 : 1);
+    // Filters take two buffers more, and all four may hold the widest type.
+    if (!storage.filters.empty()) array.chunks.work_bytes = 4 * largest_encoded(elements * widest);
     follow_conventions(array, metadata.attributes, false);
     return array;
   }

@@ -4,6 +4,7 @@
 
 #include "io/formats/conventions.hpp"
 #include "io/read/codecs.hpp"
+#include "io/read/filters.hpp"
 
 // Zarr 2 and 3, in a folder.
 namespace gpubatch::io::zarr {
@@ -14,9 +15,11 @@ struct Storage {
   char key_separator = '.';
   std::vector<size_t> chunk{};
   std::vector<size_t> order{};  ///< A chunk's axes as stored, the slowest first.
-  bool big_endian = false;
+  std::vector<Filter> filters{};
+  bool big_endian = false;  // Of what the filters give.
   std::vector<Codec> codecs{};
-  std::uint64_t fill = 0;  ///< An absent chunk is filled with this element.
+  size_t shuffled_bytes = 0;  // The size of an element, to the shuffle codec.
+  std::uint64_t fill = 0;     ///< An absent chunk is filled with this element.
 
   std::vector<size_t> shard{};  ///< The chunks per file along each axis; empty if not sharded.
   bool index_is_first = false;

@@ -10,6 +10,7 @@
 
 #include "core/dtype.hpp"
 #include "core/error.hpp"
+#include "core/units.hpp"
 #include "io/formats/json_metadata.hpp"
 #include "io/formats/npy.hpp"
 #include "io/formats/zarr.hpp"
@@ -80,22 +81,92 @@ Attributes attributes_from(const json& object, DType dtype) {
   return attributes;
 }
 
+/// The type of a chunk's elements after the filters so far.
+DType filtered_type(const Metadata& metadata) {
+  const std::vector<Filter>& filters = metadata.storage.filters;
+  return filters.empty() ? metadata.dtype : filters.back().encoded;
+}
+
+/// numcodecs takes any of NumPy's spellings: "<f4", "f4" or "float32".
+TypeCode type_in(const json& settings, const char* key, TypeCode otherwise) {
+  const json code = settings.value(key, json());
+  if (code.is_null()) return otherwise;
+  const auto text = code.get<std::string>();
+  if (const auto dtype = find_dtype(text)) return {*dtype, false};
+  return parse_type_code(text.find_first_of("<>|=") == 0 ? text : '<' + text);
+}
+
+/// Returns false if the filter does not take the numbers as they are at this point.
+bool add_filter(Metadata& metadata, const std::string& name, const json& settings) try {
+  Storage& storage = metadata.storage;
+  const TypeCode given{filtered_type(metadata), storage.big_endian};
+  const TypeCode decoded = type_in(settings, name == "astype" ? "decode_dtype" : "dtype", given);
+  const TypeCode encoded = type_in(settings, name == "astype" ? "encode_dtype" : "astype", decoded);
+  if (metadata.holds != Metadata::Holds::numbers || !storage.codecs.empty() ||
+      decoded.dtype != given.dtype ||
+      (decoded.big_endian != given.big_endian && size_of(given.dtype) > 1))
+    return false;
+  Filter filter{.decoded = decoded.dtype, .encoded = encoded.dtype};
+  if (name == "delta") filter.kind = Filter::Kind::delta;
+  if (name == "fixedscaleoffset") {
+    filter.kind = Filter::Kind::fixed_scale_offset;
+    filter.scale = settings.at("scale").get<double>();
+    filter.offset = settings.at("offset").get<double>();
+  }
+  if (filter.kind != Filter::Kind::cast || filter.decoded != filter.encoded)
+    storage.filters.push_back(filter);
+  storage.big_endian = encoded.big_endian;
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
+/// Returns false for a second shuffle of another size.
+bool add_shuffle(Metadata& metadata, const json& settings) {
+  // netCDF-C writes 0 for the size of the type, and may write a number as text.
+  const json told = settings.value("elementsize", json(0));
+  size_t bytes = told.is_string() ? parse_count(told.get<std::string>()) : told.get<size_t>();
+  if (bytes == 0) bytes = size_of(filtered_type(metadata));
+  metadata.storage.codecs.push_back(Codec::shuffle);
+  const size_t earlier = std::exchange(metadata.storage.shuffled_bytes, bytes);
+  return earlier == 0 || earlier == bytes;
+}
+
 void add_codec(Metadata& metadata, std::string name, const json& settings) {
-  static const std::map<std::string, Codec> known{
-      {"zlib", Codec::zlib},   {"gzip", Codec::gzip},       {"zstd", Codec::zstd},
-      {"blosc", Codec::blosc}, {"shuffle", Codec::shuffle}, {"crc32c", Codec::crc32c}};
+  static const std::map<std::string, Codec> plain{{"zlib", Codec::zlib},
+                                                  {"gzip", Codec::gzip},
+                                                  {"zstd", Codec::zstd},
+                                                  {"blosc", Codec::blosc},
+                                                  {"fletcher32", Codec::fletcher32}};
+  static const std::map<std::string, std::pair<Codec, Codec>> checksums{
+      {"crc32", {Codec::crc32_first, Codec::crc32}},
+      {"adler32", {Codec::adler32_first, Codec::adler32}},
+      {"crc32c", {Codec::crc32c_first, Codec::crc32c}}};
+  const auto complain = [&](const char* why) {
+    metadata.holds = Metadata::Holds::other;
+    metadata.complaint = fmt::format("its codec '{}' {}", name, why);
+  };
   if (name.starts_with("numcodecs.")) name.erase(0, name.find('.') + 1);
   if (name == "vlen-utf8" || name == "vlen-bytes") {
     metadata.holds = Metadata::Holds::utf8;
     metadata.complaint = "it holds strings, not numbers";
-  } else if (known.contains(name) &&
-             (name != "shuffle" ||
-              settings.value("elementsize", size_t{4}) == size_of(metadata.dtype))) {
-    metadata.storage.codecs.push_back(known.at(name));
-  } else {
-    metadata.holds = Metadata::Holds::other;
-    metadata.complaint =
-        fmt::format("its codec '{}' is not one of Blosc, zstd, gzip, zlib and shuffle", name);
+  } else if (plain.contains(name)) {
+    metadata.storage.codecs.push_back(plain.at(name));
+  } else if (checksums.contains(name)) {
+    const json location = settings.value("location", json());
+    const bool is_first = location.is_null() ? name != "crc32c" : location == "start";
+    metadata.storage.codecs.push_back(is_first ? checksums.at(name).first
+                                               : checksums.at(name).second);
+  } else if (name == "shuffle") {
+    if (!add_shuffle(metadata, settings)) complain("is used twice, with different sizes");
+  } else if (name == "delta" || name == "fixedscaleoffset" || name == "quantize" ||
+             name == "astype") {
+    if (metadata.holds != Metadata::Holds::other && !add_filter(metadata, name, settings))
+      complain("follows a codec, or is for another type than the array has");
+  } else if (name != "bitround") {  // Rounded floats are read as they are.
+    complain(
+        "is not one of Blosc, zstd, gzip, zlib, shuffle, bitround, quantize, astype, delta, "
+        "fixedscaleoffset, crc32, crc32c, adler32 and fletcher32");
   }
 }
 
@@ -248,6 +319,12 @@ Metadata parse_version_3(const json& array) {
     metadata.text_bytes = settings_of(array["data_type"]).value("length_bytes", size_t{0});
   }
   read_codecs(array.at("codecs"), metadata);
+  // The order in which such differences were taken depends on the writer's memory.
+  if (!std::ranges::is_sorted(storage.order) &&
+      std::ranges::count(storage.filters, Filter::Kind::delta, &Filter::kind) > 0) {
+    metadata.holds = Metadata::Holds::other;
+    metadata.complaint = "its codecs 'delta' and 'transpose' cannot be read together";
+  }
   metadata.attributes = attributes_from(array.value("attributes", json::object()), metadata.dtype);
   metadata.dimensions = dimensions_from(array.value("dimension_names", json()), metadata.shape);
   return metadata;

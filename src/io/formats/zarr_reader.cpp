@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "core/encoding.hpp"
 #include "core/error.hpp"
@@ -11,10 +12,17 @@
 #include "io/pack.hpp"
 #include "io/read/chunked_reader.hpp"
 
+namespace gpubatch::io {
+
+GPUBATCH_PACKED(Filter, it.kind, it.decoded, it.encoded, it.scale, it.offset)
+
+}  // namespace gpubatch::io
+
 namespace gpubatch::io::zarr {
 
-GPUBATCH_PACKED(Storage, it.key_prefix, it.key_separator, it.chunk, it.order, it.big_endian,
-                it.codecs, it.fill, it.shard, it.index_is_first, it.index_has_crc)
+GPUBATCH_PACKED(Storage, it.key_prefix, it.key_separator, it.chunk, it.order, it.filters,
+                it.big_endian, it.codecs, it.shuffled_bytes, it.fill, it.shard, it.index_is_first,
+                it.index_has_crc)
 
 namespace {
 
@@ -25,9 +33,9 @@ class ChunkFiles {
       : storage(std::move(how)), folder_(std::move(folder)) {}
 
   /// Undoes the codecs of the chunk at that place on the grid. Gives its size, unless it is absent.
-  /// Texts have no `element_bytes`, and need not fill `to`.
-  std::optional<size_t> read(std::vector<size_t> place, std::span<std::byte> to,
-                             size_t element_bytes, DecodeBuffers& work) const {
+  /// Only texts need not fill `to`.
+  std::optional<size_t> read(std::vector<size_t> place, std::span<std::byte> to, bool are_texts,
+                             DecodeBuffers& work) const {
     size_t in_shard = 0;
     for (size_t axis = 0; axis < storage.shard.size(); ++axis) {
       in_shard = in_shard * storage.shard[axis] + place[axis] % storage.shard[axis];
@@ -39,11 +47,13 @@ class ChunkFiles {
       const auto bytes =
           storage.shard.empty() ? Range{0, file.stamp().bytes} : find_in_shard(file, in_shard);
       if (!bytes) return std::nullopt;
-      if (bytes->count > largest_encoded(to.size())) throw DamagedData("it is too long");
+      if (bytes->count > largest_encoded(bytes_after(storage.filters.size(), to.size())))
+        throw DamagedData("it is too long");
       file.read(bytes->first, work.buffer(0, bytes->count));
-      const size_t size = decode_all(storage.codecs, bytes->count, work, to, element_bytes);
-      if (element_bytes > 0 && size != to.size()) throw DamagedData("it is too short");
-      return size;
+      if (are_texts)
+        return decode_all(storage.codecs, bytes->count, work, to, storage.shuffled_bytes);
+      decode_numbers(bytes->count, to, work);
+      return to.size();
     } catch (const DamagedData& error) {
       throw InputError(fmt::format("{} is damaged or truncated: {}", path.string(), error.what()));
     } catch (const InputError& error) {
@@ -58,6 +68,30 @@ class ChunkFiles {
   const Storage storage;
 
  private:
+  /// The size of a chunk that has been through so many of the filters.
+  [[nodiscard]] size_t bytes_after(size_t filters, size_t bytes) const {
+    if (filters == 0) return bytes;
+    return bytes / size_of(storage.filters[0].decoded) *
+           size_of(storage.filters[filters - 1].encoded);
+  }
+
+  void decode_numbers(size_t encoded_bytes, std::span<std::byte> to, DecodeBuffers& work) const {
+    DecodeBuffers filtered;
+    const auto room_after = [&](size_t filters) {
+      return filters == 0 ? to : filtered.buffer(filters % 2, bytes_after(filters, to.size()));
+    };
+    std::span<std::byte> numbers = room_after(storage.filters.size());
+    if (decode_all(storage.codecs, encoded_bytes, work, numbers, storage.shuffled_bytes) !=
+        numbers.size())
+      throw DamagedData("it is too short");
+    const size_t count = Shape(storage.chunk).elements();
+    if (storage.big_endian) swap_bytes(numbers.data(), count, numbers.size() / count);
+    for (size_t i = storage.filters.size(); i-- > 0;) {
+      const std::span<std::byte> undone = room_after(i);
+      undo(storage.filters[i], std::exchange(numbers, undone), undone);
+    }
+  }
+
   [[nodiscard]] std::filesystem::path path_of(const std::vector<size_t>& place) const {
     std::string key = storage.key_prefix;
     if (storage.chunk.empty()) return folder_ / (key.empty() ? "0" : key);
@@ -113,11 +147,10 @@ class ZarrReader final : public ChunkedReader {
     const size_t size = size_of(dtype());
     std::vector<size_t> place;
     for (const Range span : grid().box_of(chunk)) place.push_back(span.first / span.count);
-    if (!files_.read(place, to, size, work)) {
+    if (!files_.read(place, to, false, work)) {
       return copy_runs(reinterpret_cast<const std::byte*>(&storage.fill), 0, to.data(), size,
                        to.size() / size, size);
     }
-    if (storage.big_endian) swap_bytes(to.data(), to.size() / size, size);
     put_in_row_order(to, storage.chunk, storage.order, size, work);
   }
 
@@ -160,7 +193,7 @@ std::vector<std::string> read_texts(const std::filesystem::path& folder, const M
   std::vector<std::string> texts;
   for (size_t i = 0; i < chunks.parts(); ++i, texts.resize(chunks[i - 1].end())) {
     const std::string_view bytes(reinterpret_cast<const char*>(room.data()),
-                                 files.read({i}, room, 0, work).value_or(0));
+                                 files.read({i}, room, true, work).value_or(0));
     if (vector.holds == Metadata::Holds::utf8)
       std::ranges::move(counted_texts(bytes), std::back_inserter(texts));
     if (vector.holds == Metadata::Holds::padded_bytes && vector.text_bytes > 0)

@@ -7,12 +7,14 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <bit>
 #include <boost/crc.hpp>
 #include <cstring>
 #include <memory>
 
 #include "core/error.hpp"
 #include "core/simd.hpp"
+#include "io/read/reader.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -45,21 +47,54 @@ size_t decode_shuffle(Encoded from, Decoded to, size_t element_bytes) {
   if (element_bytes == 2) unshuffle<2>(from.data(), to.data(), count);
   if (element_bytes == 4) unshuffle<4>(from.data(), to.data(), count);
   if (element_bytes == 8) unshuffle<8>(from.data(), to.data(), count);
+  if (count > 0 && (element_bytes > 8 || !std::has_single_bit(element_bytes))) {
+    for (size_t byte = 0; byte < element_bytes; ++byte)
+      copy_runs(&from[byte * count], 1, &to[byte], element_bytes, count, 1);
+  }
   const size_t moved = element_bytes <= 1 ? 0 : count * element_bytes;
   std::ranges::copy(from.subspan(moved), to.subspan(moved).begin());
   return from.size();
 }
 
-size_t decode_crc32c(Encoded from, Decoded to) {
+/// HDF5's variant: of big-endian words, with sums that are 0 only if all the words are.
+std::uint32_t fletcher32_of(Encoded bytes) {
+  const auto folded = [](std::uint64_t sum) { return sum == 0 ? 0 : (sum - 1) % 0xffff + 1; };
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+  const Split blocks{{0, bytes.size()}, mib};
+  for (size_t block = 0; block < blocks.parts(); ++block) {
+    for (size_t i = blocks[block].first, end = blocks[block].end(); i < end; i += 2) {
+      low += std::to_integer<std::uint64_t>(bytes[i]) << 8U;
+      if (i + 1 < end) low += std::to_integer<std::uint64_t>(bytes[i + 1]);
+      high += low;
+    }
+    low = folded(low);
+    high = folded(high);
+  }
+  return static_cast<std::uint32_t>(high << 16U | low);
+}
+
+std::uint32_t checksum_by(Codec codec, Encoded bytes) {
+  if (codec == Codec::fletcher32) return fletcher32_of(bytes);
+  if (codec == Codec::crc32 || codec == Codec::crc32_first)
+    return libdeflate_crc32(0, bytes.data(), bytes.size());
+  if (codec == Codec::adler32 || codec == Codec::adler32_first)
+    return libdeflate_adler32(1, bytes.data(), bytes.size());
+  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return crc.checksum();
+}
+
+size_t decode_checksum(Codec codec, Encoded from, Decoded to) {
   std::uint32_t stored = 0;
   if (from.size() < sizeof(stored) || from.size() - sizeof(stored) > to.size()) {
     throw DamagedData("it has the wrong size");
   }
-  const Encoded body = from.first(from.size() - sizeof(stored));
-  std::memcpy(&stored, &from[body.size()], sizeof(stored));
-  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
-  crc.process_bytes(body.data(), body.size());
-  if (crc.checksum() != stored) throw DamagedData("its checksum is wrong");
+  const bool is_first =
+      codec == Codec::crc32c_first || codec == Codec::crc32_first || codec == Codec::adler32_first;
+  const Encoded body = from.subspan(is_first ? sizeof(stored) : 0, from.size() - sizeof(stored));
+  std::memcpy(&stored, &from[is_first ? 0 : body.size()], sizeof(stored));
+  if (checksum_by(codec, body) != stored) throw DamagedData("its checksum is wrong");
   std::ranges::copy(body, to.begin());
   return body.size();
 }
@@ -73,7 +108,7 @@ void require_chunk_within_limit(Uint128 bytes, const std::string& file) {
 
 size_t decode(Codec codec, Encoded from, Decoded to, size_t element_bytes) {
   if (codec == Codec::shuffle) return decode_shuffle(from, to, element_bytes);
-  if (codec == Codec::crc32c) return decode_crc32c(from, to);
+  if (codec >= Codec::crc32c) return decode_checksum(codec, from, to);
   if (codec == Codec::zlib || codec == Codec::gzip) {
     const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
         libdeflate_alloc_decompressor(), libdeflate_free_decompressor);

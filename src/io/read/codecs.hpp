@@ -13,7 +13,22 @@ namespace gpubatch::io {
 inline constexpr size_t largest_chunk_bytes = 2 * gib - kib;
 
 /// A step that a chunk's bytes went through on their way into a file.
-enum class Codec { zlib, gzip, zstd, blosc, lzf, shuffle, crc32c };
+enum class Codec {
+  zlib,
+  gzip,
+  zstd,
+  blosc,
+  lzf,
+  shuffle,
+  // These add a checksum of four bytes: at the end, or else first.
+  crc32c,
+  crc32c_first,
+  crc32,
+  crc32_first,
+  adler32,
+  adler32_first,
+  fletcher32,
+};
 
 /// Bytes that a codec cannot decode. The catcher knows their file.
 class DamagedData : public std::runtime_error {
