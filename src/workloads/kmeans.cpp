@@ -11,11 +11,13 @@ void run(engine::Runner& runner, const engine::CommandLine& command, engine::Ans
   const Options& options = command.options;
   const io::Source& rows = runner.job.inputs.front();
   static_cast<void>(options.choice("metric", {"l2", "cosine"}));
-  const Parameters parameters{.k = options.count("k", 1, most_clusters),
-                              .distance = search::distance_from(options),
-                              .seed = options.count("seed"),
-                              .iterations = options.count("iterations"),
-                              .tolerance = options.parsed("tolerance", parse_real)};
+  const Parameters parameters{
+      .k = options.count("k", 1, most_clusters),
+      .distance = search::distance_from(options),
+      .seed = options.count("seed"),
+      .iterations = options.count("iterations"),
+      .tolerance = options.parsed("tolerance", parse_real),
+      .drops_columns = options.has("nan") && options.choice("nan", missing_names) != "error"};
   engine::Output centres("output");
   engine::Output labels("save-labels");
 
@@ -23,11 +25,10 @@ void run(engine::Runner& runner, const engine::CommandLine& command, engine::Ans
       kmeans(runner, rows, options.has("init") ? &runner.job.inputs.back() : nullptr, parameters,
              {&centres, options.has("save-labels") ? &labels : nullptr});
 
-  answer.result = {{"rows", rows.shape().rows()},     {"columns", rows.shape().columns()},
+  answer.result = {{"rows", rows.shape().rows()},     {"columns", result.rows->shape().columns()},
                    {"iterations", result.iterations}, {"converged", result.converged},
                    {"inertia", result.inertia},       {"empty_clusters", result.empty_clusters}};
-  runner.reference(
-      [&](Comparison& comparison) { reference(rows, parameters, result, comparison); });
+  runner.reference([&](Comparison& comparison) { reference(parameters, result, comparison); });
 }
 
 }  // namespace
@@ -44,6 +45,8 @@ int main(int argc, char** argv) {
        .options = {engine::output_option("the centres"),
                    {.name = "k", .placeholder = "K", .help = "how many clusters", .required = true},
                    {"metric", "NAME", "l2 or cosine", "l2"},
+                   {"nan", "error|drop-columns",
+                    "what to do with columns that hold NaN or infinity (default: error)"},
                    engine::input_option("init", "FILE", "start from these K centres"),
                    {"seed", "N", "picks the start, without --init", "0"},
                    {"iterations", "N", "update the centres at most so often; 0 only labels", "300"},
@@ -52,7 +55,7 @@ int main(int argc, char** argv) {
                    engine::output_option("each row's cluster", "save-labels"),
                    search::filter_option()},
        .results = {{"rows", "of the input"},
-                   {"columns", "in a row"},
+                   {"columns", "that were used"},
                    {"iterations", "how many updates were made"},
                    {"converged", "whether the last was within --tolerance"},
                    {"inertia", "the sum of squared distances, or under cosine of distances"},

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "algorithms/kmeans/start.hpp"
 #include "algorithms/kmeans/update.hpp"
 #include "core/text.hpp"
+#include "io/gaps.hpp"
 #include "neighbours/reference.hpp"
 
 namespace gpubatch::kmeans {
@@ -60,20 +62,55 @@ void warn_of(const Result& result, const Report& report, const Passes& passes) {
   }
 }
 
+/// A flag for each column that is clustered, or none if all are. Collective.
+std::vector<std::uint8_t> columns_to_cluster(engine::Runner& runner, const io::Source& input) {
+  std::vector<std::uint8_t> kept(input.shape().columns());
+  runner.from_root(std::as_writable_bytes(std::span(kept)), [&] {
+    ThreadPool threads = runner.threads_between_passes();
+    io::find_finite_columns(input, threads, kept);
+    if (std::ranges::count(kept, 1) == 0)
+      throw InputError(input.name() + " has NaN or infinity in every column");
+  });
+  if (std::ranges::count(kept, 0) == 0) kept.clear();
+  return kept;
+}
+
+std::vector<double> with_dropped_columns(const std::vector<double>& centres, size_t k,
+                                         std::span<const std::uint8_t> kept) {
+  std::vector<double> whole(k * kept.size(), NAN);
+  for (size_t i = 0, next = 0; i < whole.size(); ++i) {
+    if (kept[i % kept.size()] != 0) whole[i] = centres[next++];
+  }
+  return whole;
+}
+
 }  // namespace
 
-Result kmeans(engine::Runner& runner, const io::Source& rows, const io::Source* start,
+Result kmeans(engine::Runner& runner, const io::Source& input, const io::Source* start,
               const Parameters& parameters, const Outputs& outputs) {
-  check(parameters, rows, start != nullptr);
+  check(parameters, input, start != nullptr);
+  const Shape shape({parameters.k, input.shape().columns()});
+  if (start != nullptr) {
+    require_fit(
+        start->shape().rows() == shape.rows() && start->shape().columns() == shape.columns(), input,
+        *start,
+        fmt::format("--init needs {} centres of {} columns", shape.rows(), shape.columns()));
+  }
+  const auto kept =
+      parameters.drops_columns ? columns_to_cluster(runner, input) : std::vector<std::uint8_t>{};
+  const auto kept_of = [&](const io::Source& source) {
+    return kept.empty() ? io::borrowed(source) : io::kept_part(source, {}, kept);
+  };
+  const std::shared_ptr<const io::Source> clustered = kept_of(input);
+  const io::Source& rows = *clustered;
   Passes passes(runner, rows, neighbours::space_of(runner, rows, parameters.distance),
                 parameters.k);
-  const Shape shape({passes.k, passes.space.columns});
-  const io::Labels centre_labels = labels_of_centres(rows, passes.k);
+  const io::Labels centre_labels = labels_of_centres(input, passes.k);
   passes.require_fit();
   if (outputs.centres != nullptr)
     outputs.centres->check(runner, DType::float64, shape, centre_labels);
-  std::vector<double> centres =
-      start != nullptr ? given_centres(passes, *start) : seeded_centres(passes, parameters.seed);
+  std::vector<double> centres = start != nullptr ? given_centres(passes, *kept_of(*start))
+                                                 : seeded_centres(passes, parameters.seed);
 
   ThreadPool threads(runner.job.placement.threads);
   Report report;
@@ -103,22 +140,24 @@ Result kmeans(engine::Runner& runner, const io::Source& rows, const io::Source* 
   const bool converged = has_converged();
   if (report.shift != 0 || outputs.labels != nullptr) {
     std::vector<engine::OutputSpec> labels;
-    if (outputs.labels != nullptr) labels.push_back(open_labels(runner, rows, *outputs.labels));
+    if (outputs.labels != nullptr) labels.push_back(open_labels(runner, input, *outputs.labels));
     const Sums<const double> sums = passes.sum(centres, "labels", labels);
     if (runner.job.is_root()) report = report_of(sums, passes.space.metric);
   }
   if (outputs.centres != nullptr) {
+    const std::vector<double> whole = with_dropped_columns(centres, passes.k, kept);
     engine::write_all<double>(
         runner.reserve(outputs.centres->open(runner, DType::float64, shape, centre_labels)),
-        centres);
+        kept.empty() ? centres : whole);
   }
-  Result result{std::move(centres), iterations, converged, report.inertia, report.empty_clusters};
+  Result result{clustered, std::move(centres), iterations,
+                converged, report.inertia,     report.empty_clusters};
   if (runner.job.is_root() && parameters.iterations > 0) warn_of(result, report, passes);
   return result;
 }
 
-void reference(const io::Source& rows, const Parameters& parameters, const Result& result,
-               Comparison& comparison) {
+void reference(const Parameters& parameters, const Result& result, Comparison& comparison) {
+  const io::Source& rows = *result.rows;
   const Metric metric = parameters.distance.metric;
   long double inertia = 0;
   std::vector<bool> is_empty(parameters.k, true);

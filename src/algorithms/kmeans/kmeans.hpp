@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "engine/model/output.hpp"
@@ -10,12 +12,15 @@ namespace gpubatch::kmeans {
 
 inline constexpr size_t most_clusters = size_t{1} << 30;
 
+inline const std::vector<std::string> missing_names{"error", "drop-columns"};
+
 struct Parameters {
   size_t k = 1;
   neighbours::Distance distance{};  ///< The metric is l2 or cosine.
   std::uint64_t seed = 0;
   size_t iterations = 300;
   double tolerance = 1e-4;
+  bool drops_columns = false;  // Those that hold NaN or infinity. Their centres are NaN.
 };
 
 /// Either may be null.
@@ -26,7 +31,8 @@ struct Outputs {
 
 /// The last two are known only on rank 0.
 struct Result {
-  std::vector<double> centres;
+  std::shared_ptr<const io::Source> rows;  // The input, without the columns that were dropped.
+  std::vector<double> centres;             // Of those rows.
   size_t iterations;
   bool converged;
   double inertia;
@@ -39,7 +45,6 @@ Result kmeans(engine::Runner& runner, const io::Source& rows, const io::Source* 
               const Parameters& parameters, const Outputs& outputs);
 
 /// Compares the inertia and the empty clusters with those of a plain search.
-void reference(const io::Source& rows, const Parameters& parameters, const Result& result,
-               Comparison& comparison);
+void reference(const Parameters& parameters, const Result& result, Comparison& comparison);
 
 }  // namespace gpubatch::kmeans

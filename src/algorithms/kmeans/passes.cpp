@@ -63,7 +63,7 @@ engine::Pass Passes::pass_for(Problem& problem, Split tasks) {
                                  static_cast<double>(problem.labelling.k()),
                    .weight = on_gpu ? 0.005 : 0.25,
                    .finish_bytes = held_bytes()},
-          .explain_fault = [this](size_t fault) { return neighbours::explain_fault(input, fault); },
+          .explain_fault = [this](size_t fault) { return explain_flaw(input, fault); },
           .kernel_name = fmt::format("{} {}", problem.labelling.k(), problem.buckets)};
 }
 
@@ -111,6 +111,14 @@ std::span<const FarRow> Passes::farthest(std::span<const double> centres, size_t
   size_t found = 0;
   while (rows != nullptr && found < count && rows[found].square > 0) ++found;
   return {rows, found};
+}
+
+std::string explain_flaw(const io::Source& rows, size_t fault) {
+  using neighbours::Flaw;
+  const auto flaw = static_cast<Flaw>(fault % static_cast<size_t>(Flaw::count));
+  return neighbours::explain_fault(rows, fault) +
+         (flaw == Flaw::not_finite ? "; --nan drop-columns leaves out masked columns, but no rows"
+                                   : "");
 }
 
 bool normalise(std::span<double> row) {

@@ -37,6 +37,9 @@ class Passes {
   engine::Pass pass_for(Problem& problem, Split tasks);
 };
 
+/// As neighbours::explain_fault, with the option that a land mask needs.
+std::string explain_flaw(const io::Source& rows, size_t fault);
+
 /// Scales a row to unit length. False, and unchanged, if it has none.
 bool normalise(std::span<double> row);
 

@@ -1,7 +1,5 @@
 #include "algorithms/kmeans/start.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 #include <unordered_set>
@@ -152,18 +150,14 @@ void read_centres(const io::Source& array, size_t first_row, Metric metric,
     convert({array.dtype(), stored.data()}, columns, row.data());
     for (size_t i = 0; i < columns; ++i) {
       if (!neighbours::is_acceptable(row[i]))
-        throw InputError(
-            neighbours::explain_fault(array, fault_at(first + i, neighbours::flaw_of(row[i]))));
+        throw InputError(explain_flaw(array, fault_at(first + i, neighbours::flaw_of(row[i]))));
     }
     if (metric == Metric::cosine && !normalise(row))
-      throw InputError(neighbours::explain_fault(array, fault_at(first, Flaw::zero_row)));
+      throw InputError(explain_flaw(array, fault_at(first, Flaw::zero_row)));
   }
 }
 
 std::vector<double> given_centres(Passes& passes, const io::Source& given) {
-  require_fit(given.shape().rows() == passes.k && given.shape().columns() == passes.space.columns,
-              passes.input, given,
-              fmt::format("--init needs {} centres of {} columns", passes.k, passes.space.columns));
   std::vector<double> centres(given.shape().elements());
   passes.runner.from_root(std::as_writable_bytes(std::span(centres)),
                           [&] { read_centres(given, 0, passes.space.metric, centres); });

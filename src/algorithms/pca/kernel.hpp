@@ -76,7 +76,7 @@ struct Panel {
   }
   [[nodiscard]] GPUBATCH_FN double element(double value, size_t column) const {
     const double scaled = (value - means[column]) * scales[column];
-    return drops_columns && std::isnan(scaled) ? 0 : scaled;
+    return drops_columns && std::isnan(means[column]) ? 0 : scaled;
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "algorithms/pca/iteration.hpp"
 #include "core/text.hpp"
+#include "io/gaps.hpp"
 
 namespace gpubatch::pca {
 namespace {
@@ -73,10 +74,6 @@ void choose_scaling(Passes& passes, const Parameters& parameters,
     scales[i] = scale;
     summary.variance += scale * variance * scale;
   }
-  if (summary.columns == 0)
-    throw InputError(x.name() +
-                     " has NaN or infinity in every column; --nan omit drops rows instead, and if "
-                     "whole rows and whole columns are missing, take the rows out of the input");
   require_room_for(parameters.k, x, summary.rows, summary.columns);
   if (!std::isnormal(summary.variance)) {
     throw InputError(fmt::format(
@@ -133,15 +130,21 @@ Eigenpairs from_covariance(Passes& passes, const Parameters& parameters, SolverO
   return pairs;
 }
 
-/// One pass finds the scaling, and the others are products with Y.
-Eigenpairs from_products(Passes& passes, const Parameters& parameters, SolverOptions aim,
-                         const Solver& solver) {
+/// One pass finds the scaling, and the others are products with Y. Gives nothing if every column
+/// would be dropped.
+std::optional<Eigenpairs> from_products(Passes& passes, const Parameters& parameters,
+                                        SolverOptions aim, const Solver& solver) {
   passes.require_fit(Product::image, aim.width);
   if (aim.method != Method::iteration)
     passes.require_fit(aim.method == Method::gram ? Product::gram : Product::covariance, 0);
   const Moments* moments = passes.moments();
-  passes.runner.from_root(
-      {}, [&] { choose_scaling(passes, parameters, [&](size_t i) { return moments[i]; }); });
+  bool has_columns = false;
+  passes.runner.from_root(std::as_writable_bytes(std::span(&has_columns, 1)), [&] {
+    has_columns = std::ranges::count(std::span(moments, passes.input.shape().columns()), 0.0,
+                                     &Moments::gaps) > 0;
+    if (has_columns) choose_scaling(passes, parameters, [&](size_t i) { return moments[i]; });
+  });
+  if (!has_columns) return std::nullopt;
   broadcast_scaling(passes);
   aim.width = std::min(aim.width, passes.scaling.summary.columns);
   return find_eigenpairs(passes, aim, solver);
@@ -192,6 +195,72 @@ Result result_of(Passes& passes, const SolverOptions& aim, Eigenpairs pairs) {
   return result;
 }
 
+/// Analyses `used`, which is `x` or some of its rows. Returns false, with nothing written, if every
+/// column would be dropped.
+bool analyse(engine::Runner& runner, const io::Source& x, const io::Source& used,
+             const Parameters& parameters, const Outputs& outputs, std::optional<Result>& result) {
+  const engine::Job& job = runner.job;
+  const SolverOptions aim = solver_options(used, parameters);
+  const size_t rows = x.shape().rows();
+  const size_t columns = x.shape().columns();
+  const io::OutputArray* components = reserve_components(runner, x, aim.k, outputs.components);
+  const io::OutputArray* mean = cov::reserve_mean(runner, x, outputs.mean);
+  const auto reserve = [&](engine::Output* output, const Shape& shape) {
+    return output != nullptr ? runner.reserve(output->open(runner, DType::float64, shape))
+                             : nullptr;
+  };
+  const io::OutputArray* eigenvalues = reserve(outputs.eigenvalues, Shape({aim.k}));
+  const io::OutputArray* projection = reserve(outputs.projection, Shape({columns, aim.k}));
+
+  const bool iterates = aim.method == Method::iteration;
+  const Solver solver(runner, iterates                     ? 1
+                              : aim.method == Method::gram ? used.shape().rows()
+                                                           : columns);
+  Passes passes(runner, used, parameters.missing, aim.width);
+  passes.finish_bytes =
+      solver.host_bytes(8 * aim.width) + aim.host_bytes(columns, !job.settings.checkpoint.empty());
+  // A large resident input could leave the solver no room.
+  passes.keeps_input = iterates || x.bytes() < job.placement.gpu_bytes / 4;
+  if (outputs.scores != nullptr) passes.require_fit(Product::scores, aim.k);
+
+  // cov's kernel cannot drop columns, nor go on from a saved pass of moments. Of the two ways, only
+  // that one begins with a pass, and so has a task size in a checkpoint.
+  const bool suits_cov = aim.method == Method::covariance &&
+                         parameters.missing != Missing::drop_columns &&
+                         runner.task_size({0})[0] == 0;
+  std::optional<Eigenpairs> found = suits_cov ? from_covariance(passes, parameters, aim, solver)
+                                              : from_products(passes, parameters, aim, solver);
+  if (!found) return false;
+  Eigenpairs& pairs = *found;
+  const auto make_block = [&] {
+    return scoring_block(pairs, passes.scaling.summary, parameters.whiten);
+  };
+  if (outputs.scores != nullptr) {
+    io::Labels labels = io::grid_labels(x.row_axes(), {component_axis(aim.k)});
+    labels.name = "scores";
+    Passes all_rows(runner, x, parameters.missing, aim.width);
+    all_rows.scaling = passes.scaling;
+    all_rows.finish_bytes = passes.finish_bytes;
+    all_rows.keeps_input = passes.keeps_input;
+    all_rows.write_scores(
+        shared(runner, make_block, columns, aim.k),
+        outputs.scores->open(runner, DType::float64, Shape({rows, aim.k}), labels));
+  }
+  runner.from_root({}, [&] {
+    if (projection != nullptr) {
+      Matrix block = make_block();
+      for (size_t i = 0; i < block.values.size(); ++i)
+        block.values[i] *= passes.scaling.scales[i / aim.k];
+      projection->write<double>(0, block.values);
+    }
+    result = result_of(passes, aim, std::move(pairs));
+    engine::write_all<double>(eigenvalues, result->eigenvalues);
+    engine::write_all<double>(components, result->components);
+    engine::write_all<double>(mean, result->means);
+  });
+  return true;
+}
+
 }  // namespace
 
 io::Axis component_axis(size_t count) {
@@ -210,58 +279,20 @@ const io::OutputArray* reserve_components(engine::Runner& runner, const io::Sour
 
 std::optional<Result> pca(engine::Runner& runner, const io::Source& x, const Parameters& parameters,
                           const Outputs& outputs) {
-  const engine::Job& job = runner.job;
-  const SolverOptions aim = solver_options(x, parameters);
-  const size_t rows = x.shape().rows();
-  const size_t columns = x.shape().columns();
-  const io::OutputArray* components = reserve_components(runner, x, aim.k, outputs.components);
-  const io::OutputArray* mean = cov::reserve_mean(runner, x, outputs.mean);
-  const auto reserve = [&](engine::Output* output, const Shape& shape) {
-    return output != nullptr ? runner.reserve(output->open(runner, DType::float64, shape))
-                             : nullptr;
-  };
-  const io::OutputArray* eigenvalues = reserve(outputs.eigenvalues, Shape({aim.k}));
-  const io::OutputArray* projection = reserve(outputs.projection, Shape({columns, aim.k}));
-
-  const bool iterates = aim.method == Method::iteration;
-  const Solver solver(runner, iterates ? 1 : aim.method == Method::gram ? rows : columns);
-  Passes passes(runner, x, parameters.missing, aim.width);
-  passes.finish_bytes =
-      solver.host_bytes(8 * aim.width) + aim.host_bytes(columns, !job.settings.checkpoint.empty());
-  // A large resident input could leave the solver no room.
-  passes.keeps_input = iterates || x.bytes() < job.placement.gpu_bytes / 4;
-  if (outputs.scores != nullptr) passes.require_fit(Product::scores, aim.k);
-
-  // cov's kernel cannot drop columns, nor go on from a saved pass of moments. Of the two ways, only
-  // that one begins with a pass, and so has a task size in a checkpoint.
-  const bool suits_cov = aim.method == Method::covariance &&
-                         parameters.missing != Missing::drop_columns &&
-                         runner.task_size({0})[0] == 0;
-  Eigenpairs pairs = suits_cov ? from_covariance(passes, parameters, aim, solver)
-                               : from_products(passes, parameters, aim, solver);
-  const auto make_block = [&] {
-    return scoring_block(pairs, passes.scaling.summary, parameters.whiten);
-  };
-  if (outputs.scores != nullptr) {
-    io::Labels labels = io::grid_labels(x.row_axes(), {component_axis(aim.k)});
-    labels.name = "scores";
-    passes.write_scores(shared(runner, make_block, columns, aim.k),
-                        outputs.scores->open(runner, DType::float64, Shape({rows, aim.k}), labels));
-  }
   std::optional<Result> result;
-  runner.from_root({}, [&] {
-    if (projection != nullptr) {
-      Matrix block = make_block();
-      for (size_t i = 0; i < block.values.size(); ++i)
-        block.values[i] *= passes.scaling.scales[i / aim.k];
-      projection->write<double>(0, block.values);
-    }
-    result = result_of(passes, aim, std::move(pairs));
-    engine::write_all<double>(eigenvalues, result->eigenvalues);
-    engine::write_all<double>(components, result->components);
-    engine::write_all<double>(mean, result->means);
+  if (analyse(runner, x, x, parameters, outputs, result)) return result;
+  // One time step without data puts a gap in every column.
+  std::vector<std::uint8_t> rows(x.shape().rows());
+  runner.from_root(std::as_writable_bytes(std::span(rows)), [&] {
+    ThreadPool threads = runner.threads_between_passes();
+    io::find_rows_with_values(x, threads, rows);
   });
-  return result;
+  const auto kept = static_cast<size_t>(std::ranges::count(rows, 1));
+  if (kept > 0 && kept < rows.size() &&
+      analyse(runner, x, *io::kept_part(x, rows, {}), parameters, outputs, result))
+    return result;
+  throw InputError(x.name() +
+                   " has NaN or infinity in every column; --nan omit drops rows instead");
 }
 
 std::vector<double> whole_spectrum(const Solver& solver, const cov::Matrix& matrix,

@@ -17,9 +17,10 @@ class Clustering final : public PassOperator {
   explicit Clustering(const kmeans::Parameters& asked) : asked_(asked) {}
 
   [[nodiscard]] std::string parameters() const override {
-    return fmt::format("{} {} {} {} {} {}", asked_.k, asked_.seed, asked_.iterations,
+    return fmt::format("{} {} {} {} {} {}{}", asked_.k, asked_.seed, asked_.iterations,
                        asked_.tolerance, static_cast<int>(asked_.distance.metric),
-                       static_cast<int>(asked_.distance.filter));
+                       static_cast<int>(asked_.distance.filter),
+                       asked_.drops_columns ? " drop-columns" : "");
   }
 
   [[nodiscard]] Sources run(engine::Runner& runner, const Sources& arguments) const override {
@@ -36,11 +37,13 @@ class Clustering final : public PassOperator {
 
 kmeans::Parameters clustering_from(const Call& call) {
   const kmeans::Parameters usual;
-  const kmeans::Parameters asked{.k = count_from(call, "k", 1),
-                                 .distance = distance_from(call, {"l2", "cosine"}),
-                                 .seed = count_from(call, "seed", 0, usual.seed),
-                                 .iterations = count_from(call, "iterations", 0, usual.iterations),
-                                 .tolerance = call.number("tolerance", usual.tolerance)};
+  const kmeans::Parameters asked{
+      .k = count_from(call, "k", 1),
+      .distance = distance_from(call, {"l2", "cosine"}),
+      .seed = count_from(call, "seed", 0, usual.seed),
+      .iterations = count_from(call, "iterations", 0, usual.iterations),
+      .tolerance = call.number("tolerance", usual.tolerance),
+      .drops_columns = call.choice("nan", kmeans::missing_names) != "error"};
   if (asked.k == 0 || asked.k > kmeans::most_clusters)
     call.refuse("k", fmt::format("k must be from 1 to {}", kmeans::most_clusters));
   if (!(asked.tolerance >= 0)) call.refuse("tolerance", "tolerance must not be negative");
@@ -82,7 +85,7 @@ Value cluster_rows(const Call& call) {
 
 const Function kmeans_function({"kmeans"},
                                {"x", "k", "*", "metric", "init", "seed", "iterations", "tolerance",
-                                "filter"},
+                                "filter", "nan"},
                                2, cluster_rows);
 
 }  // namespace
