@@ -33,10 +33,16 @@ const char* library_of(Codec codec) {
 
 /// Shuffling puts the first bytes of all elements first, then their second bytes, and so on.
 template <size_t Size>
-void unshuffle(const std::byte* __restrict from, std::byte* __restrict to, size_t count) {
+void unshuffle(const std::byte* from, std::byte* to, size_t count) {
   vectorised([=] {
-    for (size_t i = 0; i < count; ++i) {
-      for (size_t byte = 0; byte < Size; ++byte) to[i * Size + byte] = from[byte * count + i];
+    // A store of bytes might change the captures, so the loop vectorises only on copies of them.
+    const std::byte* const planes = from;
+    std::byte* const words = to;
+    const size_t length = count;
+#pragma omp simd
+    for (size_t i = 0; i < length; ++i) {
+#pragma GCC unroll 8
+      for (size_t byte = 0; byte < Size; ++byte) words[i * Size + byte] = planes[byte * length + i];
     }
   });
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <tuple>
 
 #include "core/error.hpp"
 #include "core/simd.hpp"
@@ -33,7 +34,11 @@ bool find_missing(const Packing& packing, Elements block, size_t count, MissingF
       for (const std::uint64_t word : words) {
         vectorised(
             [=, values = block.as<Stored>(), mark = value_in<Stored>(word), out = flags.data()] {
-              for (size_t i = 0; i < count; ++i) out[i] |= is_missing(value_of(values[i]), mark);
+              // A store of bytes might change the captures, so the loop takes copies of them.
+              const auto [own_values, own_mark, own_flags, length] =
+                  std::tuple(values, mark, out, count);
+              for (size_t i = 0; i < length; ++i)
+                own_flags[i] |= is_missing(value_of(own_values[i]), own_mark);
             });
       }
     };
