@@ -9,6 +9,7 @@ from pathlib import Path
 
 import campaign
 import cliffs
+import fields
 import formats
 import formulas
 import headline
@@ -44,6 +45,7 @@ CASES = {
         cliffs.growth,
         formats.formats,
         formulas.formulas,
+        fields.fields,
         scale.ranks,
         scale.writing,
         scale.matches,
@@ -59,7 +61,9 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(CASES)} (default: all)")
     parser.add_argument("--device", choices=["auto", "gpu", "cpu"], default="auto")
     parser.add_argument("--runs", type=int, default=3, help="take the best of this many")
-    parser.add_argument("--folder", help="where to put up to 20 GB of inputs")
+    parser.add_argument("--folder", help="where to put up to 40 GB of files")
+    parser.add_argument("--field-gb", type=float, default=12, help="the size of `fields`' array")
+    parser.add_argument("--quick", action="store_true", help="run `fields`' analyses once each")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
@@ -67,7 +71,7 @@ def main() -> None:
     os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     probe = ["gpubatch", "devices", "--json", "--device", arguments.device]
     placement = json.loads(subprocess.check_output(probe))["ranks"][0]
-    bench = Bench(placement["backend"], Path(), arguments.runs)
+    bench = Bench(placement["backend"], Path(), arguments.runs, arguments.field_gb, arguments.quick)
     for name in arguments.cases or CASES:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             bench.folder = Path(folder)

@@ -30,6 +30,8 @@ class Bench:
     device: str
     folder: Path
     runs: int
+    field_gigabytes: float = 12
+    is_quick: bool = False
     rows: list[list[str]] = field(default_factory=list)
 
     @property
