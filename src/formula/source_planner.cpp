@@ -217,13 +217,13 @@ bool SourcePlanner::suits(Id id, const Probe& probe, size_t limit) const {
 /// result. Otherwise 0.
 size_t SourcePlanner::cheap_halo(Id id, const Probe& probe, size_t limit) const {
   const size_t rows = is_inline_operator(id) ? (*graph_)[id].as<TileOperator>()->halo_rows() : 0;
-  if (rows == 0) return 0;
+  // Steps of a row or two would decode each chunk once for every window that has it.
+  if (rows == 0 || !probe.has_long_steps) return 0;
   const engine::ComputedSource& source = *sketch_of(id).computed;
   const Box box = made_for(source, probe.box);
   const Box needed = source.needs(0, box);
   const size_t halo = size_of_box(needed) / needed[0].count * rows;
-  const bool is_cheap = rows <= tolerated_halo * probe.box[0].count ||
-                        (probe.has_long_steps && halo <= small_band_elements);
+  const bool is_cheap = rows <= tolerated_halo * probe.box[0].count || halo <= small_band_elements;
   return is_cheap && size_of_box(box) <= limit ? halo : 0;
 }
 

@@ -95,12 +95,11 @@ Id CellPlanner::over_domain(Id id, const Lengths& domain, DType dtype) {
 std::optional<Id> CellPlanner::fold(CellFold fold, Id values, std::optional<Id> seconds,
                                     bool are_singles) {
   const size_t most = groups_ != nullptr ? most_grouped_cells : most_ungrouped_cells;
-  // A partial takes a few rows at a time, so a scan or a long window would be stored for it.
+  // A partial takes a few rows at a time, so a scan or a window would be stored for it.
   const Reach reach = graph_[values].shape == layout_.domain && layout_.reduced[0]
                           ? reach_along(graph_, values, 0)
                           : Reach::none;
-  const bool needs_boxes =
-      reach == Reach::whole_axis || (reach == Reach::halo && groups_ != nullptr);
+  const bool needs_boxes = reach != Reach::none;
   if (!groups_later_axis() && !needs_boxes && (!layout_.reduced[0] || elements_in(shape_) <= most))
     return std::nullopt;
   // Graph::fold reduces a transposed array as it is stored.
