@@ -90,6 +90,7 @@ BETWEEN = [
     "h.assign_coords(x=arange(5) / 4).interp(x=[0.15, 0.5])",
     'h.interp(x=[0.16, 0.5], method="nearest")',
     "k.interp(y=1.5)",
+    "t.assign_coords(zone=t.lat * 0).interp(lat=[70, 20])",
     "u.interp_like(t)",
     't.differentiate("lat")',
     't.differentiate("lon", edge_order=2)',
@@ -179,3 +180,9 @@ def test_large_on_ranks(text):
     t = labelled(time=np.arange(300.0), lat=np.arange(60.0), lon=np.arange(70.0))
     t.encoding = {"zlib": True, "chunksizes": (20, 30, 35)}
     expect_as_xarray(text, options="--memory 64M", ranks=2, t=t)
+
+
+def test_aligned_arrays_meet_though_each_lacks_some_stations():
+    x = labelled(station=np.arange(5)).assign_coords(zone=("station", np.arange(5) * 2))
+    text = 'a, b = align(x[::2], x[1:], join="outer"); a + b'
+    expect_as_xarray(text, theirs=f"{text[:-5]}(a + b).assign_coords(zone=x.zone)", x=x)

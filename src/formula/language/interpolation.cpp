@@ -83,9 +83,9 @@ io::Axis labels_of_targets(const Targets& targets, const io::Axis& old) {
     }
     std::vector<double> numbers;
     for (size_t i = 0; i < labels.length; ++i) {
-      numbers.push_back(std::lerp(static_cast<double>(coordinate.number(targets.lower[i])),
-                                  static_cast<double>(coordinate.number(targets.upper[i])),
-                                  targets.shares[i]));
+      const auto low = static_cast<double>(coordinate.number(targets.lower[i]));
+      const auto high = static_cast<double>(coordinate.number(targets.upper[i]));
+      numbers.push_back(low + (high - low) * targets.shares[i]);
     }
     labels.auxiliary.push_back(
         {.length = labels.length, .name = coordinate.name, .attributes = coordinate.attributes});

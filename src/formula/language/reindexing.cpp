@@ -130,6 +130,24 @@ io::Axis joined_labels(const std::vector<std::shared_ptr<const io::Axis>>& all,
   return joint;
 }
 
+/// Fills the gaps in an axis's auxiliary coordinates from another's, so that the two can meet.
+void complete_coordinates(Dimension& axis, const io::Axis& other) {
+  io::Axis labels = *axis.labels;
+  for (io::Axis& own : labels.auxiliary) {
+    const io::Axis* theirs = io::find_named(other.auxiliary, own.name);
+    if (theirs == nullptr || own.is_projection || own.attributes != theirs->attributes) continue;
+    for (size_t i = 0; i < std::min(own.texts.size(), theirs->texts.size()); ++i) {
+      if (own.texts[i].empty()) own.texts[i] = theirs->texts[i];
+    }
+    if (own.dtype != DType::float64 || own.numbers.empty() || theirs->numbers.empty()) continue;
+    std::vector<double> numbers(own.length);
+    for (size_t i = 0; i < numbers.size(); ++i)
+      numbers[i] = static_cast<double>((std::isnan(own.number(i)) ? *theirs : own).number(i));
+    own.set_numbers(numbers);
+  }
+  axis = axis.relabelled(std::move(labels));
+}
+
 Value align_arrays(const Call& call) {
   const std::string join =
       call.choice("join", {"inner", "outer", "left", "right", "exact", "override"});
@@ -151,12 +169,17 @@ Value align_arrays(const Call& call) {
   for (const auto& entry : labels) {
     io::Axis joint;
     call.builder.at(call.expression, [&] { joint = joined_labels(entry.second, join); });
+    std::vector<Dimension*> aligned;
     for (auto& [number, x] : arrays) {
       const size_t axis = place_of_name(x.axes, entry.first);
       if (axis == x.axes.size()) continue;
       if (join != "override") x = reindexed(call, call.expression, x, axis, joint);
       require_same_axis(call.builder, call.expression, x.axes[axis], {joint.length});
       relabel(x, axis, joint);
+      aligned.push_back(&x.axes[axis]);
+    }
+    for (Dimension* axis : aligned) {
+      for (const Dimension* other : aligned) complete_coordinates(*axis, *other->labels);
     }
   }
   return Value::record(std::move(arrays));
