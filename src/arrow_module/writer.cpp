@@ -20,6 +20,12 @@ NodePtr leaf_for(const std::string& name, const Column& column) {
   };
   if (column.holds == Column::Holds::texts)
     return leaf(LogicalType::String(), parquet::Type::BYTE_ARRAY);
+  if (column.holds == Column::Holds::dates) {
+    const auto unit =
+        column.tick_nanoseconds == 1 ? LogicalType::TimeUnit::NANOS : LogicalType::TimeUnit::MICROS;
+    return PrimitiveNode::Make(name, Repetition::OPTIONAL, LogicalType::Timestamp(false, unit),
+                               parquet::Type::INT64);
+  }
   if (column.holds == Column::Holds::long_integers)
     return leaf(LogicalType::Decimal(38, 0), parquet::Type::BYTE_ARRAY);
   if (column.dtype == DType::float16)
@@ -65,6 +71,8 @@ class ArrowWriter final : public Writer {
 
   void write_numbers(const std::byte* values, size_t rows, size_t width) override {
     const size_t count = rows * width;
+    if (columns_.at(next_column_).holds == Column::Holds::dates)
+      return write_dates({reinterpret_cast<const std::int64_t*>(values), count});
     visit(columns_.at(next_column_).dtype, [&]<class Stored>(Stored) {
       const auto* stored = reinterpret_cast<const Stored*>(values);
       if constexpr (std::is_same_v<Stored, Half>) {
@@ -97,6 +105,19 @@ class ArrowWriter final : public Writer {
   }
 
  private:
+  /// NumPy's NaT becomes a null.
+  void write_dates(std::span<const std::int64_t> ticks) {
+    std::vector<std::int16_t> definitions;
+    std::vector<std::int64_t> present;
+    for (const std::int64_t tick : ticks) {
+      definitions.push_back(tick == INT64_MIN ? 0 : 1);
+      if (tick != INT64_MIN) present.push_back(tick);
+    }
+    ++next_column_;
+    static_cast<parquet::Int64Writer&>(*group_->NextColumn())
+        .WriteBatch(std::ssize(ticks), definitions.data(), nullptr, present.data());
+  }
+
   template <class Type, class ValueAt>
   void write(size_t count, size_t width, const ValueAt& value_at) {
     const bool is_list = columns_.at(next_column_++).is_list();

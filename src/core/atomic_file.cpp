@@ -12,11 +12,9 @@
 #include "core/units.hpp"
 
 namespace gpubatch {
-namespace {
 
 namespace fs = std::filesystem;
 
-/// Follows links, dangling ones too, so that writing through a link keeps the link.
 fs::path final_target(fs::path path) {
   constexpr int most_links = 40;
   std::error_code ignored;
@@ -26,17 +24,14 @@ fs::path final_target(fs::path path) {
   return path;
 }
 
-}  // namespace
-
 fs::path folder_of(const fs::path& path) {
   const fs::path target = final_target(path);
   return target.has_parent_path() ? target.parent_path() : ".";
 }
 
 void require_writable(const fs::path& path, size_t bytes) {
-  const auto refuse = [&](const std::string& reason, bool missing = false) {
-    throw InputError(fmt::format("cannot write {}: {}", path.string(), reason),
-                     {.missing = missing});
+  const auto refuse = [&](const std::string& reason) {
+    throw InputError(fmt::format("cannot write {}: {}", path.string(), reason));
   };
   if (path.empty()) refuse("the name is empty");
   struct stat status {};
@@ -46,6 +41,14 @@ void require_writable(const fs::path& path, size_t bytes) {
   } else if (errno != ENOENT) {
     refuse(errno_text());
   }
+  require_room(path, bytes);
+}
+
+void require_room(const fs::path& path, size_t bytes) {
+  const auto refuse = [&](const std::string& reason, bool missing = false) {
+    throw InputError(fmt::format("cannot write {}: {}", path.string(), reason),
+                     {.missing = missing});
+  };
   const fs::path folder = folder_of(path);
   if (access(folder.c_str(), W_OK | X_OK) != 0) {
     if (errno == ENOENT) refuse("the folder " + folder.string() + " does not exist", true);

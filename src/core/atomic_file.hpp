@@ -11,7 +11,11 @@ namespace gpubatch {
 
 /// Throws InputError unless a file of `bytes` can be put at `path`. Writes nothing.
 void require_writable(const std::filesystem::path& path, size_t bytes = 0);
+/// The part of that which is about its folder and disk.
+void require_room(const std::filesystem::path& path, size_t bytes);
 
+/// Follows links, dangling ones too, so that writing through a link keeps the link.
+std::filesystem::path final_target(std::filesystem::path path);
 /// The folder that a file at `path` is in, or would be in, following links.
 std::filesystem::path folder_of(const std::filesystem::path& path);
 

@@ -79,6 +79,8 @@ fs::path claim_draft_name(const File& file, const fs::path& folder) {
 
 fs::path unclaimed_draft_name(const fs::path& folder) { return new_name(folder, ""); }
 
+fs::path folder_of_draft(const fs::path& draft) { return draft.string() + ".d"; }
+
 void remove_abandoned_drafts(const fs::path& folder) {
   const std::string prefix = prefix_in(folder);
   if (prefix.empty()) return;
@@ -86,8 +88,10 @@ void remove_abandoned_drafts(const fs::path& folder) {
   std::error_code ignored;
   for (fs::directory_iterator file(folder, ignored), end; file != end; file.increment(ignored)) {
     const std::string name = file->path().filename();
-    if (name.starts_with(prefix) && name.ends_with(".part") && is_abandoned(file->path()))
-      fs::remove(file->path(), ignored);
+    if (!name.starts_with(prefix) || !name.ends_with(".part") || !is_abandoned(file->path()))
+      continue;
+    fs::remove_all(folder_of_draft(file->path()), ignored);
+    fs::remove(file->path(), ignored);
   }
 }
 

@@ -13,6 +13,8 @@ namespace gpubatch {
 std::filesystem::path claim_draft_name(const File& file, const std::filesystem::path& folder);
 /// A new name for a file that has no lock yet, and that nobody will remove.
 std::filesystem::path unclaimed_draft_name(const std::filesystem::path& folder);
+/// The name for a folder that lasts as long as the draft of that name.
+std::filesystem::path folder_of_draft(const std::filesystem::path& draft);
 
 /// Removes the drafts that this user's killed processes have left.
 void remove_abandoned_drafts(const std::filesystem::path& folder);

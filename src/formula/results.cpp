@@ -4,11 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "formula/evaluator.hpp"
 #include "formula/footprint.hpp"
 #include "formula/language/builder.hpp"
+#include "io/output/table.hpp"
 #include "io/read/cast.hpp"
 
 namespace gpubatch::formula {
@@ -25,10 +27,34 @@ struct Wanted {
   io::Fields fields{};  ///< of a table of several results
 };
 
-Json json_of_key(const io::Axis& keys, size_t position) {
-  if (!keys.texts.empty()) return keys.texts[position];
-  if (keys.dtype == DType::boolean) return keys.number(position) != 0;
-  return static_cast<std::int64_t>(keys.number(position));
+Json json_of_keys(const io::Axis& keys) {
+  Json list = Json::array();
+  if (!keys.has_coordinates()) return list;
+  const io::KeyColumn column = io::KeyColumn::of(keys);
+  for (size_t i = 0; i < keys.length; ++i) {
+    if (column.numbers == nullptr || column.dates || column.holds_durations()) {
+      list.push_back(column.text(i));
+    } else if (const long double key = keys.number(i); keys.dtype == DType::boolean) {
+      list.push_back(key != 0);
+    } else if (key == std::trunc(key) && key >= -0x1p63L && key < 0x1p63L) {
+      list.push_back(static_cast<std::int64_t>(key));
+    } else {
+      list.push_back(json_number(static_cast<double>(key)));
+    }
+  }
+  return list;
+}
+
+/// With the dates in place of the times that `value` has. A missing one is null.
+Json as_dates(const Json& times, const io::TimeScale& scale, DType dtype) {
+  if (times.is_array()) {
+    Json list = Json::array();
+    for (const Json& time : times) list.push_back(as_dates(time, scale, dtype));
+    return list;
+  }
+  if (!times.is_number()) return nullptr;
+  const auto instant = scale.instant_at(times.get<long double>(), dtype);
+  return instant ? Json(io::iso_text(*instant, scale.calendar)) : Json();
 }
 
 Json nested(const Value& value, const Word*& words, size_t axis = 0) {
@@ -44,7 +70,8 @@ Json nested(const Value& value, const Word*& words, size_t axis = 0) {
 }
 
 io::Labels labels_of(const Value& value) {
-  io::Labels labels{.name = value.name,
+  io::Labels labels{.scalars = value.scalars,
+                    .name = value.name,
                     .attributes = value.attributes,
                     .rows_are_vectors = value.rows_are_vectors && value.axes.size() == 2};
   for (const Dimension& axis : value.axes) {
@@ -82,6 +109,18 @@ bool have_common_type(const io::Fields& fields) {
   for (const io::Field& field : fields.list) common = common_type(common, field.dtype);
   return !is_float(common) || std::ranges::all_of(fields.list, [](const io::Field& field) {
     return is_float(field.dtype) || size_of(field.dtype) < 8;
+  });
+}
+
+std::string name_of_axis(const Dimension& axis) { return axis.labels ? axis.labels->name : ""; }
+
+/// As far as they have names.
+bool have_same_axis_names(const std::vector<Value>& results) {
+  const auto agree = [](const std::string& a, const std::string& b) {
+    return a.empty() || b.empty() || a == b;
+  };
+  return std::ranges::all_of(results, [&](const Value& result) {
+    return std::ranges::equal(result.axes, results[0].axes, agree, name_of_axis, name_of_axis);
   });
 }
 
@@ -159,7 +198,7 @@ class Evaluation {
     }
     if (!is_one && has_file &&
         (runner_.job.settings.has_file("output") || runner_.job.settings.expected)) {
-      wanted_.push_back(table_of_results());
+      add_file_of_results();
     }
     for (const auto& [name, option] : request_.saves) {
       const Value& value = builder.names.at(name);
@@ -213,6 +252,29 @@ class Evaluation {
     // A dry run computes nothing, and is the way to see a result's shape.
     if (!runner_.job.settings.is_dry_run) throw InputError(why);
     runner_.warn(why);
+  }
+
+  /// Results on the same axes are worked out as one table. NetCDF and Zarr take others too.
+  void add_file_of_results() {
+    const engine::Settings& settings = runner_.job.settings;
+    if (settings.expected || !io::holds_variables(settings.destination_of("output").path))
+      return wanted_.push_back(table_of_results());
+    try {
+      if (have_same_axis_names(builder_->results)) return wanted_.push_back(table_of_results());
+    } catch (const InputError&) {
+      // Their shapes or labels differ.
+    }
+    std::vector<std::string>& axes = wanted_[0].fields.axes_beside;
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      Value& value = wanted_[i].value;
+      if (value.type == Type::text || value.mask_is_flat) table_of_results();  // It says why not.
+      value.name = formula_.results[i].name;
+      wanted_[i].option = i == 0 ? "output" : engine::Settings::part_of("output", i);
+      for (size_t axis = 0; i > 0 && axis < value.axes.size(); ++axis) {
+        const std::string name = name_of_axis(value.axes[axis]);
+        axes.push_back(name.empty() ? fmt::format("dim_{}", axis) : name);
+      }
+    }
   }
 
   Wanted table_of_results() {
@@ -278,7 +340,7 @@ class Evaluation {
   [[nodiscard]] DType dtype_of_file(const Wanted& wanted) const {
     const Value& value = wanted.value;
     const DType own = value.output_dtype();
-    const auto asked = wanted.option == "output" ? runner_.job.settings.output_dtype : std::nullopt;
+    const auto asked = runner_.job.settings.destination_of(wanted.option).dtype;
     if (!asked || value.type == Type::truth || wanted.fields.are_mixed()) return own;
     if (value.type == Type::real)
       return is_float(*asked) && *asked != DType::bfloat16 ? *asked : DType::float64;
@@ -374,16 +436,19 @@ class Evaluation {
       json["shape"].push_back(is_known ? Json(axis.length) : Json());
     }
     if (!is_finished) return json;
-    if (!value.axes.empty() && value.axes[0].is_groups()) {
-      const io::Axis& keys = *value.axes[0].labels;
-      Json& list = json["keys"] = Json::array();
-      for (size_t i = 0; keys.has_coordinates() && i < keys.length; ++i)
-        list.push_back(json_of_key(keys, i));
-    }
-    if (is_streamed(value) || elements_in(value.lengths()) > most_recorded_values) return json;
+    const bool has_value =
+        !is_streamed(value) && elements_in(value.lengths()) <= most_recorded_values;
+    if (const Dimension* rows = value.axes.data();
+        !value.axes.empty() && rows->labels &&
+        (rows->is_groups() || (has_value && rows->labels->has_coordinates() &&
+                               io::time_scale(rows->labels->attributes))))
+      json["keys"] = json_of_keys(*rows->labels);
+    if (!has_value) return json;
     const Table table = evaluator_.table_of(value.node);
     const Word* words = table->data();
     json["value"] = nested(value, words);
+    if (const auto scale = io::time_scale(value.attributes); scale && scale->is_linear())
+      json["dates"] = as_dates(json["value"], *scale, value.dtype);
     return json;
   }
 

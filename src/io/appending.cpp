@@ -43,6 +43,7 @@ Axis converted(const Axis& axis, const Axis& model) {
   wide.set_numbers(numbers);
   wide.attributes = model.attributes;
   for (double& start : wide.period_starts) start = convert(start, DType::float64);
+  for (double& end : wide.bounds) end = convert(end, DType::float64);
   return wide;
 }
 
@@ -61,6 +62,8 @@ void append_numbers(Axis& axis, const Axis& more) {
     return append_numbers(axis, converted(more, axis));
   }
   axis.numbers += more.numbers;
+  axis.bounds.insert(axis.bounds.end(), more.bounds.begin(), more.bounds.end());
+  if (axis.bounds.size() != 2 * (axis.length + more.length)) axis.bounds.clear();
   if (axis.period_starts.empty() && more.period_starts.empty()) return;
   axis.period_starts.resize(axis.length, std::nan(""));
   axis.period_starts.insert(axis.period_starts.end(), more.period_starts.begin(),

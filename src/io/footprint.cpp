@@ -14,7 +14,8 @@ size_t footprint_of_axes(const std::vector<Axis>& axes) {
   size_t bytes = 0;
   for (const Axis& axis : axes) {
     bytes += footprint_of(axis.texts) + axis.numbers.size() +
-             axis.period_starts.size() * sizeof(double) + footprint_of_axes(axis.auxiliary);
+             (axis.period_starts.size() + axis.bounds.size()) * sizeof(double) +
+             footprint_of_axes(axis.auxiliary);
     for (const GridAxis& grid : axis.grids)
       bytes += grid.offsets.size() * sizeof(size_t) + (grid.cells ? grid.cells->numbers.size() : 0);
   }

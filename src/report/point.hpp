@@ -46,7 +46,6 @@ struct MatrixFile {
   std::optional<double> trace;
   bool is_correlation = false;
   /// If so, a CSV file has them in its first row and column.
-  bool has_names = false;
   std::string dtype = "float64";  ///< The element type in the file.
 };
 

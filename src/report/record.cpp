@@ -99,7 +99,6 @@ MatrixFile matrix_of(const Json& record, const std::filesystem::path& folder) {
           record["result"].at("columns"),
           trace.is_number() ? std::optional(trace.get<double>()) : std::nullopt,
           record["options"].contains("correlation"),
-          record["result"].contains("names"),
           dtype};
 }
 

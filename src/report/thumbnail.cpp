@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <fstream>
 
 #include "core/dtype.hpp"
 #include "core/error.hpp"
@@ -13,14 +14,27 @@
 namespace gpubatch::report {
 namespace {
 
+size_t cells_in_first_line(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  size_t cells = 1;
+  bool is_quoted = false;
+  for (char letter = 0; file.get(letter) && (letter != '\n' || is_quoted);) {
+    is_quoted = is_quoted != (letter == '"');
+    if (letter == ',' && !is_quoted) ++cells;
+  }
+  return cells;
+}
+
 io::ReadOptions layout_of(const std::filesystem::path& path, const MatrixFile& matrix) {
   const std::string extension = to_lower(path.extension().string());
   io::ReadOptions layout;
   if (extension != ".csv" && extension != ".bin") return layout;
   layout.dtype = extension == ".csv" ? DType::float64 : parse_dtype(matrix.dtype);
   if (extension == ".csv") {
-    layout.text = {.delimiter = ',', .header = matrix.has_names, .keep_totals = true};
-    if (matrix.has_names) layout.columns = fmt::format("@1-{}", matrix.columns);
+    // Names or coordinates come before the matrix, and then there is a header.
+    const size_t keys = std::max(cells_in_first_line(path), matrix.columns) - matrix.columns;
+    layout.text = {.delimiter = ',', .header = keys > 0, .keep_totals = true};
+    if (keys > 0) layout.columns = fmt::format("@{}-{}", keys, keys + matrix.columns - 1);
   } else {
     layout.shape = Shape({matrix.columns, matrix.columns});
   }
@@ -75,7 +89,8 @@ Thumbnail read_thumbnail(const MatrixFile& matrix) {
   std::string complaint = matrix.places.front().string() + " is missing";
   for (const std::filesystem::path& place : matrix.places) {
     try {
-      if (stamp_of(place)) return thumbnail_at(place, matrix);
+      if (std::error_code absent; std::filesystem::exists(place, absent))
+        return thumbnail_at(place, matrix);
     } catch (const InputError& error) {
       complaint = error.what();
     }

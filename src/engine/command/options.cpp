@@ -16,6 +16,40 @@ size_t parse_positive_size(std::string_view text) {
   return bytes;
 }
 
+/// A shell completes the name of a folder with a slash.
+std::filesystem::path output_path(const std::filesystem::path& typed) {
+  return !typed.has_filename() && io::is_zarr_name(typed.parent_path()) ? typed.parent_path()
+                                                                        : typed;
+}
+
+/// A workload of the user's may have had an option of that name first, and keeps it.
+bool declares(const Workload& workload, const std::string& name) {
+  return std::ranges::count(workload.options, name, &Option::name) > 0;
+}
+
+io::Chunking chunking_of(const CommandLine& command, const Settings& settings) {
+  const auto is_given = [&](const std::string& name) {
+    if (!command.options.has(name) || declares(command.workload, name)) return false;
+    if (std::ranges::any_of(settings.output_files,
+                            [](const auto& it) { return io::holds_variables(it.second); }))
+      return true;
+    throw InputError("--" + name + " needs an output whose name ends in .zarr or .nc",
+                     {.option = name});
+  };
+  io::Chunking chunking{.compresses = is_given("compress")};
+  if (is_given("chunks"))
+    chunking.lengths = command.options.parsed("chunks", io::parse_chunk_lengths);
+  return chunking;
+}
+
+/// It has no time, path or other option: those differ between runs that must give the same bytes,
+/// and may not be for whoever gets the file.
+std::string history_of(const CommandLine& command) {
+  const std::string program = "gpubatch " + command.workload.name;
+  return command.workload.takes_formula ? program + ": " + command.options.text("formula")
+                                        : program;
+}
+
 }  // namespace
 
 std::vector<OptionGroup> option_groups(const Workload& workload) {
@@ -23,7 +57,15 @@ std::vector<OptionGroup> option_groups(const Workload& workload) {
   if (!workload.inputs.empty()) groups.push_back(io::input_options());
   const size_t first_common = groups.size();
   if (std::ranges::count(workload.options, Option::Names::output, &Option::names) > 0) {
-    groups.push_back({"Output", {{"output-dtype", "TYPE", "store the main output as this type"}}});
+    groups.push_back(
+        {"Output",
+         {{"output-dtype", "TYPE", "store the main output as this type"},
+          {"chunks", "AXIS=N,...",
+           "the chunks of .zarr or .nc, where -1 is the whole axis; makes .nc NetCDF-4"},
+          {"compress", "", "compress .zarr or .nc; makes .nc NetCDF-4"}}});
+    std::erase_if(groups.back().options, [&](const Option& it) {
+      return it.name != "output-dtype" && declares(workload, it.name);
+    });
   }
   groups.push_back(
       {"Resources, per rank",
@@ -89,8 +131,11 @@ Settings settings_of(const CommandLine& command) {
   settings.main_output = workload.main_output();
   for (const Option& option : workload.options) {
     if (option.names == Option::Names::output && options.has(option.name))
-      settings.output_files[option.name] = options.text(option.name);
+      settings.output_files[option.name] = output_path(options.text(option.name));
   }
+  settings.chunking = chunking_of(command, settings);
+  settings.history = history_of(command);
+  settings.finds_scalars = workload.takes_formula;
   if (options.has("expect")) settings.expected = options.text("expect");
   const std::string device = options.choice("device", {"auto", "gpu", "cpu"});
   if (device == "cpu" && settings.distinct_gpus) {

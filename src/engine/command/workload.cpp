@@ -26,7 +26,7 @@ std::string Workload::main_output() const {
 Option output_option(const std::string& what, const std::string& name) {
   return {.name = name,
           .placeholder = "FILE",
-          .help = "write " + what + " to a file: .npy, .csv, .nc, .parquet, .bin and more",
+          .help = "write " + what + " to a file: .npy, .csv, .nc, .zarr, .parquet and more",
           .names = Option::Names::output};
 }
 

@@ -52,6 +52,7 @@ class DryRunner final : public Runner {
           job.settings.destination_of(spec.option, kept_array(job.settings, spec.option)),
           spec.dtype, spec.shape, spec.fields);
     });
+    if (Settings::option_of(spec.option) != spec.option) return nullptr;
     std::erase_if(record_.outputs,
                   [&](const OutputSpec& known) { return known.option == spec.option; });
     record_.outputs.push_back({stored, spec.shape, spec.option});

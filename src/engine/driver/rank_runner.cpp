@@ -6,6 +6,7 @@
 #include "core/environment.hpp"
 #include "core/stop_signal.hpp"
 #include "engine/exchange/list_order.hpp"
+#include "engine/exchange/shared_chunks.hpp"
 #include "engine/placement/launch.hpp"
 #include "engine/plan/inputs.hpp"
 #include "mpi/agreement.hpp"
@@ -70,7 +71,10 @@ std::optional<std::string> RankRunner::run_workload() {
     if (failure_) std::rethrow_exception(failure_);
     meet(ranks_, {"has come to its end"}, own_failure);
     intermediates_.free_unowned();
-    mpi::on_root(ranks_, [&] { finish(); });
+    ThreadPool threads =
+        job.is_root() ? threads_between_passes() : Runner::threads_between_passes();
+    finish_with_ranks(ranks_, job, threads,
+                      [&](const io::Encoding& encoding) { finish(threads, encoding); });
   } catch (const mpi::AgreedError&) {
     if (std::string why = ranks_.broadcast(journal_.why_wrong()); !why.empty()) {
       mpi::on_root(ranks_, [&] { journal_.discard(); });
@@ -391,12 +395,11 @@ void RankRunner::reference(const std::function<void(Comparison&)>& compare) {
 
 void RankRunner::warn(const std::string& warning) { record_.warnings.push_back(warning); }
 
-void RankRunner::finish() {
+void RankRunner::finish(ThreadPool& threads, const io::Encoding& encoding) {
   const gpu::TraceRange trace("write");
   require_unchanged(job.inputs);
   journal_.require_own();
-  ThreadPool threads = threads_between_passes();
-  for (const std::string& warning : outputs_.publish(threads)) warn(warning);
+  for (const std::string& warning : outputs_.publish(threads, encoding)) warn(warning);
   record_.print_warnings(job.settings);
   record_.has_result = true;
   record_.result = answer_.result;

@@ -61,7 +61,7 @@ class RankRunner final : public Runner {
   void save_or_stop(const Rounds& rounds, Pipeline& pipeline, SharedArrays& arrays);
   void save(size_t tasks_done, double began);
   void warn_of_laggard();
-  void finish();
+  void finish(ThreadPool& threads, const io::Encoding& encoding);
   void settle_accounts();
 
   const CommandLine& command_;

@@ -48,7 +48,7 @@ Rows table_of_objects(const Json& objects) {
     for (const auto& item : object.items()) {
       if (!item.value().is_object() &&
           (item.value().is_primitive() || item.key() == "shape" || item.key() == "keys" ||
-           item.key() == "value") &&
+           item.key() == "value" || item.key() == "dates") &&
           std::count(keys.begin(), keys.end(), item.key()) == 0) {
         keys.push_back(item.key());
       }

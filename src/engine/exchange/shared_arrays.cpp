@@ -1,8 +1,5 @@
 #include "engine/exchange/shared_arrays.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <utility>
@@ -11,29 +8,6 @@
 
 namespace gpubatch::engine {
 namespace {
-
-/// How a rank on rank 0's host reaches a file that may have no name.
-struct OpenFile {
-  pid_t process = 0;
-  int descriptor = -1;
-  dev_t device = 0;
-  ino_t inode = 0;
-
-  static OpenFile of(const File& file) {
-    struct stat status {};
-    if (fstat(file.descriptor(), &status) != 0) return {};
-    return {getpid(), file.descriptor(), status.st_dev, status.st_ino};
-  }
-
-  /// Empty where that process is not to be seen, as from another container.
-  [[nodiscard]] std::string path() const {
-    const std::string path = fmt::format("/proc/{}/fd/{}", process, descriptor);
-    struct stat status {};
-    const bool is_same =
-        stat(path.c_str(), &status) == 0 && status.st_dev == device && status.st_ino == inode;
-    return is_same ? path : "";
-  }
-};
 
 void restore(const io::ElementFile& saved, const Slice& slice, Intermediate& intermediate) {
   const size_t size = size_of(intermediate.dtype());
@@ -65,44 +39,10 @@ SharedArrays::SharedArrays(const mpi::Communicator& ranks, const Job& job,
       continue;
     shares_[i].is_wanted = true;
     shares_[i].is_named = job.settings.has_file(specs[i].option);
-    if (array != nullptr) shares_[i].elements = &array->elements();
-    if (ranks.size() > 1) open(shares_[i], array);
+    shares_[i].open(ranks, job, array);
+    if (shares_[i].has_distant_users)
+      page_bytes_ = ~ranks.minimum(~static_cast<size_t>(getpagesize()));
   }
-}
-
-void SharedArrays::open(Share& share, io::OutputArray* array) {
-  struct Invitation {
-    OpenFile file;
-    io::ElementFile::ElementLayout layout;
-    bool stands = false;
-  } invitation;
-  std::string name;
-  if (array != nullptr) {
-    const File& file = share.elements->file();
-    invitation = {OpenFile::of(file), share.elements->layout(),
-                  job_.settings.distribution != Distribution::scatter};
-    name = file.name();
-  }
-  ranks_.broadcast_bytes(std::as_writable_bytes(std::span(&invitation, 1)));
-  if (!invitation.stands) return;
-  name = ranks_.broadcast(name);
-  const auto try_path = [&](const std::string& path) {
-    File file(::open(path.c_str(), O_RDWR | O_CLOEXEC), name);
-    if (file.descriptor() < 0) return;
-    share.elements = &share.own.emplace(share.file.emplace(std::move(file)), invitation.layout);
-  };
-  if (array == nullptr && !is_distant_) try_path(invitation.file.path());
-  if (!ranks_.any(is_distant_)) return;
-
-  page_bytes_ = ~ranks_.minimum(~static_cast<size_t>(getpagesize()));
-  const auto offer = [&](const std::filesystem::path& lent) {
-    const std::string path = ranks_.broadcast(lent.empty() ? "" : absolute(lent).string());
-    const io::ElementFile::ElementLayout& layout = invitation.layout;
-    if (share.elements == nullptr && layout.offset % size_of(layout.dtype) == 0) try_path(path);
-    share.has_distant_writers = ranks_.any(is_distant_ && share.own);
-  };
-  if (array != nullptr) return array->lend_name(offer);
-  offer({});
 }
 
 void SharedArrays::write(size_t array, const Piece& piece, std::span<const std::byte> from) {
@@ -180,7 +120,7 @@ void SharedArrays::settle() {
     }
     mpi::on_root(ranks_, [&] {
       for (const io::ElementFile::Counts& of_rank : counts) share.elements->add(of_rank);
-      if (share.has_distant_writers) share.elements->file().forget_cache();
+      if (share.has_distant_users) share.elements->file().forget_cache();
     });
   }
 }

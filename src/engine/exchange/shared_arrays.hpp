@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "engine/exchange/shared_elements.hpp"
 #include "engine/execute/store.hpp"
 #include "engine/model/runner.hpp"
 #include "mpi/communicator.hpp"
@@ -34,18 +35,13 @@ class SharedArrays final : public Store {
   void settle();
 
  private:
-  struct Share {
-    std::optional<File> file;
-    std::optional<io::ElementFile> own;
-    io::ElementFile* elements = nullptr;  ///< own or rank 0's, if this rank has the file
+  struct Share : SharedElements {
     std::optional<Range> claimed;
     bool is_wanted = false;
     bool is_named = false;  ///< by the user, and not only wanted for a check
-    bool has_distant_writers = false;
     size_t bytes_settled = 0;
   };
 
-  void open(Share& share, io::OutputArray* array);
   void write_whole_pages(size_t array, Range elements, std::span<const std::byte> from);
 
   const mpi::Communicator& ranks_;

@@ -30,6 +30,8 @@ struct Settings {
   std::optional<size_t> expected_ranks;
   std::optional<double> rtol;
   std::optional<DType> output_dtype;
+  io::Chunking chunking;
+  std::string history;  ///< The line that NetCDF and Zarr outputs get.
   double round_seconds = 5;
   std::filesystem::path spill_folder;
   std::filesystem::path checkpoint;
@@ -46,10 +48,20 @@ struct Settings {
   /// The path of each output that goes to a file, by its name.
   std::map<std::string, std::filesystem::path> output_files;
   std::string main_output;
+  bool finds_scalars = false;  ///< The workload gives its results their scalar coordinates.
   std::optional<std::string> expected;  ///< the array that the main output is compared with
 
+  /// The name of a further array in the file of an output. They count from 1.
+  static std::string part_of(const std::string& option, size_t number) {
+    return option + '+' + std::to_string(number);
+  }
+  /// The option that names the file of an output, or of such a part.
+  static std::string option_of(const std::string& output) {
+    return output.substr(0, output.find('+'));
+  }
+
   [[nodiscard]] bool has_file(const std::string& output) const {
-    return output_files.contains(output);
+    return output_files.contains(option_of(output));
   }
   /// Whether the output of that option goes to a file, a check or a later pass.
   [[nodiscard]] bool wants(const std::string& output) const;

@@ -7,7 +7,7 @@
 
 #include "core/units.hpp"
 #include "io/footprint.hpp"
-#include "io/output/output_format.hpp"
+#include "io/output/dataset.hpp"
 
 namespace gpubatch::engine {
 namespace {
@@ -207,11 +207,22 @@ void hold_for_writing(const Job& job, const OutputSpec& output) {
   const io::Destination destination = job.settings.destination_of(output.option);
   const io::OutputFormat format = blaming_option(output.option, [&] {
     return io::OutputFormat(destination.path, output.dtype, output.shape, destination.dtype,
-                            output.fields);
+                            output.fields, destination.chunking);
   });
-  job.hold("writing " + destination.path.string(),
-           label_copies * io::footprint_of(output.labels) +
-               format.writer_bytes(output.labels, destination.buffer_bytes));
+  // Further outputs take those lengths that are for their own axes.
+  if (format.is_chunked() && !destination.is_part &&
+      (output.option == job.settings.main_output ||
+       !io::holds_variables(job.settings.destination_of(job.settings.main_output).path))) {
+    std::vector<std::string> axes = output.fields.axes_beside;
+    for (const io::Axis& axis :
+         io::variable_axes(output.labels, output.shape, format.types().fields))
+      axes.push_back(axis.name);
+    destination.chunking.require_among(axes, destination.path.string());
+  }
+  job.hold(
+      "writing " + destination.path.string(),
+      label_copies * io::footprint_of(output.labels) +
+          format.writer_bytes(output.labels, destination.buffer_bytes, destination.slab_bytes));
 }
 
 void limit_decoding(const Job& job, const Budget& budget) {

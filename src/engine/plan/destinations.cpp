@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "io/format.hpp"
 #include "io/output/output_array.hpp"
 
 namespace gpubatch::engine {
@@ -12,6 +13,34 @@ bool same_file(const std::filesystem::path& left, const std::filesystem::path& r
   return std::filesystem::equivalent(left, right, absent) ||
          (left.filename() == right.filename() &&
           std::filesystem::equivalent(folder_of(left), folder_of(right), absent));
+}
+
+bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  std::error_code unknown;
+  const auto resolved = [&](const std::filesystem::path& it) {
+    return (std::filesystem::weakly_canonical(std::filesystem::absolute(it), unknown) / "")
+        .string();
+  };
+  return resolved(path).starts_with(resolved(folder));
+}
+
+/// All that is in the folder of an output goes when that is replaced.
+void require_own_folder(const std::string& option, const Job& job, const CommandLine& command) {
+  const std::filesystem::path folder = job.settings.destination_of(option).path;
+  std::vector<std::string> others{"expect", "record", "checkpoint", "spill-dir"};
+  for (const auto& output : job.settings.output_files) others.push_back(output.first);
+  for (const std::string& other : others) {
+    if (other != option && command.options.has(other) &&
+        lies_in(io::split_member(command.options.text(other)).first, folder))
+      throw InputError(fmt::format("--{} would replace what --{} names", option, other));
+  }
+  if (std::error_code absent; !std::filesystem::exists(folder, absent)) return;
+  for (const io::InputArray& input : job.inputs) {
+    for (const io::Manifest::Shard& file : input.manifest().shards) {
+      if (lies_in(file.path, folder))
+        throw InputError(fmt::format("--{} would replace the input {}", option, file.path));
+    }
+  }
 }
 
 void require_own_file(const std::string& option, const std::vector<std::string>& others,
@@ -50,7 +79,9 @@ void check_destinations(const Job& job, const CommandLine& command) {
     if (option.names != Option::Names::output) continue;
     // Whether there is room for it shows once its shape is known.
     check(option.name, [&](const auto&) {
-      io::check_output(job.settings.destination_of(option.name), DType::uint8, Shape({0}));
+      const io::Destination destination = job.settings.destination_of(option.name);
+      if (io::is_zarr_name(destination.path)) require_own_folder(option.name, job, command);
+      io::check_output(destination, DType::uint8, Shape({0}));
     });
   }
   check("record", [](const auto& path) { require_writable(path); });

@@ -35,7 +35,7 @@ ArraySink::ArraySink(const Job& job, const OutputSpec& spec, Outputs& outputs, b
                                            : format_of(job.settings, option_)),
       kept_(kept_array(job.settings, option_)) {
   if (spec.intermediate == nullptr) {
-    array_ = outputs.open(spec, kept_, resumes);
+    array_ = outputs.open(spec, kept_, resumes, true);
   } else if (!kept_.empty()) {
     if (resumes && !stamp_of(kept_)) refuse_damaged(kept_);
     array_ =

@@ -34,15 +34,19 @@ io::Labels with_scalars(io::Labels labels, const Inputs& inputs) {
 }  // namespace
 
 io::OutputArray* Outputs::open(const OutputSpec& spec, const std::filesystem::path& kept,
-                               bool resumes) {
+                               bool resumes, bool a_pass_writes) {
   if (!settings_.wants(spec.option)) return nullptr;
   arrays_.erase(spec.option);
   if (resumes && !stamp_of(kept)) refuse_damaged(kept);
   auto destination = named_ ? settings_.destination_of(spec.option, kept) : io::Destination{};
   destination.resumes = resumes;
+  destination.is_write_only =
+      a_pass_writes && ranks_ == 1 && !settings_.verify && !settings_.expected;
   return &arrays_
-              .try_emplace(spec.option, destination, spec.dtype, spec.shape,
-                           with_scalars(spec.labels, inputs_), spec.fields)
+              .try_emplace(
+                  spec.option, destination, spec.dtype, spec.shape,
+                  settings_.finds_scalars ? spec.labels : with_scalars(spec.labels, inputs_),
+                  spec.fields)
               .first->second;
 }
 
@@ -59,10 +63,14 @@ size_t Outputs::bytes_written() const {
   return bytes;
 }
 
-std::vector<std::string> Outputs::publish(ThreadPool& threads) {
+std::vector<std::string> Outputs::publish(ThreadPool& threads, const io::Encoding& encoding) {
   std::vector<std::string> warnings;
   for (auto& [option, array] : arrays_) {
-    for (std::string& warning : array.complete(threads)) warnings.push_back(std::move(warning));
+    std::vector<io::OutputArray*> parts;
+    while (arrays_.contains(Settings::part_of(option, parts.size() + 1)))
+      parts.push_back(&arrays_.at(Settings::part_of(option, parts.size() + 1)));
+    for (std::string& warning : array.complete(threads, parts, encoding))
+      warnings.push_back(std::move(warning));
   }
   for (auto& [option, array] : arrays_) array.publish();
   return warnings;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formula/language/builder.hpp"
+#include "formula/language/coordinates.hpp"
 
 namespace gpubatch::formula {
 
@@ -17,10 +18,14 @@ Value Builder::table_of_results(bool as_words) {
   DType dtype = results[0].dtype;
   for (size_t i = 0; i < results.size(); ++i) {
     const Formula::Line& line = formula_.results[i];
+    if (Value first = results[0];
+        i > 0 && first.axes.size() == results[i].axes.size() && first.mask == results[i].mask)
+      arrange(line.expression, {&first, &results[i]});
     if (results[i].shape_text() != results[0].shape_text() || results[i].mask != results[0].mask) {
-      refuse(line.expression, fmt::format("one file cannot hold results of the shapes {} and {}; "
-                                          "name them, and give --save NAME=FILE,...",
-                                          results[0].shape_text(), results[i].shape_text()));
+      refuse(line.expression,
+             fmt::format("one file cannot hold results of the shapes {} and {}; "
+                         "give a .nc or .zarr, or name them and give --save NAME=FILE,...",
+                         results[0].shape_text(), results[i].shape_text()));
     }
     broadcast(line.expression, {results.data(), &results[i]});  // for their labels
     columns.texts.push_back(line.name);
@@ -38,6 +43,9 @@ Value Builder::table_of_results(bool as_words) {
   }
   Value table = stacked(parts, results[0].axes.size(), columns);
   table.has_all_bits = !as_words && dtype == DType::uint64;
+  std::vector<const Value*> all;
+  for (const Value& result : results) all.push_back(&result);
+  table.scalars = common_scalars(all, table.axes);
   return table;
 }
 

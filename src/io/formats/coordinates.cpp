@@ -198,7 +198,7 @@ class CoordinateReader {
     return cells;
   }
 
-  /// Notes where the periods start whose times are stamped at the ends of their bounds.
+  /// Notes the bounds of times, and where the periods start that are stamped at their ends.
   void find_periods(const Coordinate& coordinate, Axis& time) const {
     const std::string name = text_of(coordinate.attributes, "bounds");
     const std::string methods = text_of(attributes_, "cell_methods");
@@ -216,6 +216,8 @@ class CoordinateReader {
     for (size_t i = 0; i < time.length; ++i) {
       const auto one = own.instant_at(bounds.number(2 * i), bounds.dtype);
       const auto other = own.instant_at(bounds.number(2 * i + 1), bounds.dtype);
+      for (const auto& end : {one, other})
+        time.bounds.push_back(end ? scale->time_at(*end) : std::nan(""));
       if (!one || !other || one == other ||
           std::max(one, other) != scale->instant_at(time.number(i), time.dtype)) {
         continue;

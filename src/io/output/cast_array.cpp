@@ -28,10 +28,10 @@ std::optional<size_t> first_overflow(Elements from, Elements to, size_t count) {
 
 }  // namespace
 
-CastArray::CastArray(const CastSource& source, const OutputFormat& format, std::string name,
+CastArray::CastArray(const CastSource& source, const StoredTypes& types, std::string name,
                      const ThreadPool& threads)
-    : source_(source), format_(format), name_(std::move(name)), threads_(threads) {
-  if (format.may_round() || !format.fields().list.empty()) return;
+    : source_(source), types_(types), name_(std::move(name)), threads_(threads) {
+  if (types.may_round || !types.fields.list.empty()) return;
   const std::vector<Field>& fields = source.fields.list;
   for (size_t column = 0; column < fields.size(); ++column) {
     const std::vector<Int128>& values = fields[column].long_integers;
@@ -44,7 +44,12 @@ CastArray::CastArray(const CastSource& source, const OutputFormat& format, std::
 
 void CastArray::read(Range elements, std::byte* to) const {
   const DType own = source_.elements.layout().dtype;
-  const bool goes_by_field = source_.fields.are_mixed() || format_.fields().are_mixed();
+  const bool goes_by_field = source_.fields.are_mixed() || types_.fields.are_mixed();
+  if (!goes_by_field && own == dtype()) {
+    threads_.allow_interrupt();
+    source_.elements.read(elements, to);
+    return non_finite_.add({own, to}, elements.count);
+  }
   const Split blocks{elements, 32 * kib};
   std::vector<std::byte> block(blocks[0].count * size_of(own));
   for (size_t i = 0; i < blocks.parts(); to += blocks[i++].count * size_of(dtype())) {
@@ -71,7 +76,7 @@ void CastArray::cast_fields(Range elements, const std::byte* from, std::byte* to
     const StridedRun run{elements.first + i, ceil_div(elements.count - i, step), step};
     const DType source = are_words ? fields.of_element(run.first).word_dtype() : own;
     const DType target =
-        format_.fields().list.empty() ? dtype() : format_.fields().of_element(run.first).dtype;
+        types_.fields.list.empty() ? dtype() : types_.fields.of_element(run.first).dtype;
     copy_runs(from + i * from_size, step * from_size, gathered.data(), from_size, run.count,
               from_size);
     cast_run(run, {source, gathered.data()}, target, stored.data());
@@ -81,14 +86,14 @@ void CastArray::cast_fields(Range elements, const std::byte* from, std::byte* to
 }
 
 void CastArray::cast_run(const StridedRun& run, Elements from, DType dtype, std::byte* to) const {
-  std::optional<size_t> misfit = cast(from, run.count, dtype, to, format_.may_round());
+  std::optional<size_t> misfit = cast(from, run.count, dtype, to, types_.may_round);
   if (!misfit) {
     NonFinite found;
     found.add({dtype, to}, run.count);
     non_finite_.nans += found.nans;
     non_finite_.infinities += found.infinities;
     // A field's own type overflows as it would in NumPy.
-    if (found.infinities > 0 && !format_.may_round() && format_.fields().list.empty())
+    if (found.infinities > 0 && !types_.may_round && types_.fields.list.empty())
       misfit = first_overflow(from, {dtype, to}, run.count);
   }
   if (!misfit) return;
@@ -100,10 +105,10 @@ void CastArray::cast_run(const StridedRun& run, Elements from, DType dtype, std:
 
 void CastArray::refuse(size_t index, const std::string& value, DType dtype) const {
   std::string advice;
-  if (!format_.may_round() && is_float(dtype)) {
+  if (!types_.may_round && is_float(dtype)) {
     advice =
         fmt::format("; .csv and .parquet keep it, and --output-dtype {} rounds it", name_of(dtype));
-  } else if (!format_.may_round() && !format_.fields().list.empty()) {
+  } else if (!types_.may_round && !types_.fields.list.empty()) {
     advice = "; give a wider --output-dtype";
   }
   throw InputError(fmt::format("cannot write {}: row {}, column {} is {}, which {} cannot hold{}",

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "core/array.hpp"
+#include "core/thread_pool.hpp"
 #include "io/output/element_file.hpp"
-#include "io/output/output_format.hpp"
+#include "io/output/fields.hpp"
 
 namespace gpubatch::io {
 
@@ -17,10 +19,10 @@ class CastArray final : public Array {
   };
 
   /// `name` is the file's, for messages.
-  CastArray(const CastSource& source, const OutputFormat& format, std::string name,
+  CastArray(const CastSource& source, const StoredTypes& types, std::string name,
             const ThreadPool& threads);
 
-  [[nodiscard]] DType dtype() const override { return format_.dtype(); }
+  [[nodiscard]] DType dtype() const override { return types_.dtype; }
   [[nodiscard]] const Shape& shape() const override { return source_.shape; }
   [[nodiscard]] const std::vector<std::string>& names() const override {
     return source_.labels.columns;
@@ -45,7 +47,7 @@ class CastArray final : public Array {
   [[noreturn]] void refuse(size_t index, const std::string& value, DType dtype) const;
 
   CastSource source_;
-  const OutputFormat& format_;
+  const StoredTypes& types_;
   std::string name_;
   const ThreadPool& threads_;
   mutable NonFinite non_finite_;

@@ -9,6 +9,7 @@
 
 #include "core/csv.hpp"
 #include "io/output/table.hpp"
+#include "io/time_axis.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -32,18 +33,25 @@ std::string format_cells(const Writing& writing, const TableLayout& table, Range
   std::vector<std::byte> stored(elements.count * size);
   writing.array.read(elements, stored.data());
 
-  const std::vector<std::string>& keys = writing.labels.row_names;
   fmt::memory_buffer text;
   for (size_t index = elements.first; index < elements.end(); ++index) {
-    if (!table.key_heading.empty() && index % table.columns == 0) {
-      const size_t row = index / table.columns;
+    const size_t column = index % table.columns;
+    for (size_t i = 0; column == 0 && i < table.keys.size(); ++i) {
+      const KeyColumn& key = table.keys[i];
+      const std::string cell = key.text(index / table.columns);
       fmt::format_to(std::back_inserter(text), "{},",
-                     keys.empty()                    ? std::to_string(row)
-                     : table.numeric_keys != nullptr ? keys.at(row)
-                                                     : text_cell(keys.at(row)));
+                     key.texts.empty() && !key.holds_durations() ? cell : text_cell(cell));
     }
-    append_value(text, index, &stored[(index - elements.first) * size]);
-    text.push_back((index + 1) % table.columns == 0 ? '\n' : ',');
+    const std::byte* element = &stored[(index - elements.first) * size];
+    if (const auto& dates = table.dates_in(column); !dates) {
+      append_value(text, index, element);
+    } else if (const auto instant = instant_in({writing.dtype_at(index), element}, *dates)) {
+      // pandas wants one form in a column, and other blocks may have a time of day.
+      text.append(iso_text(*instant, dates->calendar, common_step({*instant}, one_second)));
+    } else {
+      text.append(std::string_view("nan"));
+    }
+    text.push_back(column + 1 == table.columns ? '\n' : ',');
   }
   return fmt::to_string(text);
 }
@@ -72,7 +80,14 @@ std::string format_block(const Writing& writing, const TableLayout& table, Range
 }  // namespace
 
 void write_csv(const Writing& writing) {
-  const TableLayout table(writing);
+  TableLayout table(writing);
+  if (!table.keys.empty() && table.names.empty() && writing.labels.rows.empty()) {
+    std::vector<std::string> names;
+    for (size_t i = 0; i < table.columns; ++i) names.push_back(fmt::format("c{}", i));
+    if (writing.array.shape().axes().size() == 1)
+      names = {writing.labels.name.empty() ? "value" : writing.labels.name};
+    table.name_columns(std::move(names));
+  }
   size_t written = 0;
   const auto append = [&](const std::string& text) {
     writing.file.write_text(written, text);
@@ -80,7 +95,7 @@ void write_csv(const Writing& writing) {
   };
   if (!table.names.empty()) {
     std::vector<std::string> cells;
-    if (!table.key_heading.empty()) cells.push_back(text_cell(table.key_heading));
+    for (const KeyColumn& key : table.keys) cells.push_back(text_cell(key.heading));
     for (const std::string& name : table.names) cells.push_back(text_cell(name));
     append(fmt::format("{}\n", fmt::join(cells, ",")));
   }

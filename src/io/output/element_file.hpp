@@ -20,6 +20,13 @@ class ElementFile {
     std::uint64_t checksum = 0;
     size_t nans = 0;
     size_t infinities = 0;
+
+    Counts& operator+=(const Counts& other) {
+      checksum += other.checksum;
+      nans += other.nans;
+      infinities += other.infinities;
+      return *this;
+    }
   };
 
   ElementFile(const File& file, const ElementLayout& layout) : file_(file), layout_(layout) {}
@@ -33,6 +40,8 @@ class ElementFile {
   void recount(Range elements);
 
   [[nodiscard]] size_t bytes_written() const { return bytes_written_; }
+  /// For elements that went into the output by another way.
+  void count_bytes(size_t bytes) { bytes_written_ += bytes; }
   [[nodiscard]] Counts counts() const;
   /// Gives the counts, and starts again from nothing.
   Counts take_counts();

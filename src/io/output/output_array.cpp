@@ -4,15 +4,22 @@
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
+#include <deque>
+#include <set>
+
 #include "core/drafts.hpp"
 #include "core/encoding.hpp"
 #include "core/shape.hpp"
 #include "core/text.hpp"
-#include "io/output/cast_array.hpp"
+#include "io/output/chunk_assembler.hpp"
+#include "io/output/chunk_store.hpp"
 #include "io/read/cast.hpp"
 
 namespace gpubatch::io {
 namespace {
+
+/// A variable's name is not settled until all arrays of its store are known. None begins so.
+constexpr const char* unnamed_array = ".array";
 
 bool needs_rewriting(const OutputFormat& format, DType dtype, const Fields& fields) {
   return format.dtype() != dtype || !format.header({}) || fields.are_mixed();
@@ -31,17 +38,23 @@ void require_decoded(const Labels& labels) {
 
 DType check_output(const Destination& destination, DType dtype, const Shape& shape,
                    const Fields& fields) {
-  const auto& [path, kept, wanted, resumes, buffer_bytes, scratch] = destination;
-  const OutputFormat format(path, dtype, shape, wanted, fields);
+  const std::filesystem::path& path = destination.path;
+  const OutputFormat format(path, dtype, shape, destination.dtype, fields, destination.chunking);
   size_t bytes = format.bytes() +
                  (needs_rewriting(format, dtype, fields) ? shape.elements() * size_of(dtype) : 0);
   struct stat file {};
   struct stat folder {};
-  if (stat(kept.c_str(), &file) == 0 && stat(folder_of(path).c_str(), &folder) == 0 &&
+  if (stat(destination.kept.c_str(), &file) == 0 && stat(folder_of(path).c_str(), &folder) == 0 &&
       file.st_dev == folder.st_dev) {
     bytes -= std::min(bytes, static_cast<size_t>(file.st_blocks) * 512);
   }
-  require_writable(path, bytes);
+  if (format.is_zarr()) {
+    require_replaceable_store(path);
+    require_room(path, bytes);
+  } else {
+    require_writable(path, bytes);
+    if (format.is_chunked()) require_hdf5_for(path.string());
+  }
   return format.dtype();
 }
 
@@ -51,23 +64,26 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
       shape_(std::move(shape)),
       labels_(std::move(labels)),
       fields_(std::move(fields)),
-      kept_(destination.kept),
-      buffer_bytes_(destination.buffer_bytes) {
+      destination_(destination) {
   const std::filesystem::path& path = destination.path;
+  const std::filesystem::path& kept = destination.kept;
   std::string header;
   if (!path.empty()) {
     remove_abandoned_drafts(folder_of(path));
     check_output(destination, dtype_, shape_, fields_);
     is_rewritten_ = needs_rewriting(
-        format_.emplace(path, dtype_, shape_, destination.dtype, fields_), dtype_, fields_);
+        format_.emplace(path, dtype_, shape_, destination.dtype, fields_, destination.chunking),
+        dtype_, fields_);
     const bool holds_names = !format_->header({});
     if (holds_names) require_decoded(labels_);
-    destination_.emplace(path);
+    if (!destination.is_part && format_->is_zarr())
+      folder_.emplace(path, require_replaceable_store(path));
+    if (!destination.is_part && !format_->is_zarr()) file_.emplace(path);
     if (!is_rewritten_) header = format_->header(labels_).value();
   }
-  if (!kept_.empty()) {
-    const Access access = destination_ ? Access::of(destination_->file()) : Access{};
-    spool_ = destination.resumes ? File::open_for_update(kept_) : create_anew(kept_, access);
+  if (!kept.empty()) {
+    const Access access = file_ ? Access::of(file_->file()) : Access{};
+    spool_ = destination.resumes ? File::open_for_update(kept) : create_anew(kept, access);
     if (destination.resumes) access.give_to_draft(*spool_);
   } else if (is_rewritten_) {
     spool_ = File::scratch(folder_of(path));
@@ -75,14 +91,33 @@ OutputArray::OutputArray(const Destination& destination, DType dtype, Shape shap
     spool_ = File::scratch(destination.scratch.empty() ? std::filesystem::temp_directory_path()
                                                        : destination.scratch);
   }
-  const File& file = spool_ ? *spool_ : destination_->file();
+  const File& file = spool_ ? *spool_ : file_->file();
   elements_ = std::make_unique<ElementFile>(
-      file, ElementFile::ElementLayout{dtype_, header.size(), !kept_.empty(),
-                                       destination_ && !is_rewritten_});
+      file,
+      ElementFile::ElementLayout{dtype_, header.size(), !kept.empty(), file_ && !is_rewritten_});
+  assemble_if_possible();
   if (destination.resumes && !has_full_size()) return;
   file.write_text(0, header);
   file.reserve(header.size() + bytes());
-  if (!kept_.empty()) file.truncate(header.size() + bytes());
+  if (!kept.empty()) file.truncate(header.size() + bytes());
+}
+
+OutputArray::~OutputArray() = default;
+
+/// NetCDF-4 takes its chunks in order, so that its bytes never differ.
+void OutputArray::assemble_if_possible() {
+  if (!folder_ || !destination_.is_write_only || !destination_.kept.empty() ||
+      !fields_.list.empty() || stored_dtype() != dtype_ || shape_.elements() == 0)
+    return;
+  const OutputChunks grid = format_.value().grid(labels_);
+  if (!ChunkAssembler::suits(grid)) return;
+  const auto compression =
+      destination_.chunking.compresses ? Compression::blosc : Compression::none;
+  assembler_ = std::make_unique<ChunkAssembler>(
+      grid, *elements_, 2 * destination_.slab_bytes, [=, this](size_t number, std::string chunk) {
+        folder_->add(zarr_key(unnamed_array, grid.place_of(number)),
+                     compressed(std::move(chunk), size_of(dtype_), compression));
+      });
 }
 
 std::string OutputArray::description() const {
@@ -90,6 +125,7 @@ std::string OutputArray::description() const {
 }
 
 void OutputArray::read(Range elements, std::byte* to) const {
+  ensure(!assembler_, "an output is read that was only to be written");
   elements_->read(elements, to);
   if (!fields_.are_mixed()) return;
   for (size_t index = elements.first; index < elements.end(); ++index, to += sizeof(double))
@@ -98,54 +134,129 @@ void OutputArray::read(Range elements, std::byte* to) const {
 
 void OutputArray::write(Range elements, const std::byte* from) const {
   ensure(elements.end() <= shape_.elements(), "a write is past the end of its output");
-  elements_->write(elements, from);
+  assembler_ ? assembler_->write(elements, from) : elements_->write(elements, from);
 }
 
 void OutputArray::write_distances(size_t first, std::span<const double> distances) const {
   const std::vector<float> stored(distances.begin(), distances.end());
   const size_t end = format_.value().header(labels_).value().size() + format_->bytes();
-  destination_.value().file().write(end + first * sizeof(float), std::as_bytes(std::span(stored)));
+  file_.value().file().write(end + first * sizeof(float), std::as_bytes(std::span(stored)));
 }
 
 void OutputArray::lend_name(const std::function<void(const std::filesystem::path&)>& use) {
-  if (!spool_) return use(destination_->name_draft());
-  if (kept_.empty()) return use({});
-  const std::filesystem::path link = link_under_new_name(*spool_, kept_.parent_path());
+  if (!spool_) return use(file_->name_draft());
+  const std::filesystem::path& kept = destination_.kept;
+  if (kept.empty()) return use({});
+  const std::filesystem::path link = link_under_new_name(*spool_, kept.parent_path());
   use(link);
   if (!link.empty()) std::filesystem::remove(link);
 }
 
-ElementFile::Counts OutputArray::rewrite(ThreadPool& threads) {
-  const File& file = destination_.value().file();
-  for (OutputFormat& format = format_.value();; file.truncate(0)) {
-    const CastArray stored({*elements_, shape_, labels_, fields_}, format, file.name(), threads);
-    if (format.write({stored, labels_, format.fields(), file, threads, buffer_bytes_}))
-      return stored.counts();
+ElementFile::Counts OutputArray::rewrite(const std::vector<OutputArray*>& arrays,
+                                         ThreadPool& threads, const Encoding& encoding) {
+  const std::string name = destination_.path.string();
+  const File& file = file_ ? file_->file() : elements_->file();
+  std::deque<CastArray> stored;
+  std::vector<Writing> writings;
+  for (OutputArray* array : arrays) {
+    OutputFormat& format = array->format_.value();
+    const auto writing = [&] {
+      const CastArray::CastSource source{*array->elements_, array->shape_, array->labels_,
+                                         array->fields_};
+      return Writing{stored.emplace_back(source, format.types(), name, threads),
+                     array->labels_,
+                     format.types().fields,
+                     file,
+                     threads,
+                     destination_.buffer_bytes};
+    };
+    if (format.is_netcdf()) {
+      format.widen_for(writing());
+      stored.pop_back();
+    }
+    writings.push_back(writing());
   }
+  const OutputFormat& format = format_.value();
+  if (format.is_chunked()) {
+    return write_chunks(arrays,
+                        OutputDataset(writings, destination_.history, name, format.is_netcdf()),
+                        threads, encoding);
+  }
+  format.is_netcdf() ? write_netcdf(writings, destination_.history) : format.write(writings[0]);
+  ElementFile::Counts found;
+  for (const CastArray& array : stored) found += array.counts();
+  return found;
 }
 
-std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
+ElementFile::Counts OutputArray::write_chunks(const std::vector<OutputArray*>& arrays,
+                                              const OutputDataset& dataset, ThreadPool& threads,
+                                              const Encoding& encoding) {
+  std::vector<ChunkPlan> plans;
+  for (const OutputArray* array : arrays) {
+    const OutputFormat& format = array->format_.value();
+    ChunkPlan& plan = plans.emplace_back(
+        ChunkPlan{destination_.path.string(), array->shape_, array->fields_, format.types(),
+                  format.grid(array->labels_), Compression::none, destination_.slab_bytes});
+    // HDF5 has no chunk for a scalar.
+    if (format.chunking().compresses && (folder_ || !plan.grid.chunk.empty()))
+      plan.compression = folder_ ? Compression::blosc : Compression::deflate;
+  }
+  const auto store = folder_ ? zarr_store(*folder_, dataset, plans, threads)
+                             : netcdf4_store(file_.value(), dataset, plans);
+  ElementFile::Counts found;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const auto write_slab = [&](const Slab& slab) { store->write(i, slab); };
+    if (arrays[i]->assembler_) {
+      found += assembler_->finish(threads);
+      folder_.value().move(unnamed_array, dataset.results[i][0].name);
+      continue;
+    }
+    if (encoding && plans[i].compression != Compression::none) {
+      found += encoding(*arrays[i], plans[i], write_slab);
+      continue;
+    }
+    ChunkEncoder encoder(*arrays[i]->elements_, plans[i], threads);
+    for (size_t slab = 0; slab < encoder.slabs(); ++slab) write_slab(encoder.encode(slab));
+    found += encoder.counts();
+  }
+  store->finish();
+  return found;
+}
+
+std::vector<std::string> OutputArray::complete(ThreadPool& threads,
+                                               const std::vector<OutputArray*>& parts,
+                                               const Encoding& encoding) {
   std::vector<std::string> warnings;
-  if (!destination_) return warnings;
+  if (!file_ && !folder_) return warnings;
+  std::vector<OutputArray*> arrays{this};
+  arrays.insert(arrays.end(), parts.begin(), parts.end());
   ElementFile::Counts found = elements_->counts();
   if (is_rewritten_) {
-    found = rewrite(threads);
-  } else if (!kept_.empty()) {
-    destination_->adopt(elements_->file());
+    found = rewrite(arrays, threads, encoding);
+  } else if (!destination_.kept.empty()) {
+    file_.value().adopt(elements_->file());
   }
-  destination_->file().sync();
+  if (file_) file_->file().sync();
+  // The job may have run for hours since it last looked.
+  if (folder_) require_replaceable_store(destination_.path);
 
-  if (const std::string lost = format_.value().lost_labels(labels_); !lost.empty()) {
-    warnings.push_back(fmt::format("{} lacks {}, so a later step cannot match by them",
-                                   destination_->file().name(), lost));
+  const std::string name = destination_.path.string();
+  std::set<std::string> lost;
+  size_t values = 0;
+  for (const OutputArray* array : arrays) {
+    lost.insert(array->format_.value().lost_labels(array->labels_));
+    values += array->shape_.elements();
   }
+  lost.erase("");
+  for (const std::string& labels : lost)
+    warnings.push_back(
+        fmt::format("{} lacks {}, so a later step cannot match by them", name, labels));
   std::vector<std::string> counts;
   if (found.nans > 0) counts.push_back(fmt::format("{} NaN", found.nans));
   if (found.infinities > 0) counts.push_back(fmt::format("{} infinite", found.infinities));
   if (counts.empty()) return warnings;
   warnings.push_back(fmt::format(
-      "{} holds {} of {}{}", destination_->file().name(), fmt::join(counts, " and "),
-      counted(shape_.elements(), "value"),
+      "{} holds {} of {}{}", name, fmt::join(counts, " and "), counted(values, "value"),
       found.infinities == 0 ? ""
                             : fmt::format("; unless an input is infinite, {} ran out of range",
                                           name_of(stored_dtype()))));
@@ -153,7 +264,8 @@ std::vector<std::string> OutputArray::complete(ThreadPool& threads) {
 }
 
 void OutputArray::publish() {
-  if (destination_) destination_->commit();
+  if (file_) file_->commit();
+  if (folder_) folder_->commit();
 }
 
 }  // namespace gpubatch::io

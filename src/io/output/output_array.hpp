@@ -7,12 +7,16 @@
 #include <span>
 
 #include "core/array.hpp"
-#include "core/atomic_file.hpp"
+#include "core/atomic_folder.hpp"
 #include "core/error.hpp"
+#include "io/output/chunk_encoder.hpp"
 #include "io/output/element_file.hpp"
 #include "io/output/output_format.hpp"
 
 namespace gpubatch::io {
+
+class ChunkAssembler;
+class OutputDataset;
 
 /// Where an output goes.
 struct Destination {
@@ -24,6 +28,11 @@ struct Destination {
   bool resumes = false;             ///< so `kept` is taken as it is, and must be there
   size_t buffer_bytes = 32 * mib;   ///< that a writer may use; the file does not depend on it
   std::filesystem::path scratch{};  ///< The folder for an array with no path, if not $TMPDIR.
+  Chunking chunking{};
+  size_t slab_bytes = 64 * mib;  ///< That chunks are cut from. The file does not depend on it.
+  std::string history{};
+  bool is_part = false;        ///< It is a further array in the file of another, which writes it.
+  bool is_write_only = false;  ///< Nobody reads it, and only this process writes it.
 };
 
 /// Throws InputError unless the file can hold the array and has room, and gives the type that it
@@ -36,6 +45,7 @@ class OutputArray final : public Array {
  public:
   OutputArray(const Destination& destination, DType dtype, Shape shape, Labels labels = {},
               Fields fields = {});
+  ~OutputArray() override;
 
   [[nodiscard]] DType dtype() const override { return dtype_; }
   [[nodiscard]] const Shape& shape() const override { return shape_; }
@@ -69,25 +79,33 @@ class OutputArray final : public Array {
 
   /// Gets the finished file onto the disk, still out of sight. All that can fail for lack of
   /// space fails here, so a job does this for every output before it publishes any.
-  /// Gives warnings of what the file holds.
-  std::vector<std::string> complete(ThreadPool& threads);
+  /// Gives warnings of what the file holds. With no `encoding`, `threads` compress all chunks.
+  std::vector<std::string> complete(ThreadPool& threads,
+                                    const std::vector<OutputArray*>& parts = {},
+                                    const Encoding& encoding = {});
   void publish();
 
  private:
-  /// Gives the counts of what the file holds.
-  ElementFile::Counts rewrite(ThreadPool& threads);
+  void assemble_if_possible();
+  // These give the counts of what the file holds.
+  ElementFile::Counts rewrite(const std::vector<OutputArray*>& arrays, ThreadPool& threads,
+                              const Encoding& encoding);
+  ElementFile::Counts write_chunks(const std::vector<OutputArray*>& arrays,
+                                   const OutputDataset& dataset, ThreadPool& threads,
+                                   const Encoding& encoding);
 
   DType dtype_;
   Shape shape_;
   Labels labels_;
   Fields fields_;
   std::optional<OutputFormat> format_;
-  std::optional<AtomicFile> destination_;
+  std::optional<AtomicFile> file_;
+  std::optional<AtomicFolder> folder_;
   std::optional<File> spool_;  ///< holds the elements when the destination cannot
   std::unique_ptr<ElementFile> elements_;
-  bool is_rewritten_ = false;  ///< from its elements into its format, at the end
-  std::filesystem::path kept_;
-  size_t buffer_bytes_;
+  std::unique_ptr<ChunkAssembler> assembler_;  ///< if chunks are made as the elements come
+  bool is_rewritten_ = false;                  ///< from its elements into its format, at the end
+  Destination destination_;
 };
 
 }  // namespace gpubatch::io

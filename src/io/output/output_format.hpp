@@ -1,12 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <span>
 
 #include "core/array.hpp"
 #include "core/file.hpp"
 #include "core/thread_pool.hpp"
 #include "io/labels.hpp"
+#include "io/output/chunking.hpp"
 #include "io/output/fields.hpp"
 
 namespace gpubatch::io {
@@ -29,45 +32,56 @@ struct Writing {
 
 /// Whether a file of that name gives each field a type of its own.
 bool keeps_fields_apart(const std::filesystem::path& path);
+/// Whether a file of that name is NetCDF or Zarr, which hold variables on named axes.
+bool holds_variables(const std::filesystem::path& path);
+/// Whether an output of that name is a folder.
+bool is_zarr_name(const std::filesystem::path& path);
 
-/// How an output is stored, as its name and --output-dtype say.
+/// How an output is stored, as its name, --output-dtype, --chunks and --compress say.
 class OutputFormat {
  public:
   /// Throws InputError for an unknown extension, or one that cannot hold such an array.
   OutputFormat(const std::filesystem::path& path, DType dtype, const Shape& shape,
-               std::optional<DType> wanted, const Fields& fields);
+               std::optional<DType> wanted, const Fields& fields, Chunking chunking = {});
 
-  [[nodiscard]] DType dtype() const { return dtype_; }
-  /// As the file stores them; none if it has one type for all.
-  [[nodiscard]] const Fields& fields() const { return fields_; }
-  /// Whether the user has named the type, and so lets values be rounded to it.
-  [[nodiscard]] bool may_round() const { return may_round_; }
+  [[nodiscard]] const StoredTypes& types() const { return types_; }
+  [[nodiscard]] DType dtype() const { return types_.dtype; }
+  [[nodiscard]] bool is_netcdf() const { return extension_ == ".nc"; }
+  [[nodiscard]] bool is_zarr() const { return extension_ == ".zarr"; }
+  /// Whether it is Zarr or NetCDF-4.
+  [[nodiscard]] bool is_chunked() const {
+    return is_zarr() || (is_netcdf() && chunking_.is_asked());
+  }
+  [[nodiscard]] const Chunking& chunking() const { return chunking_; }
+  /// The chunks of each variable.
+  [[nodiscard]] OutputChunks grid(const Labels& labels) const;
   /// Whether it is the ground truth of big-ann-benchmarks, if it is given distances.
   [[nodiscard]] bool takes_distances() const { return extension_ == ".ibin"; }
   /// About what the file will take.
   [[nodiscard]] size_t bytes() const;
   /// The host memory that write() takes, beside a few small blocks for each thread.
-  [[nodiscard]] size_t writer_bytes(const Labels& labels, size_t buffer_bytes) const;
+  [[nodiscard]] size_t writer_bytes(const Labels& labels, size_t buffer_bytes,
+                                    size_t slab_bytes) const;
   /// What comes first, if the rest of the file is the bare elements.
   [[nodiscard]] std::optional<std::string> header(const Labels& labels) const;
   /// The labels that a reader would look for in such a file, and that it lacks. Empty if none.
   [[nodiscard]] std::string lost_labels(const Labels& labels) const;
-  /// False if the values turn out to need wider types. It has those now, for another try.
-  [[nodiscard]] bool write(const Writing& writing);
+  /// Takes on wider types for the variables that hold what NetCDF's readers take for missing.
+  void widen_for(const Writing& writing);
+  /// For the formats that do not hold variables.
+  void write(const Writing& writing) const;
 
  private:
   std::string extension_;
-  DType dtype_;
+  StoredTypes types_;
   Shape shape_;
-  Fields fields_;
-  bool may_round_;
+  Chunking chunking_;
 };
 
 /// One line per row, each number in the fewest digits that read back to the same value.
 void write_csv(const Writing& writing);
-/// A variable, or one for each field, with dimensions and coordinates. Gives the type that each
-/// needs: a wider one if it holds the value that NetCDF's readers take for missing.
-std::vector<DType> write_netcdf(const Writing& writing);
+/// Classic NetCDF, with all the arrays of an output.
+void write_netcdf(std::span<const Writing> arrays, const std::string& history);
 /// A column for each of the array's, or one list column.
 void write_parquet(const Writing& writing);
 
@@ -79,5 +93,8 @@ size_t parquet_writer_bytes(const Shape& shape, size_t element_bytes, const Labe
 /// Calls `use(elements, bytes)` from many threads, for blocks of a `multiple` of elements.
 void for_each_block(const Writing& writing, size_t multiple,
                     const std::function<void(Range, std::span<std::byte>)>& use);
+/// Likewise `use(variable, elements, values)`, with the fields taken apart.
+void for_each_variable(const Writing& writing,
+                       const std::function<void(size_t, Range, std::byte*)>& use);
 
 }  // namespace gpubatch::io

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <optional>
+#include <stdexcept>
 
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "io/formats/parquet_module.hpp"
 #include "io/output/table.hpp"
 #include "io/read/reader.hpp"
+#include "io/time_axis.hpp"
 
 namespace gpubatch::io {
 namespace {
@@ -16,9 +18,8 @@ using parquet_module::Column;
 
 /// Of columns that have no names: whether they are to be one list column.
 bool is_one_list(const Shape& shape, const Labels& labels) {
-  // Readers are slow on very many columns.
-  constexpr size_t most_columns = 10'000;
-  return shape.axes().size() > 1 && (labels.rows_are_vectors || shape.columns() > most_columns);
+  return shape.axes().size() > 1 &&
+         (labels.rows_are_vectors || shape.columns() > most_unnamed_columns);
 }
 
 /// For columns that have no names. None, if they are to be one list column.
@@ -121,12 +122,60 @@ std::vector<std::string> as_decimals(std::span<const Int128> values) {
   return decimals;
 }
 
-void write_keys(parquet_module::Writer& writer, const Labels& labels, const Axis* numeric,
+/// Timestamps, if the calendar is Parquet's, and otherwise text.
+Column column_of_dates(const std::string& name, const TimeScale& scale) {
+  if (scale.calendar != Calendar::standard && scale.calendar != Calendar::proleptic)
+    return {name, Column::Holds::texts};
+  return {.name = name,
+          .holds = Column::Holds::dates,
+          .dtype = DType::int64,
+          .tick_nanoseconds = scale.unit < microsecond ? 1 : 1000};
+}
+
+Column column_of(const KeyColumn& key) {
+  if (key.numbers == nullptr || key.holds_durations()) return {key.heading, Column::Holds::texts};
+  if (!key.dates) return {key.heading, Column::Holds::numbers, key.numbers->dtype};
+  const auto is_julian = [reform = parse_instant("1582-10-15", Calendar::proleptic)](Instant it) {
+    return it != no_instant && it < reform;
+  };
+  if (key.dates->calendar == Calendar::standard &&
+      std::ranges::any_of(instants_of(*key.numbers), is_julian))
+    return {key.heading, Column::Holds::texts};
+  return column_of_dates(key.heading, *key.dates);
+}
+
+void write_dates(parquet_module::Writer& writer, const Column& column, const TimeScale& scale,
+                 Elements times, size_t count) {
+  std::vector<std::int64_t> ticks;
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < count; ++i) {
+    const auto instant = instant_in({times.dtype, times.data + i * size_of(times.dtype)}, scale);
+    if (column.holds == Column::Holds::texts) {
+      texts.push_back(
+          instant ? iso_text(*instant, scale.calendar, common_step({*instant}, one_second)) : "");
+      continue;
+    }
+    const Int128 tick = instant ? floor_div(*instant, column.tick_nanoseconds) : INT64_MIN;
+    if (tick < INT64_MIN || tick > INT64_MAX)
+      throw std::range_error("a date is beyond the range of its timestamps; name it .csv or .nc");
+    ticks.push_back(static_cast<std::int64_t>(tick));
+  }
+  if (column.holds == Column::Holds::texts) return writer.write_texts(texts);
+  writer.write_numbers(reinterpret_cast<const std::byte*>(ticks.data()), count, 1);
+}
+
+void write_keys(parquet_module::Writer& writer, const Column& column, const KeyColumn& key,
                 Range rows) {
-  if (numeric == nullptr)
-    return writer.write_texts(std::span(labels.row_names).subspan(rows.first, rows.count));
-  const auto* numbers = reinterpret_cast<const std::byte*>(numeric->numbers.data());
-  writer.write_numbers(numbers + rows.first * size_of(numeric->dtype), rows.count, 1);
+  if (column.holds == Column::Holds::texts) {
+    std::vector<std::string> texts;
+    for (size_t row = rows.first; row < rows.end(); ++row) texts.push_back(key.text(row));
+    return writer.write_texts(texts);
+  }
+  const DType dtype = key.numbers->dtype;
+  const auto* numbers =
+      reinterpret_cast<const std::byte*>(&key.numbers->numbers[rows.first * size_of(dtype)]);
+  if (key.dates) return write_dates(writer, column, *key.dates, {dtype, numbers}, rows.count);
+  writer.write_numbers(numbers, rows.count, 1);
 }
 
 }  // namespace
@@ -158,17 +207,15 @@ void write_parquet(const Writing& writing) try {
   const std::vector<std::string>& names = table.names;
   const size_t width = table.columns;
   const size_t size = size_of(array.dtype());
-  const bool has_keys = labels.row_names.size() == table.rows && !table.key_heading.empty();
+  // Parquet has no use for a column that counts the rows.
+  if (!labels.rows.empty() && labels.row_names.size() != table.rows) table.keys.clear();
   std::vector<Column> columns;
-  if (has_keys && table.numeric_keys != nullptr) {
-    columns.push_back({table.key_heading, Column::Holds::numbers, table.numeric_keys->dtype});
-  } else if (has_keys) {
-    columns.push_back({table.key_heading, Column::Holds::texts});
-  }
+  for (const KeyColumn& key : table.keys) columns.push_back(column_of(key));
   for (size_t i = 0; i < names.size(); ++i) {
     const bool is_long = !long_integers_of(writing.fields, i).empty();
     columns.push_back({names[i], is_long ? Column::Holds::long_integers : Column::Holds::numbers,
                        writing.dtype_at(i)});
+    if (const auto& dates = table.dates_in(i)) columns.back() = column_of_dates(names[i], *dates);
   }
   if (names.empty()) columns.push_back({name, Column::Holds::numbers, array.dtype(), 1, 1});
 
@@ -180,7 +227,8 @@ void write_parquet(const Writing& writing) try {
   for (size_t group = 0; group < groups.parts(); ++group) {
     const Range rows = groups[group];
     writer->begin_group();
-    if (has_keys) write_keys(*writer, labels, table.numeric_keys, rows);
+    for (size_t i = 0; i < table.keys.size(); ++i)
+      write_keys(*writer, columns[i], table.keys[i], rows);
     if (names.empty()) {
       column.resize(rows.count * width * size);
       array.read({rows.first * width, rows.count * width}, column.data());
@@ -196,7 +244,12 @@ void write_parquet(const Writing& writing) try {
       const size_t own_size = size_of(writing.dtype_at(i));
       column.resize(rows.count * own_size);
       values.copy(i, own_size, column.data());
-      writer->write_numbers(column.data(), rows.count, 1);
+      if (const auto& dates = table.dates_in(i)) {
+        write_dates(*writer, columns[table.keys.size() + i], *dates,
+                    {writing.dtype_at(i), column.data()}, rows.count);
+      } else {
+        writer->write_numbers(column.data(), rows.count, 1);
+      }
     }
   }
   writer->finish();

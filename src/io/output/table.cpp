@@ -3,30 +3,121 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "io/time_axis.hpp"
+
 namespace gpubatch::io {
+namespace {
+
+bool is_key(const Axis& coordinate) {
+  return coordinate.has_coordinates() && !coordinate.is_projection && !coordinate.name.empty();
+}
+
+/// As "lat=10 lon=20", or by number if the other axes have no coordinates to tell them by.
+std::vector<std::string> names_from_coordinates(const Labels& labels, size_t columns) {
+  std::vector<std::string> names{""};
+  for (const Axis& axis : std::span(labels.axes).subspan(1)) {
+    if (!is_key(axis)) break;
+    const KeyColumn key = KeyColumn::of(axis);
+    std::vector<std::string> longer;
+    for (const std::string& start : names) {
+      for (size_t i = 0; i < axis.length; ++i)
+        longer.push_back(
+            fmt::format("{}{}{}={}", start, start.empty() ? "" : " ", axis.name, key.text(i)));
+    }
+    names = std::move(longer);
+  }
+  return names.size() == columns && columns > 0 && !names[0].empty() ? names
+                                                                     : std::vector<std::string>{};
+}
+
+}  // namespace
+
+KeyColumn KeyColumn::of(const Axis& coordinate) {
+  if (!coordinate.texts.empty()) return {coordinate.name, nullptr, coordinate.texts};
+  KeyColumn key{coordinate.name, &coordinate, {}, time_scale(coordinate.attributes)};
+  // Part of a month has no date that all programs agree on.
+  for (size_t i = 0; key.dates && i < coordinate.length; ++i) {
+    if (key.dates->is_ambiguous(coordinate.number(i))) key.dates.reset();
+  }
+  if (key.dates) key.date_step = common_step(instants_of(coordinate));
+  return key;
+}
+
+bool KeyColumn::holds_durations() const {
+  return numbers != nullptr &&
+         attribute_of(numbers->attributes, "dtype").starts_with("timedelta64");
+}
+
+std::string KeyColumn::text(size_t row) const {
+  if (numbers == nullptr) return texts.empty() ? std::to_string(row) : texts[row];
+  const long double number = numbers->number(row);
+  if (dates) {
+    const auto instant = dates->instant_at(number, numbers->dtype);
+    return instant ? iso_text(*instant, dates->calendar, date_step) : "";
+  }
+  const std::string digits =
+      numbers->dtype == DType::float32 ? fmt::format("{}", static_cast<float>(number))
+      : is_float(numbers->dtype)       ? fmt::format("{}", static_cast<double>(number))
+                                       : fmt::format("{:.0f}", number);
+  return holds_durations() ? digits + ' ' + attribute_of(numbers->attributes, "units") : digits;
+}
+
+bool has_coordinate_columns(const Labels& labels, const Shape& shape) {
+  if (!labels.rows.empty() || labels.axes.empty() || shape.axes().empty()) return false;
+  const Axis& rows = labels.axes[0];
+  return rows.length == shape.rows() &&
+         (is_key(rows) || std::ranges::any_of(rows.auxiliary, is_key));
+}
+
+std::optional<Instant> instant_in(Elements element, const TimeScale& scale) {
+  const long double time = visit(element.dtype, [&]<class Stored>(Stored stored) {
+    std::memcpy(&stored, element.data, sizeof(stored));
+    return static_cast<long double>(value_of(stored));
+  });
+  return scale.instant_at(time, element.dtype);
+}
 
 TableLayout::TableLayout(const Writing& writing)
-    : rows(writing.array.shape().rows()),
-      columns(writing.array.shape().columns()),
-      key_heading(writing.labels.rows) {
+    : rows(writing.array.shape().rows()), columns(writing.array.shape().columns()) {
   const Labels& labels = writing.labels;
   const std::vector<Axis>& axes = labels.axes;
+  const size_t fields = writing.fields.list.size();
+  for (const Field& field : writing.fields.list) dates_.push_back(time_scale(field.attributes));
+  if (fields == 0) dates_.push_back(time_scale(labels.attributes));
+  for (std::optional<TimeScale>& scale : dates_) {
+    if (scale && !scale->is_linear()) scale.reset();
+  }
   // Fields that are one number each make one row.
-  if (!writing.fields.list.empty() && writing.array.shape().axes().size() == 1) {
+  if (fields > 0 && writing.array.shape().axes().size() == 1) {
     std::swap(rows, columns);
-    key_heading.clear();
     name_columns(axes.at(0).texts);
     return;
   }
-  if (!key_heading.empty() && !axes.empty() && axes[0].texts.empty() && axes[0].length == rows &&
-      labels.row_names.size() == rows && (rows == 0 || axes[0].has_coordinates()))
-    numeric_keys = axes.data();
+
+  const bool has_coordinates = has_coordinate_columns(labels, writing.array.shape());
+  const bool rows_are_an_axis =
+      !axes.empty() && axes[0].length == rows &&
+      (has_coordinates || (!labels.rows.empty() && labels.row_names.size() == rows));
+  if (!labels.rows.empty()) {
+    const bool are_numbers =
+        rows_are_an_axis && axes[0].texts.empty() && (rows == 0 || axes[0].has_coordinates());
+    keys.push_back(are_numbers ? KeyColumn::of(axes[0]) : KeyColumn{"", nullptr, labels.row_names});
+    keys[0].heading = labels.rows;
+  } else if (has_coordinates && is_key(axes[0])) {
+    keys.push_back(KeyColumn::of(axes[0]));
+  }
+  for (size_t i = 0; rows_are_an_axis && labels.rows != "column" && i < axes[0].auxiliary.size();
+       ++i) {
+    if (is_key(axes[0].auxiliary[i])) keys.push_back(KeyColumn::of(axes[0].auxiliary[i]));
+  }
+
   // Fields that are grids take turns in the columns.
-  if (const size_t fields = writing.fields.list.size(); fields > 0 && fields < columns) {
+  if (fields > 0 && fields < columns) {
     std::vector<std::string> numbered;
     for (size_t i = 0; i < columns; ++i)
       numbered.push_back(fmt::format("{}_{}", axes.back().texts.at(i % fields), i / fields));
@@ -34,7 +125,11 @@ TableLayout::TableLayout(const Writing& writing)
     return;
   }
   const bool has_named_axis = axes.size() > 1 && axes.back().texts.size() == columns;
-  name_columns(labels.columns.empty() && has_named_axis ? axes.back().texts : labels.columns);
+  if (labels.columns.empty() && !has_named_axis && has_coordinates && !labels.rows_are_vectors &&
+      columns <= most_unnamed_columns)
+    name_columns(names_from_coordinates(labels, columns));
+  else
+    name_columns(labels.columns.empty() && has_named_axis ? axes.back().texts : labels.columns);
 }
 
 void TableLayout::name_columns(std::vector<std::string> wanted) {
@@ -42,8 +137,8 @@ void TableLayout::name_columns(std::vector<std::string> wanted) {
   std::vector<std::string*> headings;
   for (std::string& name : names) headings.push_back(&name);
   // The first to have a name keeps it, and "column" is only our word for the rows.
-  if (!key_heading.empty())
-    headings.insert(key_heading == "column" ? headings.end() : headings.begin(), &key_heading);
+  for (auto key = keys.rbegin(); key != keys.rend(); ++key)
+    headings.insert(key->heading == "column" ? headings.end() : headings.begin(), &key->heading);
   std::set<std::string> taken;
   std::erase_if(headings, [&](const std::string* name) { return taken.insert(*name).second; });
   std::map<std::string, size_t> repeats;
