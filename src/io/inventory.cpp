@@ -60,6 +60,7 @@ std::set<std::string> coordinates_among(const std::vector<Inventory::Variable>& 
         names.insert(axis.name);
     };
     std::ranges::for_each(variable.labels.scalars, add);
+    for (const GridCoordinate& grid : grid_coordinates(variable.labels.axes)) add(grid.cells);
     for (const Axis& axis : variable.labels.axes) {
       add(axis);
       std::ranges::for_each(axis.auxiliary, add);

@@ -78,6 +78,8 @@ Json described(const io::Inventory::Variable& variable, bool is_column) {
       if (!other.is_projection) json["coordinates"].push_back(described(other));
     }
   }
+  for (const io::GridCoordinate& grid : io::grid_coordinates(labels.axes))
+    json["coordinates"].push_back(described(grid.cells));
   for (const io::Axis& scalar : labels.scalars) json["coordinates"].push_back(described(scalar));
   return json;
 }

@@ -68,6 +68,13 @@ def test_arrays_without_labels():
     expect_job_refusal("info two.npz:b", "no such array")
 
 
+def test_coordinates_of_two_axes_are_no_variables():
+    lat = ("y", "x"), [[1.5, 2], [3, 4.5]]
+    xr.Dataset({"v": (("y", "x"), np.ones((2, 2)))}, {"lat": lat}).to_netcdf("a.nc")
+    (variable,) = info("a.nc")[1].values()
+    assert variable["coordinates"] == [{"name": "lat", "length": 4, "first": 1.5, "last": 4.5}]
+
+
 def test_values_are_not_read():
     data = xr.Dataset({"n": ("x", np.arange(9))})
     data.to_zarr("a.zarr", zarr_format=2, encoding={"n": {"_FillValue": -1}}, consolidated=False)
