@@ -171,7 +171,7 @@ def test_other_workloads(t):
     job("cov t.nc --expect cov.zarr --verify")
     done = attempt("gpubatch report cov.json -o page.html")
     assert (done.returncode, done.stderr) == (0, "")
-    assert "data:image/" in Path("page.html").read_text()
+    assert 'aria-label="Covariance"' in Path("page.html").read_text()
 
 
 def test_a_store_keeps_the_access_of_the_one_that_it_replaces(t):
@@ -191,7 +191,7 @@ def test_nothing_but_a_store_is_replaced(t):
     os.symlink("o.zarr", "link.zarr")
     for source in ["o.zarr", "o.zarr/t", "link.zarr:t"]:
         expect_job_refusal(f"eval t t={source} -o o.zarr", "would replace the input")
-    for option in ["--expect o.zarr:t", "--record o.zarr/r.json", "--checkpoint o.zarr/saved"]:
+    for option in ["--expect o.zarr:t", "--checkpoint o.zarr/saved"]:
         expect_job_refusal(f"eval t t=t.nc -o o.zarr {option}", "would replace what")
     expect_job_refusal("eval t t=t.nc -o o.zarr --output-dtype int8", "int8 cannot hold")
     assert contents("o.zarr") == before

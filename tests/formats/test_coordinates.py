@@ -201,7 +201,8 @@ def test_maps_keep_their_time_through_a_step():
 def test_coordinates_that_an_output_lacks_are_reported():
     # Its x has no coordinates, and so is no name that a formula could mean.
     save(xr.DataArray(X, {"lat": (["y", "x"], X)}, ["y", "x"], "v"), "a.nc")
-    assert "coordinates lat" in job("eval 2*x a.nc -o b.nc")["warnings"][0]
+    assert not job("eval 2*x a.nc -o b.nc")["warnings"]
+    np.testing.assert_array_equal(xr.load_dataarray("b.nc").lat, X)
     np.testing.assert_array_equal(xr.load_dataarray("b.nc"), 2 * X)
     assert not job("eval 'sum(x)' a.nc -o b.nc")["warnings"]
     save(stations(quality=("time", [1, 2])), "p1")
@@ -209,9 +210,11 @@ def test_coordinates_that_an_output_lacks_are_reported():
     assert "coordinates quality" in job("eval x p? -o b.nc")["warnings"][0]
 
 
-def test_a_table_that_lacks_the_times_of_its_rows_is_reported():
+def test_a_table_has_the_times_of_its_rows():
     save(stations(), "p")
-    assert "coordinates time" in job("eval 'sum(x, axis=1)' p -o b.csv")["warnings"][0]
+    assert not job("eval 'sum(x, axis=1)' p -o b.csv")["warnings"]
+    with open("b.csv") as table:
+        assert table.readline().startswith("time,")
     assert not job("eval 'sum(x, axis=0, by=x.time.day)' p -o b.csv")["warnings"]
 
 
