@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -84,6 +85,13 @@ def test_climate():
     page = follow("docs/climate.md")
     months = xr.open_dataset("winds.nc").UWND.astype(float).groupby("TIME.month")
     assert np.allclose(xr.open_dataarray("climatology.nc"), months.mean(), atol=1e-5)
+    box = (months - months.mean()).sel(FNOCY=slice(-5, 5), FNOCX=slice(160, 210))
+    index = box.weighted(np.cos(np.radians(box.FNOCY))).mean(("FNOCY", "FNOCX"))
+    trades = pd.read_csv("trades.csv", index_col="TIME", parse_dates=True)
+    assert (trades.index == index.indexes["TIME"]).all()
+    smooth = index.rolling(TIME=5, center=True).mean()
+    assert np.allclose(trades.iloc[:, -1], smooth, atol=1e-5, equal_nan=True)
+    assert xr.open_dataarray("modes/eofs/eofs.nc").equals(page.eofs)
     field = (months - months.mean()) * np.sqrt(np.cos(np.radians(page.eofs.FNOCY)))
     modes = np.linalg.svd(field.values.reshape(132, -1), full_matrices=False)[2][:4]
     assert np.allclose(abs(modes @ page.eofs.values.reshape(-1, 4)), np.eye(4), atol=1e-5)
