@@ -10,6 +10,8 @@
 #include "formula/evaluator.hpp"
 #include "formula/footprint.hpp"
 #include "formula/language/builder.hpp"
+#include "formula/language/coordinates.hpp"
+#include "formula/row_order.hpp"
 #include "io/output/table.hpp"
 #include "io/read/cast.hpp"
 
@@ -200,8 +202,9 @@ class Evaluation {
         (runner_.job.settings.has_file("output") || runner_.job.settings.expected)) {
       add_file_of_results();
     }
+    std::vector<Value> values = builder.results;
     for (const auto& [name, option] : request_.saves) {
-      const Value& value = builder.names.at(name);
+      const Value& value = values.emplace_back(without_padding(graph_, builder.names.at(name)));
       const size_t place =
           std::ranges::find(formula_.assignments, name, &Formula::Line::name)->expression.place;
       if (value.members)
@@ -210,6 +213,7 @@ class Evaluation {
         formula_.refuse(place, "--save cannot write text, or what a mask of several axes leaves");
       wanted_.push_back({value, place, option});
     }
+    require_settled_order(context_.inputs, graph_, values);
     for (Wanted& wanted : wanted_) {
       if (wanted.value.mask) continue;
       if (std::ranges::all_of(wanted.value.axes, &Dimension::is_known))

@@ -8,7 +8,6 @@
 #include "engine/command/workload.hpp"
 #include "formula/results.hpp"
 #include "workloads/eval/inputs.hpp"
-#include "workloads/eval/row_order.hpp"
 
 namespace gpubatch::eval {
 namespace {
@@ -60,7 +59,6 @@ void evaluate(const formula::Formula& formula, engine::Runner& runner,
     if (option.name.starts_with(save_prefix))
       request.saves.emplace_back(option.name.substr(save_prefix.size()), option.name);
   }
-  require_settled_order(formula, request, runner.job);
   Json result = formula::evaluate(formula, request, runner);
   if (!options.has("dry-run")) answer.result = std::move(result);
 }
