@@ -63,11 +63,24 @@ Value transpose(const Call& call) {
   return call.builder.transposed(call.expression, x, order);
 }
 
+/// As in xarray, coordinates of several axes take the order of the array's.
+Value with_grids_in_order(Value x) {
+  for (io::GridCoordinate& grid : io::grid_coordinates(labels_of_axes(x))) {
+    std::ranges::sort(grid.axes);
+    for (size_t number = 0; const size_t axis : grid.axes) {
+      io::Axis labels = *x.axes[axis].labels;
+      std::ranges::find(labels.grids, grid.cells.name, &io::GridAxis::name)->number = number++;
+      x.axes[axis].labels = std::make_shared<const io::Axis>(std::move(labels));
+    }
+  }
+  return x;
+}
+
 /// The axes that are not listed go where `...` is.
 Value transpose_by_name(const Call& call) {
   if (call.has("axes")) return transpose(call);
   const Value x = call.value("a");
-  if (!call.has("dim")) return with_axes_reversed(call, x);
+  if (!call.has("dim")) return with_grids_in_order(with_axes_reversed(call, x));
   std::vector<size_t> order = axes_listed(call, "dim", x);
   const std::vector<const Expression*> items = call.items("dim");
   const auto rest =
@@ -80,7 +93,7 @@ Value transpose_by_name(const Call& call) {
   if (order.size() != x.axes.size())
     call.refuse("dim", fmt::format("give each axis of the shape {} once, or ... for the others",
                                    x.shape_text()));
-  return call.builder.transposed(call.expression, x, order);
+  return with_grids_in_order(call.builder.transposed(call.expression, x, order));
 }
 
 Value swapaxes(const Call& call) {
