@@ -25,12 +25,7 @@ def opened(files: str) -> xr.DataArray:
     return xr.open_mfdataset(files, chunks=chunks)["t"]
 
 
-def main(workers: str, text: str, files: str, output: str, chunks: str = "") -> None:
-    warnings.simplefilter("ignore")
-    if workers == "processes":
-        from distributed import Client
-
-        Client(n_workers=CORES, threads_per_worker=1, dashboard_address=None)
+def analyse(text: str, files: str, output: str, chunks: str = "") -> None:
     names = {"t": opened(files), "cos": np.cos, "radians": np.radians, "corr": xr.corr}
     result = eval(text, names).rename("result").drop_encoding()
     if output.endswith(".nc"):
@@ -45,6 +40,17 @@ def main(workers: str, text: str, files: str, output: str, chunks: str = "") -> 
     else:
         result = result.chunk({axis: max(sizes) for axis, sizes in result.chunksizes.items()})
     result.to_zarr(output, encoding={"result": encoding}, consolidated=False)
+
+
+def main(workers: str, *arguments: str) -> None:
+    warnings.simplefilter("ignore")
+    if workers == "threads":
+        analyse(*arguments)
+        return
+    from distributed import Client
+
+    with Client(n_workers=CORES, threads_per_worker=1, dashboard_address=None):
+        analyse(*arguments)
 
 
 if __name__ == "__main__":
