@@ -55,8 +55,8 @@ def expect_as_xarray(text, *, options="", ranks=1, rtol=None, atol=0, theirs=Non
     """
     want = in_xarray(theirs or text, arrays)
     got = in_eval(text, arrays, options, ranks)
-    assert got.dims == want.dims
-    assert set(got.coords) == set(want.coords)
+    assert got.dims == want.dims, f"axes {got.dims}, not {want.dims}"
+    assert set(got.coords) == set(want.coords), f"{list(got.coords)}, not {list(want.coords)}"
     for name, coordinate in want.coords.items():
         assert got[name].dims == coordinate.dims, name
         if coordinate.dtype.kind == "f":
@@ -64,7 +64,7 @@ def expect_as_xarray(text, *, options="", ranks=1, rtol=None, atol=0, theirs=Non
         else:
             np.testing.assert_array_equal(got[name].values, coordinate.values, err_msg=name)
     if want.dtype.kind in "biuf":
-        assert got.dtype == want.dtype
+        assert got.dtype == want.dtype, f"{got.dtype}, not {want.dtype}"
     if want.dtype.kind == "f":
         rtol = rtol or (1e-11 if want.dtype == "f8" else 1e-5)
         scale = np.abs(want.values[np.isfinite(want.values)]).max(initial=0)

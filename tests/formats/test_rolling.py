@@ -1,9 +1,13 @@
 """Windows, scans and ranks along a named axis, beside xarray."""
 
+import re
+
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
 from beside_xarray import expect_as_xarray, expect_refused, in_eval, labelled
+from programs import attempt
 
 DAYS = pd.date_range("2001-11-20", periods=90)
 SMALL_BOXES = "--chunk-size 2KiB"
@@ -110,3 +114,34 @@ def test_only_units_that_still_hold_are_kept():
 )
 def test_refusals(text, message):
     expect_refused(text, message, t=grid())
+
+
+RUNS = 'b = p < 55; c = b.cumsum("time"); run = c - c.where(~b).ffill("time").fillna(0); '
+WINDOWS = 'p.rolling(time=5, center=True).construct("w").groupby("time.dayofyear")'
+
+
+@pytest.mark.parametrize(
+    ("text", "copies"),
+    [
+        ('p.rolling(time=5).sum().max("time")', 0),
+        ('p.rolling(time=31).sum().resample(time="YS").max()', 0),
+        (RUNS + 'run.groupby("time.year").max()', 1),
+        (WINDOWS + '.quantile(0.9, ("time", "w"))', 1),
+    ],
+)
+def test_nothing_large_is_stored_but_the_input(text, copies):
+    # A plan needs only the shape, so this file has no values.
+    with netCDF4.Dataset("maps.nc", "w") as file:
+        for name, length in {"time": 3652, "lat": 180, "lon": 360}.items():
+            file.createDimension(name, length)
+            file.createVariable(name, "f8", name)[:] = np.arange(length)
+        file["time"].units = "days since 2001-01-01"
+        file.createVariable("p", "f4", tuple(file.dimensions), zlib=True, chunksizes=(1, 180, 360))
+    plan = attempt(f"gpubatch eval '{text}' p=maps.nc:p -o result.nc --dry-run")
+    assert plan.returncode == 0, plan.stderr
+    kept = re.findall(r"(?m)^ +\d+ +(.*keep an array), over 3652x(\S+)", plan.stdout)
+    assert kept == [("keep an array", "180x360")] * copies
+
+    p = labelled("f4", time=pd.date_range("2001-01-01", periods=800), lat=5, lon=30)
+    p.encoding = {"zlib": True, "chunksizes": (1, 5, 30)}
+    expect_as_xarray(text, p=p, options="--chunk-size 64KiB")
