@@ -238,8 +238,8 @@ def aligned(dice, x):
 @step(3)
 def calculus(dice, x):
     name = an_axis(dice, x, "f")
-    labels = x[name].values
-    points = sorted(round(dice.uniform(labels.min() - 2, labels.max() + 2), 3) for _ in range(3))
+    labels = x[name].values.tolist()
+    points = sorted(round(dice.uniform(min(labels) - 2, max(labels) + 2), 3) for _ in range(3))
     method = dice.maybe(', method="nearest"', 0.2)
     if len(labels) < 2 or x.dtype.kind != "f":
         raise Unsuited
@@ -307,13 +307,39 @@ def groupby(dice, x):
     return f"{groups}.{a_reduction(dice)}"
 
 
+@step()
+def other_groups(dice, x):
+    name = an_axis(dice, x, "Mf")
+    if kind_of_labels(x, name) == "M":
+        return f"x.groupby(['{name}.year', '{name}.month']).{dice.one_of('mean', 'max')}()"
+    return dice.one_of(
+        f"x.groupby_bins({name!r}, [-60, -20, 15, 30, 200], labels=[1, 2, 3, 4]).mean()",
+        f"x.groupby((x[{name!r}] // 20).rename('band')).{a_reduction(dice)}",
+        "x.groupby((u // 5).rename('kind')).mean()",
+    )
+
+
+@step()
+def by_date(dice, x):
+    name = an_axis(dice, x, "M")
+    dates = f"x[{name!r}].dt"
+    return dice.one_of(
+        f"x.where({dates}.season == 'DJF')",
+        f"x.where({dates}.month > 6, drop=True)",
+        f"x.sel({name}={dates}.day < 15)",
+        f"x * {dates}.days_in_month",
+    )
+
+
 @step(3)
 def resample(dice, x):
     frequency = dice.one_of("D", "10D", "MS", "ME", "2MS", "QS-DEC", "YS", "YE")
     name = an_axis(dice, x, "M")
     if (x.indexes[name].max() - x.indexes[name].min()).days > 200 and frequency.endswith("D"):
         raise Unsuited  # xarray would take long.
-    return f"x.resample({name}={frequency!r}).{a_reduction(dice)}"
+    more = dice.maybe(dice.one_of(', closed="right"', ', closed="left"', ', label="right"'), 0.3)
+    reduction = dice.one_of("first()", "last()") if dice.chance(0.15) else a_reduction(dice)
+    return f"x.resample({name}={frequency!r}{more}).{reduction}"
 
 
 @step()
@@ -343,7 +369,12 @@ def arithmetic(dice, x):
 @step(2, jumps=True)
 def threshold(dice, x):
     return dice.one_of(
-        "x > 5", "x.where(x > 2)", "x.where(u < 9, 1)", "where(x > u, x, u)", "x.isin([1, 2.5])"
+        "x > 5",
+        "x.round()",
+        "x.where(x > 2)",
+        "x.where(u < 9, 1)",
+        "where(x > u, x, u)",
+        "x.isin([1, 2.5])",
     )
 
 
@@ -393,10 +424,11 @@ def uses_u(text):
 
 
 def can_follow(x, y, text, u):
-    """False for what is refused by design: an empty result, and labels that xarray would drop."""
+    """Not if it has no values, or if xarray would drop labels, which we refuse by design."""
     if uses_u(text):
         xr.align(x, u, join="exact")
-    return y.dtype.kind in "biuf" and 0 < y.size <= 50_000 and y.ndim <= 6
+    is_plain = y.dtype.kind in "biuf" and len(set(y.dims)) == y.ndim <= 6
+    return is_plain and y.size <= 50_000 and bool(y.notnull().any())
 
 
 def random_chain(seed):
@@ -426,6 +458,9 @@ def random_chain(seed):
         ):
             # By design, our result has the order of an operand that has all the other's axes.
             text = f"({text}).transpose({', '.join(map(repr, y.dims))})"
+        if spread := [it for it in y.coords if it in x.coords and x[it].ndim == 0 < y[it].ndim]:
+            # xarray's arithmetic with groups repeats a scalar coordinate along the grouped axis.
+            text, y = f"({text}).drop_vars({spread})", y.drop_vars(spread)
         before, _, last = re.sub(r"\bx\b", name, text).rpartition("; ")
         lines += f"{before}; " if before else ""
         chain.texts.append(lines + last)

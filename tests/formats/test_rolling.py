@@ -130,13 +130,14 @@ WINDOWS = 'p.rolling(time=5, center=True).construct("w").groupby("time.dayofyear
     ],
 )
 def test_nothing_large_is_stored_but_the_input(text, copies):
-    # A plan needs only the shape, so this file has no values.
+    # A plan needs only the shape, so this file has just one map.
     with netCDF4.Dataset("maps.nc", "w") as file:
         for name, length in {"time": 3652, "lat": 180, "lon": 360}.items():
             file.createDimension(name, length)
             file.createVariable(name, "f8", name)[:] = np.arange(length)
         file["time"].units = "days since 2001-01-01"
-        file.createVariable("p", "f4", tuple(file.dimensions), zlib=True, chunksizes=(1, 180, 360))
+        chunks = {"zlib": True, "chunksizes": (1, 180, 360)}
+        file.createVariable("p", "f4", tuple(file.dimensions), **chunks)[0] = 1
     plan = attempt(f"gpubatch eval '{text}' p=maps.nc:p -o result.nc --dry-run")
     assert plan.returncode == 0, plan.stderr
     kept = re.findall(r"(?m)^ +\d+ +(.*keep an array), over 3652x(\S+)", plan.stdout)
