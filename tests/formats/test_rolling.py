@@ -123,7 +123,7 @@ WINDOWS = 'p.rolling(time=5, center=True).construct("w").groupby("time.dayofyear
 @pytest.mark.parametrize(
     ("text", "copies"),
     [
-        ('p.rolling(time=5).sum().max("time")', 0),
+        ('p.rolling(time=5).sum().max("time")', 1),
         ('p.rolling(time=31).sum().resample(time="YS").max()', 0),
         (RUNS + 'run.groupby("time.year").max()', 1),
         (WINDOWS + '.quantile(0.9, ("time", "w"))', 1),
