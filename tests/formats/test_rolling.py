@@ -145,4 +145,5 @@ def test_nothing_large_is_stored_but_the_input(text, copies):
 
     p = labelled("f4", time=pd.date_range("2001-01-01", periods=800), lat=5, lon=30)
     p.encoding = {"zlib": True, "chunksizes": (1, 5, 30)}
-    expect_as_xarray(text, p=p, options="--chunk-size 64KiB")
+    # NumPy's quantile of float32 is float64, but it subtracts in float32.
+    expect_as_xarray(text, p=p, rtol=1e-6, options="--chunk-size 64KiB")
