@@ -55,12 +55,28 @@ std::vector<size_t> find_each(const std::vector<Value>& wanted, const std::vecto
   return positions;
 }
 
+/// Whether both are longitudes by their units, and only `axis` counts the west as negative.
+bool needs_full_turn(const Axis& axis, const Axis& other) {
+  const auto is_longitude = [](const Axis& it) {
+    return !it.is_projection && attribute_of(it.attributes, "units").ends_with("east");
+  };
+  const auto has_negative = [](const Axis& it) {
+    for (size_t i = 0; i < it.length; ++i) {
+      if (it.number(i) < 0) return true;
+    }
+    return false;
+  };
+  return is_longitude(axis) && is_longitude(other) && has_negative(axis) && !has_negative(other);
+}
+
 /// Coordinates in a form in which those that are meant to be the same are equal.
 std::vector<long double> comparable(const Axis& axis, const Axis& other) {
   const auto time = time_scale(other.attributes) ? time_scale(axis.attributes) : std::nullopt;
+  const bool turns = needs_full_turn(axis, other);
   std::vector<long double> values(axis.length);
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = axis.number(i);
+    if (turns && values[i] < 0) values[i] += 360;
     if (time) {
       const auto instant = time->instant_at(values[i], axis.dtype);
       values[i] = instant ? static_cast<long double>(*instant) : HUGE_VALL;

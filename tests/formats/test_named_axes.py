@@ -127,6 +127,15 @@ def test_refusals_say_the_way_out(other, text, parts):
     expect_refused(text, *parts, t=T, o=other)
 
 
+def test_one_grid_meets_itself_from_minus_180():
+    east = labelled(lat=[0.0, 10], lon=[0.0, 90, 180, 270])
+    west = (2 * east).assign_coords(lon=[0.0, 90, -180, -90]).sortby("lon")
+    for array in east, west:
+        array.lon.attrs["units"] = "degrees_east"
+    expect_as_xarray("e - w", theirs="-e", e=east, w=west)
+    expect_as_xarray("w - e", theirs="w / 2", e=east, w=west)
+
+
 def test_a_named_file_gives_its_variables():
     d = xr.Dataset({"t2m": T, "area": ARRAYS["w"]})
     expect_as_xarray("d.t2m * d['area'] * d.lon", d=d)
