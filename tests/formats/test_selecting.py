@@ -39,6 +39,8 @@ SELECTING = [
     't.sel(lat=[20, 35], lon=100, method="ffill")',
     't.sel(time="2003-02-03T05", method="bfill", tolerance="1D")',
     "t.sel(time=t.time.dt.month == 2, lat=t.lat > 0)",
+    't[t.time.dt.day != 25].sel(time="2003-02-03")',
+    't[t.time.dt.month == 2].sel(time=slice("2003-01-30", "2003-02-20"))',
     't.sel(lat=la, lon=lo, method="nearest")',
     '(t * t.lat).isel(time=slice(3, 50)).sel(lon=lo, lat=la, method="nearest")',
     'g = t.assign_coords(height=t.lat * t.lon); g.sel(lat=la, lon=lo, method="nearest")',

@@ -54,21 +54,22 @@ io::Positions slice_by_labels(Builder& builder, const Expression& written, const
                                could_be_near ? "; method=\"nearest\" takes the closest" : ""));
 }
 
-Pick pick_by_label(const Call& call, const std::string& name, const Expression& written) {
+Pick pick_by_label(const Call& call, const Value& x, const std::string& name,
+                   const Expression& written) {
   Builder& builder = call.builder;
-  const Coordinate coordinate = Coordinate::named(call, written, call.self, name);
+  const Coordinate coordinate = Coordinate::named(call, written, x, name);
   const LabelIndex& index = coordinate.index;
   const size_t axis = coordinate.axis;
   const auto parts = slice_parts(builder, written);
   if ((parts || !index.labels().has_coordinates()) && (call.has("method") || call.has("tolerance")))
     builder.refuse(written,
                    "a method goes with single labels or lists, on an axis that has labels");
-  if (!index.labels().has_coordinates()) return pick_by_position(builder, written, call.self, axis);
+  if (!index.labels().has_coordinates()) return pick_by_position(builder, written, x, axis);
   if (parts) return {axis, slice_by_labels(builder, written, *parts, index)};
 
   Indexer indexer = Indexer::of(builder, written);
   if (indexer.is_mask() && !indexer.axes.empty() && index.labels().dtype != DType::boolean)
-    return Pick::by(indexer, axis, indexer.positions_along(builder, written, call.self.axes[axis]));
+    return Pick::by(indexer, axis, indexer.positions_along(builder, written, x.axes[axis]));
   const LabelIndex::Search search = search_of(call, index);
   Lengths positions;
   builder.at(written, [&] {
@@ -87,10 +88,11 @@ Pick pick_by_label(const Call& call, const std::string& name, const Expression& 
 }
 
 Value select_by_label(const Call& call) {
+  const Value x = call.builder.unmasked(call.expression, call.self);
   std::vector<Pick> picks;
   for (const auto& [name, written] : call.keywords("indexers"))
-    picks.push_back(pick_by_label(call, name, *written));
-  return selected(call.builder, call.expression, call.self, std::move(picks), call.flag("drop"));
+    picks.push_back(pick_by_label(call, x, name, *written));
+  return selected(call.builder, call.expression, x, std::move(picks), call.flag("drop"));
 }
 
 Value select_by_position(const Call& call) {
