@@ -142,6 +142,8 @@ def test_a_product_of_integers_overflows_unless_one_is_zero():
         ('t.mean("level")', "the axes are time, lat, lon"),
         ("t.weighted(r).mean()", "a weight is NaN"),
         ('t.groupby("time.month") - t.mean("time")', "there is no axis 'month'"),
+        ("t.head(time=40).groupby(t.time.tail(40).dt.month).mean()", "at position 0"),
+        ("t.groupby_bins(t.lat.assign_coords(lat=t.lat + 1), 2).mean()", "at position 0"),
         ("t.coarsen(lon=4).mean()", "lon has 6 values"),
         ('t.groupby_bins("lat", [70, 80]).mean()', "no value is in any group"),
         ('t.polyfit("lat", 4)', "5 different coordinates"),

@@ -97,6 +97,9 @@ std::pair<Value, std::vector<size_t>> key_along(const Call& call, const Expressi
       builder.refuse(place, fmt::format("the key has {} values along {}, and the array has {}",
                                         key.axes[own].length, axis.labels->name, axis.length));
     }
+    const Value ours{.axes = {axis}};
+    const Value theirs{.axes = {key.axes[own]}};
+    builder.broadcast(place, {&ours, &theirs});  // for their labels
   }
   if (key.type == Value::Type::real) key.node = builder.as_numpy_holds(place, key);
   if (key.name.empty()) key.name = "group";
