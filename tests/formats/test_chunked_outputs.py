@@ -195,6 +195,10 @@ def test_nothing_but_a_store_is_replaced(t):
         expect_job_refusal(f"eval t t=t.nc -o o.zarr {option}", "would replace what")
     expect_job_refusal("eval t t=t.nc -o o.zarr --output-dtype int8", "int8 cannot hold")
     assert contents("o.zarr") == before
+    Path("o.zarr/2020").mkdir()
+    Path("o.zarr/2020/notes.txt").write_text("mine")
+    expect_job_refusal("eval t t=t.nc -o o.zarr", "would delete o.zarr/2020/notes.txt")
+    Path("o.zarr/2020/notes.txt").unlink()
     Path("o.zarr/t/notes.txt").write_text("mine")
     expect_job_refusal("eval t t=t.nc -o o.zarr", "would delete o.zarr/t/notes.txt")
     assert not hidden_files()

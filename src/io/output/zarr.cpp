@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 
 #include "core/error.hpp"
 #include "io/output/chunk_store.hpp"
@@ -126,16 +127,25 @@ class ZarrStore final : public ChunkStore {
   ThreadPool& threads_;
 };
 
+/// Metadata that cannot be read counts as a group's.
+bool describes_array(const std::filesystem::path& metadata) {
+  if (metadata.filename() != "zarr.json") return metadata.filename() == ".zarray";
+  std::ifstream text(metadata);
+  const Document node = Document::parse(text, nullptr, false);
+  return node.contains("node_type") && node["node_type"] == "array";
+}
+
 /// The first thing in a group, at any depth, that is not Zarr's. Empty if there is none.
 std::filesystem::path stranger_in(const std::filesystem::path& node) {
   constexpr std::array<std::string_view, 6> own{"zarr.json", ".zgroup",    ".zarray",
                                                 ".zattrs",   ".zmetadata", ".DS_Store"};
-  const bool has_metadata = !metadata_in(node).empty();
+  const std::filesystem::path metadata = metadata_in(node);
+  const bool is_array = describes_array(metadata);
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(node)) {
     const std::string name = entry.path().filename();
     const bool is_chunk =
-        name.find_first_not_of("0123456789.", name[0] == 'c' ? 1 : 0) == name.npos;
-    if (!has_metadata) return entry;
+        is_array && name.find_first_not_of("0123456789.", name[0] == 'c' ? 1 : 0) == name.npos;
+    if (metadata.empty()) return entry;
     if (is_chunk || std::ranges::count(own, name) > 0) continue;
     if (!entry.is_directory()) return entry;
     if (std::filesystem::path found = stranger_in(entry); !found.empty()) return found;
