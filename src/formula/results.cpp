@@ -191,6 +191,9 @@ class Evaluation {
  private:
   void build() {
     Builder& builder = builder_.emplace(formula_, context_, graph_);
+    // Its saved passes may look the same, and have read the positions in another order.
+    if (builder.has_reordered && runner_.resumes_earlier_revision())
+      runner_.redo_saved_work("its arrays may now be matched otherwise by their labels");
     wanted_.clear();
     const bool has_file = runner_.job.settings.wants("output");
     const bool is_one = builder.results.size() == 1;

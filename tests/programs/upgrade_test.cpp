@@ -146,6 +146,24 @@ TEST_P(Upgrading, OnlyMissingValuesThatAreNowFoundOtherwiseRedoTheWork) {
   }
 }
 
+TEST_P(Upgrading, AFormulaThatReordersRowsByTheirLabelsIsRedone) {
+  for (const bool is_swapped : {true, false}) {
+    std::string a = ",x,y\n";
+    std::string b = a;
+    for (int row = 0; row < 64; ++row) {
+      a += fmt::format("{},{},1\n", 100 + row, row);
+      b += fmt::format("{},{},2\n", 100 + (is_swapped && row < 2 ? 1 - row : row), row);
+    }
+    folder.write("a.csv", a);
+    folder.write("b.csv", b);
+    const std::string job = "eval 'sum(a * b)' a=a.csv b=b.csv --chunk-size 256";
+    begin_as_0_2(job);
+    const Json resumed = run(job + " --checkpoint saved", 2);
+    EXPECT_EQ(says_redone(resumed), is_swapped);
+    EXPECT_EQ(resumed["result"], result(job));
+  }
+}
+
 TEST_P(Upgrading, ClustersThatBeganWithEqualCentresAreRedoneThoughNoneIsEmptyNow) {
   save("x.npy", TestArray::random(DType::float32, {300, 2}));
   for (const bool are_equal : {true, false}) {

@@ -239,6 +239,7 @@ Value Builder::ordered_like(Place place, Value value, size_t axis, const Dimensi
   if (context_.ignores_labels) return value;
   const std::vector<size_t> order = order_to_meet(model, value.axes[axis]);
   if (order.empty() || (axis == 0 && value.mask)) return value;
+  has_reordered = true;
   value = picked(*this, place, value, axis, order);
   value.axes[axis] = value.axes[axis].relabelled(*value.axes[axis].labels);
   return value;

@@ -47,6 +47,7 @@ class Builder {
   std::map<std::string, Value> names;
   std::vector<Id> awaited;  ///< keys that can be looked for now
   std::set<std::string> warnings;
+  bool has_reordered = false;  ///< Whether ordered_like() has moved any positions.
 
   /// The kept rows of a masked value as a table's, and which rows those are; nothing until found.
   std::optional<std::pair<Id, std::vector<size_t>>> kept_rows(const Value& masked);
