@@ -19,30 +19,29 @@ Id canonical_real(Graph& graph, Id number) {
 /// Adds the words that `x` has where it equals an element of `listed`.
 void note_members(const Call& call, const Expression& place, const Value& listed, bool is_literal,
                   std::set<int64_t>& members) {
-  using Type = Value::Type;
   const Value& x = call.self;
-  if ((x.type == Type::text) != (listed.type == Type::text))
+  if ((x.type == Value::Type::text) != (listed.type == Value::Type::text))
     call.builder.refuse(place, "text and numbers are never equal");
   const Table words = call.builder.words_now(place, listed);
   for (const Word word : *words) {
-    if (x.type == Type::text) {
+    if (x.type == Value::Type::text) {
       const std::string& text = listed.texts->at(word);
       const auto found = std::ranges::lower_bound(*x.texts, text);
       if (found != x.texts->end() && *found == text) members.insert(found - x.texts->begin());
-    } else if (x.type != Type::real && listed.type != Type::real) {
+    } else if (x.type != Value::Type::real && listed.type != Value::Type::real) {
       if (word < top_bit || x.has_all_bits == listed.has_all_bits)
         members.insert(as<int64_t>(word));
     } else {
-      double number = listed.type == Type::real ? as<double>(word)
-                      : listed.has_all_bits     ? static_cast<double>(word)
-                                                : static_cast<double>(as<int64_t>(word));
+      double number = listed.type == Value::Type::real ? as<double>(word)
+                      : listed.has_all_bits            ? static_cast<double>(word)
+                                                       : static_cast<double>(as<int64_t>(word));
       if (listed.dtype == DType::float32 || (is_literal && x.dtype == DType::float32))
         number = nearest_single(number);
       if (std::isnan(number)) {
         // NaN is in no list for NumPy, but pandas finds it.
-        if (x.type == Type::real && x.library == Value::Library::pandas)
+        if (x.type == Value::Type::real && x.library == Value::Library::pandas)
           members.insert(as<int64_t>(as<Word>(double{NAN})));
-      } else if (x.type == Type::real) {
+      } else if (x.type == Value::Type::real) {
         members.insert(as<int64_t>(as<Word>(number + 0.0)));
       } else if (number == std::trunc(number) && std::abs(number) < 0x1p63) {
         members.insert(static_cast<int64_t>(number));

@@ -15,8 +15,6 @@
 namespace gpubatch::formula {
 namespace {
 
-using Kind = Expression::Kind;
-
 bool is_figure(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_of_a_name(char letter) {
@@ -38,6 +36,8 @@ int level_of(const std::string& sign) {
 }
 
 class Parser {
+  using Kind = Expression::Kind;
+
  public:
   explicit Parser(Formula& formula) : formula_(formula), text_(formula.text) { advance(); }
 
