@@ -234,3 +234,11 @@ def test_units_are_compared_by_their_meaning(left, right, are_same):
         assert value("a + b", "a=a.nc b=b.nc") == [6]
     else:
         expect_job_refusal("eval a+b a=a.nc b=b.nc", "a.nc", "b.nc", f"'{left}'", f"'{right}'")
+
+
+def test_a_slope_along_durations_needs_its_unit_unless_they_are_nanoseconds():
+    steps = pd.to_timedelta([0, 6, 24], "h")
+    expect_as_xarray('f.differentiate("step")', f=labelled(step=steps.as_unit("ns")))
+    coarse = labelled(step=steps.as_unit("s"))
+    expect_refused('f.integrate("step")', "datetime_unit", f=coarse)
+    expect_as_xarray('f.integrate("step", "h")', f=coarse)

@@ -129,6 +129,19 @@ def test_durations_keep_their_unit_and_periods_are_no_numbers():
     expect_refusal("us.parquet --columns fare,trip", "durations in us")
 
 
+def test_durations_in_different_units_meet():
+    trip = pd.to_timedelta([3, None, 8], "s").as_unit("ms")
+    wait = pd.to_timedelta([2, 1, 16], "s").as_unit("ns")
+    pd.DataFrame({"trip": trip, "wait": wait}).to_parquet("a.parquet")
+    for text, expected in [
+        ("a / b", [1.5, np.nan, 0.5]),
+        ("(a + b).dt.total_seconds()", [5, np.nan, 24]),
+        ("a > b", [True, False, False]),
+    ]:
+        job(f"eval '{text}' a=a.parquet:trip b=a.parquet:wait -o o.npy")
+        np.testing.assert_array_equal(np.load("o.npy"), expected)
+
+
 def test_tensors_are_read_only_in_their_own_order():
     x = sample((2, 3, 2))
     tensors = pa.FixedShapeTensorArray.from_numpy_ndarray

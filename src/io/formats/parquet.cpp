@@ -97,6 +97,7 @@ class ParquetDescriber {
                         column.name, unit, source_.path, column.name));
       }
       array.labels.attributes["units"] = unit;
+      array.labels.attributes["dtype"] = fmt::format("timedelta64[{}]", unit);
     }
   }
 

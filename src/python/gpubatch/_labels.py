@@ -63,7 +63,7 @@ def counted_times(times: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
         if np.array_equal(counts, times, equal_nan=True):
             break
     if times.dtype.kind == "m":
-        return counts.view(np.int64), {"units": units[code]}
+        return counts.view(np.int64), {"units": units[code], "dtype": times.dtype.name}
     attributes = {"units": f"{units[code]} since 1970-01-01", "calendar": "proleptic_gregorian"}
     return counts.view(np.int64), attributes
 
