@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from beside_xarray import command, expect_as_xarray, expect_refused, in_eval, labelled
+from beside_xarray import command, expect_as_xarray, expect_refused, in_eval, in_xarray, labelled
 from programs import job
 
 TIME = pd.date_range("2000-01-30", periods=5)
@@ -175,3 +175,46 @@ def test_columns_as_in_pandas(text):
     table.to_csv("table.csv", index=False)
     want = eval(text, {"nan": np.nan} | dict(table.items()))
     assert job(f'eval "{text}" table.csv')["result"]["value"] == want.tolist()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sum",
+        "prod",
+        "mean",
+        "var",
+        "std",
+        "min",
+        "max",
+        "amax",
+        "cumsum",
+        "cumprod",
+        "median",
+        "average",
+    ],
+)
+def test_numpys_functions_skip_nan_where_they_call_xarrays_method(name):
+    t = labelled(gaps=0.2, time=range(6), lat=range(4))
+    for text in f"np.{name}(t, axis=0)", f"np.{name}(t.values, axis=0)":
+        job(f"{command(text, {'t': t})} -o o.npy")
+        np.testing.assert_allclose(np.load("o.npy"), in_xarray(text, {"t": t}), 1e-12)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "xr.ones_like(t).where(t > 50).sum('time')",
+        "xr.zeros_like(t > 50)",
+        "xr.full_like(t.count('time'), -3)",
+        "xr.full_like(t.astype('f4'), 0.1) > 0.1",
+        "xr.full_like(t, np.nan).isnull().sum()",
+        "t.isel(time=0) * xr.ones_like(t.time.dt.day)",
+    ],
+)
+def test_arrays_of_one_value(text):
+    expect_as_xarray(text, t=T)
+
+
+def test_integers_are_not_filled_with_nan():
+    expect_refused("xr.full_like(t.count('time'), np.nan)", "int64 cannot hold", t=T)

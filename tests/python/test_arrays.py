@@ -249,3 +249,19 @@ def test_a_position_that_is_the_index_of_another_row_is_refused(formula):
 @pytest.mark.parametrize("index", [None, [2, 1, 0], list("abc")])
 def test_a_position_that_is_no_other_index_picks_its_row(index):
     assert gpubatch.eval("s[1]", s=pd.Series([5.0, 7, 1], index)).output == 7
+
+
+def test_durations_in_different_units_meet():
+    steps = pd.to_timedelta([6, 36, 12], "h")
+    grid = GRID.assign_coords(
+        step=("time", steps), span=("time", pd.to_timedelta([1, 2, None], "D"))
+    )
+    np.testing.assert_array_equal(
+        gpubatch.eval("t.step / t.span", t=grid).output, grid.step / grid.span
+    )
+
+
+@pytest.mark.parametrize("name", ["mean", "std", "argmin", "cumsum", "median"])
+def test_numpys_functions_skip_nan_where_they_call_a_columns_method(name):
+    s = pd.Series([3, np.nan, 1, 8])
+    np.testing.assert_allclose(gpubatch.eval(f"np.{name}(s)", s=s).output, getattr(np, name)(s))

@@ -275,7 +275,9 @@ class Parser {
       } else if (accept(".")) {
         value = after_point(std::move(value));
       } else if (value.kind == Kind::name && accept("(")) {
+        const bool is_numpys = value.is_numpys;
         value = joined(Kind::call, value.place, value.text, items({}, ")", &Parser::argument));
+        value.is_numpys = is_numpys;
       } else {
         return value;
       }
@@ -290,6 +292,7 @@ class Parser {
     if (owner.kind == Kind::name && !owner.is_quoted &&
         (owner.text == "np" || owner.text == "numpy")) {
       name.kind = is("(") ? Kind::name : Kind::constant;
+      name.is_numpys = true;
       return name;
     }
     // These are functions whose names have a point in them.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 namespace gpubatch::formula {
@@ -156,6 +157,13 @@ const Function idxmax_method({"DataArray.idxmax", "DataArray.idxmin"},
 const Function count_method({"DataArray.count"}, {"self", "dim", "*", "keep_attrs"}, 1,
                             count_of_values);
 
+/// Whether np.NAME(x) calls the method of an array of xarray or pandas, which skips NaN.
+bool is_left_to_method(const std::string& name) {
+  static const std::set<std::string> names{"sum", "prod", "mean", "var",    "std",   "min",
+                                           "max", "amin", "amax", "argmin", "argmax"};
+  return names.contains(name);
+}
+
 }  // namespace
 
 std::vector<bool> axes_given(const Call& call, const Value& x) {
@@ -231,7 +239,8 @@ std::optional<Value> Builder::reduction_call(const Expression& expression) {
   if (is_numpy && call.has("q")) read_quantiles(call, how);
   if (name == "average" || name == "amin" || name == "amax")
     how.name = name == "average" ? "mean" : name.substr(1);
-  how.skips_nan |= says_nan;
+  how.skips_nan |= says_nan || (expression.is_numpys && x.library != Value::Library::numpy &&
+                                is_left_to_method(name));
   how.keeps_axes = call.flag("keepdims");
   read_axes(call, call.has("dim") ? "dim" : "axis", x, how);
   if (call.has("by")) how.by = &call["by"];

@@ -11,6 +11,13 @@
 namespace gpubatch::formula {
 namespace {
 
+/// Whether it is the method of xarray or pandas, which np.cumsum(x) and np.cumprod(x) call too.
+bool is_own_method(const Call& call, const Value& x) {
+  const Expression& written = call.expression;
+  return x.library != Value::Library::numpy &&
+         (written.is_method || (written.is_numpys && written.text.starts_with("cum")));
+}
+
 Id scanned_by(Monoid monoid, const Call& call, Id values, const std::vector<size_t>& axes,
               bool of_singles = false) {
   const std::string& name = call.expression.text;
@@ -36,7 +43,7 @@ std::pair<Value, std::vector<size_t>> lines_to_scan(const Call& call, bool flatt
       axes.push_back(axis);
     }
   }
-  const bool goes_by_name = call.expression.is_method && x.library == Value::Library::xarray;
+  const bool goes_by_name = is_own_method(call, x) && x.library == Value::Library::xarray;
   if (axes.size() == 1 || (goes_by_name && !x.axes.empty())) return {x, axes};
   x.axes = {{elements_in(x.lengths()), std::ranges::all_of(x.axes, &Dimension::is_known)}};
   x.node = call.graph.reshape(x.node, x.lengths());
@@ -49,7 +56,7 @@ Value sums_or_products(const Call& call) {
   const bool adds = call.expression.text.ends_with("sum");
   Value result;
   if (x.type == Value::Type::real) {
-    const bool is_library_method = call.expression.is_method && x.library != Value::Library::numpy;
+    const bool is_library_method = is_own_method(call, x);
     const Id is_number = graph.apply(Op::equal, x.node, x.node);
     const bool skips_nan = call.flag(
         "skipna", is_library_method || x.are_flags || call.expression.text.starts_with("nan"));

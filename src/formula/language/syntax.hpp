@@ -38,6 +38,7 @@ struct Expression {
   size_t height = 1;
   bool is_quoted = false;  ///< a name in backquotes
   bool is_method = false;  ///< a call whose first part stood before a point
+  bool is_numpys = false;  ///< a name or a call that was written after `np.`
 
   [[nodiscard]] bool is_constant(std::string_view word) const {
     return kind == Kind::constant && text == word;
