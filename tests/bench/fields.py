@@ -100,7 +100,7 @@ def write_part(folder: Path, part: int, grid: tuple[int, int]) -> None:
             season = math.cos(2 * math.pi * first / 365.25)
             maps = 2 * random.standard_normal((CHUNK_DAYS, *grid), "f4")
             maps += 250 + 48 * np.cos(latitude) - 12 * season * np.sin(latitude)
-            maps = np.round(maps * 128) / 128
+            maps[:] = np.round(maps * 128) / 128
             store[first : first + CHUNK_DAYS] = maps
             variable[first - days.start : first - days.start + CHUNK_DAYS] = maps
 
@@ -181,7 +181,7 @@ class Contest:
         peer = self.dask(text, INPUTS[kind], theirs, *options[1:])
         paths = [self.bench.folder / name for name in (ours, theirs)]
         # Dask sums float32 as float32.
-        np.testing.assert_allclose(*map(sample_of, paths), rtol=1e-3, atol=1e-2)
+        np.testing.assert_allclose(sample_of(paths[0]), sample_of(paths[1]), rtol=1e-3, atol=1e-2)
         for path in paths:
             remove(path)
         self.bench.faster(case, seconds, "Dask", peer, target, on_cpu=not self.bench.on_gpu)
