@@ -108,6 +108,15 @@ bool needs_known_shapes(const Expression& expression) {
   return std::ranges::any_of(expression.parts, needs_known_shapes);
 }
 
+/// A reversal in brackets meets by position. xarray's methods go by the labels, so that a map that
+/// is turned north up still meets its own weights or mask.
+Value with_reversals_settled(Value value) {
+  for (Dimension& axis : value.axes) {
+    if (axis.step < 0 && axis.labels) axis = axis.relabelled(*axis.labels);
+  }
+  return value;
+}
+
 /// What a method of xarray's selects keeps its labels, where slices in brackets meet by position.
 void finish_as_xarray(Value& result, const Value& self) {
   if (result.is_array() && self.library == Value::Library::xarray &&
@@ -307,7 +316,7 @@ Value Builder::build(const Expression& expression) {
 Value Builder::build_any(const Expression& expression) {
   using Kind = Expression::Kind;
   if (std::exchange(builds_xarray_argument_, false)) {
-    Value argument = without_padding(graph_, build_any(expression));
+    Value argument = with_reversals_settled(without_padding(graph_, build_any(expression)));
     builds_xarray_argument_ = true;
     return argument;
   }
@@ -485,6 +494,8 @@ Value Builder::call(const Expression& call) {
         is_eager_ && (is_xarray_function(call.text) ||
                       (call.is_method && function != Function::named(call.text) &&
                        (self.object || self.library == Value::Library::xarray)));
+    if (is_xarrays && (call.text == "where" || Function::named(call.text) == nullptr))
+      self = with_reversals_settled(std::move(self));
     const Call bound(*this, call, bind(call, function->parameters, function->required),
                      is_xarrays ? without_padding(graph_, std::move(self)) : std::move(self));
     builds_xarray_argument_ = is_xarrays;
