@@ -360,6 +360,10 @@ class Evaluation {
                             labels_of(wanted.value), wanted.fields};
     if (wanted.value.mask && wanted.value.axes[0].labels)
       spec.labels.axes[0] = *wanted.value.axes[0].labels;
+    // NetCDF and Zarr have all coordinates, and would store the attribute.
+    if (builder_->is_eager() &&
+        !io::holds_variables(runner_.job.settings.destination_of(spec.option).path))
+      spec.labels.attributes[io::numeric_keys_attribute] = "";
     return spec;
   }
 

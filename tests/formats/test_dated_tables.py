@@ -37,12 +37,22 @@ def test_other_calendars_are_text():
 
 def test_numbers_and_durations():
     labelled(depth=np.float32([0.1, 5])).rename("t").to_netcdf("t.nc")
-    job("eval t t=t.nc -o o.csv")
+    job("eval 't.sel(depth=slice(0, 9))' t=t.nc -o o.csv")
     assert list(pd.read_csv("o.csv", dtype=str).depth) == ["0.1", "5"]
     steps = pd.to_timedelta([6, 30], "h")
     labelled(step=steps).rename("t").to_netcdf("t.nc")
     job("eval t t=t.nc -o o.csv")
     assert list(pd.to_timedelta(pd.read_csv("o.csv").step)) == list(steps)
+
+
+def test_a_later_step_does_not_add_up_the_coordinates():
+    t = labelled(lat=[10.0, 20.0], lon=[1.0, 2.0]).assign_coords(height=("lat", [5, 7]))
+    t.rename("t").to_netcdf("t.nc")
+    for path in ["o.csv", "o.parquet"]:
+        for step in ["add t.nc t.nc", "eval 'sum(2 * t, axis=1)' t=t.nc"]:
+            job(f"{step} -o {path}")
+            total = job(f"eval 'sum(x)' {path}")["result"]["value"]
+            np.testing.assert_allclose(total, 2 * t.sum(), 1e-14)
 
 
 def test_values_that_are_dates():

@@ -49,6 +49,7 @@ class Builder {
   std::set<std::string> warnings;
   bool has_reordered = false;  ///< Whether ordered_like() has moved any positions.
 
+  [[nodiscard]] bool is_eager() const { return is_eager_; }
   /// The kept rows of a masked value as a table's, and which rows those are; nothing until found.
   std::optional<std::pair<Id, std::vector<size_t>>> kept_rows(const Value& masked);
   /// Values of one shape and type, side by side along a new axis.

@@ -171,6 +171,7 @@ std::string OutputFormat::lost_labels(const Labels& labels) const {
   const Axis& rows = labels.axes[0];
   if (!labels.rows.empty() || shape_.axes().empty() || rows.length != shape_.rows()) return "";
   if (has_coordinate_columns(labels, shape_)) return "";
+  if (!rows.numbers.empty()) return "the coordinates " + rows.name;
   return !rows.texts.empty() && shape_.axes().size() > 1 ? "the names of the rows" : "";
 }
 

@@ -17,6 +17,13 @@ bool is_key(const Axis& coordinate) {
   return coordinate.has_coordinates() && !coordinate.is_projection && !coordinate.name.empty();
 }
 
+bool is_row_key(const Labels& labels, const Axis& coordinate) {
+  if (!is_key(coordinate)) return false;
+  if (labels.attributes.contains(numeric_keys_attribute)) return true;
+  const KeyColumn key = KeyColumn::of(coordinate);
+  return key.numbers == nullptr || key.dates || key.holds_durations();
+}
+
 /// As "lat=10 lon=20", or by number if the other axes have no coordinates to tell them by.
 std::vector<std::string> names_from_coordinates(const Labels& labels, size_t columns) {
   std::vector<std::string> names{""};
@@ -70,8 +77,9 @@ std::string KeyColumn::text(size_t row) const {
 bool has_coordinate_columns(const Labels& labels, const Shape& shape) {
   if (!labels.rows.empty() || labels.axes.empty() || shape.axes().empty()) return false;
   const Axis& rows = labels.axes[0];
+  const auto is_written = [&](const Axis& coordinate) { return is_row_key(labels, coordinate); };
   return rows.length == shape.rows() &&
-         (is_key(rows) || std::ranges::any_of(rows.auxiliary, is_key));
+         (is_written(rows) || std::ranges::any_of(rows.auxiliary, is_written));
 }
 
 std::optional<Instant> instant_in(Elements element, const TimeScale& scale) {
@@ -108,12 +116,13 @@ TableLayout::TableLayout(const Writing& writing)
         rows_are_an_axis && axes[0].texts.empty() && (rows == 0 || axes[0].has_coordinates());
     keys.push_back(are_numbers ? KeyColumn::of(axes[0]) : KeyColumn{"", nullptr, labels.row_names});
     keys[0].heading = labels.rows;
-  } else if (has_coordinates && is_key(axes[0])) {
+  } else if (has_coordinates && is_row_key(labels, axes[0])) {
     keys.push_back(KeyColumn::of(axes[0]));
   }
   for (size_t i = 0; rows_are_an_axis && labels.rows != "column" && i < axes[0].auxiliary.size();
        ++i) {
-    if (is_key(axes[0].auxiliary[i])) keys.push_back(KeyColumn::of(axes[0].auxiliary[i]));
+    if (is_row_key(labels, axes[0].auxiliary[i]))
+      keys.push_back(KeyColumn::of(axes[0].auxiliary[i]));
   }
 
   // Fields that are grids take turns in the columns.

@@ -13,6 +13,10 @@ namespace gpubatch::io {
 /// Parquet's readers are slow on very many columns, so more than these make one list column.
 inline constexpr size_t most_unnamed_columns = 10'000;
 
+/// An array with this attribute has coordinates that are plain numbers among a table's first
+/// columns too. Others leave those out, since a later step would take them for data.
+inline constexpr const char* numeric_keys_attribute = "gpubatch_numeric_keys";
+
 /// One of the first columns of a table, which say what its rows stand for. With neither numbers
 /// nor texts, it counts the rows.
 struct KeyColumn {
