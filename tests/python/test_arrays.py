@@ -61,8 +61,6 @@ def test_the_same_labels_are_matched(a, b):
         (GRID, GRID.assign_coords(lat=[0.0, 30, 61])),
         (GRID, GRID.assign_attrs(units="degC")),
         (GRID, in_calendar("360_day")),
-        (GRID, GRID.isel(lat=0, drop=True)),
-        (xr.DataArray(X), xr.DataArray(X).T),
         (stations(1, 2, 3), stations(1, 2, 4)),
         (TABLE, TABLE.set_axis([1, 2, 3])),
         (TABLE, TABLE.reset_index(drop=True)),
@@ -75,6 +73,13 @@ def test_the_same_labels_are_matched(a, b):
 def test_other_labels_are_refused(a, b):
     with pytest.raises(gpubatch.InputError, match="--ignore-labels"):
         difference(a, b)
+
+
+@pytest.mark.parametrize(
+    "a, b", [(GRID, GRID.isel(lat=0, drop=True)), (xr.DataArray(X), xr.DataArray(X).T)]
+)
+def test_axes_meet_by_name(a, b):
+    np.testing.assert_array_equal(difference(a, b), a - b)
 
 
 def test_labels_may_be_ignored():
