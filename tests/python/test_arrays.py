@@ -270,3 +270,11 @@ def test_durations_in_different_units_meet():
 def test_numpys_functions_skip_nan_where_they_call_a_columns_method(name):
     s = pd.Series([3, np.nan, 1, 8])
     np.testing.assert_allclose(gpubatch.eval(f"np.{name}(s)", s=s).output, getattr(np, name)(s))
+
+
+def test_a_derivative_in_time_needs_its_unit_where_xarrays_would_vary():
+    grid = GRID.assign_coords(time=DAYS[:3].as_unit("s"))
+    with pytest.raises(gpubatch.InputError, match="datetime_unit"):
+        gpubatch.eval('t.differentiate("time")', t=grid)
+    found = gpubatch.eval('t.differentiate("time", datetime_unit="h")', t=grid).output
+    np.testing.assert_allclose(found, grid.differentiate("time", datetime_unit="h"))

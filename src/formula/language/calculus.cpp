@@ -23,11 +23,12 @@ io::Instant unit_of_time(const Call& call, const LabelIndex& index) {
       {"us", io::microsecond}, {"ns", 1}};
   if (call.has("datetime_unit"))
     return units.at(call.choice("datetime_unit", {"W", "D", "h", "m", "s", "ms", "us", "ns"}));
-  // A duration's resolution varies with the version of pandas that made it.
+  // The resolution of times in memory varies with the version of pandas that made them.
   const std::string mark = io::attribute_of(index.labels().attributes, "dtype");
-  if (mark.starts_with("timedelta64") && mark != "timedelta64[ns]")
+  if ((mark.starts_with("timedelta64") || mark.starts_with("datetime64")) &&
+      !mark.ends_with("[ns]"))
     call.refuse("coord",
-                "xarray would count in whatever resolution these durations have; say which unit "
+                "xarray would count in whatever resolution these times have; say which unit "
                 "is meant, as in datetime_unit=\"h\"");
   const auto& scale = index.time_scale();
   const bool is_numpys =

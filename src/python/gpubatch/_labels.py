@@ -50,7 +50,7 @@ def variable_of(name: str, coordinate: Any) -> Variable:
         counts, attributes = counted_times(
             (values - start).astype("m8[us]") + np.datetime64(0, "s")
         )
-        return Variable(axes, counts, attributes | {"calendar": calendar})
+        return Variable(axes, counts, {"units": attributes["units"], "calendar": calendar})
     return Variable(axes, texts_of(values.ravel()).reshape(values.shape))
 
 
@@ -65,6 +65,8 @@ def counted_times(times: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
     if times.dtype.kind == "m":
         return counts.view(np.int64), {"units": units[code], "dtype": times.dtype.name}
     attributes = {"units": f"{units[code]} since 1970-01-01", "calendar": "proleptic_gregorian"}
+    if times.dtype != "M8[ns]":  # The unit of xarray's derivatives, which files do not vary in.
+        attributes["dtype"] = times.dtype.name
     return counts.view(np.int64), attributes
 
 
