@@ -127,8 +127,8 @@ void read_row_names(ArrayFile& array, const SourceFile& source) {
   if (rows.count <= most_names) {
     size_t bytes = 0;
     reader->read_texts(rows, *array.label_column, [&](std::string_view name) {
-      if (labels_fit(bytes += footprint_of(name), source.options))
-        array.labels.row_names.emplace_back(name);
+      bytes += footprint_of(name);
+      if (labels_fit(bytes, source.options)) array.labels.row_names.emplace_back(name);
     });
     if (labels_fit(bytes, source.options)) return;
     refuse_labels("the names of the rows of " + array.name(), bytes, source.options);

@@ -92,7 +92,8 @@ KeySet distinct_cells(const Manifest& manifest, const ReadOptions& options) {
         const auto place = own.lower_bound(key);
         if (place != own.end() && *place == key) return;
         own.emplace_hint(place, key);
-        if ((bytes += footprint_of(key)) <= most_own_bytes) return;
+        bytes += footprint_of(key);
+        if (bytes <= most_own_bytes) return;
         all.add(std::exchange(own, {}), file.path);
         bytes = 0;
       });

@@ -41,7 +41,7 @@ struct Result {
 
 /// Clusters the rows by Lloyd's algorithm, from the centres in `start`, or else from seeded ones.
 /// Collective.
-Result kmeans(engine::Runner& runner, const io::Source& rows, const io::Source* start,
+Result kmeans(engine::Runner& runner, const io::Source& input, const io::Source* start,
               const Parameters& parameters, const Outputs& outputs);
 
 /// Compares the inertia and the empty clusters with those of a plain search.

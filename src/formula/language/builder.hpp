@@ -217,7 +217,7 @@ class Builder {
   Id row_vector(Place place, const Value& given, const Value& owner, const std::string& role);
 
   // reductions.cpp
-  std::optional<Value> reduction_call(const Expression& call);
+  std::optional<Value> reduction_call(const Expression& expression);
   [[nodiscard]] static std::vector<std::string> reduction_names();
   /// Keys of which the wanted extreme has the greatest. NaN beats all, unless it is to be skipped.
   Id keys_for_extreme(const Value& x, bool greatest, bool skips_nan);

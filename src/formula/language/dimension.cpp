@@ -67,7 +67,7 @@ std::string way_to_meet(const Dimension& a, const Dimension& b) {
         "v.assign_coords({0}=v.{0} % 360).sortby(\"{0}\") counts the longitudes of {1} from 0",
         name, signed_one->input);
   }
-  const std::string aligning =
+  std::string aligning =
       fmt::format("a, b = align(a, b) keeps the labels of {} that both have", name);
   if ((a.length == 1) == (b.length == 1)) return aligning;
   return fmt::format(".squeeze(\"{}\") lets the one meet all, and {}", name, aligning);

@@ -16,7 +16,7 @@ struct GroupKeys {
 };
 
 /// A group for each value of a key, which is an array or names a coordinate or a field of one.
-GroupKeys keys_by_value(const Call& call, const Expression& key, const Value& x);
+GroupKeys keys_by_value(const Call& call, const Expression& place, const Value& x);
 /// From the arguments of groupby_bins().
 GroupKeys keys_by_bins(const Call& call, const Value& x);
 /// From the arguments of resample().

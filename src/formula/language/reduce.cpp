@@ -537,7 +537,7 @@ Value reduce(Builder& builder, const Expression& place, Value x, Reducing how) {
   std::rotate(how.axes.begin(), grouped, grouped + 1);
   if (how.partition) how.partition->axis = 0;
   x = builder.transposed(place, x, order_moving(x.axes.size(), axis, 0));
-  const Value result = Builder::Reduction(builder, place, std::move(x), how).result();
+  Value result = Builder::Reduction(builder, place, std::move(x), how).result();
   if (!how.partition && !how.keeps_axes) return result;
   const size_t listed = how.keeps_axes && how.list ? 1 : 0;
   return builder.transposed(

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "formula/language/indexers.hpp"
@@ -191,9 +192,9 @@ Value sort_by(const Call& call) {
   for (const auto& [axis, own] : keys) {
     Lengths order(x.axes[axis].length);
     std::iota(order.begin(), order.end(), 0);
-    for (auto key = own.rbegin(); key != own.rend(); ++key) {
+    for (const auto& key : std::views::reverse(own)) {
       std::ranges::stable_sort(order, [&](size_t a, size_t b) {
-        return (*key)[a] < (*key)[b] || (std::isnan((*key)[b]) && !std::isnan((*key)[a]));
+        return key[a] < key[b] || (std::isnan(key[b]) && !std::isnan(key[a]));
       });
     }
     if (!call.flag("ascending", true)) std::ranges::reverse(order);

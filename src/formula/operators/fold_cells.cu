@@ -40,6 +40,7 @@ struct FoldWalker {
   GPUBATCH_FN void add(State& state, double& count, size_t element) const {
     const Word value = word_from(values[element]);
     if constexpr (is_of_reals<State>) {
+      // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
       const bool is_skipped = skips_nan & (as<double>(value) != as<double>(value));
       state.add(is_skipped ? 0 : value, is_skipped ? 0 : 1);
       count += is_skipped ? 0 : 1;

@@ -42,6 +42,7 @@ struct KeyWriter {
     for (size_t column = first; column < end; ++column) {
       const Stored value = row[cells.columns[column]];
       const Word ordered = sizeof(Stored) == 4 ? single_key(value) : real_key(value);
+      // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
       keys[column * column_keys + key] = static_cast<KeyOf<Stored>>(value == value ? ordered : 0);
     }
   }

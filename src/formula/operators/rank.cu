@@ -42,6 +42,7 @@ struct RankCounter {
       for (size_t lane = 0; lane < used; ++lane) {
         below[lane] += other[lane] < own[lane] ? 1 : 0;
         at_most[lane] += other[lane] <= own[lane] ? 1 : 0;
+        // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
         numbers[lane] += other[lane] == other[lane] ? 1 : 0;
       }
     }
@@ -58,6 +59,7 @@ struct RankCounter {
 template <class Element>
 GPUBATCH_FN Word rank_key(Element value) {
   if constexpr (std::is_floating_point_v<Element>) {
+    // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
     return value == value ? real_key(value) : UINT64_MAX;
   } else {
     return wrapping(value) ^ top_bit;

@@ -66,6 +66,7 @@ struct LastNumber {
   Word last = nan_word;
 
   GPUBATCH_FN void add(Word value, Word /*second*/) {
+    // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself
     last = as<double>(value) == as<double>(value) ? value : last;
   }
   GPUBATCH_FN void merge(const LastNumber& other) { add(other.last, 0); }
@@ -138,7 +139,7 @@ class Scan final : public TileOperator {
     Gives gives;
   };
 
-  static Id add(Graph& graph, const Plan& plan, std::vector<Id> arguments,
+  static Id add(Graph& graph, const Plan& plan, const std::vector<Id>& arguments,
                 const ScanRequest& request) {
     Lengths shape = plan.shape;
     if (plan.gives == Gives::totals) shape[plan.axis] = ceil_div(shape[plan.axis], plan.block);
@@ -146,7 +147,7 @@ class Scan final : public TileOperator {
     const bool is_real = plan.gives == Gives::results && scans_reals<State>;
     return graph.add({.op = std::make_shared<Scan>(plan, request.complaint),
                       .shape = std::move(shape),
-                      .arguments = std::move(arguments),
+                      .arguments = arguments,
                       .dtype = is_real ? DType::float64 : DType::int64,
                       .purpose = request.purpose});
   }

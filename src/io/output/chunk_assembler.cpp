@@ -76,7 +76,8 @@ void ChunkAssembler::write(Range elements, const std::byte* from) {
     std::call_once(own->is_allocated, [&] { own->bytes.resize(line_.part_size * size_); });
     std::memcpy(&own->bytes[(part.first - whole.first) * size_], values, part.count * size_);
     overflow_.count_bytes(part.count * size_);
-    if ((own->filled += part.count) < whole.count) continue;
+    const size_t filled = own->filled += part.count;
+    if (filled < whole.count) continue;
     // It counts as open until it is stored, which bounds the memory that compressing takes.
     store(chunk, std::move(own->bytes));
     const std::lock_guard lock(mutex_);
