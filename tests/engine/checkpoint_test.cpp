@@ -24,7 +24,7 @@ TEST(StateFile, Format1StillOpens) {
   EXPECT_EQ(state.text() + block, "{}xyz");
   StateFile::write(folder / "again", "{}", {std::as_bytes(std::span(block))});
   EXPECT_EQ(state.format(), 1U);
-  EXPECT_EQ(StateFile(folder / "again").format(), 2U);
+  EXPECT_EQ(StateFile(folder / "again").format(), 3U);
 
   for (size_t i = 0; i < stored.size(); ++i) {
     std::string flipped = stored;

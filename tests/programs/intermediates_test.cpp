@@ -45,7 +45,7 @@ TEST_P(Intermediates, StayInMemoryOrSpillOnAnyRanks) {
   const Json roomy = run(job + "--verify");
   expect_right(roomy);
   EXPECT_FALSE(roomy["plan"].contains("spilled_bytes"));
-  EXPECT_EQ(roomy["plan"]["bytes_read"], 2 * 4 * rows * width);
+  EXPECT_EQ(roomy["plan"]["bytes_read"], 2 * sizeof(float) * rows * width);
   expect_right(run(job, 3));
   for (const auto& [ranks, options] : std::vector<std::pair<size_t, std::string>>{
            {1, ""}, {2, "--round-time 0s"}, {3, "--distribute scatter"}}) {
@@ -53,7 +53,7 @@ TEST_P(Intermediates, StayInMemoryOrSpillOnAnyRanks) {
     expect_right(record);
     // Only two are alive at once.
     EXPECT_GT(record["plan"]["spilled_bytes"], 0);
-    EXPECT_LE(record["plan"]["spilled_bytes"], 2 * 4 * rows * width);
+    EXPECT_LE(record["plan"]["spilled_bytes"], 2 * sizeof(float) * rows * width);
   }
   EXPECT_EQ(attempt(job + "--dry-run").status, 0);
 }
