@@ -147,7 +147,7 @@ void TableLayout::name_columns(std::vector<std::string> wanted) {
   std::vector<std::string*> headings;
   for (std::string& name : names) headings.push_back(&name);
   // The first to have a name keeps it, and "column" is only our word for the rows.
-  for (const auto& key : std::views::reverse(keys))
+  for (KeyColumn& key : std::views::reverse(keys))
     headings.insert(key.heading == "column" ? headings.end() : headings.begin(), &key.heading);
   std::set<std::string> taken;
   std::erase_if(headings, [&](const std::string* name) { return taken.insert(*name).second; });
