@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from beside_xarray import expect_as_xarray, expect_refused, in_eval, labelled
-from programs import attempt
+from programs import attempt, job
 
 DAYS = pd.date_range("2001-11-20", periods=90)
 SMALL_BOXES = "--chunk-size 2KiB"
@@ -147,3 +147,18 @@ def test_nothing_large_is_stored_but_the_input(text, copies):
     p.encoding = {"zlib": True, "chunksizes": (1, 5, 30)}
     # NumPy's quantile of float32 is float64, but it subtracts in float32.
     expect_as_xarray(text, p=p, rtol=1e-6, options="--chunk-size 64KiB")
+
+
+def test_windows_feed_long_groups_of_compressed_maps():
+    with netCDF4.Dataset("maps.nc", "w") as file:
+        for name, length in {"time": 730, "lat": 360, "lon": 370}.items():
+            file.createDimension(name, length)
+            file.createVariable(name, "f8", name)[:] = np.arange(length)
+        file["time"].units = "days since 2001-01-01"
+        maps = file.createVariable(
+            "p", "f4", tuple(file.dimensions), zlib=True, chunksizes=(5, 360, 370), fill_value=-1
+        )
+        maps[360:370] = np.arange(10.0)[:, None, None] * np.ones((360, 370))
+    job("""eval 'p.rolling(time=5).sum().resample(time="YS").max()' p=maps.nc:p -o result.nc""")
+    with netCDF4.Dataset("result.nc") as file:
+        assert [set(year.ravel()) for year in file["p"][:]] == [{10}, {35}]

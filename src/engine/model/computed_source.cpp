@@ -284,6 +284,7 @@ std::optional<Pass> with_stored_sources(const Pass& pass) {
   const auto buffers = std::make_shared<const TileBuffers>(pass);
   Pass stored = pass;
   stored.sources.clear();
+  stored.largest_inputs.clear();
   for (const TileBuffers::Buffer& read : buffers->reads) {
     stored.sources.push_back(read.source);
     stored.largest_inputs.push_back(read.elements);
