@@ -1,6 +1,7 @@
 """`eval` beside the plain read, CuPy, NumPy and numexpr."""
 
 import os
+from dataclasses import replace
 
 from harness import Bench, require_close
 
@@ -71,7 +72,8 @@ def daily_maps(bench: Bench) -> None:
 
     means = bench.product("eval mean(x,axis=0,by=arange(2920)%365) x.npy -o days.npy")
     written = str((bench.folder / "days.npy").stat().st_size)
-    floor = bench.ceiling("read", "x.npy") + bench.ceiling("write", "y.npy", written, "4")
+    floor = bench.ceiling("read", "x.npy")
+    floor += replace(bench, device="cpu").ceiling("write", "y.npy", written, "4")
     bench.within("mean by day of year", means.seconds["work"], "read and write", floor, 1.5)
 
 
