@@ -127,6 +127,11 @@ def test_refusals_say_the_way_out(other, text, parts):
     expect_refused(text, *parts, t=T, o=other)
 
 
+def test_axes_of_length_1_in_another_order_keep_their_names():
+    point = labelled(lat=[10.0], lon=[20.0])
+    expect_as_xarray("a + b", a=point, b=point.T)
+
+
 def test_one_grid_meets_itself_from_minus_180():
     east = labelled(lat=[0.0, 10], lon=[0.0, 90, 180, 270])
     west = (2 * east).assign_coords(lon=[0.0, 90, -180, -90]).sortby("lon")

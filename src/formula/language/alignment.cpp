@@ -69,9 +69,11 @@ class NamedOperands {
     bool clashes = false;
     for_each_meeting([&](size_t a, size_t b, size_t back) {
       const std::string& ours = from_back(names_[a], back);
-      if (!is_long(a, back) || (back <= names_[b].size() && ours == from_back(names_[b], back)))
-        return;
-      clashes |= is_long(b, back) || (has(b, ours) && is_named(a) && is_named(b));
+      const std::string theirs = back <= names_[b].size() ? from_back(names_[b], back) : "";
+      if (ours == theirs) return;
+      const bool is_elsewhere = has(b, ours) && is_named(a) && is_named(b);
+      clashes |=
+          is_long(a, back) ? is_long(b, back) || is_elsewhere : is_elsewhere && has(a, theirs);
     });
     return clashes;
   }
