@@ -167,9 +167,9 @@ class CoordinateReader {
     if (length <= most_coordinates) {
       Axis axis = reader.read({0, length});
       find_periods(coordinate, axis);
-      // xarray's mark on durations.
+      // xarray's mark on durations, and the Python package's on the resolution of dates.
       if (const std::string type = text_of(coordinate.attributes, "dtype");
-          type.starts_with("timedelta64"))
+          type.starts_with("timedelta64") || type.starts_with("datetime64"))
         axis.attributes["dtype"] = type;
       return axis;
     }
