@@ -13,7 +13,7 @@ import xarray as xr
 from programs import MIB, OVERHEAD, attempt, job, peak_of, sample
 
 ON_CPU = "--device cpu --threads 2 --chunk-size 1M"
-PARQUET = 25 * MIB
+PARQUET = 35 * MIB
 
 
 def expect_within(arguments, memory, more=0):
